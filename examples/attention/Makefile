@@ -8,14 +8,15 @@ NVCCFLAGS ?= -O3 -lineinfo -Xcompiler -g1,-Wall
 PORTABLE := -gencode arch=compute_80,code=compute_80
 HOPPER := -gencode arch=compute_90a,code=compute_90a
 ifndef PTX_ONLY
-PORTABLE += -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90
+PORTABLE += -gencode arch=compute_80,code=sm_80 \
+            -gencode arch=compute_90,code=sm_90 -gencode arch=compute_90,code=compute_90
 HOPPER += -gencode arch=compute_90a,code=sm_90a
 endif
 
 SOURCES := sm90a/backward.cu sm90a/forward.cu sm80/backward.cu sm80/forward.cu backward_prepare.cu backward_finish.cu \
            sm90a/tensor_map.cpp attention.cpp
 OBJECTS := $(SOURCES:%=$(BUILD)/src/%.o)
-COMPILE := $(NVCC) -std=c++20 -Isrc -Xcompiler -fPIC $(NVCCFLAGS)
+FLAGS := -std=c++20 -Isrc -Xcompiler -fPIC $(NVCCFLAGS)
 
 .PHONY: all library clean always
 all: $(BUILD)/demo
@@ -29,12 +30,12 @@ $(BUILD)/libattention.a: $(OBJECTS)
 
 $(BUILD)/%.o: % $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(COMPILE) $(if $(findstring sm90a/,$<),$(HOPPER),$(PORTABLE)) -MMD -MP -c $< -o $@
+	$(NVCC) $(FLAGS) $(if $(findstring sm90a/,$<),$(HOPPER),$(PORTABLE)) -MMD -MP -c $< -o $@
 
 # This file changes only when the flags do, and then everything is compiled again.
 $(BUILD)/flags: always
 	@mkdir -p $(@D)
-	@echo '$(COMPILE) $(PORTABLE) $(HOPPER)' | cmp -s - $@ || echo '$(COMPILE) $(PORTABLE) $(HOPPER)' > $@
+	@echo '$(FLAGS) $(PORTABLE) $(HOPPER)' | cmp -s - $@ || echo '$(FLAGS) $(PORTABLE) $(HOPPER)' > $@
 
 clean:
 	rm -rf $(BUILD)

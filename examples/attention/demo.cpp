@@ -44,9 +44,13 @@ struct Array {
         expected(kProblem.batch * rows * heads * kProblem.head_size),
         memory(allocate(expected.size() * sizeof(__nv_bfloat16))) {}
 
-  operator attention::Tensor() const { return attention::Tensor::contiguous(memory.get(), rows, heads, kProblem.head_size); }
+  operator attention::Tensor() const {
+    return attention::Tensor::contiguous(memory.get(), rows, heads, kProblem.head_size);
+  }
 
-  double* at(int batch, int row, int head) { return &expected[((batch * rows + row) * heads + head) * kProblem.head_size]; }
+  double* at(int batch, int row, int head) {
+    return &expected[((batch * rows + row) * heads + head) * kProblem.head_size];
+  }
 
   void fill(std::mt19937& random, cudaStream_t stream) {
     std::normal_distribution<float> normal;
@@ -126,7 +130,9 @@ bool run(cudaStream_t stream) {
       for (int head = 0; head < kProblem.query_heads; ++head) attend_on_host(a, batch, query, head);
     }
   }
-  return std::ranges::all_of(std::vector{&a.out, &a.dq, &a.dk, &a.dv}, [&](Array* x) { return x->is_right(stream); });
+  bool right = true;
+  for (const Array* result : {&a.out, &a.dq, &a.dk, &a.dv}) right &= result->is_right(stream);
+  return right;
 }
 
 }  // namespace

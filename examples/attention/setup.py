@@ -1,4 +1,4 @@
-"""Builds the kernels with the Makefile, which gives each file its own architectures, and links them to the operators."""
+"""Builds the kernels with the Makefile, which gives each its own architectures, and links them to the operators."""
 
 import os
 import subprocess

@@ -14,10 +14,16 @@ struct alignas(16) Chunk {
   T values[8];
 };
 
+template <int kCount>
+DEVICE void zero(Patch* patches) {
+  auto* const chunks = reinterpret_cast<float4*>(patches);
+  for (int i = threadIdx.x; i < kCount * sizeof(Patch) / sizeof(float4); i += kThreads) chunks[i] = {};
+}
+
 /// A block takes 64 queries of one head.
 template <class T, int kHeadSize>
 __global__ void __launch_bounds__(kThreads) prepare_kernel(Problem problem, BackwardArguments in, Workspace workspace) {
-  constexpr int kLanesPerRow = kHeadSize / 8, kPatches = kHeadSize / kPatchSide;
+  constexpr int kLanesPerRow = kHeadSize / 8;
   const int tiles = workspace.padded_queries / kPatchSide, head_index = blockIdx.x / tiles;
   const int batch = head_index / problem.query_heads, head = head_index % problem.query_heads;
   const int first_query = blockIdx.x % tiles * kPatchSide, column = threadIdx.x % kLanesPerRow * 8;
@@ -47,8 +53,7 @@ __global__ void __launch_bounds__(kThreads) prepare_kernel(Problem problem, Back
   }
 
   const int patch = Workspace::patch<kHeadSize>(workspace.row(batch, head, first_query));
-  auto* const dq_sum = reinterpret_cast<float4*>(workspace.dq_sum + patch);
-  for (int i = threadIdx.x; i < kPatches * sizeof(Patch) / sizeof(float4); i += kThreads) dq_sum[i] = {};
+  zero<kHeadSize / kPatchSide>(workspace.dq_sum + patch);
 }
 
 }  // namespace

@@ -23,11 +23,11 @@ void check_inputs(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v)
   TORCH_CHECK_TYPE((type == at::kHalf || type == at::kBFloat16) && k.scalar_type() == type && v.scalar_type() == type,
                    "attention: q, k and v must be all float16 or all bfloat16, not ", type, ", ", k.scalar_type(),
                    " and ", v.scalar_type());
-  TORCH_CHECK_VALUE(q.dim() == 4 && k.dim() == 4 && k.sizes() == v.sizes() && q.size(0) == k.size(0) &&
-                        q.size(3) == k.size(3),
-                    "attention: q must be [batch, queries, heads, head size], and k and v [batch, keys, key heads, "
-                    "head size], not ",
-                    q.sizes(), ", ", k.sizes(), " and ", v.sizes());
+  TORCH_CHECK_VALUE(
+      q.dim() == 4 && k.dim() == 4 && k.sizes() == v.sizes() && q.size(0) == k.size(0) && q.size(3) == k.size(3),
+      "attention: q must be [batch, queries, heads, head size], and k and v [batch, keys, key heads, "
+      "head size], not ",
+      q.sizes(), ", ", k.sizes(), " and ", v.sizes());
 }
 
 int to_int(int64_t size) {
@@ -44,18 +44,19 @@ attention::Path path_named(std::string_view name) {
 
 attention::Problem describe(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, double scale, bool causal,
                             int64_t left, int64_t right, std::string_view path) {
-  const attention::Problem problem{.type = q.scalar_type() == at::kHalf ? attention::Type::kFloat16 : attention::Type::kBFloat16,
-          .batch = to_int(q.size(0)),
-          .queries = to_int(q.size(1)),
-          .keys = to_int(k.size(1)),
-          .query_heads = to_int(q.size(2)),
-          .key_heads = to_int(k.size(2)),
-          .head_size = to_int(q.size(3)),
-          .scale = static_cast<float>(scale),
-          .window_left = static_cast<int>(std::clamp<int64_t>(left, INT_MIN, INT_MAX)),
-          .window_right = static_cast<int>(std::clamp<int64_t>(right, INT_MIN, INT_MAX)),
-          .causal = causal,
-          .path = path_named(path)};
+  const attention::Problem problem{
+      .type = q.scalar_type() == at::kHalf ? attention::Type::kFloat16 : attention::Type::kBFloat16,
+      .batch = to_int(q.size(0)),
+      .queries = to_int(q.size(1)),
+      .keys = to_int(k.size(1)),
+      .query_heads = to_int(q.size(2)),
+      .key_heads = to_int(k.size(2)),
+      .head_size = to_int(q.size(3)),
+      .scale = static_cast<float>(scale),
+      .window_left = static_cast<int>(std::clamp<int64_t>(left, INT_MIN, INT_MAX)),
+      .window_right = static_cast<int>(std::clamp<int64_t>(right, INT_MIN, INT_MAX)),
+      .causal = causal,
+      .path = path_named(path)};
   try {
     attention::check(problem);
   } catch (const std::invalid_argument& error) {
@@ -116,7 +117,11 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> backward(at::Tensor d_out, at::Te
   const at::Tensor dq = new_like(q), dk = new_like(k), dv = new_like(v);
   const at::Tensor workspace = scratch(attention::workspace_bytes(problem), at::kByte);
   attention::BackwardArguments arguments{{view_of(q), view_of(k), view_of(v), view_of(out), lse.data_ptr<float>()},
-                                         view_of(d_out), view_of(dq), view_of(dk), view_of(dv), workspace.data_ptr()};
+                                         view_of(d_out),
+                                         view_of(dq),
+                                         view_of(dk),
+                                         view_of(dv),
+                                         workspace.data_ptr()};
   at::Tensor semaphores;  // must live until the kernels are enqueued, or its memory may be handed out before they run
   if (deterministic) {
     semaphores = scratch(attention::semaphore_count(problem), at::kInt);

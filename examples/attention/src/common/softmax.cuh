@@ -15,8 +15,9 @@ DEVICE float fast_exp2(float x) {
   return x;
 }
 
-/// The state of a lane's two rows. Weights are relative to the largest score so far, so they cannot overflow. When
-/// that grows, all that was summed before must shrink to match.
+/// The state of a lane's two rows. Weights are relative to a peak, the largest score so far, so they cannot overflow.
+/// When the peak moves, all that was summed before must shrink to match. Any peak gives the same quotient in the end,
+/// so it stays put until a score is well above it, and most tiles skip that work.
 class OnlineSoftmax {
  public:
   /// Turns scores into weights. Call `rescale` before adding what they weigh to the output.
@@ -27,7 +28,8 @@ class OnlineSoftmax {
     for (int i = 0; i < scores.kSize; ++i) largest[half_of(i)] = fmaxf(largest[half_of(i)], scores[i]);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const float peak = fmaxf(peak_[half], quad_max(largest[half]) * scale_log2);
+      const float candidate = quad_max(largest[half]) * scale_log2;
+      const float peak = candidate > peak_[half] + kSlack ? candidate : peak_[half];
       shrink_[half] = fast_exp2(peak_[half] - peak);
       peak_[half] = peak;
       sum_[half] *= shrink_[half];
@@ -41,7 +43,7 @@ class OnlineSoftmax {
 
   template <int kHeadSize>
   DEVICE void rescale(Fragment<kHeadSize>& out) const {
-    out.scale_rows(shrink_[0], shrink_[1]);
+    if (__any_sync(kAllLanes, shrink_[0] != 1 || shrink_[1] != 1)) out.scale_rows(shrink_[0], shrink_[1]);
   }
 
   /// Divides by the sum of the weights, and writes the output's rows and their log-sum-exp.
@@ -60,6 +62,8 @@ class OnlineSoftmax {
   }
 
  private:
+  static constexpr float kSlack = 6;  // so a weight is at most 64, which float16 holds
+
   static DEVICE float quad_max(float x) {
     x = fmaxf(x, __shfl_xor_sync(kAllLanes, x, 1));
     return fmaxf(x, __shfl_xor_sync(kAllLanes, x, 2));

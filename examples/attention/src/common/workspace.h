@@ -21,9 +21,15 @@ struct Workspace {
   static constexpr int kPadding = 128;  // the largest tile of queries
 
   static int padded(const Problem& problem) { return divide_up(problem.queries, kPadding) * kPadding; }
-  static size_t rows(const Problem& problem) { return size_t{1} * problem.batch * problem.query_heads * padded(problem); }
-  static size_t patches(const Problem& problem) { return rows(problem) / kPatchSide * (problem.head_size / kPatchSide); }
-  static size_t bytes(const Problem& problem) { return patches(problem) * sizeof(Patch) + 2 * rows(problem) * sizeof(float); }
+  static size_t rows(const Problem& problem) {
+    return size_t{1} * problem.batch * problem.query_heads * padded(problem);
+  }
+  static size_t patches(const Problem& problem) {
+    return rows(problem) / kPatchSide * (problem.head_size / kPatchSide);
+  }
+  static size_t bytes(const Problem& problem) {
+    return patches(problem) * sizeof(Patch) + 2 * rows(problem) * sizeof(float);
+  }
   static size_t semaphore_count(const Problem& problem) { return 1 + patches(problem); }
 
   Workspace(const Problem& problem, const BackwardArguments& arguments)

@@ -30,6 +30,7 @@ struct Shared {
   int ticket;
 };
 
+/// sm_80 has no stmatrix.
 template <class T>
 DEVICE void store_tile(Tile<T, kKeyTile, kQueryTile>& tile, int first_row, const Packed<T, kQueryTile>& packed) {
 #pragma unroll
@@ -47,7 +48,7 @@ DEVICE void add_to_dq(Patch* patches, const Shared<T, kHeadSize>& shared, int wa
     Fragment<kPatchSide> dq[1] = {};
     multiply(dq, columns_of(shared.ds, warp * kFragmentRows), columns_of(shared.k, patch * kPatchSide));
 #pragma unroll
-    for (int i = 0; i < dq->kSize; ++i) atomicAdd(&patches[patch].values[warp][i][lane_index()], dq[0][i]);
+    for (int i = 0; i < dq[0].kSize; ++i) atomicAdd(&patches[patch].values[warp][i][lane_index()], dq[0][i]);
   }
 }
 
@@ -80,7 +81,7 @@ __global__ void __launch_bounds__(kThreads)
     start_copies(work.first_step());
   }
 
-  Fragment<kHeadSize> dk[1] = {}, dv[1] = {};
+  Fragment<kHeadSize> dk[1] = {}, dv[1] = {};  // stacks of one: these alone can take half the registers
   for (auto step = work.first_step(); step.number < work.steps(); step = work.after(step)) {
     wait_for_own_copies();
     __syncthreads();  // this step's queries are here, and all warps are done with the last dS
@@ -110,7 +111,7 @@ __global__ void __launch_bounds__(kThreads)
   }
 
   const int key = work.first_key() + own_row;
-  dk->scale_rows(problem.scale, problem.scale);
+  dk[0].scale_rows(problem.scale, problem.scale);
   store_rows(rows_in<T>(in.dk, work.batch(), work.key_head(), problem.keys).from(key), dk[0]);
   store_rows(rows_in<T>(in.dv, work.batch(), work.key_head(), problem.keys).from(key), dv[0]);
 }
@@ -120,7 +121,8 @@ __global__ void __launch_bounds__(kThreads)
 void backward(const Problem& problem, const BackwardArguments& arguments, cudaStream_t stream) {
   with_type_and_head_size(problem, [&]<class T, int kHeadSize>() {
     const Grid grid{Work::blocks(problem), kThreads, sizeof(Shared<T, kHeadSize>)};
-    launch(backward_kernel<T, kHeadSize>, grid, stream, problem, arguments, Mask(problem), Workspace(problem, arguments));
+    launch(backward_kernel<T, kHeadSize>, grid, stream, problem, arguments, Mask(problem),
+           Workspace(problem, arguments));
   });
 }
 

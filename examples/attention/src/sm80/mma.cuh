@@ -8,10 +8,10 @@ namespace attention::sm80 {
 /// 16 x 8 results, summed over 16.
 template <class T>
 DEVICE void mma(float* d, const uint32_t* a, const uint32_t* b) {
-#define MMA(type)                                                                      \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                           \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"           \
-      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                                 \
+#define MMA(type)                                                            \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                       \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
   if constexpr (kIsHalf<T>) {
     MMA("f16");

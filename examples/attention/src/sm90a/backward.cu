@@ -18,8 +18,6 @@
 namespace attention::sm90a {
 namespace {
 
-constexpr int kConsumers = 2;
-constexpr int kThreads = (1 + kConsumers) * kGroupThreads;
 constexpr int kKeyTile = kConsumers * kGroupRows;
 constexpr int kStages = 2;
 
@@ -40,29 +38,29 @@ DEVICE void store_tile(Tile<T, kRows, kColumns>& tile, int first_row, const Pack
   }
 }
 
+/// A block's shared memory, and what each role does with it.
 template <class T, int kHeadSize>
 struct Block {
   // A step's dQ is one patch for each consumer: side by side for large heads, and one above the other for small ones.
   static constexpr int kQueryTile = kConsumers * kPatchSide * kPatchSide / kHeadSize;
-  static constexpr int kDsStages = 2;
   using Work = BackwardWork<kQueryTile, kKeyTile>;
 
   Tile<T, kKeyTile, kHeadSize> k, v;
   Tile<T, kQueryTile, kHeadSize> q[kStages], d_out[kStages];
-  Tile<T, kKeyTile, kQueryTile> ds[kDsStages];
+  Tile<T, kKeyTile, kQueryTile> ds[kStages];
   Patch dq[kConsumers];
   float lse_log2[kStages][kQueryTile], delta[kStages][kQueryTile];
   Barrier keys_loaded;
   Pipeline<kStages> query_pipeline;
-  Pipeline<kDsStages> ds_pipeline;
+  Pipeline<kStages> ds_pipeline;
   Pipeline<1> dq_pipelines[kConsumers];
   int ticket;
 
   DEVICE void init(const Workspace& workspace) {
     ticket = take_ticket(workspace.tickets);
     keys_loaded.init(1);
-    query_pipeline.init(1, kConsumers * kGroupWarps);
-    ds_pipeline.init(kConsumers * kGroupWarps, kConsumers * kGroupWarps);
+    query_pipeline.init(1, kConsumerWarps);
+    ds_pipeline.init(kConsumerWarps, kConsumerWarps);
     for (auto& pipeline : dq_pipelines) pipeline.init(kGroupWarps, 1);
     fence_shared_for_async();
   }
@@ -86,7 +84,8 @@ struct Block {
 
   DEVICE void add(const Work& work, const Workspace& workspace, int consumer) {
     for (auto step = work.first_step(); step.number < work.steps(); step = work.after(step)) {
-      const int patch = Workspace::patch<kHeadSize>(workspace.row(work.batch(), step.head, step.first_query)) + consumer;
+      const int patch =
+          Workspace::patch<kHeadSize>(workspace.row(work.batch(), step.head, step.first_query)) + consumer;
       if (workspace.semaphores) {
         wait_for_turn(workspace.semaphores + patch, work.turn(step));
         fence_global_for_async();
@@ -96,7 +95,7 @@ struct Block {
       wait_until_adds_have_read();
       dq_pipelines[consumer].empty(step.number).arrive();
       if (workspace.semaphores) {
-        wait_until_adds_are_done();
+        wait_until_adds_are_done();  // having read its source does not yet order an addition before the next block's
         fence_global_for_async();
         end_turn(workspace.semaphores + patch);
       }
@@ -112,7 +111,6 @@ struct Block {
 
   DEVICE void send_dq(const Fragment<kPatchSide>& patch, int step, int warp) {
     const int consumer = warp / kGroupWarps;
-    ds_pipeline.empty(step).arrive_as_warp();
     dq_pipelines[consumer].wait_until_free(step);
 #pragma unroll
     for (int i = 0; i < patch.kSize; ++i) dq[consumer].values[warp % kGroupWarps][i][lane_index()] = patch[i];
@@ -126,37 +124,37 @@ struct Block {
     ds_pipeline.full(step).arrive_as_warp();
   }
 
-  DEVICE void consume(const Work& work, const Problem& problem, const BackwardArguments& in, const Mask& mask, int warp) {
+  DEVICE void consume(const Work& work, const Problem& problem, const BackwardArguments& in, const Mask& mask,
+                      int warp) {
     const int consumer = warp / kGroupWarps, key = work.first_key() + warp * kFragmentRows;
     Fragment<kHeadSize> dk = {}, dv = {};
     if (work.steps() > 0) keys_loaded.wait(0);
 
-    // BEGIN LOOP
     for (auto step = work.first_step(); step.number < work.steps(); step = work.after(step)) {
       const int stage = query_pipeline.wait_until_full(step.number);
-      Fragment<kQueryTile> p, gradient;
+      Fragment<kQueryTile> p, gradient;  // S and dP, which become P and dS
       start_product<Mode::kSet>(p, rows_of(k, consumer * kGroupRows), rows_of(q[stage]));
       start_product<Mode::kSet>(gradient, rows_of(v, consumer * kGroupRows), rows_of(d_out[stage]));
 
       finish_products<1>(p);
       mask.apply_transposed(p, step.first_query, key);
       recompute_softmax(p, problem.scale * kLog2E, lse_log2[stage]);
-      pin(p);
       finish_products<0>(gradient);
       softmax_gradient(gradient, p, delta[stage]);
       auto packed_p = pack<T>(p), packed_ds = pack<T>(gradient);
 
+      // dV runs while dS is exchanged, and dK while dQ is sent.
       start_product<Mode::kAdd>(dv, packed_p, columns_of(d_out[stage]));
       send_ds(packed_ds, step.number, warp);
       Fragment<kPatchSide> patch;
       start_dq(patch, step.number, consumer);
       start_product<Mode::kAdd>(dk, packed_ds, columns_of(q[stage]));
       finish_products<1>(dv, patch);
+      ds_pipeline.empty(step.number).arrive_as_warp();
       send_dq(patch, step.number, warp);
       finish_products<0>(dk);
       query_pipeline.empty(step.number).arrive_as_warp();
     }
-    // END LOOP
 
     dk.scale_rows(problem.scale, problem.scale);
     store_rows(rows_in<T>(in.dk, work.batch(), work.key_head(), problem.keys).from(key), dk);
@@ -165,9 +163,9 @@ struct Block {
 };
 
 template <class T, int kHeadSize>
-__global__ void __launch_bounds__(kThreads, 1) backward_kernel(Problem problem, BackwardArguments in,
-                                                               const __grid_constant__ Maps maps, Mask mask,
-                                                               Workspace workspace) {
+__global__ void __launch_bounds__(kThreads, 1)
+    backward_kernel(Problem problem, BackwardArguments in, const __grid_constant__ Maps maps, Mask mask,
+                    Workspace workspace) {
   extern __shared__ __align__(kSwizzleBytes) unsigned char memory[];
   auto& block = *reinterpret_cast<Block<T, kHeadSize>*>(memory);
   if (threadIdx.x == 0) block.init(workspace);
@@ -176,12 +174,12 @@ __global__ void __launch_bounds__(kThreads, 1) backward_kernel(Problem problem, 
   const typename Block<T, kHeadSize>::Work work(problem, mask, __shfl_sync(kAllLanes, block.ticket, 0));
   const int warp = warp_index();
   if (warp < kGroupWarps) {
-    Registers<kConsumers>::become_producer();
+    become_producer();
     if (lane_index() != 0) return;
     if (warp < kConsumers) block.add(work, workspace, warp);
     if (warp == kConsumers) block.load(work, maps, workspace);
   } else {
-    Registers<kConsumers>::become_consumer();
+    become_consumer();
     block.consume(work, problem, in, mask, warp - kGroupWarps);
   }
 }

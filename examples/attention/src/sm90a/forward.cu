@@ -1,11 +1,11 @@
 // The forward pass for Hopper (Shah and others, "FlashAttention-3", algorithms 1 and 2).
 //
 // One block stays on each SM and takes many tiles of queries, so that the next tile's loads hide behind this one's
-// end. A producer thread feeds Q, K and V through pipelines. Each consumer warpgroup owns 64 of the queries, and
+// end. One thread of the producer feeds Q, K and V through pipelines. Each consumer owns 64 of the queries, and
 // computes the softmax of one tile of keys while the tensor cores multiply the tile before it by V.
 #include "common/launch.cuh"
 #include "common/softmax.cuh"
-#include "common/work.cuh"
+#include "sm90a/schedule.cuh"
 #include "sm90a/tma.cuh"
 #include "sm90a/warpgroup.cuh"
 #include "sm90a/wgmma.cuh"
@@ -13,6 +13,7 @@
 namespace attention::sm90a {
 namespace {
 
+constexpr int kQueryTile = kConsumers * kGroupRows;
 constexpr int kKeyTile = 128;
 constexpr int kStages = 2;
 
@@ -20,159 +21,162 @@ struct Maps {
   CUtensorMap q, k, v;
 };
 
-/// Deals tiles of queries to the blocks, a head at a time so that its K and V stay in L2. A causal mask makes later
-/// tiles longer, so a head's go last, first, second last, second, and so on, and a block is dealt two at once.
-class Schedule {
- public:
-  Schedule(const Problem& problem, int query_tile, int multiprocessors)
-      : heads_(problem.query_heads),
-        tiles_(divide_up(problem.queries, query_tile)),
-        count_(problem.batch * heads_ * tiles_),
-        hand_((problem.causal || problem.window_right != kUnlimited) && count_ > multiprocessors ? 2 : 1),
-        blocks_(std::min(divide_up(count_, hand_), multiprocessors)) {}
-
-  int blocks() const { return blocks_; }
-
-  template <class Body>
-  DEVICE void for_each_tile(Body body) const {
-    for (int job = blockIdx.x * hand_; job < count_; job += (job + 1) % hand_ ? 1 : 1 + (blocks_ - 1) * hand_) {
-      const int head = job / tiles_, position = job % tiles_;
-      body(Place{head / heads_, head % heads_, position % 2 ? position / 2 : tiles_ - 1 - position / 2});
-    }
-  }
-
- private:
-  int heads_, tiles_, count_, hand_, blocks_;
-};
-
 template <class T, int kHeadSize>
-struct Block {
-  // Small heads have more softmax for each product, and it takes a third consumer to keep the tensor cores busy.
-  static constexpr int kConsumers = kHeadSize == 64 ? 3 : 2;
-  static constexpr int kThreads = (1 + kConsumers) * kGroupThreads;
-  static constexpr int kQueryTile = kConsumers * kGroupRows;
-
-  Tile<T, kQueryTile, kHeadSize> q[2];
+struct Shared {
+  Tile<T, kQueryTile, kHeadSize> q;
   Tile<T, kKeyTile, kHeadSize> k[kStages], v[kStages];
-  Pipeline<2> q_pipeline;
+  Pipeline<1> q_pipeline;
   Pipeline<kStages> k_pipeline, v_pipeline;
 
   DEVICE void init() {
-    q_pipeline.init(1, kConsumers * kGroupWarps);
-    k_pipeline.init(1, kConsumers * kGroupWarps);
-    v_pipeline.init(1, kConsumers * kGroupWarps);
+    q_pipeline.init(1, kConsumerWarps);
+    k_pipeline.init(1, kConsumerWarps);
+    v_pipeline.init(1, kConsumerWarps);
     fence_shared_for_async();
-  }
-
-  DEVICE void produce(const Problem& problem, const Maps& maps, const Mask& mask, const Schedule& schedule) {
-    uint32_t q_item = 0, item = 0;
-    schedule.for_each_tile([&](Place place) {
-      const auto load = [&](auto& pipeline, uint32_t item, auto* stages, const CUtensorMap& map, int head, int row) {
-        auto& tile = stages[pipeline.wait_until_free(item)];
-        pipeline.full(item).arrive_and_expect(sizeof tile);
-        start_load(tile, map, place.batch, head, row, pipeline.full(item));
-      };
-      const Range key_tiles = mask.key_tiles<kQueryTile, kKeyTile>(place.tile * kQueryTile);
-      if (key_tiles.size() == 0) return;
-      const int key_head = place.head / (problem.query_heads / problem.key_heads);
-      load(q_pipeline, q_item++, q, maps.q, place.head, place.tile * kQueryTile);
-      for (int key_tile = key_tiles.begin; key_tile < key_tiles.end; ++key_tile, ++item) {
-        load(k_pipeline, item, k, maps.k, key_head, key_tile * kKeyTile);
-        load(v_pipeline, item, v, maps.v, key_head, key_tile * kKeyTile);
-      }
-    });
-  }
-
-  DEVICE void consume(const Problem& problem, const ForwardArguments& in, const Mask& mask, const Schedule& schedule,
-                      int warp) {
-    const int consumer = warp / kGroupWarps;
-    const Rotation<kConsumers> rotation(consumer);
-    uint32_t q_item = 0, item = 0;
-    schedule.for_each_tile([&](Place place) {
-      const int query = place.tile * kQueryTile + warp * kFragmentRows;
-      const Range key_tiles = mask.key_tiles<kQueryTile, kKeyTile>(place.tile * kQueryTile);
-      Fragment<kHeadSize> out = {};
-      OnlineSoftmax softmax;
-
-      if (key_tiles.size() > 0) {
-        const auto own_q = rows_of(q[q_pipeline.wait_until_full(q_item)], consumer * kGroupRows);
-        Packed<T, kKeyTile> weights;
-        const auto start_scores = [&](Fragment<kKeyTile>& scores) {
-          const int stage = k_pipeline.wait_until_full(item);
-          rotation.wait();
-          start_product<Mode::kSet>(scores, own_q, rows_of(k[stage]));
-        };
-        const auto weigh = [&](Fragment<kKeyTile>& scores, int key_tile) {
-          k_pipeline.empty(item).arrive_as_warp();
-          mask.apply(scores, query, key_tile * kKeyTile);
-          softmax.weigh(scores, problem.scale * kLog2E);
-        };
-        const auto start_output = [&](uint32_t item) {
-          start_product<Mode::kAdd>(out, weights, columns_of(v[v_pipeline.wait_until_full(item)]));
-        };
-
-        Fragment<kKeyTile> first_scores;
-        start_scores(first_scores);
-        rotation.pass();
-        finish_products<0>(first_scores);
-        weigh(first_scores, key_tiles.begin);
-        weights = pack<T>(first_scores);
-
-        for (int key_tile = key_tiles.begin + 1; key_tile < key_tiles.end; ++key_tile) {
-          ++item;
-          Fragment<kKeyTile> scores;
-          start_scores(scores);
-          start_output(item - 1);
-          rotation.pass();
-          finish_products<1>(scores);
-          weigh(scores, key_tile);
-          finish_products<0>(out, scores);
-          v_pipeline.empty(item - 1).arrive_as_warp();
-          softmax.rescale(out);
-          weights = pack<T>(scores);
-        }
-
-        q_pipeline.empty(q_item++).arrive_as_warp();
-        start_output(item);
-        finish_products<0>(out);
-        v_pipeline.empty(item++).arrive_as_warp();
-      }
-
-      float* const lse = in.lse + (int64_t{place.batch} * problem.query_heads + place.head) * problem.queries;
-      softmax.finish(out, rows_in<T>(in.out, place.batch, place.head, problem.queries).from(query), lse + query);
-    });
   }
 };
 
 template <class T, int kHeadSize>
-__global__ void __launch_bounds__(Block<T, kHeadSize>::kThreads, 1)
-    forward_kernel(Problem problem, ForwardArguments in, const __grid_constant__ Maps maps, Mask mask, Schedule schedule) {
+DEVICE void produce(Shared<T, kHeadSize>& shared, const Problem& problem, const Maps& maps, const Mask& mask,
+                    const Schedule& schedule) {
+  uint32_t q_item = 0, key_item = 0;
+  schedule.for_each_own_tile([&](Place place) {
+    const auto load = [&](auto& pipeline, uint32_t item, auto* stages, const CUtensorMap& map, int head, int row) {
+      auto& tile = stages[pipeline.wait_until_free(item)];
+      pipeline.full(item).arrive_and_expect(sizeof tile);
+      start_load(tile, map, place.batch, head, row, pipeline.full(item));
+    };
+    const Range key_tiles = mask.key_tiles<kQueryTile, kKeyTile>(place.tile * kQueryTile);
+    if (key_tiles.size() == 0) return;
+    const int key_head = place.head / (problem.query_heads / problem.key_heads);
+    load(shared.q_pipeline, q_item++, &shared.q, maps.q, place.head, place.tile * kQueryTile);
+    for (int key_tile = key_tiles.begin; key_tile < key_tiles.end; ++key_tile, ++key_item) {
+      load(shared.k_pipeline, key_item, shared.k, maps.k, key_head, key_tile * kKeyTile);
+      load(shared.v_pipeline, key_item, shared.v, maps.v, key_head, key_tile * kKeyTile);
+    }
+  });
+}
+
+/// One warp of a consumer.
+template <class T, int kHeadSize>
+class Consumer {
+ public:
+  DEVICE Consumer(Shared<T, kHeadSize>& shared, const Problem& problem, const Mask& mask, int warp)
+      : shared_(shared), problem_(problem), mask_(mask), own_row_(warp * kFragmentRows), turns_(warp / kGroupWarps) {}
+
+  DEVICE void compute(Place place, const ForwardArguments& in) {
+    const int query = place.tile * kQueryTile + own_row_;
+    const Range key_tiles = mask_.key_tiles<kQueryTile, kKeyTile>(place.tile * kQueryTile);
+    Fragment<kHeadSize> out = {};
+    OnlineSoftmax softmax;
+    if (key_tiles.size() > 0) attend(out, softmax, query, key_tiles);
+    float* const lse = in.lse + (int64_t{place.batch} * problem_.query_heads + place.head) * problem_.queries;
+    softmax.finish(out, rows_in<T>(in.out, place.batch, place.head, problem_.queries).from(query), lse + query);
+  }
+
+ private:
+  using Scores = Fragment<kKeyTile>;
+
+  DEVICE void attend(Fragment<kHeadSize>& out, OnlineSoftmax& softmax, int query, Range key_tiles) {
+    Packed<T, kHeadSize> q = take_q();
+    const auto weigh = [&](Scores& scores, int key_tile) {
+      mask_.apply(scores, query, key_tile * kKeyTile);
+      softmax.weigh(scores, problem_.scale * kLog2E);
+    };
+
+    // The first tile has none before it to overlap with.
+    Scores first;
+    start_scores(first, q);
+    turns_.pass();
+    finish_products<0>(first);
+    shared_.k_pipeline.empty(item_).arrive_as_warp();
+    weigh(first, key_tiles.begin);
+    shared_.v_pipeline.wait_until_full(item_);
+    Packed<T, kKeyTile> weights = pack<T>(first);
+
+    for (int key_tile = key_tiles.begin + 1; key_tile < key_tiles.end; ++key_tile) {
+      const uint32_t before = item_++;
+      Scores scores;
+      start_scores(scores, q);
+      start_product<Mode::kAdd>(out, weights, columns_of(shared_.v[before % kStages]));
+      turns_.pass();
+
+      finish_products<1>(scores);
+      shared_.k_pipeline.empty(item_).arrive_as_warp();
+      weigh(scores, key_tile);
+      // V is not needed yet. But ptxas would lift the next wait above the softmax, and end the overlap, if there were
+      // no loop such as this between them.
+      pin(scores);
+      shared_.v_pipeline.wait_until_full(item_);
+
+      finish_products<0>(out, scores);
+      shared_.v_pipeline.empty(before).arrive_as_warp();
+      softmax.rescale(out);
+      weights = pack<T>(scores);
+    }
+
+    start_product<Mode::kAdd>(out, weights, columns_of(shared_.v[item_ % kStages]));
+    finish_products<0>(out);
+    shared_.v_pipeline.empty(item_++).arrive_as_warp();
+  }
+
+  /// In registers, Q is read from shared memory only once, and leaves its place free for the next tile's.
+  DEVICE Packed<T, kHeadSize> take_q() {
+    Packed<T, kHeadSize> q;
+    shared_.q_pipeline.wait_until_full(q_item_);
+#pragma unroll
+    for (int depth = 0; depth < kHeadSize; depth += 16) {
+      load_matrices<Side::kLeft>(&q.pairs[depth / 4], rows_of(shared_.q), own_row_, depth);
+    }
+    fence_shared_for_async();
+    shared_.q_pipeline.empty(q_item_++).arrive_as_warp();
+    return q;
+  }
+
+  DEVICE void start_scores(Scores& scores, Packed<T, kHeadSize>& q) {
+    const int stage = shared_.k_pipeline.wait_until_full(item_);
+    turns_.wait();
+    start_product<Mode::kSet>(scores, q, rows_of(shared_.k[stage]));
+  }
+
+  Shared<T, kHeadSize>& shared_;
+  const Problem& problem_;
+  const Mask& mask_;
+  const int own_row_;
+  const PingPong turns_;
+  uint32_t q_item_ = 0;
+  uint32_t item_ = 0;  // of K and V
+};
+
+template <class T, int kHeadSize>
+__global__ void __launch_bounds__(kThreads, 1)
+    forward_kernel(Problem problem, ForwardArguments in, const __grid_constant__ Maps maps, Mask mask,
+                   Schedule schedule) {
   extern __shared__ __align__(kSwizzleBytes) unsigned char memory[];
-  auto& block = *reinterpret_cast<Block<T, kHeadSize>*>(memory);
-  using Budget = Registers<Block<T, kHeadSize>::kConsumers>;
-  if (threadIdx.x == 0) block.init();
+  auto& shared = *reinterpret_cast<Shared<T, kHeadSize>*>(memory);
+  if (threadIdx.x == 0) shared.init();
   __syncthreads();
 
   const int warp = warp_index();
   if (warp < kGroupWarps) {
-    Budget::become_producer();
-    if (threadIdx.x == 0) block.produce(problem, maps, mask, schedule);
+    become_producer();
+    if (threadIdx.x == 0) produce(shared, problem, maps, mask, schedule);
   } else {
-    Budget::become_consumer();
-    block.consume(problem, in, mask, schedule, warp - kGroupWarps);
+    become_consumer();
+    Consumer consumer(shared, problem, mask, warp - kGroupWarps);
+    schedule.for_each_own_tile([&](Place place) { consumer.compute(place, in); });
   }
 }
 
 }  // namespace
 
 void forward(const Problem& problem, const ForwardArguments& arguments, cudaStream_t stream) {
+  const Maps maps{make_tensor_map(problem, arguments.q, problem.queries, problem.query_heads, kQueryTile),
+                  make_tensor_map(problem, arguments.k, problem.keys, problem.key_heads, kKeyTile),
+                  make_tensor_map(problem, arguments.v, problem.keys, problem.key_heads, kKeyTile)};
+  const Schedule schedule(problem, kQueryTile, device_attribute(cudaDevAttrMultiProcessorCount));
   with_type_and_head_size(problem, [&]<class T, int kHeadSize>() {
-    using B = Block<T, kHeadSize>;
-    const Maps maps{make_tensor_map(problem, arguments.q, problem.queries, problem.query_heads, B::kQueryTile),
-                    make_tensor_map(problem, arguments.k, problem.keys, problem.key_heads, kKeyTile),
-                    make_tensor_map(problem, arguments.v, problem.keys, problem.key_heads, kKeyTile)};
-    const Schedule schedule(problem, B::kQueryTile, device_attribute(cudaDevAttrMultiProcessorCount));
-    const Grid grid{schedule.blocks(), B::kThreads, sizeof(B)};
+    const Grid grid{schedule.blocks(), kThreads, sizeof(Shared<T, kHeadSize>)};
     launch(forward_kernel<T, kHeadSize>, grid, stream, problem, arguments, maps, Mask(problem), schedule);
   });
 }

@@ -54,7 +54,8 @@ class Pipeline {
     }
   }
 
-  /// Returns the item's stage, once it is free. A new barrier counts its phase -1 as complete, so the first round passes.
+  /// Returns the item's stage, once it is free. A new barrier counts its phase -1 as complete, so the first round
+  /// passes.
   DEVICE int wait_until_free(uint32_t item) {
     empty(item).wait((item / kStages + 1) % 2);
     return item % kStages;

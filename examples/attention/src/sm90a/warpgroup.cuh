@@ -1,4 +1,4 @@
-// The roles in a block. Its first warpgroup, the producer, moves data. The others, the consumers, compute.
+// The roles in a block. Its first warpgroup, the producer, moves data. The other two, the consumers, compute.
 #pragma once
 
 #include "common/fragment.cuh"
@@ -9,36 +9,30 @@ constexpr int kGroupWarps = 4;
 constexpr int kGroupThreads = kGroupWarps * kWarpSize;
 constexpr int kGroupRows = kGroupWarps * kFragmentRows;
 
-/// A block starts with the SM's 65,536 registers shared evenly. The producer needs few, and gives up the rest.
-template <int kConsumers>
-struct Registers {
-  static_assert(kConsumers == 2 || kConsumers == 3);
-  static constexpr int kProducer = kConsumers == 2 ? 24 : 32;
-  static constexpr int kConsumer = kConsumers == 2 ? 240 : 160;
+constexpr int kConsumers = 2;
+constexpr int kConsumerWarps = kConsumers * kGroupWarps;
+constexpr int kThreads = (1 + kConsumers) * kGroupThreads;
 
-  static DEVICE void become_producer() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(kProducer)); }
-  static DEVICE void become_consumer() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(kConsumer)); }
-};
+/// Each thread starts with 168 registers, an even share of the SM's. The producer gives most of its own away.
+DEVICE void become_producer() { asm volatile("setmaxnreg.dec.sync.aligned.u32 24;"); }
+DEVICE void become_consumer() { asm volatile("setmaxnreg.inc.sync.aligned.u32 240;"); }
 
-/// Makes the consumers start their products in rotation, so that one's softmax runs beside another's products (Shah and
-/// others, "FlashAttention-3", section 3.1). Each has a named barrier, at which it meets the one before it.
-template <int kConsumers>
-class Rotation {
+/// Makes the consumers start their products by turns, so that one's softmax runs beside the other's products (Shah and
+/// others, "FlashAttention-3", section 3.1). Each waits at a named barrier of its own, at which the other only arrives.
+class PingPong {
  public:
-  DEVICE explicit Rotation(int consumer) : consumer_(consumer) {
-    if (consumer == kConsumers - 1) pass();
+  DEVICE explicit PingPong(int consumer) : consumer_(consumer) {
+    if (consumer == 1) pass();
   }
 
-  DEVICE void wait() const { asm volatile("bar.sync %0, %1;" : : "r"(kFirst + consumer_), "n"(kPair) : "memory"); }
-
+  DEVICE void wait() const { asm volatile("bar.sync %0, %1;" : : "r"(kFirst + consumer_), "n"(kBoth) : "memory"); }
   DEVICE void pass() const {
-    const int next = consumer_ + 1 == kConsumers ? 0 : consumer_ + 1;
-    asm volatile("bar.arrive %0, %1;" : : "r"(kFirst + next), "n"(kPair) : "memory");
+    asm volatile("bar.arrive %0, %1;" : : "r"(kFirst + 1 - consumer_), "n"(kBoth) : "memory");
   }
 
  private:
   static constexpr int kFirst = 1;  // barrier 0 is __syncthreads()
-  static constexpr int kPair = 2 * kGroupThreads;
+  static constexpr int kBoth = kConsumers * kGroupThreads;
   int consumer_;
 };
 

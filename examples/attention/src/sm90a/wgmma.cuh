@@ -101,7 +101,8 @@ DEVICE void start_product(Fragment<kColumns>& d, A&& a, Operand<T, kTileRows, kT
   asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
   product_step<kMode == Mode::kAdd, kTransposed>(d, a, descriptor(b, 0), 0);
 #pragma unroll
-  for (int depth = 16; depth < b.kDepth; depth += 16) product_step<true, kTransposed>(d, a, descriptor(b, depth), depth);
+  for (int depth = 16; depth < b.kDepth; depth += 16)
+    product_step<true, kTransposed>(d, a, descriptor(b, depth), depth);
   asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
 }
 
