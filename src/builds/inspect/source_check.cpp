@@ -44,7 +44,7 @@ class SourceCheck {
       throw InputError("cannot read " + printable(source) + ": " + std::strerror(errno));
     if (!status->is_file) throw InputError(printable(source) + " is not a file");
     status_ = *status;
-    checksum_ = Checksum::of(file_text(source));
+    checksum_ = Checksum::of_file(source);
     for (const Image& image : inspection.images) {
       for (const SourceMention& mention : image.sources) {
         by_path_[mention.basis == Basis::kName ? mention.path : full_path(mention.path)].push_back(&mention);
@@ -139,7 +139,7 @@ class SourceCheck {
   SimilarSource compared(const std::string& other) const {
     if (!other.starts_with('/')) return {other, "unknown"};
     if (!is_file(other)) return {other, "missing"};
-    return {other, Checksum::of(file_text(other)) == checksum_ ? "identical" : "different"};
+    return {other, Checksum::of_file(other) == checksum_ ? "identical" : "different"};
   }
 
   /// The files of the same name, at full paths.

@@ -30,17 +30,25 @@ std::string without_dots(std::string_view path) {
   return "/" + joined(parts, "/");
 }
 
-}  // namespace
-
-std::optional<FileStatus> status_of(const std::string& path) {
-  struct stat found{};
-  if (stat(path.c_str(), &found) != 0) return std::nullopt;
+FileStatus status_from(const struct stat& found) {
   return FileStatus{.is_file = S_ISREG(found.st_mode),
                     .is_folder = S_ISDIR(found.st_mode),
                     .is_executable = (found.st_mode & 0111) != 0,
                     .size = static_cast<uint64_t>(found.st_size),
                     .modified = nanoseconds(found.st_mtim),
                     .changed = nanoseconds(found.st_ctim)};
+}
+
+}  // namespace
+
+std::optional<FileStatus> status_of(const std::string& path) {
+  struct stat found{};
+  return stat(path.c_str(), &found) == 0 ? std::optional(status_from(found)) : std::nullopt;
+}
+
+std::optional<FileStatus> status_of(int descriptor) {
+  struct stat found{};
+  return fstat(descriptor, &found) == 0 ? std::optional(status_from(found)) : std::nullopt;
 }
 
 bool is_file(const std::string& path) { return status_of(path).value_or(FileStatus{}).is_file; }

@@ -20,6 +20,7 @@ struct FileStatus {
 
 /// Follows symbolic links.
 std::optional<FileStatus> status_of(const std::string& path);
+std::optional<FileStatus> status_of(int descriptor);
 bool is_file(const std::string& path);
 bool is_folder(const std::string& path);
 /// Now, on the scale of FileStatus.

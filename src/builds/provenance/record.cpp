@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -114,11 +113,6 @@ bool unshare(const std::string& path) {
 std::string_view name_of(Flavor flavor) { return kFlavorNames.at(static_cast<size_t>(flavor)); }
 
 Flavor flavor_named(std::string_view name) { return named<Flavor>(kFlavorNames, name); }
-
-Checksum Checksum::of(std::string_view contents) {
-  const uLong crc = crc32_z(0, reinterpret_cast<const Bytef*>(contents.data()), contents.size());
-  return {contents.size(), static_cast<uint32_t>(crc)};
-}
 
 bool is_installed_header(std::string_view path) {
   constexpr std::array kParts{"/usr/include/",   "/lib/gcc/",       "/lib/clang/",     "/include/c++/",

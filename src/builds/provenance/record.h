@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "binary/elf.h"
+#include "builds/provenance/checksum.h"
 
 namespace wg::builds {
 
@@ -18,14 +19,6 @@ enum class Flavor : uint8_t { kPlain, kPtx, kDebug };
 /// "plain", "ptx" or "debug"
 std::string_view name_of(Flavor flavor);
 Flavor flavor_named(std::string_view name);
-
-struct Checksum {
-  uint64_t size = 0;
-  uint32_t crc = 0;
-
-  static Checksum of(std::string_view contents);
-  friend bool operator==(const Checksum&, const Checksum&) = default;
-};
 
 struct RecordedFile {
   std::string path;

@@ -63,10 +63,9 @@ CompileRecord record_of(const Invocation& call, Flavor flavor, const std::string
     if (is_new) folder->second = full_path(folder->first, here);
     const std::string path = folder->second + "/" + std::string(base_name(name));
     if (!seen.insert(path).second) return;
-    const Checksum checksum = Checksum::of(file_text(path));
-    const std::optional<FileStatus> status = status_of(path);
-    if (!status) return;
-    record.files.push_back({path, status->changed < started ? std::optional(checksum) : std::nullopt, is_main});
+    if (const std::optional<SummedFile> file = sum_file(path)) {
+      record.files.push_back({path, file->changed < started ? std::optional(file->checksum) : std::nullopt, is_main});
+    }
   };
   for (const std::string& source : call.sources()) add(source, true);
   for (const std::string& header : parse_dependencies(rules)) {

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <random>
 
 #include "builds/machine/files.h"
 #include "builds/wrap/attempt.h"
@@ -74,6 +75,54 @@ TEST(Rewrite, ARetryUsesOneThread) {
 TEST(Recording, ReadsMakeRules) {
   EXPECT_EQ(parse_dependencies("a\\ b.o : a\\ b.cu \\\n  c$$.h d\\#.h\n\nc$$.h:\nx.o: d\\#.h e.h"),
             (Words{"a b.cu", "c$.h", "d#.h", "e.h"}));
+}
+
+// The definition of CRC-32, bit by bit. Records of every release hold this value.
+Checksum plain_checksum(std::string_view text) {
+  uint32_t crc = ~0U;
+  for (const char byte : text) {
+    crc ^= static_cast<uint8_t>(byte);
+    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) != 0 ? 0xEDB88320 : 0);
+  }
+  return {text.size(), ~crc};
+}
+
+std::string noise(size_t size) {
+  std::mt19937 random(1);
+  std::string text(size, 0);
+  for (char& byte : text) byte = static_cast<char>(random());
+  return text;
+}
+
+TEST(Recording, TheChecksumIsCrc32AtEveryLengthAndAlignment) {
+  EXPECT_EQ(Checksum::of("123456789"), (Checksum{9, 0xCBF43926}));
+  const std::string text = noise(700);
+  for (size_t size = 0; size < 600; ++size) {
+    const std::string_view part = std::string_view(text).substr(size % 17, size);
+    ASSERT_EQ(Checksum::of(part), plain_checksum(part)) << size;
+  }
+}
+
+TEST(Recording, AFileHasTheChecksumOfItsContents) {
+  const ScratchFolder folder;
+  const std::string path = folder.path() + "/a.h";
+  for (const size_t size : {0, 63, 65536, 65537, 200'001}) {
+    write_text_file(path, noise(size));
+    EXPECT_EQ(Checksum::of_file(path), plain_checksum(noise(size))) << size;
+  }
+  for (const std::string& other : {folder.path(), path + ".gone", std::string("/dev/zero")}) {
+    EXPECT_EQ(Checksum::of_file(other), Checksum{}) << other;
+  }
+}
+
+TEST(Recording, AFileThatChangedDuringItsCompileHasNoChecksum) {
+  const ScratchFolder folder;
+  const std::string source = folder.path() + "/a.c";
+  write_text_file(source, "int a;");
+  const int64_t written = status_of(source).value_or(FileStatus{}).changed;
+  const Invocation call = parse("gcc -c " + source);
+  EXPECT_EQ(record_of(call, Flavor::kPlain, "", written + 1).files.at(0).checksum, Checksum::of("int a;"));
+  EXPECT_EQ(record_of(call, Flavor::kPlain, "", written).files.at(0).checksum, std::nullopt);
 }
 
 TEST(Attempt, TellsKillsAndCrashesFromErrors) {
