@@ -24,9 +24,16 @@ constexpr auto kPrefixes = std::to_array<std::string_view>({
     "9>", "[build] ", "[cmake] ",                                   // Visual Studio and its Code
     "python : ", "pip : ", "cmake : ", "ninja : ",                  // PowerShell
     "│ ", "DEBUG ", "[stderr] ", "[stdout] ", "E  ",                // pip, uv and pytest
+    "cargo:warning=", "warning: *@9.9.9: ",                         // Cargo's build scripts
+    "##[error]", "stderr: ", "stdout: ",                            // GitHub Actions and installers
     "> ", ">", "npm ERR! ", "remote: ",
 });
 // clang-format on
+constexpr auto kFirstsOfPrefixes = [] {
+  std::array<char, kPrefixes.size()> firsts{};
+  std::ranges::transform(kPrefixes, firsts.begin(), [](std::string_view shape) { return shape[0]; });
+  return firsts;
+}();
 
 // "web-1   | ", from docker compose. A gutter of gcc has only digits before its bar.
 size_t service_prefix(std::string_view line) {
@@ -47,9 +54,9 @@ size_t job_columns(std::string_view line) {
 size_t prefix_length(std::string_view line) {
   if (line.empty()) return 0;
   const char first = is_digit(line[0]) ? '9' : line[0];
-  for (const std::string_view shape : kPrefixes) {
-    if (shape[0] != first) continue;
-    if (const size_t length = match_shape(line, shape); length != 0) return length;
+  const std::string_view firsts(kFirstsOfPrefixes.data(), kFirstsOfPrefixes.size());
+  for (size_t i = firsts.find(first); i != kNowhere; i = firsts.find(first, i + 1)) {
+    if (const size_t length = match_shape(line, kPrefixes[i]); length != 0) return length;
   }
   return std::max(service_prefix(line), job_columns(line));
 }

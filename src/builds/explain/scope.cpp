@@ -49,6 +49,18 @@ std::string cuda_spelling(const std::string& name, std::span<const std::string> 
   return nearest_spelling(name, cuda_names);
 }
 
+// The folder after a -I of `command` that is named after the library of `header`: "extern/Vec/include" for "vec/a.h".
+std::string include_folder(std::string_view command, std::string_view header) {
+  const std::string library = '/' + lowered(header.substr(0, header.find_first_of("/\\.")));
+  for (size_t at = command.find("-I"); at != kNowhere && library.size() > 1; at = command.find("-I", at + 2)) {
+    std::string folder(trim_left(command.substr(at + 2, kLongestValue)));
+    folder.resize(std::min(folder.find(' '), folder.size()));
+    std::ranges::replace(folder, '\\', '/');
+    if (contains(lowered(folder) + '/', library + '/')) return folder;
+  }
+  return {};
+}
+
 // ptxas gives sizes in hexadecimal.
 std::string in_decimal(const std::string& value) {
   return value.starts_with("0x") ? std::to_string(std::strtoull(value.c_str(), nullptr, 16)) : value;
@@ -79,6 +91,7 @@ std::optional<std::string> Scope::of_message(std::string_view name) const {
   if (name == "symbol") return demangle(get("linker_name"));
   if (name == "symbol_name") return qualified_name(get("symbol"));
   if (name == "spelling") return cuda_spelling(get("name"), book_.cuda_names);
+  if (name == "include_folder") return include_folder(get("command"), get("name"));
   if (name == "text") return message.lines[hit_.first].text;
   if (name == "words") {
     const size_t colon = message.words.substr(0, 30).find(": ");

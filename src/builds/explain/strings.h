@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <string>
 #include <string_view>
 
 namespace wg::builds::logs {
@@ -29,7 +30,15 @@ constexpr std::string_view trim_right(std::string_view text) {
 
 constexpr std::string_view trim(std::string_view text) { return trim_right(trim_left(text)); }
 
-constexpr bool contains(std::string_view text, std::string_view part) { return text.find(part) != kNowhere; }
+/// As string_view's find, which stops at each occurrence of the first character. So that is never a space here.
+constexpr size_t position_of(std::string_view text, std::string_view part) {
+  if (part.size() < 2 || part[0] != ' ') return text.find(part);
+  size_t at = text.find(part.substr(1), 1);
+  while (at != kNowhere && text[at - 1] != ' ') at = text.find(part.substr(1), at + 1);
+  return at == kNowhere ? at : at - 1;
+}
+
+constexpr bool contains(std::string_view text, std::string_view part) { return position_of(text, part) != kNowhere; }
 
 inline bool contains_any(std::string_view text, Words parts) {
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
@@ -45,6 +54,12 @@ inline bool ends_with_any(std::string_view text, Words ends) {
   return !text.empty() && std::ranges::any_of(ends, [&](std::string_view end) {
     return text.back() == end.back() && text.ends_with(end);
   });
+}
+
+inline std::string lowered(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = is_upper(c) ? static_cast<char>(c + 'a' - 'A') : c;
+  return lower;
 }
 
 /// The last part of a Unix or Windows path.
@@ -65,7 +80,8 @@ constexpr size_t match_shape(std::string_view text, std::string_view shape) {
       while (at < text.size() && is_digit(text[at])) ++at;
       if (at == from) return 0;
     } else if (shape[i] == '*') {
-      while (at < text.size() && at - from < kLongestGap && text[at] != shape[i + 1]) ++at;
+      const std::string_view gap = text.substr(at, kLongestGap);
+      at += std::min(gap.find(shape[i + 1]), gap.size());
     } else if (at < text.size() && text[at] == shape[i]) {
       ++at;
     } else if (at < text.size() || shape.substr(i) != " ") {

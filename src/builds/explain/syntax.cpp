@@ -133,10 +133,13 @@ bool is_compiler(std::string_view word) {
 bool is_command(std::string_view line) {
   if (line.starts_with(": && ")) line.remove_prefix(5);
   const std::string_view start = line.substr(0, 400);
-  const size_t option = std::min(
-      start.find(" -"), start.find(".exe") == kNowhere && !start.starts_with("cl ") ? kNowhere : start.find(" /"));
+  const size_t option =
+      std::min(position_of(start, " -"),
+               start.find(".exe") == kNowhere && !start.starts_with("cl ") ? kNowhere : start.find(" /"));
   std::string_view head = start.substr(0, option);
-  if ((option == kNowhere && !line.starts_with("nvcc ")) || contains(head, ": ")) return false;
+  // "nvcc a.cu" is a command, and "nvcc not found" is none.
+  if (option == kNowhere && !(line.starts_with("nvcc ") && contains_any(line, {".cu", ".o", ".cpp"}))) return false;
+  if (contains(head, ": ")) return false;
   for (size_t end = 0; end != kNowhere; head.remove_prefix(end + 1)) {
     end = head.find(' ');
     if (is_compiler(head.substr(0, end))) return !contains_any(line, {" --version", " -V"}) || contains(line, " -o");
@@ -182,7 +185,8 @@ bool is_code(std::string_view line) {
 
 }  // namespace
 
-LineForm classify(std::string_view line) {
+// Flattened, so that each shape and word list is compiled into its own few comparisons.
+[[gnu::flatten]] LineForm classify(std::string_view line) {
   if (line.empty()) return {LineKind::kBlank};
   if (has_gutter(line)) return {LineKind::kExcerpt};
   if (line.find_first_not_of("^~ ") == kNowhere) return {LineKind::kCaret};
@@ -255,8 +259,7 @@ bool continues_command(std::string_view line) {
 }
 
 bool is_advisory(std::string_view line) {
-  std::string lower(line.substr(0, 1000));
-  for (char& c : lower) c = is_upper(c) ? static_cast<char>(c + 'a' - 'A') : c;
+  const std::string lower = lowered(line.substr(0, 1000));
   const bool logged_as_such = starts_with_any(line, {"W ", "I ", "E ", "-- "}) || match_shape(line, "W9 ") != 0 ||
                               match_shape(line, "I9 ") != 0 || contains_any(line, {"WARN", "INFO", "[W:", "[W "});
   return logged_as_such ||

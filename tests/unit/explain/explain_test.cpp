@@ -170,11 +170,22 @@ TEST(Choice, NoCauseIsInvented) {
            "  File \"a.py\", line 3, in f\n    check(ok, \"Torch not compiled with CUDA enabled\")\nNameError: name "
            "'ok' is not defined\n",
            "ModuleNotFoundError: No module named 'yaml'\n",
+           "step 7 on cuda:0\nRuntimeError: the server returned 100\n",
+           "ERROR: No matching distribution found for torch==9.9\n",
+           "FileNotFoundError: [Errno 2] No such file or directory: 'data/train.csv'\n",
+           "nvcc fatal   : Unknown option '-fPIC'\n",
+           "WARNING: CUDA is not available, falling back to the CPU\nKeyError: 'name'\n",
            "CMake Error at CMakeLists.txt:4 (frobnicate):\n  Unknown CMake command.\n-- Configuring incomplete, errors "
            "occurred!\n",
        }) {
     EXPECT_EQ(answer(log), "none") << log;
   }
+}
+
+TEST(Choice, OnlyALibraryInABundleFolderIsASubmodule) {
+  const std::string error = " -c a.cu -o a.o\na.cu:3:10: fatal error: vec/sum.h: No such file or directory\n";
+  EXPECT_EQ(answer(R"(nvcc -I C:\p\3rdparty\Vec)" + error), "missing-submodule a.cu:3");
+  EXPECT_EQ(answer("nvcc -I/p/third_party/vector -I/p/vec" + error), "compile-error a.cu:3");
 }
 
 TEST(Outcome, WarningsAndQuotedSourceAreNoFailure) {
@@ -208,6 +219,7 @@ TEST(Outcome, AWarningUnderAWrappersErrorIsStillAWarning) {
 
 TEST(Advice, HasTheLogsOwnVersionsAndNames) {
   EXPECT_TRUE(says(kTypo, "did you mean `blockIdx`"));
+  EXPECT_TRUE(says("nvcc fatal   : Unknown option '--compress-mode=size'", "`--compress-mode` came with CUDA 12.8"));
   EXPECT_TRUE(says("/usr/local/cuda-12.4/bin/nvcc -c a.cu\nnvcc fatal   : Unsupported gpu architecture 'compute_120'",
                    "CUDA 12.4 is too old for compute_120, which needs CUDA 12.8"));
   EXPECT_TRUE(

@@ -64,6 +64,15 @@ TEST(Rules, EachPatternHasASample) {
   }
 }
 
+// A pattern with no word for the filter to look for is run over the whole of every log.
+TEST(Rules, OnlyTheRuleForAnyCompileErrorPassesTheFilterAlways) {
+  PatternSet::Filter filter(*rule_book().patterns);
+  for (const int pattern : filter.candidates("\n")) {
+    const PatternUse use = rule_book().uses[pattern];
+    EXPECT_TRUE(use.role == Role::kRule && rule_book().rules[use.index].compile_only) << "pattern " << pattern;
+  }
+}
+
 TEST(Rules, CausesAreDistinctAndExplainOnlyKnownCauses) {
   std::set<std::string> ids;
   for (const CauseKind& cause : rule_book().causes) EXPECT_TRUE(ids.insert(cause.id).second) << cause.id;
@@ -74,8 +83,9 @@ TEST(Rules, CausesAreDistinctAndExplainOnlyKnownCauses) {
 
 TEST(Rules, SamplesSurvivePrefixes) {
   for (const char* prefix :
-       {"      ", "2025-07-03T09:57:22.4493530Z ", "#9 12.30   ", "[rank3]: ", "web-1  | ", "> ", "12>",
-        "build\tRun make\t2025-07-03T09:57:22.4Z ", "(Worker pid=71) ERROR 01-02 03:04:05 [a.py:7] "}) {
+       {"      ", "2025-07-03T09:57:22.4493530Z ", "#9 12.30   ", "[rank3]: ", "web-1  | ", "> ", "12>", "##[error]",
+        "stderr: ", "  cargo:warning=", "warning: kernels@0.4.1: ", "build\tRun make\t2025-07-03T09:57:22.4Z ",
+        "(Worker pid=71) ERROR 01-02 03:04:05 [a.py:7] "}) {
     expect_samples_survive(prefixed(prefix));
   }
 }
