@@ -94,10 +94,10 @@ class Loader {
   }
 
   void add_cause(View cause) {
-    allow_keys(cause, {"id", "explains", "blames_source", "summary", "fix", "rule"});
+    allow_keys(cause, {"id", "explains", "blames_source", "general", "summary", "fix", "rule"});
     each_element(cause["rule"], [&](View rule) { add_rule(cause, rule); });
-    book_.causes.push_back(
-        {cause["id"].value_or(std::string()), strings(cause["explains"]), cause["blames_source"].value_or(false)});
+    book_.causes.push_back({cause["id"].value_or(std::string()), strings(cause["explains"]),
+                            cause["blames_source"].value_or(false), cause["general"].value_or(false)});
   }
 
   void add_rule(View cause, View entry) {

@@ -16,6 +16,7 @@ struct CauseKind {
   std::string id;
   std::vector<std::string> explains;  // causes that follow from this one, wherever they stand in the log
   bool blames_source = false;         // the place is the source being compiled, not the diagnostic's own
+  bool general = false;               // yields to any other cause on the same line of the source
 };
 
 struct Condition {

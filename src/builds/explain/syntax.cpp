@@ -27,12 +27,16 @@ uint64_t take_last_number(std::string_view& text, std::string_view openers) {
   return number;
 }
 
-// Reads "a.cu:12:5", "a.cu:12", "a.cu(12)", "a.cu(12,5)" or `"a.cu", line 12` at the end of `text`.
+// Reads "a.cu:12:5", "a.cu:12", "a.cu(12)", "a.cu(12,5)", "a.cu(12) (col. 5)" or `"a.cu", line 12` at the end of
+// `text`.
 Place place_at_end(std::string_view text) {
   text = trim_right(text);
   if (const size_t end = text.starts_with('"') ? text.find("\", line ") : kNowhere; end != kNowhere) {
     const std::string_view file = text.substr(1, end - 1);
     return {file, take_last_number(text, " ")};
+  }
+  if (const size_t column = text.ends_with(')') ? text.rfind(" (col. ") : kNowhere; column != kNowhere) {
+    text = text.substr(0, column);
   }
   const bool bracketed = text.ends_with(')');
   if (bracketed) text.remove_suffix(1);

@@ -87,6 +87,13 @@ bool explains(const Candidate& root, const Candidate& other) {
   return std::ranges::count(root.cause->explains, other.cause->id) != 0;
 }
 
+// One fault often gives several errors on its line, and the one that names it need not be the first.
+bool names_the_fault(const Candidate& other, const Candidate& general) {
+  const Message &first = *general.hit->message, &later = *other.hit->message;
+  return general.cause->general && !other.cause->general && first.line != 0 && first.line == later.line &&
+         first.file == later.file;
+}
+
 // Leaves the root cause first, then the independent ones.
 std::vector<Candidate> choose(std::vector<Candidate> all, bool hints_count) {
   std::vector<Candidate> chosen;
@@ -100,8 +107,9 @@ std::vector<Candidate> choose(std::vector<Candidate> all, bool hints_count) {
     if (secondary && (candidate.rank != Rank::kCause || candidate.hit->message->follows_error)) continue;
     // The bound ends a cycle in the rules.
     for (size_t step = 0; step < kMostCauses; ++step) {
-      const auto root = std::ranges::find_if(
-          all, [&](const Candidate& other) { return other.rank != Rank::kSymptom && explains(other, candidate); });
+      const auto root = std::ranges::find_if(all, [&](const Candidate& other) {
+        return other.rank != Rank::kSymptom && (explains(other, candidate) || names_the_fault(other, candidate));
+      });
       if (root != all.end()) candidate = *root;
     }
     const bool known = std::ranges::any_of(chosen, [&](const Candidate& c) {

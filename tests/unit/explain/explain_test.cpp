@@ -98,6 +98,10 @@ TEST(Place, WindowsPathsKeepTheirSpaces) {
             R"(compile-error C:\My Code\a.cpp:12)");
 }
 
+TEST(Place, AColumnMayStandApart) {
+  EXPECT_EQ(answer("src/a.cu(12) (col. 5): error: expected an expression"), "compile-error src/a.cu:12");
+}
+
 TEST(Place, AnErrorInALibraryTemplateIsPlacedAtItsUse) {
   EXPECT_EQ(
       answer(
@@ -123,6 +127,12 @@ TEST(Choice, TheFirstErrorWinsAndItsCascadeIsLeftOut) {
   const std::string log = "a.cu(4): error: expected a \";\"\na.cu(5): error: identifier \"uint32_t\" is undefined\n";
   EXPECT_EQ(answer(log), "compile-error a.cu:4");
   EXPECT_EQ(explain(log).causes.size(), 1U);
+}
+
+TEST(Choice, OfTheErrorsOnOneLineTheSpecificOneWins) {
+  const std::string log = "a.cu(4): error: type name is not allowed\na.cu(4): error: identifier \"";
+  EXPECT_EQ(answer(log + "cudaBindTexture\" is undefined\n"), "cuda-api-removed a.cu:4");
+  EXPECT_EQ(answer(log + "tile\" is undefined\n"), "compile-error a.cu:4");
 }
 
 TEST(Choice, AnotherJobsCauseComesSecond) {
