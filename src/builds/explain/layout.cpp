@@ -35,11 +35,12 @@ constexpr auto kFirstsOfPrefixes = [] {
   return firsts;
 }();
 
-// "web-1   | ", from docker compose. A gutter of gcc has only digits before its bar.
+// "web-1   | " from docker compose, and "torch> " from Nix. A gutter of gcc has only digits before its bar.
 size_t service_prefix(std::string_view line) {
   if (line.empty() || !is_letter(line[0])) return 0;
   size_t at = 0;
   while (at < line.size() && (is_word(line[at]) || line[at] == '-' || line[at] == '.')) ++at;
+  if (match_shape(line.substr(at), "> ") != 0) return at + 1;
   const std::string_view rest = trim_left(line.substr(at));
   return match_shape(rest, "| ") == 0 ? 0 : line.size() - rest.size() + 1;
 }
@@ -51,6 +52,13 @@ size_t job_columns(std::string_view line) {
   return length != 0 && match_shape(line.substr(length), "9-9-9T") != 0 ? length : 0;
 }
 
+// "Dec 07 15:40:35 host make[812]: ", from syslog and journalctl.
+size_t journal_prefix(std::string_view line) {
+  const bool after_month = line.size() > 4 && is_upper(line[0]) && line[3] == ' ';
+  const size_t length = after_month ? match_shape(trim_left(line.substr(4)), "9 9:9:9 * *: ") : 0;
+  return length == 0 ? 0 : line.size() - trim_left(line.substr(4)).size() + length;
+}
+
 size_t prefix_length(std::string_view line) {
   if (line.empty()) return 0;
   const char first = is_digit(line[0]) ? '9' : line[0];
@@ -58,7 +66,7 @@ size_t prefix_length(std::string_view line) {
   for (size_t i = firsts.find(first); i != kNowhere; i = firsts.find(first, i + 1)) {
     if (const size_t length = match_shape(line, kPrefixes[i]); length != 0) return length;
   }
-  return std::max(service_prefix(line), job_columns(line));
+  return std::max({service_prefix(line), job_columns(line), journal_prefix(line)});
 }
 
 size_t width_of(std::string_view line) { return line.size() - std::ranges::count_if(line, is_utf8_tail); }

@@ -42,6 +42,17 @@ std::string qualified_name(std::string_view symbol) {
   return name.substr(name.rfind(' ', name.find("operator")) + 1);
 }
 
+// A mangled name may have been wrapped, and a line of one word after it may or may not be its rest.
+std::string readable_symbol(std::string lines) {
+  for (size_t end = lines.rfind('\n'); end != kNowhere; end = lines.rfind('\n')) {
+    std::string whole = lines;
+    std::erase(whole, '\n');
+    if (std::string symbol = demangle(whole); symbol != whole) return symbol;
+    lines.resize(end);
+  }
+  return demangle(lines);
+}
+
 // Short names are all near one another, so only a long one is taken for a misspelling.
 std::string cuda_spelling(const std::string& name, std::span<const std::string> cuda_names) {
   constexpr size_t kShortest = 6;
@@ -88,7 +99,7 @@ std::optional<std::string> Scope::of_message(std::string_view name) const {
   if (name == "building") return message.during_build ? "yes" : "";
   if (name == "command") return message.job ? message.job->command : "";
   if (name == "source") return message.job ? message.job->source : "";
-  if (name == "symbol") return demangle(get("linker_name"));
+  if (name == "symbol") return readable_symbol(get("linker_name"));
   if (name == "symbol_name") return qualified_name(get("symbol"));
   if (name == "spelling") return cuda_spelling(get("name"), book_.cuda_names);
   if (name == "include_folder") return include_folder(get("command"), get("name"));

@@ -56,6 +56,12 @@ TEST(Input, QuotedOutputIsUnpacked) {
   EXPECT_EQ(answer("a.cu(3): error: identifier &quot;FLT_MAX&quot; is undefined"), "missing-std-include a.cu:3");
 }
 
+TEST(Input, AWrappedSymbolIsJoinedOnlyIfThatMakesAName) {
+  const std::string start = "ImportError: k.so: undefined symbol: _ZN3c106detail14torchCheckFailEPKcS2_j\n";
+  EXPECT_EQ(answer(start + "RKSs\n"), "cxx11-abi-mismatch");
+  EXPECT_TRUE(says(start + "Stopping\n", "torchCheckFail(char const*, char const*, unsigned int)"));
+}
+
 TEST(Input, WhatIsNoLogIsNamed) {
   EXPECT_EQ(explain("").why_none, "the log is empty");
   EXPECT_EQ(explain(" \r\n\n").why_none, "the log is empty");
