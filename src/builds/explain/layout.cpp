@@ -52,11 +52,16 @@ size_t job_columns(std::string_view line) {
   return length != 0 && match_shape(line.substr(length), "9-9-9T") != 0 ? length : 0;
 }
 
-// "Dec 07 15:40:35 host make[812]: ", from syslog and journalctl.
-size_t journal_prefix(std::string_view line) {
-  const bool after_month = line.size() > 4 && is_upper(line[0]) && line[3] == ' ';
-  const size_t length = after_month ? match_shape(trim_left(line.substr(4)), "9 9:9:9 * *: ") : 0;
-  return length == 0 ? 0 : line.size() - trim_left(line.substr(4)).size() + length;
+// "Dec 07 15:40:35 ", and the "host make[812]: " that syslog and journalctl put after it.
+size_t date_prefix(std::string_view line) {
+  if (line.size() < 4 || !is_upper(line[0]) || line[3] != ' ') return 0;
+  std::string_view rest = trim_left(line.substr(4));
+  const size_t time = match_shape(rest, "9 9:9:9 ");
+  if (time == 0) return 0;
+  rest.remove_prefix(time);
+  const size_t origin = match_shape(rest, "* *[9]: ");
+  if (std::ranges::count(rest.substr(0, origin), ' ') <= 2) rest.remove_prefix(origin);
+  return line.size() - rest.size();
 }
 
 size_t prefix_length(std::string_view line) {
@@ -66,7 +71,7 @@ size_t prefix_length(std::string_view line) {
   for (size_t i = firsts.find(first); i != kNowhere; i = firsts.find(first, i + 1)) {
     if (const size_t length = match_shape(line, kPrefixes[i]); length != 0) return length;
   }
-  return std::max({service_prefix(line), job_columns(line), journal_prefix(line)});
+  return std::max({service_prefix(line), job_columns(line), date_prefix(line)});
 }
 
 size_t width_of(std::string_view line) { return line.size() - std::ranges::count_if(line, is_utf8_tail); }

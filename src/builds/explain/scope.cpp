@@ -47,7 +47,8 @@ std::string readable_symbol(std::string lines) {
   for (size_t end = lines.rfind('\n'); end != kNowhere; end = lines.rfind('\n')) {
     std::string whole = lines;
     std::erase(whole, '\n');
-    if (std::string symbol = demangle(whole); symbol != whole) return symbol;
+    // A name whose arguments cannot be read comes back with "(...)" for them.
+    if (std::string symbol = demangle(whole); symbol != whole && !symbol.ends_with("(...)")) return symbol;
     lines.resize(end);
   }
   return demangle(lines);

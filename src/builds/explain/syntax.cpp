@@ -225,7 +225,7 @@ bool is_code(std::string_view line) {
   if (is_code(line) && !contains(line, ": error")) return {LineKind::kExcerpt};
   if (const LineForm form = diagnostic_in(line); form.kind != LineKind::kPlain) return form;
   if (starts_with_any(line, {"error:", "ERROR:", "Error:", "fatal:", "fatal error", "LLVM ERROR", "Catastrophic error",
-                             "cp: cannot"}) ||
+                             "cp: cannot", "#error "}) ||
       line.ends_with(": Permission denied")) {
     return {LineKind::kError, {}, line};
   }
