@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from setuptools import setup
+from setuptools import setup  # type: ignore[import-untyped,unused-ignore]
 from torch.utils.cpp_extension import CUDA_HOME, BuildExtension, CUDAExtension
 
 HERE = Path(__file__).resolve().parent
@@ -20,7 +20,7 @@ class Build(BuildExtension.with_options(no_python_abi_suffix=True)):  # type: ig
 
 operators = CUDAExtension(
     "tiled_attention._operators",
-    ["tiled_attention/operators.cpp"],
+    ["python/tiled_attention/operators.cpp"],
     include_dirs=[str(HERE / "src")],
     extra_objects=[LIBRARY],
     depends=[LIBRARY, "src/attention.h"],

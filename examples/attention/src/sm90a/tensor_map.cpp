@@ -5,18 +5,30 @@
 namespace attention::sm90a {
 namespace {
 
-/// Asking the runtime for it spares a link to libcuda, which a build machine may lack.
-auto* find_encoder() {
+/// Asking the runtime for a function of the driver spares a link to libcuda, which a build machine may lack.
+template <class Function>
+Function* from_driver(const char* name) {
   void* function = nullptr;
-  check_cuda(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault, nullptr));
-  if (function == nullptr) throw std::runtime_error("attention: the driver has no cuTensorMapEncodeTiled");
-  return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
+  check_cuda(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr));
+  if (function == nullptr) throw std::runtime_error(std::string("attention: the driver has no ") + name);
+  return reinterpret_cast<Function*>(function);
+}
+
+/// The driver needs a current context, and the runtime does not give a new thread one until it has to.
+void ensure_context() {
+  static auto* const get_current = from_driver<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  CUcontext context = nullptr;
+  if (get_current(&context) == CUDA_SUCCESS && context != nullptr) return;
+  int device = 0;
+  check_cuda(cudaGetDevice(&device));
+  check_cuda(cudaSetDevice(device));
 }
 
 }  // namespace
 
 CUtensorMap make_tensor_map(const Problem& problem, const Tensor& tensor, int rows, int heads, int tile_rows) {
-  static auto* const encode = find_encoder();
+  static auto* const encode = from_driver<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled");
+  ensure_context();
   const auto size = [](int count) { return static_cast<cuuint32_t>(count); };
   const auto bytes = [](int64_t elements) { return static_cast<cuuint64_t>(elements) * sizeof(uint16_t); };
   const cuuint64_t sizes[] = {size(problem.head_size), size(rows), size(heads), size(problem.batch)};
