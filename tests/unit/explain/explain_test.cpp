@@ -183,16 +183,17 @@ TEST(Choice, NoCauseIsInvented) {
            "a.py:1: UserWarning: libcudart.so.11.0: cannot open shared object file\nKeyError: 'name'\n",
            "$ python train.py\nepoch 3\nKilled\n",
            "$ ./app\nSegmentation fault (core dumped)\n",
-           "  File \"a.py\", line 3, in f\n    check(ok, \"Torch not compiled with CUDA enabled\")\nNameError: name "
-           "'ok' is not defined\n",
+           ("  File \"a.py\", line 3, in f\n    check(ok, \"Torch not compiled with CUDA enabled\")\nNameError: name "
+            "'ok' is not defined\n"),
            "ModuleNotFoundError: No module named 'yaml'\n",
            "step 7 on cuda:0\nRuntimeError: the server returned 100\n",
            "ERROR: No matching distribution found for torch==9.9\n",
            "FileNotFoundError: [Errno 2] No such file or directory: 'data/train.csv'\n",
            "nvcc fatal   : Unknown option '-fPIC'\n",
            "WARNING: CUDA is not available, falling back to the CPU\nKeyError: 'name'\n",
-           "CMake Error at CMakeLists.txt:4 (frobnicate):\n  Unknown CMake command.\n-- Configuring incomplete, errors "
-           "occurred!\n",
+           ("CMake Error at CMakeLists.txt:4 (frobnicate):\n  Unknown CMake command.\n-- Configuring incomplete, "
+            "errors "
+            "occurred!\n"),
        }) {
     EXPECT_EQ(answer(log), "none") << log;
   }
