@@ -191,9 +191,8 @@ TEST(Choice, NoCauseIsInvented) {
            "FileNotFoundError: [Errno 2] No such file or directory: 'data/train.csv'\n",
            "nvcc fatal   : Unknown option '-fPIC'\n",
            "WARNING: CUDA is not available, falling back to the CPU\nKeyError: 'name'\n",
-           ("CMake Error at CMakeLists.txt:4 (frobnicate):\n  Unknown CMake command.\n-- Configuring incomplete, "
-            "errors "
-            "occurred!\n"),
+           ("CMake Error at CMakeLists.txt:4 (frobnicate):\n  Unknown CMake command.\n"
+            "-- Configuring incomplete, errors occurred!\n"),
        }) {
     EXPECT_EQ(answer(log), "none") << log;
   }
