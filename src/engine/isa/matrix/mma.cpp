@@ -27,6 +27,25 @@ const Instr* on_registers(Context& context, const Instr* instr) {
   return instr + 1;
 }
 
+/// The same for the usual shape, with its counts known.
+const Instr* on_usual_registers(Context& context, const Instr* instr) {
+  const Row* source = instr->sources().data();
+  Operands operands;
+  for (size_t i = 0; i < 4; ++i) {
+    operands.a[i] = context.row<uint32_t>(source[i]);
+    operands.c[i] = context.row<uint32_t>(source[6 + i]);
+    operands.d[i] = context.row<uint32_t>(instr->rows[i]);
+  }
+  for (size_t i = 0; i < 2; ++i) operands.b[i] = context.row<uint32_t>(source[4 + i]);
+  multiply(product_of(instr), operands);
+  return instr + 1;
+}
+
+bool is_usual(const Product& product) {
+  return !product.sparse && product.a_count() == 4 && product.b_count() == 2 &&
+         product.accumulator_count(product.c) == 4 && product.accumulator_count(product.d) == 4;
+}
+
 /// Each element is a chain of fused multiply-adds along K, which gives the GPU's very bits.
 struct Doubles {
   template <Simd Level>
@@ -35,6 +54,11 @@ struct Doubles {
     const Row* a = instr->sources().data();
     const Row* b = a + product.a_count();
     const Row* c = b + product.b_count();
+    if constexpr (Level == Simd::kAvx2) {
+      for (size_t i = 0; i < instr->result_count; ++i)
+        sum_avx2(context, product.chunks, a + i / 2, b, i % 2, context.row<double>(c[i]), context.row<double>(instr->rows[i]));
+      return instr + 1;
+    }
     for (size_t chunk = 0; chunk < product.chunks; ++chunk) {
       for (size_t i = 0; i < instr->result_count; ++i) {
         auto* d = context.row<double>(instr->rows[i]);
@@ -44,6 +68,31 @@ struct Doubles {
       }
     }
     return instr + 1;
+  }
+
+  /// All steps along K, for the even or the odd columns of 8 rows.
+  [[WG_AVX2]] static void sum_avx2(const Context& context, size_t chunks, const Row* a, const Row* b, size_t odd,
+                                   const double* c, double* d) {
+    __m256d sums[8];
+#pragma GCC unroll 8
+    for (size_t row = 0; row < 8; ++row) sums[row] = _mm256_loadu_pd(c + 4 * row);
+    for (size_t chunk = 0; chunk < chunks; ++chunk) {
+      const double *rows = context.row<double>(a[2 * chunk]), *columns = context.row<double>(b[chunk]) + 4 * odd;
+#pragma GCC unroll 2
+      for (size_t word = 0; word < 4; word += 2) {
+        const __m256d even = _mm256_loadu2_m128d(columns + 16 + word, columns + word);
+        const __m256d other = _mm256_loadu2_m128d(columns + 24 + word, columns + 8 + word);
+        const __m256d first = _mm256_unpacklo_pd(even, other), second = _mm256_unpackhi_pd(even, other);
+#pragma GCC unroll 8
+        for (size_t row = 0; row < 8; ++row) {
+          const double* pair = rows + 4 * row + word;
+          sums[row] = _mm256_fmadd_pd(_mm256_broadcast_sd(pair + 1), second,
+                                      _mm256_fmadd_pd(_mm256_broadcast_sd(pair), first, sums[row]));
+        }
+      }
+    }
+#pragma GCC unroll 8
+    for (size_t row = 0; row < 8; ++row) _mm256_storeu_pd(d + 4 * row, sums[row]);
   }
 
   [[WG_AVX512]] static void add_chunk_avx512(const double* a, const double* b, size_t odd, const double* c, double* d) {
@@ -130,7 +179,7 @@ void pad_to_16_rows(Decoder& decoder, Registers& regs) {
 void emit_product(Decoder& decoder, const Product& product, const Registers& regs, Regs sources = {}) {
   for (const Regs* part : {&regs.a, &regs.b, &regs.c}) sources.insert(sources.end(), part->begin(), part->end());
   const bool doubles = product.a == Type::kF64;
-  const Handler handler = !doubles                ? on_registers<multiply>
+  const Handler handler = !doubles                ? (is_usual(product) ? on_usual_registers : on_registers<multiply>)
                           : product.rounding == 0 ? simd_handler<Doubles>()
                                                   : doubles_rounded;
   const Flow flow = {Flow::Rule::kCustom, static_cast<uint8_t>(product.sparse ? 1 : 0)};

@@ -46,6 +46,10 @@ unsigned widen(Type type, bool differences, const uint32_t* words, float* planes
     case Type::kTf32:
       return as.template operator()<32, tf32_to_float>();
     case Type::kE4m3:
+      if constexpr (Level == Simd::kAvx2) {
+        Vectors<Level>::widen_e4m3(words, planes, plane_size);
+        return 4;
+      }
       return as.template operator()<8, e4m3_to_float>();
     case Type::kE5m2:
       return as.template operator()<8, e5m2_to_float>();
@@ -78,8 +82,34 @@ unsigned widen_shadow(Type type, const uint32_t* __restrict words, float* __rest
 /// The sums of 16 rows by 8 columns: the even columns as two accumulator registers, then the odd ones.
 using Sums = std::array<float, 2 * kAPlane>;
 
+/// Eight rows at a time, each a vector of all its columns. A's elements then come straight from memory, where the
+/// shuffles of the general form would take the FMA units' turns.
+[[WG_AVX2]] inline void sum_dense_by_rows(const float* a, const float* b, unsigned planes, Sums& sums) {
+  constexpr size_t kRows = 8;
+  for (size_t first = 0; first < kAPlane; first += 4 * kRows) {
+    __m256 rows[kRows] = {};
+#pragma GCC unroll 1
+    for (size_t plane = 0; plane < planes; ++plane) {
+#pragma GCC unroll 4
+      for (size_t word = 0; word < 4; ++word) {
+        const __m256 columns = _mm256_load_ps(b + plane * kBPlane + 8 * word);
+        const float* elements = a + plane * kAPlane + first + word;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kRows; ++i)
+          rows[i] = _mm256_fmadd_ps(_mm256_broadcast_ss(elements + 4 * i), columns, rows[i]);
+      }
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kRows; i += 2) {
+      _mm256_store_ps(&sums[first + 4 * i], _mm256_permute2f128_ps(rows[i], rows[i + 1], 0x20));
+      _mm256_store_ps(&sums[kAPlane + first + 4 * i], _mm256_permute2f128_ps(rows[i], rows[i + 1], 0x31));
+    }
+  }
+}
+
 template <Simd Level>
 void sum_dense(const float* a, const float* b, unsigned planes, Sums& sums) {
+  if constexpr (Level == Simd::kAvx2) return sum_dense_by_rows(a, b, planes, sums);
   using V = Vectors<Level>;
   using Floats = typename V::Floats;
   // Eight sums are enough to hide the latency of the additions, and leave registers to spare at every level.
@@ -172,11 +202,13 @@ void sum_sparse(const float* a, const float* b, const Places& places, unsigned p
   }
 }
 
+/// `value` may read the row, but only its own lane of it.
 template <class Value>
 void write_lanes(uint32_t* row, Value value) {
-  alignas(64) Fragment values;
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) values[lane] = value(lane);
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) row[lane] = values[lane];
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) row[lane] = value(lane);
 }
 
 void accumulate_integers(const Product& product, const float* sums, unsigned depth, const uint32_t* c, uint32_t* d) {
@@ -291,7 +323,7 @@ struct AnyProduct {
 };
 
 /// The same with all but the width known, which lets the compiler unroll it.
-template <Type Multiplicand>
+template <Type Multiplicand, bool Sparse = false>
 struct CommonProduct {
   template <Simd Level>
   static void run(const Product& given, const Operands& operands) {
@@ -302,6 +334,8 @@ struct CommonProduct {
     product.chunks = 2;
     product.tiles = given.tiles;
     product.negates = given.negates;
+    product.sparse = Sparse;
+    product.selector = given.selector;
     run_product<Level, false>(product, operands);
   }
 };
@@ -315,17 +349,16 @@ void run_best(const Product& product, const Operands& operands) {
 }  // namespace
 
 void multiply(const Product& product, const Operands& operands) {
-  const bool common = product.c == Type::kF32 && product.d == Type::kF32 && product.blocks == 1 &&
-                      product.chunks == 2 && !product.sparse;
-  if (common && product.a == Type::kF16) {
-    run_best<CommonProduct<Type::kF16>>(product, operands);
-  } else if (common && product.a == Type::kBf16) {
-    run_best<CommonProduct<Type::kBf16>>(product, operands);
-  } else if (common && product.a == Type::kTf32) {
-    run_best<CommonProduct<Type::kTf32>>(product, operands);
-  } else {
-    run_best<AnyProduct<false>>(product, operands);
-  }
+  const bool common = product.a == product.b && product.c == Type::kF32 && product.d == Type::kF32 &&
+                      product.blocks == 1 && product.chunks == 2;
+  const bool dense = common && !product.sparse;
+  if (dense && product.a == Type::kF16) return run_best<CommonProduct<Type::kF16>>(product, operands);
+  if (dense && product.a == Type::kBf16) return run_best<CommonProduct<Type::kBf16>>(product, operands);
+  if (dense && product.a == Type::kTf32) return run_best<CommonProduct<Type::kTf32>>(product, operands);
+  if (dense && product.a == Type::kE4m3) return run_best<CommonProduct<Type::kE4m3>>(product, operands);
+  if (common && product.a == Type::kF16) return run_best<CommonProduct<Type::kF16, true>>(product, operands);
+  if (common && product.a == Type::kBf16) return run_best<CommonProduct<Type::kBf16, true>>(product, operands);
+  run_best<AnyProduct<false>>(product, operands);
 }
 
 void multiply_shadows(const Product& product, const Operands& operands) {

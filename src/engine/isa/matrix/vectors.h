@@ -61,6 +61,28 @@ struct Vectors<Simd::kAvx2> {
       _mm256_storeu_ps(high + lane, _mm256_cvtph_ps(_mm256_extracti128_si256(sorted, 1)));
     }
   }
+  /// Widens each byte of a fragment's words into a plane of its own, by way of the f16 that has 2^-8 of its value.
+  [[WG_AVX2]] static void widen_e4m3(const uint32_t* words, float* planes, size_t plane_size) {
+    const __m256i by_byte =
+        _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
+#pragma GCC unroll 4
+    for (unsigned lane = 0; lane < kWarpSize; lane += 8) {
+      const __m256i quads = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(words + lane));
+      const __m256i sorted =
+          _mm256_permutevar8x32_epi32(_mm256_shuffle_epi8(quads, by_byte), _mm256_setr_epi32(0, 4, 2, 6, 1, 5, 3, 7));
+#pragma GCC unroll 2
+      for (size_t pair = 0; pair < 2; ++pair) {
+        const __m256i none = _mm256_setzero_si256();
+        const __m256i on_top = pair == 0 ? _mm256_unpacklo_epi8(none, sorted) : _mm256_unpackhi_epi8(none, sorted);
+        const __m256i finite = _mm256_srai_epi16(on_top, 1) & _mm256_set1_epi16(static_cast<int16_t>(0xbf80));
+        const __m256i nan = _mm256_set1_epi16(0x7f00);
+        const __m256i halves = finite | _mm256_cmpeq_epi16(on_top & nan, nan);
+        float* to = planes + 2 * pair * plane_size + lane;
+        _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm256_castsi256_si128(halves)) * 256);
+        _mm256_storeu_ps(to + plane_size, _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1)) * 256);
+      }
+    }
+  }
   [[WG_AVX2]] static void columns_innermost(const uint32_t* from, uint32_t* to) {
     const auto* in = reinterpret_cast<const __m256i*>(from);
     auto* out = reinterpret_cast<__m256i*>(to);
