@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 VENV := .venv/bin
 
 .NOTPARALLEL:
-.PHONY: all configure demo test test-python bench lint format refresh-reports install clean
+.PHONY: all configure demo test test-python test-gpu bench lint format refresh-reports install clean
 
 all: configure
 	cmake --build build --target product
@@ -26,6 +26,10 @@ test: configure
 
 test-python: all
 	@python=$$(scripts/setup frameworks) && "$$python" scripts/run_tests.py python
+
+test-gpu: all
+	@python=$$(scripts/setup frameworks) && "$$python" -m pip install -q -r scripts/requirements-gpu.txt && \
+	  WARPGRIND_TEST_GPU=1 "$$python" -m pytest tests/e2e/gpu tests/gpu
 
 bench: all
 	@python=$$(scripts/setup frameworks) && NVCC=$$(scripts/setup nvcc) bench/all "$$python"

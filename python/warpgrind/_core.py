@@ -3,6 +3,12 @@
 import ctypes
 
 library = ctypes.CDLL(None)
+on_gpu = hasattr(library, "warpgrindGpuWantsPtx")
+
+
+def gpu_wants_ptx() -> bool:
+    """Whether a run on a GPU gives launches to the engine as well."""
+    return on_gpu and ctypes.CFUNCTYPE(ctypes.c_bool)(("warpgrindGpuWantsPtx", library))()
 
 
 def note(text: str) -> None:

@@ -6,7 +6,9 @@ import ctypes
 import os
 from dataclasses import dataclass
 
-_DESTINATION = "WARPGRIND_REPORT"
+from warpgrind._core import on_gpu
+
+_DESTINATION = "WARPGRIND_GPU_REPORT" if on_gpu else "WARPGRIND_REPORT"
 _TAKE = ctypes.CFUNCTYPE(None, ctypes.c_uint64, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_bool)
 
 _process = ctypes.CDLL(None)

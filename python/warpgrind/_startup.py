@@ -29,12 +29,20 @@ _ADAPTERS = {
     "triton.runtime.cache": "triton.cache",
     "triton.testing": "triton.testing",
 }
+# On a real GPU, frameworks run as they are, but each array is an allocation of its own.
+_GPU_ADAPTERS = {"torch": "gpu.pytorch", "cupy": "gpu.cupy", "jax": "gpu.jax"}
+# Deep checks also need the PTX of what is compiled at run time.
+_GPU_PTX_ADAPTERS = {
+    "cupy.cuda.compiler": "cupy.compiler",
+    "numba.cuda": "gpu.numba",
+    "triton.backends.nvidia.compiler": "triton.compiler",
+}
 
 
-def _call(name: str, hook: str, *arguments: ModuleType) -> None:
+def _call(name: str, adapter_name: str, hook: str, *arguments: ModuleType) -> None:
     """An adapter that does not fit this release of its framework leaves the run incomplete, and the import whole."""
     try:
-        adapter = importlib.import_module(f"warpgrind.adapters.{_ADAPTERS[name]}")
+        adapter = importlib.import_module(f"warpgrind.adapters.{adapter_name}")
         if hasattr(adapter, hook):
             getattr(adapter, hook)(*arguments)
     except Exception as error:
@@ -46,7 +54,8 @@ def _call(name: str, hook: str, *arguments: ModuleType) -> None:
 class _Watcher:
     """Lets the other finders find a module, and puts its adapter round the module's execution."""
 
-    def __init__(self, has_stacks: bool) -> None:
+    def __init__(self, adapters: dict[str, str], has_stacks: bool) -> None:
+        self._adapters = adapters
         self._has_stacks = has_stacks
         self._finding: set[str] = set()  # another such finder would ask us in turn
 
@@ -55,7 +64,7 @@ class _Watcher:
         if sys.meta_path[0] is not self and self in sys.meta_path and not self._finding:
             sys.meta_path.remove(self)
             sys.meta_path.insert(0, self)
-        if name not in _ADAPTERS or name in self._finding:
+        if name not in self._adapters or name in self._finding:
             return None
         self._finding.add(name)
         try:
@@ -74,9 +83,9 @@ class _Watcher:
                 from warpgrind._core import note
 
                 note("findings have no Python stacks, since this interpreter's frames are laid out in an unknown way")
-            _call(name, "before_import")
+            _call(name, self._adapters[name], "before_import")
             execute(module)
-            _call(name, "after_import", sys.modules[name])
+            _call(name, self._adapters[name], "after_import", sys.modules[name])
 
         spec.loader.exec_module = execute_adapted  # type: ignore[method-assign]
         return spec
@@ -84,6 +93,7 @@ class _Watcher:
 
 def start() -> None:
     if warpgrind.is_active():
-        from warpgrind import _stacks
+        from warpgrind import _core, _stacks
 
-        sys.meta_path.insert(0, _Watcher(has_stacks=_stacks.describe()))
+        adapters = _GPU_ADAPTERS | (_GPU_PTX_ADAPTERS if _core.gpu_wants_ptx() else {}) if _core.on_gpu else _ADAPTERS
+        sys.meta_path.insert(0, _Watcher(adapters, has_stacks=_stacks.describe()))

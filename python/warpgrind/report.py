@@ -20,6 +20,7 @@ KINDS = (
     "deadlock",
     "api-error",
     "assertion",
+    "mismatch",
 )
 
 

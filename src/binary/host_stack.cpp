@@ -21,6 +21,7 @@
 #include <unordered_map>
 
 #include "binary/python_stack.h"
+#include "report/codec.h"
 
 namespace wg::binary {
 namespace {
@@ -176,6 +177,19 @@ class StackTable {
     return entry->second;
   }
 
+  uint32_t intern_recorded(const report::Stack& frames) {
+    const std::scoped_lock lock(mutex_);
+    const auto [entry, added] = recorded_.try_emplace(report::written_fields(frames));
+    if (!added) return entry->second.first;
+    Framework framework = Framework::kBinding;
+    for (const report::Frame& frame : frames) {
+      if (framework == Framework::kBinding) framework = framework_of(frame.file.ends_with(".py") ? frame.file : frame.object);
+    }
+    stacks_.push_back({nullptr, framework == Framework::kBinding ? Framework::kNone : framework, &entry->second.second});
+    entry->second = {stacks_.size(), frames};
+    return entry->second.first;
+  }
+
   Framework framework(uint32_t id) {
     const std::scoped_lock lock(mutex_);
     return stacks_[id - 1].framework;
@@ -183,6 +197,7 @@ class StackTable {
 
   report::Stack frames(uint32_t id) {
     const std::scoped_lock lock(mutex_);
+    if (stacks_[id - 1].recorded != nullptr) return *stacks_[id - 1].recorded;
     report::Stack stack;
     const auto& [native, python] = *stacks_[id - 1].frames;
     for (const auto& [object, offset] : native) stack.push_back({.object = *object, .offset = offset});
@@ -197,6 +212,7 @@ class StackTable {
   struct Known {
     const Frames* frames;
     Framework framework;
+    const report::Stack* recorded = nullptr;  // in place of `frames`
   };
   struct Trace {
     std::vector<RawFrame> frames;
@@ -260,6 +276,7 @@ class StackTable {
   const std::string* interpreter_ = nullptr;
   std::map<Frames, uint32_t> ids_;
   std::map<std::tuple<uint32_t, bool, std::vector<const PythonFrame*>>, uint32_t> python_ids_;
+  std::map<std::string, std::pair<uint32_t, report::Stack>> recorded_;
   std::vector<Known> stacks_;
   std::unordered_map<uintptr_t, std::vector<Trace>> traces_;
 };
@@ -292,6 +309,10 @@ HostStack HostStack::capture_interrupted(const void* context) {
   if (stack.count == 0) stack.frames[stack.count++] = {.pc = pc, .interrupted = true};
   StackTable& table = StackTable::instance();
   return HostStack(table.with_python(table.intern(stack.view(), loader_generation())));
+}
+
+HostStack HostStack::recorded(const report::Stack& frames) {
+  return HostStack(frames.empty() ? 0 : StackTable::instance().intern_recorded(frames));
 }
 
 report::Stack HostStack::frames() const { return id_ == 0 ? report::Stack{} : StackTable::instance().frames(id_); }

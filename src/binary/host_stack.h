@@ -16,6 +16,8 @@ class HostStack {
   static HostStack capture();
   /// From a signal handler: the stack that starts at the interrupted instruction. `context` is the ucontext_t.
   static HostStack capture_interrupted(const void* context);
+  /// A stack that was taken earlier, perhaps by another process. `frames` gives it back as it is.
+  static HostStack recorded(const report::Stack& frames);
 
   /// Frames with `object` and `offset` filled in. Right even if the library has been closed since. In a Python program,
   /// the interpreter's own frames give way to Python's, which come with their source positions.

@@ -19,21 +19,17 @@ void set_bits(Footprint::PageBits& bits, uint64_t first, uint64_t end) {
 
 }  // namespace
 
-Footprint::PageBits& FootprintRecorder::bits_for(Key key, const Footprint::Touch& what) {
-  auto& [known, entry] = recent_[Key()(key) % recent_.size()];
-  if (known == key) [[likely]]
-    return entry->bits;
+FootprintRecorder::Entry& FootprintRecorder::entry_for(Key key, const Footprint::Touch& what) {
   Entry*& indexed = index_[key];
   if (indexed == nullptr) {
-    indexed = &entries_.emplace_back(Entry{what, {}});
+    indexed = &entries_.emplace_back(Entry{key, what, {}});
     indexed->touch.page = key.page;
   }
-  known = key;
-  entry = indexed;
-  return entry->bits;
+  return *indexed;
 }
 
-void FootprintRecorder::record(Footprint::Touch what, memory::Address start, const Span* first, const Span* last) {
+void FootprintRecorder::record(const Footprint::Touch& what, memory::Address start, const Span* first,
+                               const Span* last) {
   const uint64_t flags = static_cast<uint64_t>(what.use) | uint64_t{what.strong} << 2 | uint64_t{what.system} << 3 |
                          uint64_t{what.freed} << 4 | uint64_t{what.early} << 5;
   // Registered host ranges can share a page, so the allocation is part of the key.
@@ -43,7 +39,11 @@ void FootprintRecorder::record(Footprint::Touch what, memory::Address start, con
     for (memory::Address at = start + span->offset; at < end;) {
       const memory::Address page = at / Footprint::kPageBytes * Footprint::kPageBytes;
       const memory::Address stop = std::min(end, page + Footprint::kPageBytes);
-      set_bits(bits_for({page, identity}, what), at - page, stop - page);
+      const Key key{page, identity};
+      Entry*& entry = recent_[Key()(key) % recent_.size()];
+      if (entry == nullptr || entry->key != key) [[unlikely]]
+        entry = &entry_for(key, what);
+      set_bits(entry->bits, at - page, stop - page);
       at = stop;
     }
   }

@@ -15,16 +15,11 @@ namespace wg::check {
 class FootprintRecorder {
  public:
   /// `spans` count from `start`, an address in the allocation. Only the flags of `what` matter.
-  void record(Footprint::Touch what, memory::Address start, const Span* first, const Span* last);
+  void record(const Footprint::Touch& what, memory::Address start, const Span* first, const Span* last);
   /// Adds the touches to `footprint`. They point into what is returned.
   std::shared_ptr<const void> hand_over(Footprint& footprint);
 
  private:
-  struct Entry {
-    Footprint::Touch touch;
-    Footprint::PageBits bits;
-  };
-
   struct Key {
     memory::Address page;
     uint64_t what;  // the site and the flags; never 0
@@ -35,11 +30,17 @@ class FootprintRecorder {
     }
   };
 
-  Footprint::PageBits& bits_for(Key key, const Footprint::Touch& what);
+  struct Entry {
+    Key key;
+    Footprint::Touch touch;
+    Footprint::PageBits bits;
+  };
+
+  Entry& entry_for(Key key, const Footprint::Touch& what);
 
   std::deque<Entry> entries_;
   std::unordered_map<Key, Entry*, Key> index_;
-  std::array<std::pair<Key, Entry*>, 256> recent_{};
+  std::array<Entry*, 1024> recent_{};
 };
 
 }  // namespace wg::check

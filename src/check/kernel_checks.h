@@ -59,6 +59,8 @@ class KernelChecks {
   /// Call it just before the launch first runs, and hand the result to engine::Launch.
   std::unique_ptr<engine::LaunchObserver> observe(const engine::LaunchSpec& spec, StreamHooks hooks,
                                                   FindingHook on_finding = {});
+  /// Whether --kernel and the launch range took in the launch that was observed last.
+  bool selected_latest() const;
 
   // Device memory starts undefined. The device model says, as it carries them out, how copies and fills change that.
 
@@ -68,6 +70,8 @@ class KernelChecks {
   void copied(Range to, Range from);
   /// A copy to host memory of any kind, as `rows` runs that start `pitch` bytes apart, the first being `from`.
   void copied_out(Range from, const HostCall& call, uint64_t rows = 1, uint64_t pitch = 0);
+  /// The launch is over, and what uses these bytes next cannot be seen. Computed garbage and contested bytes warn.
+  void left_behind(Range bytes, const engine::LaunchSpec& spec);
   /// Reports elements that are wholly unwritten, or hold computed garbage.
   void computed_with(const Argument& argument, const HostCall& call);
 

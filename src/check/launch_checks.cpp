@@ -14,7 +14,7 @@ LaunchChecks::LaunchChecks(CheckState& state, const engine::LaunchSpec& spec, St
       checks(checked ? state.options.checks : CheckSet::none()),
       records_footprint(checks.stream && hooks.take_footprint),
       findings(spec, state.sink),
-      races(checks.race ? std::make_unique<RaceLaunch>(findings, state.origins, state.options.strict) : nullptr),
+      races(checks.race ? std::make_unique<RaceLaunch>(findings, state.origins, state.options) : nullptr),
       hooks_(std::move(hooks)),
       clusters_(spec.grid.volume() / spec.cluster.volume()),
       sampled_clusters_(clusters_) {

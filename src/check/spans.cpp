@@ -9,12 +9,7 @@ using engine::kWarpSize;
 using engine::lane_bit;
 using engine::LaneMask;
 
-Spans::Spans(const std::array<uint32_t, kWarpSize>& offsets, LaneMask lanes, uint32_t bytes, bool contiguous,
-             uint32_t used) {
-  if (used != UINT32_MAX) [[unlikely]] {
-    add_used_parts(offsets, lanes, used);
-    return;
-  }
+void Spans::add_runs(const std::array<uint32_t, kWarpSize>& offsets, LaneMask lanes, uint32_t bytes, bool contiguous) {
   // Bit l says how lane l stands to lane l - 1.
   LaneMask follows = lanes & (lanes << 1), repeats = 0;
   if (!contiguous) {

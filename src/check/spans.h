@@ -21,7 +21,13 @@ class Spans {
  public:
   /// `used` has a bit for each byte of a lane's access that counts.
   Spans(const std::array<uint32_t, engine::kWarpSize>& offsets, engine::LaneMask lanes, uint32_t bytes, bool contiguous,
-        uint32_t used = UINT32_MAX);
+        uint32_t used = UINT32_MAX) {
+    if (contiguous && lanes == engine::kAllLanes && used == UINT32_MAX) {
+      spans_[count_++] = {offsets[0], bytes * engine::kWarpSize, lanes, true};
+    } else {
+      used == UINT32_MAX ? add_runs(offsets, lanes, bytes, contiguous) : add_used_parts(offsets, lanes, used);
+    }
+  }
 
   const Span* begin() const { return spans_.data(); }
   const Span* end() const { return spans_.data() + count_; }
@@ -29,6 +35,8 @@ class Spans {
  private:
   static constexpr size_t kMostPartsOfALane = 16;
 
+  void add_runs(const std::array<uint32_t, engine::kWarpSize>& offsets, engine::LaneMask lanes, uint32_t bytes,
+                bool contiguous);
   void add_used_parts(const std::array<uint32_t, engine::kWarpSize>& offsets, engine::LaneMask lanes, uint32_t used);
 
   size_t count_ = 0;

@@ -29,7 +29,7 @@ WorkerChecks::WorkerChecks(LaunchChecks& launch)
   race_.emplace(*launch.races, [this](const Access& access, uint32_t offset, uint32_t bytes, const Race& race) {
     const Origin origin = init_.origins().contest(race.earlier.where.site, race.later.where.site, [&] {
       report::Finding finding = describe_race(launch_.findings, race);
-      finding.notes.emplace_back("the two write different values, and the result is used");
+      finding.notes.emplace_back(kContestUsed);
       launch_.findings.place(finding);
       return finding;
     });
@@ -83,7 +83,8 @@ void WorkerChecks::note_fence(Scope scope) {
 }
 
 void WorkerChecks::record_footprint(const Context& context, const Access& access) {
-  const bool strong = access.op.strong() && access.op.scope >= Scope::kGpu;
+  const bool strong = access.op.strong() && access.op.scope >= Scope::kGpu &&
+                      !(launch_.state.options.deterministic && access.op.rounds());
   if (access.op.order > Order::kRelaxed) note_fence(access.op.scope);
   const Spans spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used);
   bool& early = checks_of(context.block->cluster->blocks.front()).early;

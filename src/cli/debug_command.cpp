@@ -21,10 +21,12 @@ int debug_command(CommandLine& line) {
   Session session(parse_run_settings(line, true));
   if (session.settings.schedules != 1 || session.settings.timeout != 0)
     throw UsageError("the debugger takes neither --schedules nor --timeout; --seed chooses a schedule");
+  if (session.settings.options.on_gpu || !session.settings.options.capture.empty())
+    throw UsageError("the debugger runs kernels on the CPU; save a launch with `warpgrind run --capture FILE`, and debug that file");
   if (dap && (batch || !commands.empty())) throw UsageError("--dap takes no commands");
   if (dap) return serve_dap(session);
 
-  find_program(session.settings.command[0]);
+  program_for(session.settings);
   Console console(session);
   bool fine = true;
   for (const std::string& command : commands) {

@@ -66,6 +66,8 @@ int env_command(CommandLine& line) {
     throw Unsupported("the dynamic loader cannot take a path with : ; or $ in it; move warpgrind out of " + libraries +
                       ", or use `warpgrind run`");
   }
+  if (const auto missing = settings.options.on_gpu ? missing_driver() : std::nullopt) throw Unsupported(missing->message);
+  if (!settings.options.capture.empty()) throw UsageError("--capture saves one launch of one run; use `warpgrind run`");
   load_suppressions(settings);
   if (settings.log_file.find('%') == std::string::npos) Log(settings, 0).write("");
   reset_report_files(settings);
@@ -74,7 +76,7 @@ int env_command(CommandLine& line) {
   report::Destination destination{.collector = {own_executable(), "collect", "--merge", "--folder", current_folder()}};
   destination.collector.insert(destination.collector.end(), line.arguments().begin(), line.arguments().end());
   Variables variables = preload_variables(libraries, settings.options, destination);
-  if (!settings.timelines.empty()) add_nvtx_variable(variables, libraries);
+  if (!settings.timelines.empty()) add_nvtx_variable(variables, libraries, settings.options);
   for (const auto& [name, value] : variables) {
     fmt::print("{}{}={}\n", plain ? "" : "export ", name, plain ? value : shell_word(value));
   }

@@ -17,7 +17,7 @@ struct Subcommand {
 
 // The first is the default. One with no summary is left out of the help.
 constexpr std::array kSubcommands{
-    Subcommand{"run", "Run a program on the CPU and check its CUDA code (the default)", run_command},
+    Subcommand{"run", "Run a program or a capture, and check its CUDA code (the default)", run_command},
     Subcommand{"env", "Print the same as variables, for a test runner that starts the program", env_command},
     Subcommand{"debug", "Debug its kernels at source level, forwards and backwards", debug_command},
     Subcommand{"explain", "Say why a build, an import or a start-up failed, from its log", explain_command},

@@ -4,13 +4,14 @@
 #include <system_error>
 
 #include "cli/command.h"
+#include "cli/run/captures.h"
 #include "cli/run/supervisor.h"
 
 namespace wg::cli {
 namespace {
 
 /// Runs the program once for each seed. Only the first run's output is shown: the others would repeat it.
-void run_schedules(const RunSettings& settings, const std::string& program, const std::string& libraries,
+void run_schedules(const RunSettings& settings, const ProgramStart& program, const std::string& libraries,
                    const report::Spool& spool, Collector& collector, Supervisor& supervisor) {
   const report::Destination destination{report::shared_path(spool.fd()), spool.header().token};
   RunOptions options = settings.options;
@@ -19,9 +20,9 @@ void run_schedules(const RunSettings& settings, const std::string& program, cons
        ++run, ++options.seed) {
     collector.begin_schedule(options.seed);
     Variables variables = preload_variables(libraries, options, destination);
-    if (spool.header().wanted.timeline) add_nvtx_variable(variables, libraries);
+    if (spool.header().wanted.timeline) add_nvtx_variable(variables, libraries, options);
     const int status = supervisor.run(
-        {.path = program, .arguments = settings.command, .variables = std::move(variables), .silenced = run != 0});
+        {.path = program.path, .arguments = program.arguments, .variables = std::move(variables), .silenced = run != 0});
     if (run == 0) first_status = status;
     if (!collector.has_begun()) return;
     if (status == first_status || supervisor.stopped()) continue;
@@ -37,7 +38,8 @@ int run_command(CommandLine& line) {
       "Exit status: --error-exitcode if there is an error; else 125 if warpgrind could not do the job;\n"
       "else the program's own. Wrong usage is 2.");
   const RunSettings settings = parse_run_settings(line, true);
-  const std::string program = find_program(settings.command[0]);
+  const ProgramStart program = program_for(settings);
+  check_capture_path(settings);
 
   const LibraryFolder libraries;
   report::Spool spool = report::Spool::create();
@@ -47,7 +49,8 @@ int run_command(CommandLine& line) {
   reset_activity_files(settings);
   Supervisor supervisor(settings, collector);
   try {
-    if (const auto obstacle = obstacle_in(program)) collector.gap(*obstacle);
+    if (const auto obstacle = obstacle_in(program.path)) collector.gap(*obstacle);
+    if (const auto missing = settings.options.on_gpu ? missing_driver() : std::nullopt) collector.gap(*missing);
     run_schedules(settings, program, libraries.path, spool, collector, supervisor);
   } catch (const std::system_error& error) {
     collector.gap({.message = error.what()});

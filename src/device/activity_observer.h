@@ -1,11 +1,16 @@
 // How the timeline, on the floor above, follows calls and work.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "check/stream/operation.h"
 #include "device/status.h"
+
+namespace wg::engine {
+struct KernelInfo;
+}
 
 namespace wg::device {
 
@@ -18,6 +23,14 @@ struct LoadedKernel;
 struct RecordWork;
 struct Slot;
 struct WaitWork;
+
+/// A launch on a real GPU.
+struct ForeignLaunch {
+  uint64_t kernel_id;
+  const engine::KernelInfo& kernel;
+  const std::string& binary;
+  std::span<const uint8_t> parameters;
+};
 
 /// Each method but `ran_slice` is called with the platform's lock.
 class ActivityObserver {
@@ -36,6 +49,7 @@ class ActivityObserver {
 
   // Just before the work takes its place.
   virtual void describe(Slot& slot, const KernelWork& work) = 0;
+  virtual void describe(Slot& slot, const ForeignLaunch& work) = 0;
   virtual void describe(Slot& slot, const CopyWork& work) = 0;
   virtual void describe(Slot& slot, const FillWork& work) = 0;
   virtual void describe(Slot& slot, const LibraryWork& work) = 0;
@@ -45,6 +59,8 @@ class ActivityObserver {
   virtual void enqueued(const check::Operation& operation) = 0;
   virtual void started(const check::Operation& operation) = 0;
   virtual void ended(const check::Operation& operation) = 0;
+  /// When it really ran on a GPU, in nanoseconds of CLOCK_MONOTONIC.
+  virtual void timed(const check::Operation& operation, int64_t start, int64_t end) = 0;
 
   virtual void loaded(const std::vector<std::string>& units) = 0;
   virtual void ran_slice(const LoadedKernel& kernel) = 0;

@@ -160,19 +160,6 @@ void enqueue_free(Slot& slot, Allocation& allocation) {
   enqueue_task(slot, OperationKind::kFree, std::move(task));
 }
 
-/// Makes a new allocation the pool's, from the slot on.
-void enqueue_allocation(Slot& slot, Allocation& allocation, const std::shared_ptr<MemoryPool>& pool) {
-  Details& details = details_of(allocation);
-  details.pool = pool;
-  details.counted = !pool->on_host;
-  details.may_leak = true;
-  pool->take(allocation.size);
-  details.allocation = enqueue_task(slot, OperationKind::kAllocate, std::make_unique<Task>(Task::Seat::kAnywhere));
-  // A framework's usual pool hands memory out at once, so another stream may use it without waiting.
-  if (slot.call.platform.stream_check && allocation.made.host.framework() == Framework::kNone)
-    slot.call.platform.stream_check->allocated(details.allocation, allocation);
-}
-
 /// Frees as the synchronous calls do: after all work that could use the memory has ended.
 void wait_and_free(Call& call, Address at, Freer freer) {
   Context& context = call.context();
@@ -314,6 +301,18 @@ void register_host(Call& call, void* start, uint64_t bytes, unsigned flags) {
   details.owner = Details::Owner::kProgram;
   details.context = share(context);
   details.flags = flags;
+}
+
+void enqueue_allocation(Slot& slot, Allocation& allocation, const std::shared_ptr<MemoryPool>& pool) {
+  Details& details = details_of(allocation);
+  details.pool = pool;
+  details.counted = !pool->on_host;
+  details.may_leak = true;
+  pool->take(allocation.size);
+  details.allocation = enqueue_task(slot, OperationKind::kAllocate, std::make_unique<Task>(Task::Seat::kAnywhere));
+  // A framework's usual pool hands memory out at once, so another stream may use it without waiting.
+  if (slot.call.platform.stream_check && allocation.made.host.framework() == Framework::kNone)
+    slot.call.platform.stream_check->allocated(details.allocation, allocation);
 }
 
 Address allocate_async(Call& call, Stream& stream, uint64_t bytes, MemoryPool* pool) {

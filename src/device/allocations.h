@@ -14,6 +14,7 @@
 namespace wg::device {
 
 struct Device;
+struct Slot;
 
 class MemoryPool : public Object {
  public:
@@ -92,6 +93,8 @@ void release(Call& call, memory::Allocation& allocation, const order::Clock& aft
 
 /// A null `pool` is the current one of the stream's device. 0 bytes give address 0.
 Address allocate_async(Call& call, Stream& stream, uint64_t bytes, MemoryPool* pool = nullptr);
+/// Makes a new allocation the pool's, from the slot on.
+void enqueue_allocation(Slot& slot, memory::Allocation& allocation, const std::shared_ptr<MemoryPool>& pool);
 void free_async(Call& call, Stream& stream, Address at);
 void destroy_pool(Call& call, MemoryPool& pool);
 

@@ -47,9 +47,8 @@ Box::Box(const AddressSpace& memory, const Place& place, const Extent& extent)
       span_(span_of(place, extent)),
       start_(memory.find(first_)) {
   // Beside or after a registration, the program's memory is simply pageable.
-  if (start_ != nullptr && !AddressSpace::is_device_address(first_) && !(start_->live && start_->contains(first_, 1))) {
-    start_ = nullptr;
-  }
+  const bool in_host_memory = start_ != nullptr && start_->host_visible() && !AddressSpace::is_device_address(first_);
+  if (in_host_memory && !(start_->live && start_->contains(first_, 1))) start_ = nullptr;
 }
 
 Address Box::row(uint64_t index) const {

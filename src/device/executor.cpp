@@ -62,18 +62,6 @@ void start_thread(const char* name, Body body) {
   }).detach();
 }
 
-/// Releases the lock for a scope.
-class Unlocked {
- public:
-  explicit Unlocked(PlatformLock& lock) : lock_(lock) { lock_.unlock(); }
-  Unlocked(const Unlocked&) = delete;
-  Unlocked& operator=(const Unlocked&) = delete;
-  ~Unlocked() { lock_.lock(); }
-
- private:
-  PlatformLock& lock_;
-};
-
 /// Watches for a change, without the lock, for about as long as going to sleep and being woken would take.
 void linger(PlatformLock& lock, const std::atomic<uint64_t>& counter) {
   const uint64_t before = counter;

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <optional>
 
+#include "capture/from_engine.h"
 #include "check/kernel_checks.h"
 #include "check/stream/stream_check.h"
 #include "device/activity_observer.h"
@@ -16,6 +17,7 @@
 #include "device/registered_sources.h"
 #include "device/tasks.h"
 #include "engine/observer.h"
+#include "support/error.h"
 
 namespace wg::device {
 namespace {
@@ -136,7 +138,18 @@ class KernelTask final : public Task {
       return;
     }
     auto observer = platform_.kernel_checks->observe(spec, std::move(hooks));
+    if (!platform_.options.capture.empty() && platform_.kernel_checks->selected_latest() &&
+        !std::exchange(platform_.has_captured, true))
+      save_capture(spec);
     launch_.emplace(*engine_, std::move(spec), std::move(observer));
+  }
+
+  void save_capture(const engine::LaunchSpec& spec) try {
+    wg::capture::save(wg::capture::snapshot_of(spec, *work_.kernel->module, platform_.memory, *platform_.kernel_checks),
+                  spec.kernel->source_files(), platform_.options.capture, platform_.sink);
+  } catch (const Unsupported& error) {
+    platform_.sink.gap({.message = fmt::format("`{}` cannot be captured: {}", operation->kernel, error.what()),
+                        .stack = operation->stack.frames()});
   }
 
   void give_up(std::string_view reason) {

@@ -132,32 +132,6 @@ std::optional<Dim3> cluster_of(const Architecture& architecture, const LoadedKer
   return cluster;
 }
 
-std::vector<uint8_t> pack(const engine::KernelInfo& info, Arguments arguments) {
-  constexpr uintptr_t kBufferPointer = 1, kBufferSize = 2;
-  std::vector<uint8_t> bytes(info.parameter_bytes);
-  require(arguments.pointers == nullptr || arguments.extra == nullptr, "the arguments are given in both forms");
-  if (bytes.empty()) return bytes;
-  if (arguments.extra == nullptr) {
-    require(arguments.pointers != nullptr, "the kernel has parameters, and no arguments are given");
-    for (void* const* argument = arguments.pointers; const engine::Parameter& parameter : info.parameters) {
-      std::memcpy(bytes.data() + parameter.offset, &deref(static_cast<const uint8_t*>(*argument++)), parameter.size);
-    }
-    return bytes;
-  }
-  const void* buffer = nullptr;
-  size_t size = 0;
-  for (void* const* entry = arguments.extra; *entry != nullptr; entry += 2) {
-    const auto key = reinterpret_cast<uintptr_t>(entry[0]);
-    require(key == kBufferPointer || key == kBufferSize, "the list of extra options has an unknown one");
-    if (key == kBufferPointer) buffer = entry[1];
-    if (key == kBufferSize) size = deref(static_cast<const size_t*>(entry[1]));
-  }
-  const engine::Parameter& last = info.parameters.back();
-  require(buffer != nullptr && size >= last.offset + last.size, "the buffer of arguments is missing or too short");
-  std::memcpy(bytes.data(), buffer, std::min(size, bytes.size()));
-  return bytes;
-}
-
 /// The event of an attribute that has the launch record one.
 Event* event_in(Call& call, const LaunchConfig& config, int id) {
   const std::optional<Handle> handle = attribute_of<Handle>(config, id);
@@ -193,6 +167,32 @@ bool may_start_early(const LaunchConfig& config) {
   return attribute_of<int>(config, kEarlyStartAttribute).value_or(0) != 0;
 }
 
+std::vector<uint8_t> pack_arguments(const engine::KernelInfo& info, Arguments arguments) {
+  constexpr uintptr_t kBufferPointer = 1, kBufferSize = 2;
+  std::vector<uint8_t> bytes(info.parameter_bytes);
+  require(arguments.pointers == nullptr || arguments.extra == nullptr, "the arguments are given in both forms");
+  if (bytes.empty()) return bytes;
+  if (arguments.extra == nullptr) {
+    require(arguments.pointers != nullptr, "the kernel has parameters, and no arguments are given");
+    for (void* const* argument = arguments.pointers; const engine::Parameter& parameter : info.parameters) {
+      std::memcpy(bytes.data() + parameter.offset, &deref(static_cast<const uint8_t*>(*argument++)), parameter.size);
+    }
+    return bytes;
+  }
+  const void* buffer = nullptr;
+  size_t size = 0;
+  for (void* const* entry = arguments.extra; *entry != nullptr; entry += 2) {
+    const auto key = reinterpret_cast<uintptr_t>(entry[0]);
+    require(key == kBufferPointer || key == kBufferSize, "the list of extra options has an unknown one");
+    if (key == kBufferPointer) buffer = entry[1];
+    if (key == kBufferSize) size = deref(static_cast<const size_t*>(entry[1]));
+  }
+  const engine::Parameter& last = info.parameters.back();
+  require(buffer != nullptr && size >= last.offset + last.size, "the buffer of arguments is missing or too short");
+  std::memcpy(bytes.data(), buffer, std::min(size, bytes.size()));
+  return bytes;
+}
+
 KernelWork prepare_launch(Call& call, Context& context, Function& function, LaunchConfig config, Arguments arguments) {
   const Architecture& architecture = call.platform.architecture;
   KernelWork work{.function = share(function), .kernel = function.in(call, context), .context = share(context)};
@@ -213,7 +213,7 @@ KernelWork prepare_launch(Call& call, Context& context, Function& function, Laun
                   fmt::format("its grid has {} blocks, and only {} can be resident at once", config.grid.volume(),
                               work.resident_blocks));
     }
-    work.parameters = pack(work.kernel->info(), arguments);
+    work.parameters = pack_arguments(work.kernel->info(), arguments);
   } catch (Error& error) {
     error.subject = fmt::format("the launch of `{}`", work.kernel->info().plain_name);
     throw;

@@ -18,6 +18,8 @@ void add_launch_attributes(LaunchConfig& config, const void* attributes, unsigne
 /// Whether it asks for programmatic dependent launch.
 bool may_start_early(const LaunchConfig& config);
 
+/// Laid out as the kernel's parameters are.
+std::vector<uint8_t> pack_arguments(const engine::KernelInfo& info, Arguments arguments);
 /// Validates a launch, and copies its arguments.
 KernelWork prepare_launch(Call& call, Context& context, Function& function, LaunchConfig config, Arguments arguments);
 void launch(Call& call, Stream& stream, Function& function, LaunchConfig config, Arguments arguments);

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <climits>
 #include <cstring>
-#include <set>
 
 #include "binary/elf.h"
 #include "binary/fatbin.h"
@@ -20,7 +19,6 @@
 #include "device/images.h"
 #include "device/launch.h"
 #include "device/platform.h"
-#include "engine/program.h"
 #include "report/activity.h"
 #include "report/scope.h"
 #include "support/demangle.h"
@@ -65,20 +63,6 @@ std::string target_of(const FatbinEntry& entry) {
 
 std::string gencode_for(const std::string& target) {
   return fmt::format("-gencode arch=compute_{0},code=compute_{0}", target);
-}
-
-/// So that the collector can tell whether they have changed since.
-void send_sources(const LoadedKernel& loaded) {
-  std::set<std::string_view> files;
-  for (const engine::Function& function : loaded.kernel->program().functions) {
-    std::vector<bool> seen(function.source->strings.size());
-    for (const engine::SourceMap::Place& place : function.source->places) {
-      if (!seen[place.file]) files.insert(function.source->strings[place.file]);
-      seen[place.file] = true;
-    }
-  }
-  files.erase("");
-  report::activity::send({report::activity::KernelSources{loaded.binary, {files.begin(), files.end()}}});
 }
 
 /// Explains why none of `entries` can run.
@@ -168,6 +152,17 @@ void Code::add_embedded_fatbins(binary::Bytes file) {
     add_image(file.data(), size + 16);
     file = file.subspan(size + 16);
   }
+}
+
+std::vector<std::string> Code::ptx_for(int architecture) const {
+  std::vector<std::string> units = ptx;
+  if (!ptx.empty()) add_grid_sync(units);
+  for (const binary::Bytes fatbin : fatbins) {
+    const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
+    if (const FatbinEntry* best = best_entry(entries, FatbinEntry::Kind::kPtx, architecture))
+      units.push_back(best->contents());
+  }
+  return units;
 }
 
 std::shared_ptr<engine::Module> Library::load(Call& call, Context& context) {
@@ -300,7 +295,8 @@ std::shared_ptr<const LoadedKernel> Function::in(Call& call, Context& context) {
     const uint32_t most = loaded.info().max_registers;
     loaded.registers = most == 0 ? kAssumedRegisters : std::min(kAssumedRegisters, most);
   }
-  send_sources(loaded);
+  // So that the collector can tell whether they have changed since.
+  report::activity::send({report::activity::KernelSources{loaded.binary, loaded.kernel->source_files()}});
   return known.kernel = std::make_shared<const LoadedKernel>(std::move(loaded));
 }
 

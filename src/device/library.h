@@ -32,6 +32,9 @@ struct Code {
   void add_embedded_fatbins(binary::Bytes file);
   /// Adds the fatbins behind the wrapper that nvcc registers, which must stay in place.
   void add_wrapper(const void* wrapper);
+
+  /// The PTX of each unit that has any for this architecture. Throws InputError.
+  std::vector<std::string> ptx_for(int architecture) const;
 };
 
 /// A kernel in one context.

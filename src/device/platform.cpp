@@ -44,6 +44,9 @@ class WatchfulSink final : public report::Sink {
   }
   void note(std::string text) override { next_.note(std::move(text)); }
   void ran_on_host(const std::string& name, uint64_t count) override { next_.ran_on_host(name, count); }
+  void skipped(std::string what) override { next_.skipped(std::move(what)); }
+  void ran_on_gpu(std::string name, int architecture) override { next_.ran_on_gpu(std::move(name), architecture); }
+  void captured(std::string draft) override { next_.captured(std::move(draft)); }
   void add_stats(const report::Stats& delta) override { next_.add_stats(delta); }
   void progress(const std::string& kernel, uint64_t blocks_done, uint64_t blocks) override {
     next_.progress(kernel, blocks_done, blocks);
@@ -106,7 +109,7 @@ Platform::Platform()
     : options(report::process_options()),
       architecture(chosen_architecture(options)),
       sink(*new WatchfulSink),
-      devices(options.devices),
+      devices(options.on_gpu ? kMostDevices : options.devices),
       kernel_checks(std::make_unique<check::KernelChecks>(options, memory, sink)),
       stream_check(options.checks.stream ? std::make_unique<check::StreamCheck>(memory, sink) : nullptr),
       executor(std::make_unique<Executor>(*this)),

@@ -52,6 +52,18 @@ class PlatformLock {
   std::mutex mutex_;
 };
 
+/// Releases the lock for a scope.
+class Unlocked {
+ public:
+  explicit Unlocked(PlatformLock& lock) : lock_(lock) { lock_.unlock(); }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+  ~Unlocked() { lock_.lock(); }
+
+ private:
+  PlatformLock& lock_;
+};
+
 class Platform {
  public:
   /// Made by the first call, and never destroyed. Throws InputError if the options name no GPU that we know.
@@ -88,6 +100,7 @@ class Platform {
   std::map<memory::Address, GraphMemory*> graph_memory;
   std::vector<std::shared_ptr<const void>> unloaded;  // modules, kept until no pending copy can need their variables
   std::map<const char*, uint64_t> untold_routines;    // by name: calls that the report has yet to count
+  bool has_captured = false;                          // for --capture; only the executor's thread uses it
   uint64_t launches = 0, graph_launches = 0, streams = 0;  // made so far
 
  private:

@@ -57,15 +57,6 @@ class KeepsakeTask final : public Task {
   std::shared_ptr<const void> thing_;
 };
 
-/// What cudaStreamSynchronize waits for. A blocking stream waits for the legacy one only when it is given work.
-order::Clock pending_work(Call& call, Stream& stream) {
-  forbid_capture(call, stream);
-  forbid_during_captures(call);
-  order::Clock clock = stream.clock;
-  if (stream.kind() == Stream::Kind::kLegacy) clock.join(stream.context.blocking_work);
-  return clock;
-}
-
 void refuse_if_captured(const Event& event) {
   if (!event.capture) return;
   require(!event.capture->ended, "the event was last recorded in a capture that has ended");
@@ -201,6 +192,14 @@ void destroy_stream(Call& call, const void* handle) {
           "a default stream cannot be destroyed", Status::kInvalidHandle);
   if (stream.capture && stream.capture->streams.front().get() == &stream) abandon_capture(call, *stream.capture);
   call.handles.remove(stream);
+}
+
+order::Clock pending_work(Call& call, Stream& stream) {
+  forbid_capture(call, stream);
+  forbid_during_captures(call);
+  order::Clock clock = stream.clock;
+  if (stream.kind() == Stream::Kind::kLegacy) clock.join(stream.context.blocking_work);
+  return clock;
 }
 
 void synchronize(Call& call, Stream& stream) { call.synchronize(pending_work(call, stream), stream.context); }

@@ -71,6 +71,8 @@ class Event : public Object {
 /// Flag 1 makes it non-blocking.
 Stream& create_stream(Call& call, unsigned flags, int priority);
 void destroy_stream(Call& call, const void* handle);
+/// What cudaStreamSynchronize waits for. A blocking stream waits for the legacy one only when it is given work.
+order::Clock pending_work(Call& call, Stream& stream);
 void synchronize(Call& call, Stream& stream);
 bool query(Call& call, Stream& stream);
 

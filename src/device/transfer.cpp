@@ -306,11 +306,24 @@ void report_overlap(Call& call, const Box& to, const Box& from) {
        .help = "copy through a second buffer"});
 }
 
-bool is_pinned(const Box& box) {
-  return box.on_host() && !box.pageable() && box.whole()->kind != memory::Kind::kManaged;
+}  // namespace
+
+Residence residence_of(const Box& box) {
+  if (box.pageable()) return Residence::kPageable;
+  if (!box.on_host()) return Residence::kDevice;
+  return box.whole()->kind == memory::Kind::kManaged ? Residence::kManaged : Residence::kPinned;
 }
 
-}  // namespace
+bool plan_copy(Slot& slot, Residence to, Residence from, uint64_t bytes, Blocking blocking) {
+  using enum Residence;
+  const bool synchronous = blocking == Blocking::kSynchronous, strict = slot.call.platform.options.strict;
+  const bool host_to_host = to == kPinned && (from == kPageable || from == kPinned);
+  const bool late_upload = synchronous && from == kPageable && to == kDevice && (strict || bytes > kLargestPromptUpload);
+  slot.host_waits = to == kPageable || host_to_host || (synchronous && (to != kDevice || from != kDevice));
+  slot.returns_early = late_upload || (synchronous && !slot.host_waits);
+  slot.tolerated = late_upload && !strict;
+  return !late_upload;
+}
 
 void validate(Call& call, const CopyWork& work) {
   if (work.extent.empty()) return;
@@ -389,21 +402,16 @@ void copy(Call& call, Stream& stream, const CopyWork& work, Blocking blocking) {
   }
   const Box to(call.platform.memory, work.to, work.extent), from(call.platform.memory, work.from, work.extent);
   if (call.platform.options.checks.api) report_overlap(call, to, from);
-  const bool host_to_host = is_pinned(to) && (from.pageable() || is_pinned(from));
-  const bool late_upload = synchronous && from.pageable() && !to.on_host() &&
-                           (call.platform.options.strict || to.span() > kLargestPromptUpload);
   Slot slot = next_slot(call, stream);
-  slot.host_waits = to.pageable() || host_to_host || (synchronous && (to.on_host() || from.on_host()));
+  const bool waits_for_copy = plan_copy(slot, residence_of(to), residence_of(from), to.span(), blocking);
   slot.stages = from.pageable() && !slot.host_waits && !call.platform.executor->idle();
-  slot.returns_early = late_upload || (synchronous && !slot.host_waits);
-  slot.tolerated = late_upload && !call.platform.options.strict;
   const order::Clock before = slot.clock;
   enqueue(slot, work);
   advance(stream, slot.clock);
   if (!slot.host_waits) return;
   Context& context = stream.context;
   call.platform.executor->wait_for(slot.clock);
-  call.synchronize(late_upload ? before : slot.clock, context);
+  call.synchronize(waits_for_copy ? slot.clock : before, context);
 }
 
 void copy_between(Call& call, Device& to, Device& from, const CopyWork& work) {

@@ -13,6 +13,16 @@ enum class Blocking : uint8_t {
   kAsynchronous,  // cudaMemcpyAsync, cudaMemsetAsync
 };
 
+enum class Residence : uint8_t { kPageable, kPinned, kManaged, kDevice };
+
+struct Slot;
+class Box;
+
+Residence residence_of(const Box& box);
+/// Fills in how the host waits for a copy of `bytes`. Returns what it then knows to have run, if `slot.host_waits`:
+/// true for the copy itself, and false for only what came before it.
+bool plan_copy(Slot& slot, Residence to, Residence from, uint64_t bytes, Blocking blocking);
+
 /// Reports a range that is out of bounds or freed, and throws what the real call returns.
 void validate(Call& call, const CopyWork& work);
 void validate(Call& call, const FillWork& work);

@@ -116,6 +116,9 @@ Fault explain(const Context& context, const Access& access, uint64_t address, un
 /// What a GPU makes of the fault.
 Outcome outcome_of(const Fault& fault) {
   if (fault.kind == Fault::Kind::kMisaligned) return Outcome::kMisalignedAddress;
+  // An allocation of whole pages, as every mapping is, has no slack, and shares no page that would outlive it.
+  if (fault.allocation != nullptr && (fault.allocation->base | fault.allocation->size) % kGpuPageBytes == 0)
+    return Outcome::kIllegalAddress;
   if (fault.kind == Fault::Kind::kFreed || fault.kind == Fault::Kind::kDeadFrame) return Outcome::kSuccess;
   if (fault.kind != Fault::Kind::kOutside || !fault.object) return Outcome::kIllegalAddress;
   const int64_t slack = fault.space == Space::kGlobal ? kGpuPageBytes : shared_address::kReservedBytes;

@@ -50,6 +50,8 @@ struct MemoryOp {
 
   uint32_t bytes() const { return uint32_t{element_bytes} * elements; }
   bool strong() const { return order != Order::kWeak; }
+  /// Whether it is an atomic whose result is rounded, and so depends on the order of such operations.
+  bool rounds() const;
 };
 static_assert(sizeof(MemoryOp) == sizeof(uint64_t));
 

@@ -42,6 +42,7 @@ struct LaunchSpec {
   bool cooperative = false;
   uint32_t dynamic_shared = 0;
   uint64_t resident_blocks = 1;     // how many the real GPU would hold at once
+  uint64_t sampled_clusters = 0;    // if not 0, only so many run: see Grid::cluster_for
   std::vector<uint8_t> parameters;  // laid out as KernelInfo::parameters says
   binary::HostStack stack;          // where it was launched
   Tracer* tracer = nullptr;

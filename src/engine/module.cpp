@@ -1,6 +1,7 @@
 #include "engine/module.h"
 
 #include <mutex>
+#include <set>
 #include <unordered_map>
 
 #include "engine/compile/program_builder.h"
@@ -12,6 +13,19 @@ Kernel::Kernel(KernelInfo info, std::unique_ptr<Program> program)
     : info_(std::move(info)), program_(std::move(program)) {}
 
 Kernel::~Kernel() = default;
+
+std::vector<std::string> Kernel::source_files() const {
+  std::set<std::string_view> files;
+  for (const Function& function : program_->functions) {
+    std::vector<bool> seen(function.source->strings.size());
+    for (const SourceMap::Place& place : function.source->places) {
+      if (!seen[place.file]) files.insert(function.source->strings[place.file]);
+      seen[place.file] = true;
+    }
+  }
+  files.erase("");
+  return {files.begin(), files.end()};
+}
 
 struct Module::State {
   State(std::vector<std::string> units, memory::AddressSpace& memory, int device)
@@ -54,6 +68,14 @@ void Module::bind_variable(std::string_view name, memory::Allocation& allocation
   if (const ptx::Definition* definition = state_->find_variable(name))
     state_->symbols.bind(*definition->variable, allocation);
 }
+
+void Module::initialise_variable(std::string_view name) {
+  const std::lock_guard lock(state_->symbols.mutex);
+  if (const ptx::Definition* definition = state_->find_variable(name))
+    state_->symbols.initialise(*definition->unit, *definition->variable);
+}
+
+const ptx::Linker& Module::linker() const { return state_->symbols.linker(); }
 
 std::vector<std::string> Module::kernel_names() const {
   std::vector<std::string> names;

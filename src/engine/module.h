@@ -11,6 +11,10 @@
 #include "memory/address_space.h"
 #include "support/dim3.h"
 
+namespace wg::ptx {
+class Linker;
+}
+
 namespace wg::engine {
 
 class Module;
@@ -47,6 +51,8 @@ class Kernel {
 
   const KernelInfo& info() const { return info_; }
   const Program& program() const { return *program_; }
+  /// Those that its line tables name.
+  std::vector<std::string> source_files() const;
 
  private:
   KernelInfo info_;
@@ -69,8 +75,11 @@ class Module {
   /// Makes the variable live in `allocation`, which the caller owns: all devices share one __managed__ variable.
   /// Call it before anything uses the variable.
   void bind_variable(std::string_view name, memory::Allocation& allocation);
+  /// Gives a variable its initial value again.
+  void initialise_variable(std::string_view name);
 
   std::vector<std::string> kernel_names() const;
+  const ptx::Linker& linker() const;
 
  private:
   struct State;

@@ -48,7 +48,8 @@ constexpr uint64_t kEveryDevice = ~uint64_t{0};
 
 struct Record : Allocation {
   std::shared_ptr<uint8_t> bytes;
-  bool has_view = false;
+  bool has_view = false, placed = false;
+  uint64_t margin = kStrayBytes;  // if it is placed
   uint64_t freed_at = 0;
 };
 
@@ -109,11 +110,14 @@ struct AddressSpace::State {
   std::map<Address, Record*> placed;  // never overlapping
   std::deque<Record*> placed_quarantine;
   std::map<Address, uint64_t> reservations;
+  std::atomic<bool> has_strangers = false;  // some of `placed` lie among the slots
 
   Tier* tier_of(Address at) const {
     const uint64_t index = (at - kFirstAddress) >> kTebibyteShift;
     return index < kSlotTebibytes ? tier_at[index] : nullptr;
   }
+
+  Tier* tier_of(const Record& record) const { return record.placed ? nullptr : tier_of(record.base); }
 
   std::unique_ptr<Record> new_record(Kind kind, uint64_t size, int device, Origin origin) {
     auto record = std::make_unique<Record>();
@@ -131,15 +135,29 @@ struct AddressSpace::State {
     Record* record = queue.front();
     queue.pop_front();
     --quarantined;
-    if (Tier* tier = tier_of(record->base)) {
+    if (Tier* tier = tier_of(*record)) {
       tier->entry(record->base).store(nullptr, std::memory_order_release);
       tier->vacant.push_back(static_cast<uint32_t>((record->base - tier->first) >> tier->shift));
     } else {
-      const std::scoped_lock lock(placed_mutex);
-      const auto found = placed.find(record->base);
-      if (found != placed.end() && found->second == record) placed.erase(found);
+      unplace(*record);
     }
     retired.push_back({next_ticket, record, true});
+  }
+
+  void unplace(const Record& record) {
+    const std::scoped_lock lock(placed_mutex);
+    const auto found = placed.find(record.base);
+    if (found != placed.end() && found->second == &record) placed.erase(found);
+  }
+
+  /// Keeps `allocate` out of the slots that these addresses are in.
+  void skip_slots(Address start, uint64_t size) {
+    for (Tier& tier : tiers) {
+      if (start + size < tier.first || start >= tier.first + (uint64_t{tier.slots} << tier.shift)) continue;
+      const uint64_t next = ((start + size - tier.first) >> tier.shift) + 1;
+      tier.used = std::max(tier.used, static_cast<uint32_t>(std::min<uint64_t>(next, tier.slots)));
+      has_strangers = true;
+    }
   }
 
   void trim_quarantine() {
@@ -186,6 +204,7 @@ struct AddressSpace::State {
     placed.erase(first_placed_overlap(record->base),
                  placed.lower_bound(record->base + std::max<uint64_t>(record->size, 1)));
     const Address base = record->base;
+    record->placed = true;
     return placed[base] = record.release();
   }
 
@@ -193,8 +212,12 @@ struct AddressSpace::State {
     const std::shared_lock lock(placed_mutex);
     const auto after = placed.upper_bound(at);
     Record* before = after == placed.begin() ? nullptr : std::prev(after)->second;
-    if (before != nullptr && at - before->base < before->size + kStrayBytes) return before;
-    if (after != placed.end() && after->first - at <= kStrayBytes) return after->second;
+    const bool precedes = after != placed.end() && after->first - at <= after->second->margin;
+    if (before != nullptr && at - before->base < before->size + before->margin) {
+      const uint64_t past = at - std::min(at, before->base + before->size);
+      if (!precedes || past < kStrayBytes || past <= after->first - at) return before;
+    }
+    if (precedes) return after->second;
     const auto reservation = reservation_around(at);
     if (reservation == reservations.end()) return nullptr;
     return before != nullptr && before->base >= reservation->first ? before : nullptr;
@@ -314,6 +337,36 @@ Allocation* AddressSpace::adopt(void* start, uint64_t size, int device, Origin o
   return state_->place(std::move(record));
 }
 
+Allocation& AddressSpace::place(const Placement& placement, std::shared_ptr<uint8_t> storage, Origin origin) {
+  State& state = *state_;
+  const Hold hold(*this);
+  std::unique_lock lock(state.mutex);
+  std::vector<Record*> in_the_way;
+  const Address end = placement.base + std::max<uint64_t>(placement.size, 1);
+  for (auto at = state.first_placed_overlap(placement.base); at != state.placed.end() && at->first < end; ++at) {
+    if (at->second->live) in_the_way.push_back(at->second);
+  }
+  std::unique_ptr<Record> record =
+      state.new_record(placement.kind, placement.size, placement.device, std::move(origin));
+  record->base = placement.base;
+  record->margin = placement.margin;
+  record->readers = record->writers = kEveryDevice;
+  record->storage = storage.get();
+  record->bytes = std::move(storage);
+  state.skip_slots(placement.base, placement.size);
+  Allocation& placed = *state.place(std::move(record));
+  lock.unlock();
+  for (Record* old : in_the_way) release(*old, {});
+  return placed;
+}
+
+void AddressSpace::forget(Allocation& allocation) {
+  const Hold hold(*this);
+  release(allocation, {});
+  const std::scoped_lock lock(state_->mutex);
+  state_->unplace(static_cast<Record&>(allocation));
+}
+
 Address AddressSpace::reserve(uint64_t size, uint64_t alignment, Address wanted) {
   State& state = *state_;
   const std::scoped_lock lock(state.mutex, state.placed_mutex);
@@ -364,7 +417,7 @@ void AddressSpace::release(Allocation& allocation, Origin origin) {
     close_view(record.base, std::max<uint64_t>(record.size, 1));
     --state.views;
   }
-  Tier* tier = state.tier_of(record.base);
+  Tier* tier = state.tier_of(record);
   (tier != nullptr ? tier->quarantine : state.placed_quarantine).push_back(&record);
   ++state.quarantined;
   state.retired.push_back({state.next_ticket, &record, false});
@@ -373,7 +426,10 @@ void AddressSpace::release(Allocation& allocation, Origin origin) {
 }
 
 Allocation* AddressSpace::find(Address at) const {
-  if (const Tier* tier = state_->tier_of(at)) return tier->entry(at).load(std::memory_order_acquire);
+  if (const Tier* tier = state_->tier_of(at)) {
+    Record* record = tier->entry(at).load(std::memory_order_acquire);
+    if (record != nullptr || !state_->has_strangers.load(std::memory_order_relaxed)) return record;
+  }
   return state_->find_placed(at);
 }
 

@@ -24,6 +24,19 @@ class AddressSpace {
   /// Makes the program's own bytes a Kind::kRegistered allocation. Null if they overlap a live one.
   Allocation* adopt(void* start, uint64_t size, int device, Origin origin);
 
+  /// Where memory lies whose address was chosen elsewhere: by a real driver, or in a capture.
+  struct Placement {
+    Kind kind = Kind::kDevice;
+    Address base = 0;
+    uint64_t size = 0;
+    uint64_t margin = 0;  // an address this near has strayed from it
+    int device = 0;
+  };
+  /// Every device may use it. Whatever was in its way is forgotten. `storage` is null if the bytes are on a GPU.
+  Allocation& place(const Placement& placement, std::shared_ptr<uint8_t> storage, Origin origin);
+  /// Releases what `place` made, and keeps no record of it: its addresses may be anybody's next.
+  void forget(Allocation& allocation);
+
   /// Addresses for `map`, with nothing behind them. `alignment` is a power of two, and `wanted` is granted if it is
   /// free. Throws std::bad_alloc.
   Address reserve(uint64_t size, uint64_t alignment, Address wanted = 0);

@@ -9,7 +9,8 @@ namespace {
 
 std::string_view noun_for(const Allocation& allocation) {
   if (const Framework framework = allocation.made.host.framework(); allocation.kind == Kind::kDevice) {
-    if (framework != Framework::kNone) return framework == Framework::kPyTorch ? "a tensor" : "an array";
+    if (framework == Framework::kPyTorch) return "a tensor";
+    if (framework != Framework::kNone && framework != Framework::kNvidia) return "an array";
   }
   switch (allocation.kind) {
     case Kind::kManaged:

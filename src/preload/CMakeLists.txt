@@ -10,18 +10,45 @@ list(TRANSFORM error_lines REPLACE "^ +([A-Z0-9_]+) += +([0-9]+).*" "{\\2, \"\\1
 list(JOIN error_lines "\n" error_lines)
 file(CONFIGURE OUTPUT generated/driver_error_names.inc CONTENT "${error_lines}\n")
 
-# The core, which is preloaded.
+# What both preloaded libraries have.
+file(GLOB common CONFIGURE_DEPENDS compilers/*.cpp)
+foreach(name IN ITEMS lasting loaded_object nvtx python/carriers python/interpreter python/test_runner)
+  list(APPEND common ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp)
+endforeach()
+add_library(wg_preload_common OBJECT ${common})
+target_include_directories(wg_preload_common SYSTEM PUBLIC ${WARPGRIND_CUDA_INCLUDE_DIR})
+target_link_libraries(wg_preload_common PUBLIC wg_timeline wg_device ${CMAKE_DL_LIBS})
+
+# wg_preloaded(TARGET FILE_NAME EXPORTS SOURCES...)
+function(wg_preloaded target name exports)
+  add_library(${target} SHARED ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+  target_link_libraries(${target} PRIVATE wg_preload_common)
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${exports} LINKER:-Bsymbolic LINKER:-z,defs LINKER:-z,nodelete
+    LINKER:-z,initfirst          # other libraries' constructors call CUDA
+    LINKER:--wrap=__cxa_atexit)  # see lasting.cpp
+endfunction()
+
+# For --on gpu. It has a folder of its own, which can be on the library path without hiding NVIDIA's libraries.
+file(GLOB for_gpu CONFIGURE_DEPENDS gpu/*.cpp)
+wg_preloaded(wg_preload_gpu warpgrind-gpu gpu/exports.map ${for_gpu})
+set_target_properties(wg_preload_gpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/gpu)
+target_link_libraries(wg_preload_gpu PRIVATE wg_gpu)
+
+# The core, for the CPU.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/shims/")
-add_library(wg_preload SHARED ${sources})
-set_target_properties(wg_preload PROPERTIES OUTPUT_NAME warpgrind LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_include_directories(wg_preload SYSTEM PRIVATE ${WARPGRIND_CUDA_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_include_directories(wg_preload SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
-target_link_libraries(wg_preload PRIVATE wg_debugger wg_timeline wg_device ${CMAKE_DL_LIBS})
-target_link_options(wg_preload PRIVATE -static-libstdc++ -static-libgcc
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic LINKER:-z,defs LINKER:-z,nodelete
-  LINKER:-z,initfirst          # other libraries' constructors call CUDA
-  LINKER:--wrap=__cxa_atexit)  # see start.cpp
+list(REMOVE_ITEM sources ${common} ${for_gpu})
+wg_preloaded(wg_preload warpgrind exports.map ${sources})
+target_include_directories(wg_preload SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ${KISSFFT_INCLUDE_DIR})
+target_link_libraries(wg_preload PRIVATE wg_debugger)
+
+# The process in which a capture runs.
+add_executable(wg_replay shims/replay.c)
+set_target_properties(wg_replay PROPERTIES OUTPUT_NAME warpgrind-replay BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN
+                                           RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} LINKER_LANGUAGE C)
+target_link_libraries(wg_replay PRIVATE wg_preload)
+
 # The C library's checked inline wrappers would clash with our definitions of the same functions.
 set_source_files_properties(system_calls.cpp PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 
@@ -43,7 +70,7 @@ foreach(major IN ITEMS 12 13)
 endforeach()
 wg_shim(wg_cuda libcuda.so.1 shims/cuda.c)
 
-add_custom_target(wg_libraries DEPENDS wg_cudart12 wg_cudart13 wg_cuda)
+add_custom_target(wg_libraries DEPENDS wg_cudart12 wg_cudart13 wg_cuda wg_preload_gpu wg_replay)
 
 foreach(soname IN ITEMS libcublas.so.12 libcublas.so.13 libcufft.so.11 libcufft.so.12)
   string(REGEX REPLACE "^lib([a-z]+).*" "\\1" library ${soname})

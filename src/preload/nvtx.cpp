@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "preload/hook.h"
-#include "timeline/cpu_observer.h"
+#include "timeline/model_observer.h"
 #include "timeline/recorder.h"
 
 namespace wg::preload {

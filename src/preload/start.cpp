@@ -11,7 +11,7 @@
 #include "preload/redirect.h"
 #include "preload/signals.h"
 #include "report/channel.h"
-#include "timeline/cpu_observer.h"
+#include "timeline/model_observer.h"
 
 namespace wg::preload {
 namespace {
@@ -71,8 +71,5 @@ WG_EXPORT void __gmon_start__() {
   if (object->position >= objects_at_start) redirect(*object);
   if (objects_at_start != 0) send_gaps();
 }
-
-/// The program may call CUDA from its own destructors, so none of our static objects is ever destroyed.
-extern "C" int __wrap___cxa_atexit(void (* /*destructor*/)(void*), void* /*object*/, void* /*library*/) { return 0; }
 
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -22,6 +22,7 @@ class Unit {
   Unit(const Unit&) = delete;
   Unit& operator=(const Unit&) = delete;
 
+  const std::string& text() const { return text_; }
   /// 90 for sm_90 and sm_90a.
   int target() const { return target_; }
   /// Whether it was built with -G.

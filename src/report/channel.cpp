@@ -135,12 +135,10 @@ class ProcessSink final : public Sink {
     if (is_new(stable_hash(encode(record)))) write_remark(record);
   }
 
-  void note(std::string text) override {
-    enter();
-    const std::scoped_lock lock(mutex_);
-    const Record record = Note{std::move(text)};
-    if (is_new(stable_hash(encode(record)))) write(record);
-  }
+  void note(std::string text) override { write_once(Note{std::move(text)}); }
+  void skipped(std::string what) override { write_once(Skipped{std::move(what)}); }
+  void ran_on_gpu(std::string name, int architecture) override { write_once(RanOnGpu{std::move(name), architecture}); }
+  void captured(std::string draft) override { write_once(Captured{std::move(draft)}); }
 
   void add_stats(const Stats& delta) override {
     enter();
@@ -150,6 +148,8 @@ class ProcessSink final : public Sink {
     header.thread_instructions += delta.thread_instructions;
     header.unchecked_launches += delta.unchecked_launches;
     header.unchecked_blocks += delta.unchecked_blocks;
+    header.deep_launches += delta.deep_launches;
+    header.compared_launches += delta.compared_launches;
   }
 
   void ran_on_host(const std::string& name, uint64_t count) override {
@@ -221,7 +221,7 @@ class ProcessSink final : public Sink {
  private:
   ProcessSink() {
     has_sink = true;
-    const char* text = std::getenv(kDestinationVariable);
+    const char* text = std::getenv(own_variables().destination);
     if (text == nullptr || !decode(text, destination_)) destination_ = {};
     pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
                    [] { instance().become_child(); });
@@ -270,6 +270,12 @@ class ProcessSink final : public Sink {
     errno = saved;
   }
 
+  void write_once(const Record& record) {
+    enter();
+    const std::scoped_lock lock(mutex_);
+    if (is_new(stable_hash(encode(record)))) write(record);
+  }
+
   void write_remark(const Record& record) const {
     write(record);
     if (spool_ && destination_.scope != 0) ++spool_->header().remarks;
@@ -308,14 +314,16 @@ class ProcessSink final : public Sink {
 
 }  // namespace
 
+[[gnu::weak]] VariableNames own_variables() { return kCpuVariables; }
+
 const RunOptions& process_options() {
   static const RunOptions* const options = [] {
     auto* read = new RunOptions;
-    const char* text = std::getenv(kOptionsVariable);
+    const char* text = std::getenv(own_variables().options);
     if (text != nullptr && !decode(text, *read)) {
       *read = {};
       process_sink().gap(
-          {.message = fmt::format("{} is unreadable, so the default options were used", kOptionsVariable),
+          {.message = fmt::format("{} is unreadable, so the default options were used", own_variables().options),
            .help = "set the variables again with this release's `warpgrind env`"});
     }
     return read;

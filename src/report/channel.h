@@ -6,6 +6,10 @@
 
 namespace wg::report {
 
+struct VariableNames;
+/// kCpuVariables, unless the library defines this itself.
+VariableNames own_variables();
+
 /// The options that `warpgrind run` or `warpgrind env` left in the environment; the defaults if there are none.
 const RunOptions& process_options();
 

@@ -18,7 +18,7 @@ struct Remark {
   bool fails = true;  // false for a warning, without --fail-on warning
 };
 
-// Each returns the value of kDestinationVariable that new child processes need; the caller owns the environment.
+// Each returns the value of the destination's variable that new child processes need; the caller owns the environment.
 
 /// Scopes nest. Nothing if there is no collector.
 std::optional<std::string> open_scope();

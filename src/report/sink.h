@@ -13,6 +13,8 @@ struct Stats {
   uint64_t thread_instructions = 0;
   uint64_t unchecked_launches = 0;  // left out by --kernel or a launch range
   uint64_t unchecked_blocks = 0;    // left out by --sample-blocks
+  uint64_t deep_launches = 0;       // that ran on a GPU, and on the engine too
+  uint64_t compared_launches = 0;   // those of them whose results were compared
 };
 
 /// Where the code inside the program sends what it learns. Every method may be called from any thread, and what was
@@ -29,6 +31,11 @@ class Sink {
   virtual void add_stats(const Stats& delta) = 0;
   /// Counts calls of a library's routine or a framework's operator that the host computed.
   virtual void ran_on_host(const std::string& /*name*/, uint64_t /*count*/) {}
+  /// Something went unchecked, which makes the run incomplete but is no failure. Repeats are dropped.
+  virtual void skipped(std::string /*what*/) {}
+  virtual void ran_on_gpu(std::string /*name*/, int /*architecture*/) {}
+  /// A capture has been written to `draft`. The collector completes it, and gives it its name.
+  virtual void captured(std::string /*draft*/) {}
   /// Called about once a second during a long launch.
   virtual void progress(const std::string& kernel, uint64_t blocks_done, uint64_t blocks) = 0;
 };

@@ -22,6 +22,7 @@ struct SpoolHeader {
 
   uint64_t token = 0;  // tells this spool from whatever a later process with the collector's number has open
   std::atomic<uint64_t> launches = 0, thread_instructions = 0, unchecked_launches = 0, unchecked_blocks = 0;
+  std::atomic<uint64_t> deep_launches = 0, compared_launches = 0;
   std::atomic<uint64_t> lost_records = 0;
   std::atomic<uint64_t> scopes = 0, questions = 0;
   std::atomic<uint64_t> remarks = 0;  // findings and gaps written in scopes

@@ -9,8 +9,8 @@ auto fields(report::Is<CheckSet> auto& v) {
 }
 auto fields(report::Is<RunOptions> auto& v) {
   // Unpacking stops the build when RunOptions gains a field that is not listed here.
-  auto& [arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs] = v;
-  return std::tie(arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs);
+  auto& [arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, on_gpu, compare, capture, budget, command] = v;
+  return std::tie(arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, on_gpu, compare, capture, budget, command);
 }
 
 }  // namespace wg
@@ -53,6 +53,9 @@ auto fields(Is<Excuse> auto& v) { return std::tie(v.scope, v.id); }
 auto fields(Is<Note> auto& v) { return std::tie(v.text); }
 auto fields(Is<Progress> auto& v) { return std::tie(v.kernel, v.blocks_done, v.blocks); }
 auto fields(Is<RanOnHost> auto& v) { return std::tie(v.name, v.count); }
+auto fields(Is<Skipped> auto& v) { return std::tie(v.what); }
+auto fields(Is<RanOnGpu> auto& v) { return std::tie(v.name, v.architecture); }
+auto fields(Is<Captured> auto& v) { return std::tie(v.draft); }
 auto fields(Is<Destination> auto& v) { return std::tie(v.spool, v.token, v.collector, v.scope); }
 
 std::string encode(const Record& record) { return written_fields(record); }

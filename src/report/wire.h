@@ -15,10 +15,15 @@
 
 namespace wg::report {
 
-/// Holds an encoded RunOptions.
-constexpr const char* kOptionsVariable = "WARPGRIND_OPTIONS";
-/// Holds an encoded Destination.
-constexpr const char* kDestinationVariable = "WARPGRIND_REPORT";
+/// The variables that hold an encoded RunOptions and Destination.
+struct VariableNames {
+  const char *options, *destination;
+};
+/// Each library has its own, so that a run on the CPU can be the GPU of a run inside it.
+constexpr VariableNames kCpuVariables{"WARPGRIND_OPTIONS", "WARPGRIND_REPORT"};
+constexpr VariableNames kGpuVariables{"WARPGRIND_GPU_OPTIONS", "WARPGRIND_GPU_REPORT"};
+/// Set for a run on a GPU that needs the PTX of what is compiled at run time.
+constexpr const char* kGpuPtxVariable = "WARPGRIND_GPU_PTX";
 
 /// Where a process sends its records: to the spool of a waiting `warpgrind run`, or to a collector that it starts.
 struct Destination {
@@ -70,6 +75,19 @@ struct RanOnHost {
   uint64_t count = 0;
 };
 
+struct Skipped {
+  std::string what;
+};
+
+struct RanOnGpu {
+  std::string name;
+  int architecture = 0;
+};
+
+struct Captured {
+  std::string draft;
+};
+
 /// Asks for what a scope holds. The Answer goes to a spool of the asker's own.
 struct Question {
   uint64_t scope = 0;
@@ -86,7 +104,7 @@ struct Excuse {
 };
 
 using Record = std::variant<Hello, Goodbye, FirstFinding, Repeat, ScopedGap, Note, Progress, Question, Answer, Excuse,
-                            RanOnHost, activity::Batch>;
+                            RanOnHost, activity::Batch, Skipped, RanOnGpu, Captured>;
 
 std::string encode(const Record& record);
 std::string encode(const RunOptions& options);

@@ -13,6 +13,8 @@ enum class Framework : uint8_t {
   kTriton,
   kCuPy,
   kNumba,
+  kJax,
+  kNvidia,  // its closed libraries
 };
 
 /// By the path of a library, a header or a Python file.

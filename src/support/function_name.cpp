@@ -51,6 +51,26 @@ std::string_view without_return_type(std::string_view function) {
   return function.substr(start);
 }
 
+std::vector<std::string_view> parameter_types(std::string_view name) {
+  std::vector<std::string_view> types;
+  if (!name.ends_with(')')) return types;
+  size_t end = name.size() - 1;
+  for (size_t at = end, depth = 0; at-- > 0;) {
+    const char letter = name[at];
+    if (depth == 0 && (letter == ',' || letter == '(')) {
+      const size_t first = at + (letter == ',' ? 2 : 1);
+      if (first < end) types.insert(types.begin(), name.substr(first, end - first));
+      if (letter == '(') break;
+      end = at;
+    } else if (std::string_view(")>]}").find(letter) != std::string_view::npos) {
+      ++depth;
+    } else if (depth != 0 && std::string_view("(<[{").find(letter) != std::string_view::npos) {
+      --depth;
+    }
+  }
+  return types;
+}
+
 std::string without_generated_namespaces(std::string_view function) {
   std::string name;
   while (!function.empty()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace wg {
@@ -24,6 +25,18 @@ struct RunOptions {
   uint64_t sample_blocks = 0;  // blocks of each launch to check; 0: all
   uint64_t seed = 1;           // 1 is the natural order of warps and blocks
   int jobs = 0;                // 0: one for each core
+  bool deterministic = false;  // floating-point atomic additions must be ordered, like plain writes
+
+  bool on_gpu = false;
+  bool compare = false;
+  std::string capture;                   // an absolute path; empty: none
+  std::optional<uint64_t> guard_budget;  // bytes that small allocations may waste on guards of their own
+  std::string command;                   // the program and its arguments, quoted for a shell; empty if not known
+
+  /// Whether a run on a GPU gives launches to the engine as well.
+  bool checks_deeply() const {
+    return on_gpu && (compare || !capture.empty() || !kernel.empty() || launch_skip != 0 || launch_count != 0);
+  }
 };
 
 }  // namespace wg

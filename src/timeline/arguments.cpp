@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "memory/description.h"
+#include "support/function_name.h"
 
 namespace wg::timeline {
 namespace {
@@ -16,27 +17,6 @@ namespace {
 using Bytes = std::span<const uint8_t>;
 
 constexpr size_t kMostShownWords = 16;
-
-/// Empty for a name that is not mangled.
-std::vector<std::string_view> parameter_types(std::string_view name) {
-  std::vector<std::string_view> types;
-  if (!name.ends_with(')')) return types;
-  size_t end = name.size() - 1;
-  for (size_t at = end, depth = 0; at-- > 0;) {
-    const char letter = name[at];
-    if (depth == 0 && (letter == ',' || letter == '(')) {
-      const size_t first = at + (letter == ',' ? 2 : 1);
-      if (first < end) types.insert(types.begin(), name.substr(first, end - first));
-      if (letter == '(') break;
-      end = at;
-    } else if (std::string_view(")>]}").find(letter) != std::string_view::npos) {
-      ++depth;
-    } else if (depth != 0 && std::string_view("(<[{").find(letter) != std::string_view::npos) {
-      --depth;
-    }
-  }
-  return types;
-}
 
 uint64_t unsigned_of(Bytes bytes) {
   uint64_t value = 0;

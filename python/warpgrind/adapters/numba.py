@@ -74,12 +74,15 @@ def _free_at_once(pending_frees: Any) -> None:
     pending_frees.add_item = add_item
 
 
-def after_import(cuda: ModuleType) -> None:
-    if cuda.config.ENABLE_CUDASIM:
-        return
+def keep_ptx(cuda: ModuleType) -> None:
     _add_line_tables(cuda.dispatcher.CUDADispatcher)
     _excuse_missing_source(importlib.import_module("numba.cuda.lowering"))
     _agree_with_nvrtc(cuda.codegen.CUDACodeLibrary)
     _link_without_lto(cuda.codegen.CUDACodeLibrary)
     _keep_cache_apart(cuda.codegen.JITCUDACodegen)
-    _free_at_once(cuda.cudadrv.driver._PendingDeallocs)
+
+
+def after_import(cuda: ModuleType) -> None:
+    if not cuda.config.ENABLE_CUDASIM:
+        keep_ptx(cuda)
+        _free_at_once(cuda.cudadrv.driver._PendingDeallocs)

@@ -147,6 +147,19 @@ void check_escape(const Escape& escape, const Origins& origins, CheckSet checks,
     report(describe_unwritten(escape, origins, gaps, whole));
 }
 
+void check_leftovers(Range bytes, const Origins& origins, CheckSet checks,
+                     const std::function<void(report::Finding)>& report) {
+  Survey survey(kLongestPadding);
+  survey.scan(Definedness::of(*bytes.allocation), bytes.offset, bytes.bytes);
+  tell_stories(survey, origins, checks, "global memory", [&](report::Finding finding, Tally tally) {
+    finding.severity = report::Severity::kWarning;
+    std::erase(finding.notes, kContestUsed);
+    add_destination({bytes}, tally, finding);
+    finding.notes.emplace_back("it is an error if later work uses those bytes, which one launch by itself cannot show");
+    report(std::move(finding));
+  });
+}
+
 void check_argument(const Argument& argument, const HostCall& call, const Origins& origins, CheckSet checks,
                     const std::function<void(report::Finding)>& report) {
   const Definedness& shadow = Definedness::of(argument.allocation);

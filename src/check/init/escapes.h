@@ -25,6 +25,10 @@ struct Escape {
 void check_escape(const Escape& escape, const Origins& origins, CheckSet checks,
                   const std::function<void(report::Finding)>& report);
 
+/// Only computed garbage and contested bytes, and as warnings: they may be padding that nothing reads.
+void check_leftovers(Range bytes, const Origins& origins, CheckSet checks,
+                     const std::function<void(report::Finding)>& report);
+
 /// As for an escape, but every element that is wholly unwritten is an error.
 void check_argument(const Argument& argument, const HostCall& call, const Origins& origins, CheckSet checks,
                     const std::function<void(report::Finding)>& report);

@@ -29,6 +29,9 @@ constexpr Origin graver(Origin a, Origin b) {
   return a == 0 || (b & (kComputed | kContested)) > (a & (kComputed | kContested)) ? b : a;
 }
 
+/// A note on contested bytes.
+constexpr const char* kContestUsed = "the two write different values, and the result is used";
+
 /// Lives as long as the process. Thread-safe.
 class Origins {
  public:

@@ -41,7 +41,12 @@ bool GlobalHistory::compact_if_large(std::span<Access* const> workers) {
   GlobalRecords::Cursor to(*smaller);
   // Records are seldom shared between pages, and a compactor for each keeps its tables in the cache.
   for (const Shard& shard : shards_) {
-    for (const auto& [key, page] : shard.pages) Compactor(from, to).move(page->cells);
+    for (const auto& [key, page] : shard.pages) {
+      Compactor(from, to).move(page->cells);
+      page->take_listed(from, [&to, page = page](const Record& read, uint32_t first, uint32_t end) {
+        page->list(read, first, end, to);
+      });
+    }
   }
   const bool paid = 2 * smaller->size() < records_->size();
   compact_at_ = std::max(kSmallest, (paid ? 4 : 8) * smaller->size());

@@ -52,9 +52,37 @@ class GlobalHistory {
  public:
   static constexpr uint32_t kPageBytes = 4096;
 
+  /// Plain reads cannot race while nothing else has touched their page, and most pages are only ever read. So they
+  /// are just listed, until another kind of access comes or the list is full, and only then entered into the cells.
   struct alignas(32) Page {
+    static constexpr uint16_t kLongestList = 255;
+
     CellPage cells;
+    RecordId listed = 0;  // the newest; in a listed record, `skip` holds its first byte and its end in the page
+    uint16_t listed_count = 0;
     SpinLock lock;
+
+    bool can_list() const { return cells.cells == nullptr && listed_count < kLongestList; }
+    void list(Record read, uint32_t first, uint32_t end, GlobalRecords::Cursor& store) {
+      read.next = listed;
+      read.skip = first << 16 | end;
+      listed = store.add(read);
+      ++listed_count;
+    }
+    /// Empties the list, and calls `visit(read, first, end)` for each from the oldest on.
+    template <class Visit>
+    void take_listed(const GlobalRecords::Cursor& store, Visit visit) {
+      std::array<RecordId, kLongestList> ids;
+      size_t count = 0;
+      for (; listed != 0; listed = store[listed].next) ids[count++] = listed;
+      listed_count = 0;
+      while (count != 0) {
+        Record read = store[ids[--count]];
+        const RecordId bytes = read.skip;
+        read.next = read.skip = 0;
+        visit(read, bytes >> 16, bytes & 0xffff);
+      }
+    }
   };
 
   /// One worker's view.

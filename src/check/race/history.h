@@ -110,6 +110,7 @@ class Compactor {
 
   RecordId move(RecordId head) {
     if (!from_.holds(head)) return 0;
+    if (from_[head].next == 0) return to_.add(from_[head]);  // the commonest, and not worth a table
     const auto [known, added] = heads_.try_emplace(head);
     if (!added) return known->second;
     kept_.clear();

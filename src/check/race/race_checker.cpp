@@ -89,6 +89,7 @@ void RaceChecker::check(const engine::Context& context, const engine::Access& ac
                               : cluster_size_ > 1 ? engine::Scope::kCluster
                                                   : engine::Scope::kBlock;
   const bool valued = op.use == Use::kWrite && !access.stored.empty();
+  const bool strong = launch_.is_strong(op);
   Current current{
       .context = &context,
       .access = &access,
@@ -100,8 +101,8 @@ void RaceChecker::check(const engine::Context& context, const engine::Access& ac
                  .actor = stamp.actor,
                  .use = op.use,
                  .scope = op.scope,
-                 .strong = op.strong(),
-                 .wide = op.strong() && op.scope >= reach,
+                 .strong = strong,
+                 .wide = strong && op.scope >= reach,
                  .valued = valued},
       .warp = context.warp->index,
       // Values are compared with what memory holds, so a store must be there before another span or worker looks.
@@ -120,7 +121,8 @@ void RaceChecker::check(const engine::Context& context, const engine::Access& ac
   for (const Span& span : Spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used)) {
     aim(current.record, span, access.bytes, access.issuers);
     current.record.differed = false;
-    if (valued && !op.strong() && !span.linear && !std::has_single_bit(span.lanes)) compare_own_lanes(current, span);
+    if (!strong && !access.stored.empty() && !span.linear && !std::has_single_bit(span.lanes))
+      compare_own_lanes(current, span);
     owner != nullptr ? enter_shared(current, span, owner->history) : enter_global(current, span);
   }
 }
@@ -168,9 +170,18 @@ void RaceChecker::enter_global(Current& current, const Span& span) {
     const uint32_t start = first / kPage * kPage, stop = std::min(end, start + kPage);
     GlobalHistory::Page& page = global_.page(*access.allocation, (access.origin + first) / kPage);
     const std::lock_guard lock(page.lock);
-    page.cells.split_at(first - start, stop - start, [&](size_t count) { return global_.allocate_cells(count); });
-    enter_cells(current, global_.store, page.cells, start, first, stop);
-    if (current.writes_through) write_through(current, span, first, stop);
+    const auto enter = [&](const Current& entered, uint32_t from, uint32_t to) {
+      page.cells.split_at(from, to, [&](size_t count) { return global_.allocate_cells(count); });
+      enter_cells(entered, global_.store, page.cells, start, start + from, start + to);
+    };
+    if (current.record.reads() && !current.record.strong && page.can_list()) {
+      page.list(current.record, first - start, stop - start, global_.store);
+    } else {
+      page.take_listed(global_.store,
+                       [&](const Record& read, uint32_t from, uint32_t to) { enter({.record = read}, from, to); });
+      enter(current, first - start, stop - start);
+      if (current.writes_through) write_through(current, span, first, stop);
+    }
     first = stop;
   }
 }
@@ -378,12 +389,13 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
 void RaceChecker::compare_own_lanes(Current& current, const Span& span) {
   const unsigned lead = first_lane(span.lanes);
   const LaneBytes value = stored_by(*current.context, *current.access, lead);
+  const bool by_value = current.record.valued && !launch_.strict;
   for (const unsigned lane : lanes_of(span.lanes & (span.lanes - 1))) {
-    if (!launch_.strict && stored_by(*current.context, *current.access, lane) == value) continue;
+    if (by_value && stored_by(*current.context, *current.access, lane) == value) continue;
     Race race = describe(current, current.record, span.offset, lane, lead);
     race.count = 1;
     current.record.differed = true;
-    launch_.strict ? report_race(launch_.findings, race) : contest_(*current.access, span.offset, span.bytes, race);
+    by_value ? contest_(*current.access, span.offset, span.bytes, race) : report_race(launch_.findings, race);
     return;
   }
 }
@@ -452,7 +464,8 @@ Race RaceChecker::describe(const Current& current, const Record& older, uint32_t
   race.reversed = comparable && current.record.site - start < older.site - start;
   race.converged &= comparable || older.actor == current.warp;
   using Reason = Race::Reason;
-  race.reason = agent != Agent::kThread                 ? Reason::kInFlight
+  const bool sums = older.use == Use::kAtomic && current.record.use == Use::kAtomic && !older.strong;
+  race.reason = sums ? Reason::kUnorderedSum : agent != Agent::kThread                 ? Reason::kInFlight
                 : older.strong && current.record.strong ? Reason::kNarrowScope
                 : engine::has_lane(current.state->order.pending_for(current.warp, lane, older.stamp()), other_lane)
                     ? Reason::kNoAcquire

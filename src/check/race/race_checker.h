@@ -13,6 +13,7 @@
 #include "check/race/race_report.h"
 #include "check/race/shared_history.h"
 #include "check/spans.h"
+#include "support/run_options.h"
 
 namespace wg::check {
 
@@ -42,15 +43,18 @@ struct RaceBlock {
 
 /// What the workers of a launch share.
 struct RaceLaunch {
-  RaceLaunch(LaunchFindings& findings, Origins& origins, bool strict)
-      : findings(findings), origins(origins), strict(strict) {}
+  RaceLaunch(LaunchFindings& findings, Origins& origins, const RunOptions& options)
+      : findings(findings), origins(origins), strict(options.strict), deterministic(options.deterministic) {}
+
+  /// Whether the access may meet others of its kind in any order.
+  bool is_strong(engine::MemoryOp op) const { return op.strong() && !(deterministic && op.rounds()); }
 
   /// While no worker runs.
   void pause() { generation += global.compact_if_large(workers) ? 1 : 0; }
 
   LaunchFindings& findings;
   Origins& origins;
-  const bool strict;
+  const bool strict, deterministic;
   GlobalHistory global;
   std::vector<GlobalHistory::Access*> workers;
   uint32_t generation = 1;  // changes when records are renumbered
@@ -69,7 +73,7 @@ class RaceChecker {
   bool is_quiet(const engine::Context& context, const engine::Access& access, RaceBlock& state) const {
     const uint32_t warp = context.warp->index;
     return barriers_forget_ && state.history.store.records.empty() && access.used == UINT32_MAX &&
-           access.bytes == access.op.bytes() && !access.escapes &&
+           access.bytes == access.op.bytes() && !access.escapes && launch_.is_strong(access.op) == access.op.strong() &&
            state.history.quiet.add(access, context.frame->line_site(access.instr), warp, state.order.time_of(warp));
   }
   /// `owner` holds the shared memory that is accessed, if any. `stamp` is for the access's agent.

@@ -121,6 +121,14 @@ void explain(const Race& race, const std::string& first, const std::string& seco
           std::min(race.earlier.scope, race.later.scope) == engine::Scope::kBlock ? "block" : "cluster");
       finding.help = "use device scope for both, such as atomicAdd in place of atomicAdd_block";
       break;
+    case Reason::kUnorderedSum:
+      finding.why =
+          "both are floating-point atomic additions, so neither is lost. But each is rounded, and on a GPU either may "
+          "come first, so the sum can differ from run to run. --deterministic reports that.";
+      finding.help =
+          "take turns, with a release after one addition and an acquire before the next; or write partial sums, and "
+          "add them up in a fixed order";
+      break;
     case Reason::kInFlight:
       explain_in_flight(race.earlier.agent, first, second, finding);
       break;

@@ -9,6 +9,7 @@ struct Race {
   /// What the record says is missing. Of several races between two lines, the later reason is the one to fix.
   enum class Reason : uint8_t {
     kUnfencedRefill,  // a bulk copy overwrites shared memory with no proxy fence: a warning
+    kUnorderedSum,    // two floating-point atomic additions, under --deterministic
     kOtherLane,
     kOtherWarp,
     kOtherBlock,

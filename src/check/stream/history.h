@@ -22,6 +22,8 @@ struct Actor {
   bool fenced = true;
   bool waited = false;           // it stalled until something outside released it
   bool changed_nothing = false;  // a copy or fill that wrote what was there already
+  bool vague = false;            // it reads or writes, and which is not known
+  const char* doubt = nullptr;   // why a race with it is only a warning
 };
 
 /// Rows of bytes in one allocation that a copy, a fill or the host touched.

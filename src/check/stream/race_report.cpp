@@ -72,6 +72,7 @@ struct Verb {
 Verb verb_of(const RaceSide& side) {
   if (operation_of(side).kind == Kind::kFree) return {"free", "frees"};
   if (operation_of(side).kind == Kind::kAllocate) return {"allocation", "allocates"};
+  if (side.actor->vague) return {"access", "uses"};
   if (side.use == Use::kAtomic) return {"atomic", "updates"};
   return side.use == Use::kRead ? Verb{"read", "reads"} : Verb{"write", "writes"};
 }
@@ -86,8 +87,10 @@ report::Site access_site(const RaceSide& side, int number) {
   return site;
 }
 
-void add_enqueue_sites(report::Finding& finding, const Operation& operation, int number) {
-  if (operation.kind == Kind::kKernel) {
+void add_enqueue_sites(report::Finding& finding, const RaceSide& side, int number) {
+  const Operation& operation = operation_of(side);
+  // With no place in the kernel, the access is shown at its launch already.
+  if (operation.kind == Kind::kKernel && side.actor->stack_of) {
     finding.sites.push_back(
         {.role = "launch",
          .label = fmt::format("({}) is {} here", number, operation.node_stack ? "added to the graph" : "launched"),
@@ -232,9 +235,13 @@ report::Finding describe(const Race& race) {
   finding.kernel = kernel.kernel;
   finding.launch = kernel.launch;
   finding.sites = {access_site(late, 2), access_site(early, 1)};
-  add_enqueue_sites(finding, second, 2);
-  add_enqueue_sites(finding, first, 1);
+  add_enqueue_sites(finding, late, 2);
+  add_enqueue_sites(finding, early, 1);
   explain(finding, race, first, second);
+  if (const char* doubt = late.actor->doubt != nullptr ? late.actor->doubt : early.actor->doubt) {
+    finding.severity = report::Severity::kWarning;
+    finding.notes.emplace_back(doubt);
+  }
   if (race.allocation == nullptr) return finding;
 
   finding.notes.insert(finding.notes.begin(),

@@ -98,6 +98,29 @@ bool StreamCheck::ran(const OperationPtr& operation, std::vector<Span> spans, bo
        .spans = std::move(spans)});
 }
 
+void StreamCheck::named(const OperationPtr& operation, std::span<const Reach> reaches) {
+  seen_.add(operation->stamp);
+  std::vector<const Operation*> judged;  // as in find_races
+  for (const Reach& reach : reaches) {
+    const uint64_t id = reach.span.allocation_id;
+    if (const auto lifetime = lifetimes_.find(id); lifetime != lifetimes_.end()) {
+      for (const auto& end : {lifetime->second.allocation, lifetime->second.free}) {
+        if (!end || ordered(*end->operation, *operation)) continue;
+        if (const auto side = Reaches::side_of(operation, reach))
+          suspect({.actor = end.get()}, {&side->actor, side->use}, id, reach.span.first);
+      }
+      if (lifetime->second.judged) continue;
+    }
+    const auto is_open = [&](const Operation& old) {
+      return std::ranges::find(judged, &old) == judged.end() && !ordered(old, *operation);
+    };
+    for (const Reaches::Clash& clash : reaches_.add(operation, reach, settled_, is_open)) {
+      judged.push_back(clash.earlier.actor.operation.get());
+      suspect({&clash.earlier.actor, clash.earlier.use}, {&clash.later.actor, clash.later.use}, id, clash.at);
+    }
+  }
+}
+
 bool StreamCheck::take(Told told) {
   const Operation& operation = *told.actor->operation;
   if (!lifetimes_.empty()) check_lifetimes(told);
@@ -245,8 +268,12 @@ void StreamCheck::freed(const OperationPtr& operation, const memory::Allocation&
               mark.page + offset);
       return false;
     });
+    const auto is_open = [&](const Operation& old) { return !ordered(old, *operation); };
+    if (const auto user = reaches_.find_user(allocation.id, is_open))
+      suspect({&user->actor, user->use}, {.actor = actor.get()}, allocation.id, allocation.base);
   }
   history_.forget(allocation.id);
+  reaches_.forget(allocation.id);
   lifetime.judged = true;
   for (; lifetime_ends_.size() > kMostLifetimeEnds; lifetime_ends_.pop_front())
     lifetimes_.erase(lifetime_ends_.front().second);
@@ -349,7 +376,10 @@ void StreamCheck::settle(const order::Clock& clock) {
     backlog_weight_ -= backlog_.front().weight();
     backlog_.pop_front();
   }
-  if (all_before(settled_)) history_.clear();
+  if (all_before(settled_)) {
+    history_.clear();
+    reaches_.clear();
+  }
   std::erase_if(primaries_, [&](const auto& entry) { return settled_.covers(entry.second.actor->operation->stamp); });
   for (; !lifetime_ends_.empty() && settled_.covers(lifetime_ends_.front().first); lifetime_ends_.pop_front()) {
     const auto found = lifetimes_.find(lifetime_ends_.front().second);

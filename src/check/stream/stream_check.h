@@ -5,12 +5,14 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "check/footprint.h"
 #include "check/stream/history.h"
 #include "check/stream/race_report.h"
+#include "check/stream/reaches.h"
 #include "memory/address_space.h"
 #include "report/sink.h"
 
@@ -30,6 +32,8 @@ class StreamCheck {
   void kernel_ran(const OperationPtr& operation, Footprint footprint, bool waited, const order::Clock& host);
   /// A copy, a fill, a write of a value or a wait for one, or an access by the host. Returns whether it may race.
   bool ran(const OperationPtr& operation, std::vector<Span> spans, bool changed_nothing = false);
+  /// An operation on a real GPU, of which only these are known. A run has either these or the two above.
+  void named(const OperationPtr& operation, std::span<const Reach> reaches);
   void allocated(const OperationPtr& operation, const memory::Allocation& allocation);
   void freed(const OperationPtr& operation, const memory::Allocation& allocation);
 
@@ -97,6 +101,7 @@ class StreamCheck {
   report::Sink& sink_;
 
   History history_;
+  Reaches reaches_;
   std::deque<Told> backlog_;  // ordered after all that came before them, and not yet in the history
   size_t backlog_weight_ = 0;
   order::Clock seen_, settled_;

@@ -8,7 +8,9 @@
 #include <filesystem>
 
 #include "cli/debug/console.h"
+#include "capture/file.h"
 #include "cli/debug/dap_link.h"
+#include "cli/run/captures.h"
 #include "cli/run/program.h"
 #include "debugger/code/names.h"
 #include "support/error.h"
@@ -125,7 +127,11 @@ class Adapter {
     }
     if (command.empty()) throw InputError("the launch needs a `program`");
     if (arguments.contains("cwd")) std::filesystem::current_path(arguments.at("cwd").get<std::string>());
-    find_program(command[0]);
+    if (capture::is_capture(command[0])) {
+      prepare_replay(session_.settings);
+      session_.sources = report::Sources(current_folder(), session_.settings.recorded_sources);
+    }
+    program_for(session_.settings);
     session_.variables = arguments.value("env", Variables());
     if (arguments.value("stopOnEntry", false)) session_.add_breakpoint({.kind = Kind::kAnyKernel}).temporary = true;
     launched_ = true;

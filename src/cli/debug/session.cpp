@@ -37,15 +37,15 @@ void check_condition(const std::string& condition) {
     throw InputError("a condition cannot assign; to compare, write `==`");
 }
 
-Session::Session(RunSettings settings) : settings(std::move(settings)), sources(current_folder()) {
+Session::Session(RunSettings settings) : settings(std::move(settings)), sources(current_folder(), this->settings.recorded_sources) {
   this->settings.progress = 0;
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that `kill` finds the orphans
 }
 
 void Session::start() {
   kill();
-  const std::string path = find_program(settings.command.at(0));
-  if (const std::optional<report::Gap> obstacle = obstacle_in(path))
+  const ProgramStart program = program_for(settings);
+  if (const std::optional<report::Gap> obstacle = obstacle_in(program.path))
     throw InputError(obstacle->message + "; " + obstacle->help);
   reset_report_files(settings);
   run_ = std::make_shared<Run>(settings);
@@ -55,8 +55,8 @@ void Session::start() {
   preload[debugger::kSocketVariable] = run_->socket_name;
   for (auto& [number, breakpoint] : breakpoints) breakpoint.hits = 0;
   last_resume_ = {};
-  program_ = start_program({.path = path,
-                            .arguments = settings.command,
+  program_ = start_program({.path = program.path,
+                            .arguments = program.arguments,
                             .variables = std::move(preload),
                             .input = input,
                             .deaf_to_interrupt = true},

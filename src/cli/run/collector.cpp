@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstring>
 
+#include "cli/run/captures.h"
 #include "cli/run/stale_sources.h"
 #include "report/render/dialect.h"
 #include "support/function_name.h"
@@ -38,9 +40,18 @@ std::string repeat_command(const RunSettings& settings, uint64_t seed) {
   add(!options.kernel.empty(), "--kernel", options.kernel);
   add(options.sample_blocks != 0, "--sample-blocks", std::to_string(options.sample_blocks));
   if (options.strict) words.emplace_back("--strict");
+  if (options.deterministic) words.emplace_back("--deterministic");
   words.emplace_back("--");
   words.insert(words.end(), settings.command.begin(), settings.command.end());
   return shell_command(words);
+}
+
+/// On a GPU, calls are seen where NVIDIA's runtime passes them to the driver, a few frames below the program's own.
+bool is_in_runtime(const Frame& frame) {
+  const std::string_view name = frame.function;
+  const bool is_api = name.starts_with("cuda") && name.size() > 4 && std::isupper(name[4]) != 0;
+  return frame.line == 0 && (is_api || name.starts_with("libcudart_static_") || name.starts_with("__cuda") ||
+                             frame.object.find("/libcudart") != std::string::npos);
 }
 
 }  // namespace
@@ -56,9 +67,9 @@ Collector::Collector(const RunSettings& settings, report::Spool& spool, int pid)
       spool_(spool),
       suppressions_(load_suppressions(settings)),
       log_(settings, pid),
-      sources_(current_folder()),
+      sources_(current_folder(), settings.recorded_sources),
       text_(sources_, {log_.colour()}),
-      report_{.options = settings.options, .command = settings.command},
+      report_{.options = settings.options, .command = settings.command, .replayed = settings.replayed},
       scopes_(sources_, settings.fail_on_warning,
               [this](report::Reported entry, bool told) { add(std::move(entry), told); }),
       activity_(settings, log_, sources_, [this](report::Stack& stack) { resolve(stack); }),
@@ -105,6 +116,25 @@ void Collector::take(const report::Goodbye& goodbye) {
   if (settings_.command.empty()) report_.exit_code = goodbye.exit_code;
 }
 
+void Collector::take(const report::RanOnGpu& gpu) {
+  if (!report_.gpu.empty()) return;
+  report_.gpu = gpu.name;
+  report_.options.arch = fmt::format("sm_{}", gpu.architecture);
+}
+
+void Collector::take(const report::Captured& captured) try {
+  const std::string& path = settings_.options.capture;
+  if (!captured.draft.starts_with(path + '.')) return;
+  if (std::exchange(captured_, true)) {
+    unlink(captured.draft.c_str());
+    return note("several processes had a launch to capture, and the first was kept");
+  }
+  complete_capture(captured.draft, path, [this](report::Stack& stack) { resolve(stack); });
+  note(fmt::format("the launch is saved; `warpgrind {0}` checks it, and `warpgrind debug {0}` debugs it", shell_word(sources_.shown_path(path))));
+} catch (const InputError& error) {
+  gap({.message = error.what()});
+}
+
 void Collector::take(report::Progress progress) {
   progress_ = std::move(progress);
   progress_at_ = Clock::now();
@@ -123,7 +153,8 @@ void Collector::take(const report::Question& question) {
 }
 
 void Collector::resolve(report::Stack& stack) {
-  stack = symbolizer_.resolve(stack);
+  if (!settings_.recorded_sources) stack = symbolizer_.resolve(stack);  // a capture's stacks are resolved already
+  if (settings_.options.on_gpu) stack.erase(stack.begin(), std::ranges::find_if_not(stack, is_in_runtime));
   for (Frame& frame : stack) {
     frame.file = report::normal_path(frame.file);
     frame.function = without_generated_namespaces(frame.function);
@@ -277,7 +308,7 @@ void Collector::note(const std::string& text) {
 }
 
 void Collector::skipped(const std::string& what) {
-  if (std::ranges::count(report_.skipped, what) == 0) report_.skipped.push_back(what);
+  if (report_.skipped.size() < kMostRemarks && std::ranges::count(report_.skipped, what) == 0) report_.skipped.push_back(what);
 }
 
 void Collector::program_exited(int code) {
@@ -339,6 +370,12 @@ void Collector::account_for_omissions() {
   if (!open_.empty() && !cut_short_) {
     skipped(counted(open_.size(), "process", "processes") +
             " ended without a normal exit, so pending work and leaks went unchecked");
+  }
+  const RunOptions& options = settings_.options;
+  if (!options.capture.empty() && !captured_ && report_.gaps.empty()) {
+    gap({.message = "no launch was captured", .help = "`--launches` lists the kernels; --kernel and --launch-skip choose one, which must have PTX"});
+  } else if (options.checks_deeply() && stats.deep_launches == 0 && report_.gaps.empty() && !settings_.merge) {
+    skipped("no launch with PTX was chosen for a deep check");
   }
   if (stats.unchecked_launches != 0) {
     skipped(fmt::format("{} of {} ran unchecked, as --kernel or the launch range asks", stats.unchecked_launches,

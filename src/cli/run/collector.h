@@ -71,6 +71,9 @@ class Collector {
   void take(const report::Note& taken);
   void take(report::Progress progress);
   void take(const report::RanOnHost& ran) { report_.ran_on_host[ran.name] += ran.count; }
+  void take(const report::Skipped& taken) { skipped(taken.what); }
+  void take(const report::RanOnGpu& gpu);
+  void take(const report::Captured& captured);
   void take(report::activity::Batch batch) { activity_.take(std::move(batch)); }
   void take(const report::Question& question);
   void take(const report::Excuse& excuse) { scopes_.excuse(excuse); }
@@ -112,7 +115,7 @@ class Collector {
   std::set<std::string> advice_;                                  // held back until the summary
   std::map<std::string, std::set<std::string>> changed_sources_;  // by binary; those that findings show
   std::array<size_t, 2> kept_{};                                  // findings, by severity
-  bool cut_short_ = false;
+  bool cut_short_ = false, captured_ = false;
 
   Clock::time_point started_ = Clock::now(), progress_at_;
   Seconds next_progress_;

@@ -1,5 +1,6 @@
 #include "cli/run/preload.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -14,6 +15,12 @@ namespace wg::cli {
 namespace {
 
 constexpr const char* kLibrary = "libwarpgrind.so";
+
+/// The folder and the name of the library to preload.
+std::pair<std::string, std::string> library_for(const std::string& folder, const RunOptions& options) {
+  if (options.on_gpu) return {folder + "/gpu", "libwarpgrind-gpu.so"};
+  return {folder, kLibrary};
+}
 
 /// `first`, then the rest of the colon-separated list in the variable `name`.
 std::string prepended(const char* name, const std::string& first) {
@@ -43,19 +50,31 @@ LibraryFolder::LibraryFolder() : path(library_folder()), opened(open(path.c_str(
 Variables preload_variables(const std::string& folder, const RunOptions& options,
                             const report::Destination& destination) {
   // LD_PRELOAD also splits at spaces, but a bare name is looked up in LD_LIBRARY_PATH, which does not.
-  const std::string library = folder.find(' ') == std::string::npos ? folder + '/' + kLibrary : kLibrary;
-  return {{"LD_PRELOAD", prepended("LD_PRELOAD", library)},
-          {"LD_LIBRARY_PATH", prepended("LD_LIBRARY_PATH", folder)},
+  const auto [own_folder, name] = library_for(folder, options);
+  const std::string library = folder.find(' ') == std::string::npos ? own_folder + '/' + name : name;
+  const report::VariableNames names = options.on_gpu ? report::kGpuVariables : report::kCpuVariables;
+  Variables variables{{"LD_PRELOAD", prepended("LD_PRELOAD", library)},
+          {"LD_LIBRARY_PATH", prepended("LD_LIBRARY_PATH", own_folder)},
           // Its sitecustomize.py switches on the adapters for frameworks.
           {"PYTHONPATH", prepended("PYTHONPATH", folder + "/python")},
           // AddressSanitizer refuses to start behind a preloaded library, lest that one replace malloc. Ours does not.
           {"ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0")},
-          {report::kOptionsVariable, report::encode(options)},
-          {report::kDestinationVariable, report::encode(destination)}};
+          {names.options, report::encode(options)},
+          {names.destination, report::encode(destination)}};
+  if (options.on_gpu) variables[report::kGpuPtxVariable] = options.checks_deeply() ? "1" : "0";
+  return variables;
 }
 
-void add_nvtx_variable(Variables& variables, const std::string& folder) {
-  variables["NVTX_INJECTION64_PATH"] = folder + '/' + kLibrary;
+std::optional<report::Gap> missing_driver() {
+  // Only loaded, and never started: that would take a second, and the program's own start tells the rest.
+  if (dlopen("libcuda.so.1", RTLD_LAZY) != nullptr) return std::nullopt;
+  return report::Gap{.message = "there is no GPU for `--on gpu`: NVIDIA's driver (libcuda.so.1) is not installed",
+                     .help = "leave out `--on gpu`, and the program runs on the CPU with every check"};
+}
+
+void add_nvtx_variable(Variables& variables, const std::string& folder, const RunOptions& options) {
+  const auto [own_folder, name] = library_for(folder, options);
+  variables["NVTX_INJECTION64_PATH"] = own_folder + '/' + name;
 }
 
 }  // namespace wg::cli

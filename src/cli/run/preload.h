@@ -29,7 +29,10 @@ struct LibraryFolder {
 Variables preload_variables(const std::string& folder, const RunOptions& options,
                             const report::Destination& destination);
 
+/// Why `--on gpu` cannot work here, if the driver is not even installed.
+std::optional<report::Gap> missing_driver();
+
 /// Adds the variable by which NVTX finds the library. It is for a timeline only, since NVTX is free without it.
-void add_nvtx_variable(Variables& variables, const std::string& folder);
+void add_nvtx_variable(Variables& variables, const std::string& folder, const RunOptions& options);
 
 }  // namespace wg::cli

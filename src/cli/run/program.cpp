@@ -73,6 +73,12 @@ std::string find_program(const std::string& name) {
                    (why.empty() ? "it is not on PATH; did you mean ./" + name + '?' : why));
 }
 
+ProgramStart program_for(const RunSettings& settings) {
+  if (!settings.recorded_sources) return {find_program(settings.command.at(0)), settings.command};
+  const std::string replayer = library_folder() + "/warpgrind-replay";
+  return {replayer, {replayer, settings.command.at(0)}};
+}
+
 std::optional<report::Gap> obstacle_in(const std::string& path) try {
   // A static program with no device code may be a launcher, whose children can be checked.
   const binary::Elf elf = binary::Elf::open(path);

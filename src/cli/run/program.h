@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/run/preload.h"
+#include "cli/run/settings.h"
 #include "cli/run/signals.h"
 #include "report/finding.h"
 
@@ -27,6 +28,9 @@ struct ProgramStart {
   bool silenced = false;
   bool deaf_to_interrupt = false;  // Ctrl-C is for the debugger
 };
+
+/// The path and arguments for the settings' command, which may be a capture. Throws as find_program does.
+ProgramStart program_for(const RunSettings& settings);
 
 /// Starts it as a child in this process group, so that the terminal treats it as usual. It is killed if this process
 /// is. Throws std::system_error.

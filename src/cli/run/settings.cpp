@@ -8,9 +8,15 @@
 #include <array>
 #include <cstdlib>
 
+#include "capture/file.h"
+#include "cli/answer.h"
+#include "cli/run/captures.h"
+#include "cli/run/outputs.h"
 #include "cli/run/sanitizer_flags.h"
 #include "report/render/run_report.h"
+#include "support/printable.h"
 #include "support/spelling.h"
+#include "support/text_file.h"
 
 namespace wg::cli {
 namespace {
@@ -42,17 +48,12 @@ double parse_seconds(const std::string& text) {
   return seconds;
 }
 
-[[noreturn]] void not_available(const std::string& what) {
-  throw Unsupported("`" + what + "` is not available in this version");
-}
-
 void declare_device(CommandLine& line, RunSettings& settings) {
   RunOptions& options = settings.options;
-  line.heading("The GPU to pose as");
-  line.option("--on", "cpu", "Where kernels run (default: cpu)", [](const std::string& value) {
-    if (choose(value, {"cpu", "gpu"}) != 0) not_available("--on gpu");
-  });
-  line.option("--arch", "ARCH", "sm_70, 72, 75, 80, 86, 87, 89, 90 or 90a (default: sm_90a)",
+  line.heading("Where kernels run");
+  line.option("--on", "cpu|gpu", "The engine, which has every check (default), or a real GPU",
+              [&](const std::string& value) { options.on_gpu = choose(value, {"cpu", "gpu"}) == 1; });
+  line.option("--arch", "ARCH", "The GPU to pose as: sm_70, 72, 75, 80, 86, 87, 89, 90 or 90a (default: sm_90a)",
               [&](const std::string& value) {
                 const std::vector<std::string> known{"sm_70", "sm_72", "sm_75", "sm_80", "sm_86",
                                                      "sm_87", "sm_89", "sm_90", "sm_90a"};
@@ -71,6 +72,7 @@ void declare_checks(CommandLine& line, RunSettings& settings, Choices& chosen) {
   line.option("--check", "LIST", "all (default), none, or any of memory,init,race,sync,stream,leak,api",
               [&](const std::string& value) { chosen.checks = parse_checks(value); });
   line.flag("--strict", "Also report same-value write races and any stored garbage", options.strict);
+  line.flag("--deterministic", "Also report floating-point atomic additions that nothing orders", options.deterministic);
   line.option("--kernel", "REGEX", "Check only the kernels whose name has a match; the others just run",
               [&](const std::string& value) { add_alternative(options.kernel, checked_regex(value)); });
   line.number("-s,--launch-skip", "Leave the first N matching launches unchecked", options.launch_skip);
@@ -129,13 +131,36 @@ void declare_activity(CommandLine& line, RunSettings& settings) {
               });
 }
 
-void declare_unavailable(CommandLine& line) {
-  line.option("--compare", "", "", [](auto&) { not_available("--compare"); });
-  line.option("--capture", "FILE", "", [](auto&) { not_available("--capture"); });
+void declare_gpu(CommandLine& line, RunOptions& options) {
+  line.heading("Captures, and a real GPU");
+  line.option("--capture", "FILE", "Save the first launch that --kernel and --launch-skip choose", [&](const std::string& value) {
+    if (value.empty() || value == "-" || is_stream(value)) throw UsageError("name a file");
+    options.capture = report::normal_path(value.starts_with('/') ? value : current_folder() + '/' + value);
+  });
+  line.flag("--compare", "With --on gpu: run launches on the engine too, and compare the results", options.compare);
+  line.option("--guard-budget", "SIZE", "With --on gpu: what small allocations may waste on guards (default: 1/16 of it)",
+              [&](const std::string& value) { options.guard_budget = value == "0" ? 0 : parse_size_option(value); });
+}
+
+void check_mode(const RunSettings& settings) {
+  const RunOptions& options = settings.options;
+  const auto refuse = [](bool given, std::string_view name, std::string_view why) {
+    if (given) throw UsageError(fmt::format("{} {}", name, why));
+  };
+  refuse(!options.capture.empty() && settings.schedules > 1, "--capture", "takes one run, and --schedules makes several");
+  if (!options.on_gpu) {
+    refuse(options.compare, "--compare", "needs `--on gpu`");
+    return refuse(options.guard_budget.has_value(), "--guard-budget", "needs `--on gpu`");
+  }
+  constexpr std::string_view kOnlyEngine = "is for the engine, and does not go with `--on gpu`";
+  refuse(options.arch != RunOptions{}.arch, "--arch", kOnlyEngine);
+  refuse(options.devices != 1, "--devices", kOnlyEngine);
+  refuse(settings.schedules > 1, "--schedules", kOnlyEngine);
+  refuse(!settings.coverage.empty(), "--coverage", kOnlyEngine);
 }
 
 void check_outputs_differ(const RunSettings& settings) {
-  std::vector<std::string> files{settings.json, settings.sarif, settings.log_file, settings.coverage};
+  std::vector<std::string> files{settings.json, settings.sarif, settings.log_file, settings.coverage, settings.options.capture};
   files.insert(files.end(), settings.timelines.begin(), settings.timelines.end());
   for (const std::string& file : settings.suppressions) {
     if (std::ranges::count(files, file) != 0)
@@ -196,14 +221,17 @@ RunSettings parse_run_settings(CommandLine& line, bool takes_program) {
   declare_verdict(line, settings, chosen);
   declare_output(line, settings);
   declare_activity(line, settings);
-  declare_unavailable(line);
+  declare_gpu(line, settings.options);
   declare_sanitizer_flags(line, settings, chosen);
   line.parse();
 
   apply_choices(chosen, settings);
   // Only a serial run is sure to repeat from its seed.
   if (settings.schedules > 1 && settings.options.jobs == 0) settings.options.jobs = 1;
+  check_mode(settings);
   check_outputs_differ(settings);
+  if (settings.options.on_gpu) settings.options.command = shell_command(settings.command);
+  if (!settings.command.empty() && capture::is_capture(settings.command[0])) prepare_replay(settings);
   return settings;
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +19,9 @@ struct RunSettings {
   RunOptions options;  // the part that the program's library obeys
   std::vector<std::string> command;
   uint64_t schedules = 1;
+  /// If the command is a capture: where that was taken, and its sources.
+  std::string replayed;
+  std::shared_ptr<const std::map<std::string, std::string>> recorded_sources;
   double timeout = 0;  // in seconds; 0: none
 
   std::optional<int> error_status = 1;  // empty: findings leave the status alone

@@ -29,9 +29,14 @@ memory::Allocation& Symbols::variable(const ptx::Unit& unit, const ptx::Variable
   allocation.name = source_name(variable.name);
   owned_.push_back(&allocation);
   bind(variable, allocation);  // first, since an initializer may name the variable itself
-  ptx::evaluate_initializer(variable, {allocation.storage, allocation.size},
-                            [&](std::string_view name) { return resolve(unit, name); });
+  initialise(unit, variable);
   return allocation;
+}
+
+void Symbols::initialise(const ptx::Unit& unit, const ptx::Variable& declared) {
+  const memory::Allocation& allocation = variable(unit, declared);
+  ptx::evaluate_initializer(declared, {allocation.storage, allocation.size},
+                            [&](std::string_view name) { return resolve(unit, name); });
 }
 
 void Symbols::bind(const ptx::Variable& variable, memory::Allocation& allocation) {

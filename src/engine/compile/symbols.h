@@ -26,6 +26,7 @@ class Symbols {
   /// A global or constant variable, allocated and initialised at its first use.
   memory::Allocation& variable(const ptx::Unit& unit, const ptx::Variable& variable);
   void bind(const ptx::Variable& variable, memory::Allocation& allocation);
+  void initialise(const ptx::Unit& unit, const ptx::Variable& declared);
   /// The same as `variable`, for a thread that does not hold the module's lock.
   memory::Allocation& locked_variable(const ptx::Unit& unit, const ptx::Variable& declared) {
     const std::lock_guard lock(mutex);

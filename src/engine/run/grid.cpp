@@ -19,7 +19,7 @@ Grid::Grid(Engine& engine, LaunchSpec launch, std::unique_ptr<LaunchObserver> ob
       program(spec.kernel->program()),
       observer(std::move(observer)),
       clusters{spec.grid.x / spec.cluster.x, spec.grid.y / spec.cluster.y, spec.grid.z / spec.cluster.z},
-      cluster_count(clusters.volume()),
+      cluster_count(spec.sampled_clusters != 0 ? spec.sampled_clusters : clusters.volume()),
       capacity(spec.cooperative ? cluster_count : std::max<uint64_t>(spec.resident_blocks / spec.cluster.volume(), 1)),
       warps_per_block(static_cast<uint32_t>((spec.block.volume() + kWarpSize - 1) / kWarpSize)),
       kernel_sites(program.sites_for(program.functions.front(), 0)),
@@ -63,6 +63,9 @@ void Grid::give_up(std::string message, Site site) {
 }
 
 uint64_t Grid::cluster_for(uint64_t turn) const {
+  if (cluster_count < clusters.volume() && !program.polls && turn != 0) {
+    return static_cast<uint64_t>(static_cast<unsigned __int128>(turn) * (clusters.volume() - 1) / (cluster_count - 1));
+  }
   if (engine.seed == 1) return turn;
   // Only clusters that a GPU holds together change places, so that waiting for an earlier one still ends.
   const uint64_t window = std::min(capacity, kShuffleWindow);

@@ -25,7 +25,8 @@ struct Grid {
   bool failed() const { return outcome.load(std::memory_order_relaxed) != Outcome::kSuccess; }
   /// Ends the launch because warpgrind cannot go on with it.
   void give_up(std::string message, Site site);
-  /// The cluster that starts in turn `turn`. Seed 1 keeps them in ascending order.
+  /// The cluster that starts in turn `turn`. Seed 1 keeps them in ascending order. A sample is spread evenly from
+  /// the first to the last; but where blocks may wait for earlier ones, it is the first few.
   uint64_t cluster_for(uint64_t turn) const;
 
   Engine& engine;

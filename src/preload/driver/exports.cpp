@@ -31,11 +31,16 @@ constexpr Export kExports[] = {
 
 [[gnu::used]] std::array<void*, std::size(kExports)> slots asm("wg_driver_slots");
 
+/// The exported functions themselves, in the same order.
+extern "C" [[gnu::visibility("hidden")]] void* const kFunctions[] asm("wg_driver_functions");
+
 // One statement, so that the assembler counts the slots in the order above.
-asm(".pushsection .text; .set .Lwg_slot, 0\n"
+asm(".pushsection .data.rel.ro; .balign 8; wg_driver_functions: .popsection\n"
+    ".pushsection .text; .set .Lwg_slot, 0\n"
 #define WG_JUMP(name)                                 \
   ".globl " name "; .type " name ", @function; " name \
-  ": jmp *wg_driver_slots+.Lwg_slot(%rip); .set .Lwg_slot, .Lwg_slot+8\n"
+  ": jmp *wg_driver_slots+.Lwg_slot(%rip); .set .Lwg_slot, .Lwg_slot+8\n" \
+  ".pushsection .data.rel.ro; .quad " name "; .popsection\n"
 #define WG_ONE(name, version) WG_JUMP(#name)
 #define WG_BOTH(name, version, suffix) WG_JUMP(#name) WG_JUMP(#name #suffix)
 #include "preload/driver/names.inc"
@@ -79,7 +84,7 @@ int find_address(const char* name, void** function, int version, uint64_t flags,
     if (plain_name(candidate.name) != name) continue;
     const bool has_twin = index + 1 < slots.size() && kExports[index + 1].per_thread;
     if (flags == kPerThreadFlag ? has_twin : candidate.per_thread) continue;
-    if (candidate.version <= version) *function = slots[index];
+    if (candidate.version <= version) *function = kFunctions[index];
     found = *function != nullptr ? kFound : kTooNew;
   }
   if (status != nullptr) *status = found;

@@ -81,16 +81,19 @@ Json document(const RunReport& report) {
             {"thread_instructions", report.stats.thread_instructions},
             {"unchecked_launches", report.stats.unchecked_launches},
             {"unchecked_blocks", report.stats.unchecked_blocks},
+            {"deep_launches", report.stats.deep_launches},
+            {"compared_launches", report.stats.compared_launches},
             {"suppressed", report.suppressed},
             {"expected", report.expected},
             {"processes", report.processes},
             {"runs", report.finished ? 1 : 0}}},
           {"ran_on_host", report.ran_on_host},
           {"options",
-           {{"on", "cpu"},
+           {{"on", options.on_gpu ? "gpu" : "cpu"},
+            {"gpu", or_null(report.gpu)},
             {"arch", options.arch},
             {"devices", options.devices},
-            {"checks", check_names(options.checks)},
+            {"checks", check_names(checks_of_all_launches(options))},
             {"strict", options.strict},
             {"kernel", or_null(options.kernel)},
             {"seed", options.seed},
@@ -112,7 +115,8 @@ void merge(Json& total, const Json& more) {
     calls = (calls.is_null() ? 0 : calls.get<uint64_t>()) + ran.value().get<uint64_t>();
   }
   for (const auto& stat : more.at("stats").items()) {
-    if (stat.key() != "runs") add_to(total.at("stats").at(stat.key()), stat.value());
+    // A report from an earlier release lacks the later counts.
+    if (stat.key() != "runs") add_to(total.at("stats").emplace(stat.key(), 0U).first.value(), stat.value());
   }
 }
 

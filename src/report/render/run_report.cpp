@@ -62,6 +62,12 @@ std::vector<std::string> check_names(const CheckSet& checks, bool on) {
   return names;
 }
 
+CheckSet checks_of_all_launches(const RunOptions& options) {
+  CheckSet checks = options.checks;
+  if (options.on_gpu) checks.init = checks.race = checks.sync = checks.leak = false;
+  return checks;
+}
+
 bool* find_check(CheckSet& checks, std::string_view name) {
   const auto* found = std::ranges::find(kChecks, name, &NamedCheck::name);
   return found != kChecks.end() ? &(checks.*found->member) : nullptr;

@@ -33,6 +33,9 @@ struct RunReport {
   std::vector<std::string> skipped;  // what went unchecked on request, or because the program ended early
   std::vector<std::string> notes;
 
+  std::string gpu;       // the name of the real one, under --on gpu
+  std::string replayed;  // for a capture: where it was taken
+
   Stats stats;
   std::map<std::string, uint64_t> ran_on_host;  // calls of libraries and built-in operators, by name
   uint64_t processes = 0;
@@ -54,6 +57,8 @@ bool is_device_site(const Site& site);
 
 /// The names of the checks that are on, or off.
 std::vector<std::string> check_names(const CheckSet& checks, bool on = true);
+/// Those that every launch of the run gets. On a GPU, the others need the engine or are left out.
+CheckSet checks_of_all_launches(const RunOptions& options);
 /// The member of `checks` that is called `name`, or null.
 bool* find_check(CheckSet& checks, std::string_view name);
 

@@ -23,7 +23,8 @@ constexpr std::array<std::string_view, kKindNames.size()> kDescriptions{
     "A barrier or warp operation that its threads disagree on",
     "A wait that can never end",
     "A CUDA call or launch that failed",
-    "An assertion or trap in a kernel"};
+    "An assertion or trap in a kernel",
+    "A result on which the GPU and the engine disagree"};
 
 /// SARIF reads braces as placeholders and square brackets as links.
 Json message(std::string_view text) {

@@ -30,6 +30,14 @@ bool is_python_tooling(std::string_view file) {
 
 bool is_python(const Frame& frame) { return frame.file.ends_with(".py") || frame.file.starts_with('<'); }
 
+std::optional<std::string> read_source(const std::string& file) try {
+  std::error_code error;
+  // The path comes from a binary, and may name a pipe or a terminal, where reading would wait.
+  return std::filesystem::is_regular_file(file, error) ? std::optional(read_text_file(file)) : std::nullopt;
+} catch (const InputError&) {
+  return std::nullopt;
+}
+
 std::string normal_path(const std::string& path) { return std::filesystem::path(path).lexically_normal(); }
 
 std::string_view code_of(std::string_view line) {
@@ -49,15 +57,10 @@ std::string_view code_of(std::string_view line) {
 
 const std::optional<std::vector<std::string>>& Sources::lines(const std::string& file) {
   const auto [entry, added] = files_.try_emplace(file);
-  std::error_code error;
-  // The path comes from a binary, and may name a pipe or a terminal, where reading would wait.
-  if (!added || !std::filesystem::is_regular_file(file, error)) return entry->second;
-  std::string text;
-  try {
-    text = read_text_file(file);
-  } catch (const InputError&) {
-    return entry->second;
-  }
+  if (!added || (recorded_ && !recorded_->contains(file))) return entry->second;
+  const std::optional<std::string> found = recorded_ ? recorded_->at(file) : read_source(file);
+  if (!found) return entry->second;
+  const std::string& text = *found;
   std::vector<std::string>& split = entry->second.emplace();
   for (size_t start = 0; start < text.size(); start += split.back().size() + 1) {
     split.push_back(text.substr(start, text.find('\n', start) - start));

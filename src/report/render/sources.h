@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,8 +14,12 @@ namespace wg::report {
 /// Reads each file once, when it is first needed.
 class Sources {
  public:
+  using Texts = std::map<std::string, std::string>;
+
   /// Paths below `folder` are shown relative to it.
-  explicit Sources(std::string folder) : folder_(std::move(folder)) {}
+  /// With `recorded`, those texts are the only files that there are.
+  explicit Sources(std::string folder, std::shared_ptr<const Texts> recorded = nullptr)
+      : folder_(std::move(folder)), recorded_(std::move(recorded)) {}
 
   /// Line `number`, from 1, without its ending. Null if the file cannot be read or is shorter.
   const std::string* line(const std::string& file, int number);
@@ -32,11 +37,15 @@ class Sources {
   bool is_toolkit_folder(const std::string& folder);
 
   std::string folder_;
+  std::shared_ptr<const Texts> recorded_;
   std::map<std::string, std::optional<std::vector<std::string>>> files_;
   std::map<std::string, bool> toolkit_folders_;
 };
 
 bool is_python(const Frame& frame);
+
+/// Nothing if it cannot be read.
+std::optional<std::string> read_source(const std::string& file);
 
 /// `path` without "." and ".." parts.
 std::string normal_path(const std::string& path);

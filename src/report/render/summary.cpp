@@ -26,8 +26,11 @@ std::string verdict(const RunReport& report) {
 
 std::string mode(const RunReport& report) {
   const RunOptions& options = report.options;
-  const std::vector<std::string> on = check_names(options.checks), off = check_names(options.checks, false);
+  const CheckSet checks = checks_of_all_launches(options);
+  const std::vector<std::string> on = check_names(checks), off = check_names(checks, false);
   std::string text = "on the CPU as " + options.arch;
+  if (options.on_gpu) text = report.gpu.empty() ? "on a GPU" : fmt::format("on the GPU ({})", printable(report.gpu));
+  if (!report.replayed.empty()) text = fmt::format("one launch of {}, {}", printable(report.replayed), text);
   if (options.devices > 1) text += fmt::format(" x {}", options.devices);
   if (off.empty() || on.empty()) {
     text += off.empty() ? ", all checks" : ", NO checks";
@@ -35,6 +38,8 @@ std::string mode(const RunReport& report) {
     text += fmt::format(", checking {} and NOT {}", fmt::join(on, ","), fmt::join(off, ","));
   }
   if (options.strict) text += ", strict";
+  if (options.deterministic) text += ", deterministic";
+  if (options.on_gpu) return text;
   if (report.schedules > 1)
     return text + fmt::format(", seeds {} to {}", options.seed, options.seed + report.schedules - 1);
   return text + fmt::format(", seed {}", options.seed);
@@ -42,9 +47,20 @@ std::string mode(const RunReport& report) {
 
 std::string work(const RunReport& report) {
   return fmt::format(
-      "{}, {}{}", counted(report.stats.launches, "launch", "launches"),
-      counted(report.stats.thread_instructions, "thread instruction"),
+      "{}{}{}", counted(report.stats.launches, "launch", "launches"),
+      report.options.on_gpu ? "" : ", " + counted(report.stats.thread_instructions, "thread instruction"),
       report.processes > report.schedules ? ", " + counted(report.processes, "process", "processes") : "");
+}
+
+std::string deep_work(const RunReport& report) {
+  const Stats& stats = report.stats;
+  CheckSet checks = report.options.checks;
+  checks.stream = checks.leak = checks.api = false;
+  const std::vector<std::string> names = check_names(checks);
+  return fmt::format("{} also ran on the engine{}{}: {}{}", counted(stats.deep_launches, "launch", "launches"),
+                     names.empty() ? "" : ", checking ", fmt::join(names, ","),
+                     counted(stats.thread_instructions, "thread instruction"),
+                     report.options.compare ? "; the results of " + counted(stats.compared_launches, "launch were", "launches were") + " compared" : "");
 }
 
 /// The most frequent first; the JSON report has them all.
@@ -93,6 +109,7 @@ std::string TextRenderer::summary(const RunReport& report) const {
   list(report.skipped, [](const std::string& what) { return "incomplete: " + what; });
 
   text += fmt::format("warpgrind: {}: {}\n", mode(report), work(report));
+  if (report.options.checks_deeply()) text += fmt::format("warpgrind: {}\n", deep_work(report));
   if (!report.ran_on_host.empty()) text += fmt::format("warpgrind: {}\n", host_work(report));
   // A death by signal is among the reasons above.
   if (const int code = report.exit_code.value_or(0); code != 0 && (code <= 128 || report.complete()))

@@ -1,7 +1,11 @@
-// Feeds the recorder from the device model, which runs work on the CPU.
+// Feeds the recorder from the device model, whether that runs the work or mirrors a real GPU.
 #pragma once
 
 #include <string>
+
+namespace wg::device {
+class Stream;
+}
 
 namespace wg::timeline {
 
@@ -9,6 +13,9 @@ namespace wg::timeline {
 void observe_platform();
 /// Call at exit, after the platform has shut down.
 void flush_observations();
+
+/// For a GPU's streams, whose handles are not the model's: gives the stream, or null. It is called with the lock.
+inline const device::Stream* (*find_foreign_stream)(const void* handle) = nullptr;
 
 /// Does nothing if `handle` is no stream.
 void name_stream(const void* handle, std::string name);

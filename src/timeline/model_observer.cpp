@@ -1,4 +1,4 @@
-#include "timeline/cpu_observer.h"
+#include "timeline/model_observer.h"
 
 #include <fmt/core.h>
 
@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "check/stream/stream_check.h"
@@ -82,9 +83,9 @@ report::Frame source_of(const engine::Kernel& kernel) {
   return {.file = map.strings[first.file], .line = static_cast<int>(first.line)};
 }
 
-class CpuObserver final : public device::ActivityObserver {
+class ModelObserver final : public device::ActivityObserver {
  public:
-  CpuObserver(device::Platform& platform, activity::Wanted wanted) : platform_(platform), wanted_(wanted) {}
+  ModelObserver(device::Platform& platform, activity::Wanted wanted) : platform_(platform), wanted_(wanted) {}
 
   void call_began() override {
     open_call = {.start = Recorder::now()};
@@ -129,6 +130,15 @@ class CpuObserver final : public device::ActivityObserver {
     slot.call.hold_memory();
     next_.kernel = kernel_id(work);
     next_.details = describe_arguments(work.kernel->info(), work.parameters, platform_.memory);
+  }
+
+  void describe(device::Slot& slot, const device::ForeignLaunch& work) override {
+    if (!wanted_.timeline && !wanted_.launches) return;
+    slot.call.hold_memory();
+    if (foreign_kernels_.insert(work.kernel_id).second)
+      recorder_.add(activity::Kernel{work.kernel_id, work.kernel.plain_name, work.binary});
+    next_.kernel = work.kernel_id;
+    next_.details = describe_arguments(work.kernel, work.parameters, platform_.memory);
   }
 
   void describe(device::Slot& slot, const device::CopyWork& work) override {
@@ -197,6 +207,12 @@ class CpuObserver final : public device::ActivityObserver {
     if (!is_shown(operation)) return;
     recorder_.add(activity::Ended{id_of(operation), Recorder::now()});
     recorder_.flush_if_due();
+  }
+
+  void timed(const check::Operation& operation, int64_t start, int64_t end) override {
+    if (!is_shown(operation)) return;
+    recorder_.add(activity::Started{id_of(operation), start});
+    recorder_.add(activity::Ended{id_of(operation), end});
   }
 
   void loaded(const std::vector<std::string>& units) override {
@@ -302,6 +318,7 @@ class CpuObserver final : public device::ActivityObserver {
   std::unordered_map<uint64_t, std::vector<EventWait>> waits_;  // by stream: since its last operation
   std::map<uint64_t, HostAction> host_actions_;                 // by sequence
   std::unordered_map<const device::LoadedKernel*, KnownKernel> kernels_;
+  std::unordered_set<Id> foreign_kernels_;
   Id kernel_count_ = 0;
 };
 
@@ -311,12 +328,12 @@ void observe_platform() {
   const activity::Wanted wanted = activity::wanted();
   if (!wanted.timeline && !wanted.launches && !wanted.coverage) return;
   device::Platform& platform = *device::Platform::if_running();
-  Recorder::instance().connect({.program = own_executable()});
-  auto* observer = new CpuObserver(platform, wanted);
+  Recorder::instance().connect({.program = own_executable(), .gpu_times = platform.options.on_gpu});
+  auto* observer = new ModelObserver(platform, wanted);
   device::ActivityObserver::installed = observer;
   engine::LineCounters::wanted = wanted.coverage;
   if (wanted.timeline && platform.stream_check)
-    platform.stream_check->on_race = std::bind_front(&CpuObserver::raced, observer);
+    platform.stream_check->on_race = std::bind_front(&ModelObserver::raced, observer);
 }
 
 void flush_observations() {
@@ -333,6 +350,7 @@ void name_stream(const void* handle, std::string name) {
     const auto& contexts = device::HostThread::current().contexts;
     stream = (contexts.empty() ? platform->devices.front().primary : contexts.back())->legacy_stream.get();
   }
+  if (find_foreign_stream != nullptr) stream = find_foreign_stream(handle);
   if (stream != nullptr) Recorder::instance().add(activity::LaneName{lane_id_of(*stream->label), std::move(name)});
 }
 

@@ -1,0 +1,1 @@
+"""Under `--on gpu`: each framework takes every array from the stream-ordered allocator, which warpgrind guards."""

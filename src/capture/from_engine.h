@@ -1,0 +1,27 @@
+// Snapshots of launches that the engine itself is about to run.
+#pragma once
+
+#include "capture/snapshot.h"
+#include "check/kernel_checks.h"
+#include "engine/launch.h"
+#include "ptx/traits.h"
+
+namespace wg::capture {
+
+/// Throws Unsupported if a kernel with these traits needs what no snapshot holds.
+void require_portable(const ptx::Traits& traits);
+
+/// A buffer for a variable of the module, at `base`.
+Buffer buffer_for(const ptx::Variable& variable, memory::Address base);
+
+/// Throws Unsupported.
+Snapshot snapshot_of(const engine::LaunchSpec& spec, engine::Module& module, memory::AddressSpace& memory,
+                     check::KernelChecks& checks);
+
+/// Writes it for --capture, and tells the collector. A failure is a gap.
+void save(Snapshot snapshot, const std::vector<std::string>& source_files, const std::string& path, report::Sink& sink);
+
+/// What the report says of a launch of which only some blocks ran.
+std::string sample_text(std::string_view kernel, uint64_t running, uint64_t blocks);
+
+}  // namespace wg::capture

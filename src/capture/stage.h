@@ -1,0 +1,57 @@
+// Sets a snapshot up for the engine, with its memory at the addresses that it had.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "capture/snapshot.h"
+#include "check/kernel_checks.h"
+#include "engine/launch.h"
+
+namespace wg::capture {
+
+/// It uses nothing but the snapshot: no file, and no code of the host's.
+class Stage {
+ public:
+  /// Of `options`, the choice of launches is ignored, and --sample-blocks says which blocks run at all.
+  Stage(const RunOptions& options, memory::AddressSpace& memory, report::Sink& sink);
+  ~Stage();
+
+  /// Until `clear`, a launch with this spec works on the snapshot's own bytes. Throws InputError.
+  engine::LaunchSpec set_up(Snapshot& snapshot);
+  /// After the launch: reports the garbage that it has left in memory, whose later uses cannot be seen.
+  void check_leftovers(const engine::LaunchSpec& spec);
+  /// Brings the snapshot's variables, and what is undefined in each buffer, up to date with the launch.
+  void read_back(Snapshot& snapshot);
+  void clear();
+
+  engine::Engine engine;
+  check::KernelChecks checks;
+
+ private:
+  /// Parsing a module again for each launch would take longer than most launches.
+  struct Loaded {
+    std::shared_ptr<const std::vector<std::string>> ptx;
+    std::unique_ptr<engine::Module> module;
+    std::map<std::string, memory::Allocation*> variables;
+  };
+
+  Loaded& load(const Snapshot& snapshot);
+  void unload(Loaded& loaded);
+  memory::Allocation& place(const Buffer& buffer, std::shared_ptr<uint8_t> bytes);
+
+  const uint64_t sample_blocks_;
+  engine::Gpu gpu_;
+  std::vector<Loaded> modules_;
+  std::vector<memory::Allocation*> placed_;  // for each buffer
+  std::vector<memory::Allocation*> own_;     // those that are not variables
+};
+
+/// Which bytes of a live allocation are undefined.
+std::vector<ByteRange> undefined_ranges(check::KernelChecks& checks, memory::Allocation& allocation);
+
+/// The blocks that run of a launch with this spec.
+uint64_t running_blocks(const engine::LaunchSpec& spec);
+
+}  // namespace wg::capture

@@ -1,0 +1,97 @@
+#include "check/stream/reaches.h"
+
+#include <algorithm>
+
+namespace wg::check {
+namespace {
+
+/// For each allocation. Older ones that are still unordered with some stream are rare, and only their races are lost.
+constexpr size_t kMostEntries = 64;
+
+constexpr const char* kUnknownUse =
+    "without PTX or a `const` parameter, a kernel's reads cannot be told from its writes; two reads would be no race";
+constexpr const char* kSharedOut =
+    "only the pointers that launches are given are known, and these may each use their own part of the buffer; "
+    "`--on cpu` sees the bytes";
+
+bool holds(const Span& span, memory::Address at) {
+  const uint64_t offset = at - span.first;
+  if (span.rows == 1 || span.pitch == 0) return offset < span.width;
+  return offset / span.pitch < span.rows && offset % span.pitch < span.width;
+}
+
+/// Two spans that overlap mostly do so at the start of one.
+std::optional<memory::Address> meeting_of(const Span& one, const Span& other) {
+  if (holds(one, other.first)) return other.first;
+  return holds(other, one.first) ? std::optional(one.first) : std::nullopt;
+}
+
+bool is_repeat(const Reach& one, const Reach& other) {
+  const auto key = [](const Reach& of) {
+    return std::tie(of.span.first, of.span.width, of.span.rows, of.span.use, of.kernel, of.parameter_offset);
+  };
+  return key(one) == key(other);
+}
+
+bool suggests_parts(const Reach& one, const Reach& other) {
+  if (one.kernel && other.kernel) return one.kernel == other.kernel && one.arguments != other.arguments;
+  return (one.kernel && other.partial) || (other.kernel && one.partial);
+}
+
+/// cuDNN spreads one call over streams of its own, whose kernels share buffers in ways that only it knows.
+bool is_librarys_own(const Operation& one, const Operation& other) {
+  const auto is_nvidias = [](binary::HostStack stack) { return stack.framework() == Framework::kNvidia; };
+  return is_nvidias(one.stack) && is_nvidias(other.stack) && (is_nvidias(one.stream->made) || is_nvidias(other.stream->made));
+}
+
+bool surely_writes(const Reaches::Side& side) { return !side.actor.vague && side.use == Use::kWrite; }
+
+}  // namespace
+
+std::optional<Reaches::Side> Reaches::side_of(const OperationPtr& operation, const Reach& reach) {
+  Side side{{.operation = operation, .doubt = reach.doubt}, reach.span.use};
+  if (!reach.kernel) return side;
+  const ptx::PointerUse use = reach.kernel->use_at(reach.parameter_offset);
+  if (use == ptx::PointerUse::kUnused) return std::nullopt;
+  side.actor.vague = use == ptx::PointerUse::kUnknown;
+  side.use = use == ptx::PointerUse::kRead ? Use::kRead : use == ptx::PointerUse::kAtomic ? Use::kAtomic : Use::kWrite;
+  return side;
+}
+
+std::vector<Reaches::Clash> Reaches::add(const OperationPtr& operation, const Reach& reach, const order::Clock& settled,
+                                         Filter is_open) {
+  Uses& uses = allocations_[reach.span.allocation_id];
+  std::erase_if(uses.entries, [&](const Entry& old) {
+    const order::Stamp stamp = old.operation->stamp;
+    return settled.covers(stamp) || (operation->clock.covers(stamp) && is_repeat(old.reach, reach));
+  });
+  std::vector<Clash> clashes;
+  for (const Entry& old : uses.entries) {
+    if (operation->clock.covers(old.operation->stamp)) continue;
+    const std::optional<memory::Address> at = meeting_of(old.reach.span, reach.span);
+    if (!at || is_librarys_own(*old.operation, *operation) || !is_open(*old.operation)) continue;
+    const std::optional<Side> earlier = side_of(old.operation, old.reach), later = side_of(operation, reach);
+    if (!earlier || !later || (earlier->use == later->use && later->use != Use::kWrite)) continue;
+    Clash& clash = clashes.emplace_back(Clash{*earlier, *later, *at});
+    uses.shared_out |= suggests_parts(old.reach, reach);
+    if (uses.shared_out && (old.reach.kernel || reach.kernel)) clash.later.actor.doubt = kSharedOut;
+    if ((earlier->actor.vague || later->actor.vague) && !surely_writes(*earlier) && !surely_writes(*later))
+      clash.later.actor.doubt = kUnknownUse;
+  }
+  if (uses.entries.size() == kMostEntries) uses.entries.erase(uses.entries.begin());
+  uses.entries.push_back({operation, reach});
+  return clashes;
+}
+
+std::optional<Reaches::Side> Reaches::find_user(uint64_t allocation_id, Filter is_open) const {
+  const auto uses = allocations_.find(allocation_id);
+  std::optional<Side> user;
+  if (uses == allocations_.end()) return user;
+  for (const Entry& entry : uses->second.entries) {
+    if ((user && user->actor.doubt == nullptr) || !is_open(*entry.operation)) continue;
+    if (std::optional<Side> side = side_of(entry.operation, entry.reach)) user = std::move(side);
+  }
+  return user;
+}
+
+}  // namespace wg::check

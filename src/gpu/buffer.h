@@ -1,0 +1,50 @@
+// What is known of an allocation on a GPU, beyond the model's record of it.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "device/allocations.h"
+#include "gpu/slots.h"
+
+namespace wg::gpu {
+
+/// Canaries hold this byte. As a float it is nearly zero, so that code which reads padding and drops it is not upset.
+constexpr uint8_t kCanary = 0xa5;
+/// For deep checks, new memory holds this word. It is a NaN in every floating-point format, and so is each half.
+constexpr uint32_t kUnwritten = 0xffd5ffeb;
+
+struct Buffer {
+  /// A copy of the record, always live, for launches that are still pending when the record itself has gone.
+  memory::Allocation story;
+  SlotPtr slot;         // null if the driver placed it
+  uint64_t tenant = 0;  // of the slot
+  order::Stamp armed;   // after which its canaries are there
+
+  bool holds_slot() const { return slot && slot->mapped && slot->tenant == tenant; }
+};
+
+using BufferPtr = std::shared_ptr<Buffer>;
+
+/// Bytes beside a buffer that nothing may write. They end at a multiple of 8.
+struct Canary {
+  BufferPtr buffer;
+  Address at = 0;
+  uint32_t bytes = 0;
+};
+
+void add_canaries(std::vector<Canary>& canaries, const BufferPtr& buffer);
+
+/// The model's details of every allocation on a GPU.
+struct BufferDetails : device::Details {
+  BufferPtr buffer;
+};
+
+inline const BufferPtr& buffer_of(const memory::Allocation& allocation) {
+  return static_cast<const BufferDetails&>(*allocation.details).buffer;  // NOLINT(*-static-cast-downcast)
+}
+
+/// Fills in `story` from all of the record that a report uses.
+void copy_story(memory::Allocation& story, const memory::Allocation& record);
+
+}  // namespace wg::gpu

@@ -1,0 +1,216 @@
+#include "gpu/findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "check/launch_filter.h"
+#include "device/platform.h"
+#include "memory/description.h"
+#include "support/function_name.h"
+#include "support/printable.h"
+
+namespace wg::gpu {
+namespace {
+
+using report::Finding;
+using report::Kind;
+
+constexpr size_t kMostListed = 6;
+
+std::string name_of(const Suspect& launch) { return fmt::format("`{}`", bare_function_name(launch.operation->kernel)); }
+
+report::Site launch_site(const Suspect& launch, std::string label) {
+  const check::Operation& operation = *launch.operation;
+  return {"launch", std::move(label), (operation.node_stack ? operation.node_stack : operation.stack).frames()};
+}
+
+void add_launch(Finding& finding, const Suspect& launch, std::string label) {
+  finding.sites.push_back(launch_site(launch, std::move(label)));
+  if (launch.operation->graph_launch != 0 && launch.operation->node_stack)
+    finding.sites.push_back({"launch", "its graph is launched here", launch.operation->stack.frames()});
+}
+
+std::string escaped(std::string_view name) {
+  std::string pattern;
+  for (const char letter : name) {
+    if (std::string_view(".[]{}()\\*+?^$|").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
+
+/// How to get from a launch to a line of its kernel.
+std::string next_step(const device::Platform& platform, const Suspect& launch) {
+  const Framework framework = launch.operation->stack.framework();
+  const bool compiled_here = framework == Framework::kTriton || framework == Framework::kCuPy || framework == Framework::kNumba;
+  const bool has_ptx = compiled_here || launch.kernel->definition() != nullptr;
+  if (!has_ptx && is_vendors(*launch.operation))
+    return "this kernel is a library's: check the sizes, strides and indices that the call was given against its buffers";
+  if (launch.operation->graph_launch != 0) return "to find the line, launch the kernel outside a graph, and check it again";
+  const std::string command = fmt::format(
+      "warpgrind --on gpu --capture launch.wgc --kernel {} --launch-skip {} -- {}",
+      shell_word('^' + escaped(check::LaunchFilter::short_name(launch.kernel->info)) + '$'), launch.ordinal,
+      platform.options.command.empty() ? "PROGRAM" : platform.options.command);
+  return fmt::format("to find the line, {}capture this launch in a second run, which `warpgrind debug` can then open on any machine: `{}`",
+                     has_ptx ? "" : "rebuild with PTX (`warpgrind build --ptx -- COMMAND`), and ", command);
+}
+
+const Pointer* find_stale(const Suspect& launch) {
+  const auto stale = std::ranges::max_element(launch.pointers, {}, [](const Pointer& pointer) {
+    return std::pair(pointer.freed != nullptr, pointer.warns);
+  });
+  return stale != launch.pointers.end() && stale->freed ? &*stale : nullptr;
+}
+
+Finding stale_finding(const Suspect& launch, const Pointer& pointer, std::string_view deed) {
+  Finding finding = finding_on(launch, Kind::kUseAfterFree);
+  finding.message = fmt::format("{} {} {} that has been freed", name_of(launch), deed, memory::describe(*pointer.freed));
+  add_launch(finding, launch, fmt::format("launched here, with the stale pointer in {}", place_of(launch, pointer)));
+  memory::add_life_story(finding.sites, *pointer.freed);
+  finding.help = "keep the memory alive until the launch has been enqueued";
+  return finding;
+}
+
+/// The buffers that it was given, those with the least room after their pointers first.
+void list_buffers(Finding& finding, const Suspect& launch) {
+  const auto room = [](const Pointer* pointer) {
+    return static_cast<int64_t>(pointer->buffer->story.base + pointer->buffer->story.size - pointer->at);
+  };
+  std::vector<const Pointer*> pointers;
+  for (const Pointer& pointer : launch.pointers) {
+    const auto is_same = [&](const Pointer* other) { return other->buffer == pointer.buffer; };
+    if (!pointer.freed && std::ranges::none_of(pointers, is_same)) pointers.push_back(&pointer);
+  }
+  std::ranges::stable_sort(pointers, {}, room);
+  if (pointers.size() > kMostListed) {
+    finding.notes.push_back(fmt::format("it is given {}, and these are the shortest", counted(pointers.size(), "buffer")));
+    pointers.resize(kMostListed);
+  }
+  for (const Pointer* pointer : pointers) {
+    const memory::Allocation& story = pointer->buffer->story;
+    const auto offset = static_cast<int64_t>(pointer->at - story.base);
+    finding.sites.push_back({"allocation",
+                             fmt::format("{} points to {}{}", place_of(launch, *pointer),
+                                         offset == 0 ? "" : fmt::format("byte {} of ", offset), memory::describe(story)),
+                             story.made.stack()});
+  }
+}
+
+Finding describe_fault(CUresult result, const Suspect& launch) {
+  const bool illegal = result == CUDA_ERROR_ILLEGAL_ADDRESS;
+  if (const Pointer* stale = find_stale(launch); illegal && stale != nullptr) {
+    Finding finding = stale_finding(launch, *stale, "faults on");
+    finding.why = "the launch was given a pointer into freed memory. warpgrind had unmapped that, and the launch faulted.";
+    return finding;
+  }
+  Finding finding = finding_on(launch, Kind::kApiError);
+  add_launch(finding, launch, "launched here");
+  std::string deed = fmt::format("ends with {}", gpu::name_of(result));
+  if (illegal) {
+    finding.kind = Kind::kOutOfBounds;
+    deed = "reads or writes outside its buffers";
+    finding.why =
+        "each allocation ends at an unmapped range, and the GPU faulted in this launch. It does not say where, so the "
+        "buffers shown are those that the launch was given, shortest first.";
+    list_buffers(finding, launch);
+  } else if (result == CUDA_ERROR_MISALIGNED_ADDRESS) {
+    finding.kind = Kind::kMisaligned;
+    deed = "accesses an address that the size of the access does not divide";
+    list_buffers(finding, launch);
+  } else if (result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_LAUNCH_FAILED) {
+    finding.kind = Kind::kAssertion;
+    deed = result == CUDA_ERROR_ASSERT ? "fails an assertion" : "stops at a trap, or at another exception";
+  }
+  finding.message = fmt::format("{} {}", name_of(launch), deed);
+  return finding;
+}
+
+}  // namespace
+
+bool is_vendors(const check::Operation& launch) {
+  const Framework framework = (launch.node_stack ? launch.node_stack : launch.stack).framework();
+  return framework == Framework::kPyTorch || framework == Framework::kJax || framework == Framework::kNvidia;
+}
+
+Finding finding_on(const Suspect& launch, Kind kind) {
+  return {.kind = kind, .kernel = launch.operation->kernel, .launch = launch.operation->launch};
+}
+
+std::string place_of(const Suspect& launch, const Pointer& pointer) {
+  const size_t index = launch.kernel->parameter_at(pointer.parameter_offset);
+  if (pointer.whole) return fmt::format("argument {}", index + 1);
+  return fmt::format("byte {} of argument {}", pointer.parameter_offset - launch.kernel->info.parameters[index].offset,
+                     index + 1);
+}
+
+void report_overwrite(device::Platform& platform, std::span<Suspect> launches, const Buffer& buffer, Address at,
+                      binary::HostStack noticed) {
+  // In a graph, several may have been given the buffer.
+  std::vector<std::pair<Suspect*, Pointer*>> users;
+  for (Suspect& launch : launches) {
+    const auto pointer = std::ranges::find(launch.pointers, &buffer, [](const Pointer& each) { return each.buffer.get(); });
+    if (pointer != launch.pointers.end()) users.emplace_back(&launch, &*pointer);
+  }
+  const memory::Allocation& story = buffer.story;
+  const std::string where =
+      at < story.base ? "before the start of " + memory::describe(story)
+                      : fmt::format("past the end of {}, at byte {}", memory::describe(story), at - story.base);
+  if (users.empty()) {
+    Finding finding{.kind = Kind::kOutOfBounds,
+                    .message = "a kernel has written " + where,
+                    .why = "the canary there has changed. No launch that had the buffer among its arguments did that, so it "
+                           "was reached through a pointer in memory, or from another buffer."};
+    memory::add_life_story(finding.sites, story);
+    if (noticed) finding.notes.emplace_back("it was noticed when the buffer was freed, or when the program ended");
+    return platform.sink.finding(std::move(finding));
+  }
+  const auto [launch, pointer] = users.front();
+  if (launch->explained) return;
+  Finding finding = pointer->freed ? stale_finding(*launch, *pointer, "writes to") : finding_on(*launch, Kind::kOutOfBounds);
+  pointer->warns = false;
+  if (!pointer->freed) {
+    finding.message = fmt::format("{} writes {}", name_of(*launch), where);
+    add_launch(finding, *launch, fmt::format("launched here, with the buffer in {}", place_of(*launch, *pointer)));
+    memory::add_life_story(finding.sites, story);
+    finding.why = "the canary there was whole before this launch, and had changed after it.";
+    finding.help = next_step(platform, *launch);
+  }
+  for (size_t other = 1; other < std::min(users.size(), kMostListed); ++other)
+    finding.notes.push_back(fmt::format("{}, in the same graph, may have done it instead", name_of(*users[other].first)));
+  platform.sink.finding(std::move(finding));
+}
+
+void report_stale_pointers(device::Platform& platform, const Suspect& launch) {
+  for (const Pointer& pointer : launch.pointers) {
+    if (!pointer.warns || launch.explained) continue;
+    Finding finding = stale_finding(launch, pointer, "is given a pointer into");
+    finding.severity = report::Severity::kWarning;
+    finding.why = pointer.buffer->slot->mapped
+                      ? "the launch did not write there, but this memory could not be unmapped to show a read."
+                      : "the memory was unmapped, and the launch did not fault. With other inputs it may use the pointer.";
+    platform.sink.finding(std::move(finding));
+  }
+}
+
+void report_fault(device::Platform& platform, CUresult result, std::vector<const Suspect*> running,
+                  binary::HostStack noticed) {
+  if (std::ranges::any_of(running, &Suspect::explained)) return;
+  // A stale pointer is a reason, and the user's own kernels are likelier than a library's.
+  std::ranges::stable_sort(running, {}, [](const Suspect* launch) {
+    const Pointer* stale = find_stale(*launch);
+    return std::pair(stale == nullptr || !stale->warns, is_vendors(*launch->operation));
+  });
+  Finding finding{.kind = result == CUDA_ERROR_ILLEGAL_ADDRESS ? Kind::kOutOfBounds : Kind::kApiError,
+                  .message = fmt::format("the GPU has failed with {}, while no launch was pending", gpu::name_of(result)),
+                  .sites = {{"call", "it shows here", noticed.frames()}}};
+  if (!running.empty()) finding = describe_fault(result, *running.front());
+  if (!running.empty() && finding.help.empty()) finding.help = next_step(platform, *running.front());
+  for (size_t other = 1; other < std::min(running.size(), kMostListed); ++other)
+    finding.sites.push_back(launch_site(*running[other], name_of(*running[other]) + " may have been running too"));
+  const CheckSet& checks = platform.options.checks;
+  if (finding.kind == Kind::kApiError || finding.kind == Kind::kAssertion ? checks.api : checks.memory)
+    platform.sink.finding(std::move(finding));
+}
+
+}  // namespace wg::gpu

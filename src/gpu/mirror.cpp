@@ -1,0 +1,78 @@
+#include "gpu/mirror.h"
+
+#include <array>
+
+#include "gpu/deep_checks.h"
+#include "gpu/graphs.h"
+#include "gpu/kernels.h"
+#include "gpu/slots.h"
+#include "gpu/stopwatch.h"
+#include "gpu/watch.h"
+#include "report/activity.h"
+#include "report/channel.h"
+
+namespace wg::gpu {
+
+GpuDevice::GpuDevice(CUdevice ordinal) : ordinal(ordinal) {
+  std::array<char, 256> text{};
+  require_success(WG_DRIVER(cuDeviceGetName)(text.data(), text.size() - 1, ordinal), "ask for the GPU's name");
+  require_success(WG_DRIVER(cuDeviceTotalMem)(&memory_bytes, ordinal), "ask for the GPU's memory");
+  name = text.data();
+  architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                 attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  report::process_sink().ran_on_gpu(name, architecture);
+  if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0)
+    WG_DRIVER(cuDeviceGetDefaultMemPool)(&default_pool, ordinal);
+  const RunOptions& options = report::process_options();
+  if (!options.checks.memory) return;
+  if (attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) != 0) {
+    slots = std::make_unique<SlotPool>(ordinal, memory_bytes, options.guard_budget);
+  } else {
+    report::process_sink().gap({.message = name + " has no virtual memory API, so allocations have no guards"});
+  }
+}
+
+GpuDevice::~GpuDevice() = default;
+
+int GpuDevice::attribute(CUdevice_attribute which) const {
+  int value = 0;
+  WG_DRIVER(cuDeviceGetAttribute)(&value, which, ordinal);
+  return value;
+}
+
+GpuContext::GpuContext(CUcontext real, GpuDevice& device, device::Context& model)
+    : real(real), device(device), model(model) {
+  const OwnCalls own(real);
+  require_success(WG_DRIVER(cuStreamCreate)(&own_stream, CU_STREAM_NON_BLOCKING), "create a stream");
+  watch = std::make_unique<Watch>(model.platform);
+  if (report::activity::wanted().timeline) stopwatch = std::make_unique<Stopwatch>(own_stream);
+}
+
+GpuContext::~GpuContext() = default;
+
+Mirror::Mirror() : kernels(std::make_unique<Kernels>()), graphs(std::make_unique<Graphs>()) {
+  const RunOptions& options = report::process_options();
+  if (options.checks_deeply()) deep_checks = std::make_unique<DeepChecks>(options);
+}
+
+Mirror& Mirror::instance() {
+  static auto* const mirror = new Mirror;
+  return *mirror;
+}
+
+OwnCalls::OwnCalls(CUcontext context) {
+  CUcontext current = nullptr;
+  WG_DRIVER(cuCtxGetCurrent)(&current);
+  pushed_ = current != context && WG_DRIVER(cuCtxPushCurrent)(context) == CUDA_SUCCESS;
+  if (Mirror::instance().captures == 0) return;
+  mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  WG_DRIVER(cuThreadExchangeStreamCaptureMode)(&*mode_);
+}
+
+OwnCalls::~OwnCalls() {  // NOLINT(bugprone-exception-escape): the driver has had both functions since CUDA 10
+  CUcontext popped = nullptr;
+  if (mode_) WG_DRIVER(cuThreadExchangeStreamCaptureMode)(&*mode_);
+  if (pushed_) WG_DRIVER(cuCtxPopCurrent)(&popped);
+}
+
+}  // namespace wg::gpu

@@ -1,0 +1,40 @@
+// A small kernel that follows each launch in its stream. It looks at canaries, and then tells the host, through pinned
+// memory that outlives a fault, how far the stream has come.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "gpu/buffer.h"
+
+namespace wg::gpu {
+
+class Sentinel {
+ public:
+  static constexpr size_t kMostCanaries = 32;  // of one launch: a warp each
+
+  /// A canary that had been overwritten. It has been mended since.
+  struct Hit {
+    uint32_t serial = 0;
+    uint32_t index = 0;
+    uint32_t offset = 0;  // of its first wrong byte
+  };
+
+  /// In the current context.
+  Sentinel();
+
+  /// Serials rise within a stream. It changes nothing here, so it needs no lock.
+  CUresult launch(CUstream stream, uint64_t stream_id, uint32_t serial, std::span<const Canary> canaries) const;
+  /// If so, its hits are there to take.
+  bool has_run(uint64_t stream_id, uint32_t serial) const;
+  std::vector<Hit> take_hits();
+
+ private:
+  struct Board;
+
+  CUfunction function_ = nullptr;
+  Board* board_ = nullptr;
+};
+
+}  // namespace wg::gpu

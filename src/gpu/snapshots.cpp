@@ -1,0 +1,139 @@
+#include "gpu/snapshots.h"
+
+#include <algorithm>
+
+#include "capture/from_engine.h"
+#include "capture/gather.h"
+#include "device/platform.h"
+#include "memory/storage.h"
+#include "support/error.h"
+#include "support/unaligned.h"
+
+namespace wg::gpu {
+namespace {
+
+/// So that a launch takes seconds, where a grid may have a million times what the engine runs in one.
+constexpr uint64_t kDefaultSample = 1024;
+/// Up to this size, one word that holds the mark is no chance. In a larger buffer it takes two in a row.
+constexpr uint64_t kLargestSureBuffer = 1 << 20;
+constexpr size_t kMapAlignment = 64;
+constexpr int kCooperativeAttribute = 2, kClusterAttribute = 4;
+
+std::vector<capture::ByteRange> unwritten_ranges(const capture::Buffer& buffer) {
+  constexpr uint64_t kWord = sizeof kUnwritten;
+  const uint64_t shortest = buffer.size <= kLargestSureBuffer ? kWord : 2 * kWord;
+  std::vector<capture::ByteRange> ranges;
+  for (uint64_t at = 0; at + kWord <= buffer.size; at += kWord) {
+    const uint64_t start = at;
+    while (at + kWord <= buffer.size && read_unaligned<uint32_t>(buffer.bytes.get() + at) == kUnwritten) at += kWord;
+    if (at - start >= shortest) ranges.push_back({start, at - start});
+  }
+  return ranges;
+}
+
+/// The driver aligns parameters within the GPU's constant bank, where they do not start at 0.
+std::vector<uint8_t> laid_out_for_engine(const Kernel& kernel, std::span<const uint8_t> given) {
+  const std::vector<ptx::Variable>& declared = kernel.definition()->function->parameters;
+  if (given.size() != kernel.info.parameter_bytes ||
+      !std::ranges::equal(declared, kernel.info.parameters, {}, &ptx::Variable::size, &engine::Parameter::size))
+    throw Unsupported("its PTX has other parameters than its machine code");
+  std::vector<uint8_t> bytes;
+  for (size_t index = 0; const auto [offset, size] : kernel.info.parameters) {
+    bytes.resize(memory::round_up(bytes.size(), declared[index++].alignment));
+    std::ranges::copy(given.subspan(offset, size), std::back_inserter(bytes));
+  }
+  return bytes;
+}
+
+CUfunction function_of(const Kernel& kernel, CUfunction handle) {
+  if (kernel.in_library)
+    require_success(WG_DRIVER(cuKernelGetFunction)(&handle, reinterpret_cast<CUkernel>(handle)), "load a kernel");
+  return handle;
+}
+
+void add_variables(capture::Snapshot& snapshot, const ptx::Linker& linker, CUfunction function) {
+  CUmodule module = nullptr;
+  require_success(WG_DRIVER(cuFuncGetModule)(&module, function), "find a kernel's module");
+  for (const ptx::Variable* variable : ptx::host_variables(linker)) {
+    CUdeviceptr base = 0;
+    size_t size = 0;
+    // One that ptxas has dropped or folded in keeps its initial value.
+    if (WG_DRIVER(cuModuleGetGlobal)(&base, &size, module, std::string(variable->name).c_str()) != CUDA_SUCCESS ||
+        size != variable->size)
+      continue;
+    snapshot.buffers.push_back(capture::buffer_for(*variable, base));
+    snapshot.buffers.back().reinitialised = ptx::starts_with_addresses(linker, *variable);
+  }
+}
+
+void add_shape(capture::Snapshot& snapshot, const LaunchRequest& request, CUfunction function) {
+  const auto required = [&](CUfunction_attribute which) {
+    int value = 0;
+    WG_DRIVER(cuFuncGetAttribute)(&value, which, function);
+    return static_cast<uint32_t>(value);
+  };
+  Dim3 cluster{required(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH), required(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+               required(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+  snapshot.cooperative = request.cooperative;
+  for (const CUlaunchAttribute& attribute : request.attributes) {
+    const auto given = read_unaligned<Dim3>(&attribute.value);
+    if (attribute.id == kClusterAttribute && given.volume() != 0) cluster = given;
+    if (attribute.id == kCooperativeAttribute) snapshot.cooperative |= attribute.value.cooperative != 0;
+  }
+  snapshot.explicit_cluster = cluster.volume() != 0;
+  if (snapshot.explicit_cluster) snapshot.cluster = cluster;
+  int per_sm = 0;
+  const uint64_t threads = request.block.volume();
+  if (threads != 0 && threads <= device::kMostBlockThreads) {
+    WG_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor)(&per_sm, function, static_cast<int>(threads), request.dynamic_shared);
+  }
+  snapshot.resident_blocks = uint64_t{snapshot.sm_count} * per_sm;
+}
+
+}  // namespace
+
+void download(GpuContext& context, const capture::Buffer& buffer, uint8_t* to, const TensorMaps* maps) {
+  if (buffer.size == 0) return;
+  const OwnCalls own(context.real);
+  require_success(WG_DRIVER(cuMemcpyAsync)(reinterpret_cast<CUdeviceptr>(to), buffer.base, buffer.size, context.own_stream),
+                  "read a launch's memory");
+  require_success(WG_DRIVER(cuStreamSynchronize)(context.own_stream), "read a launch's memory");
+  const uint64_t skipped = std::min(-buffer.base % kMapAlignment, buffer.size);
+  if (maps != nullptr) maps->translate({to + skipped, buffer.size - skipped}, kMapAlignment);
+}
+
+capture::Snapshot take_snapshot(Visit& visit, GpuContext& context, const Suspect& launch, const LaunchRequest& request,
+                                std::span<const uint8_t> parameters, const TensorMaps* maps) {
+  const OwnCalls own(context.real);
+  const GpuDevice& device = context.device;
+  Image& image = *launch.kernel->image;
+  const auto limit = [](CUlimit which) {
+    size_t value = 0;
+    WG_DRIVER(cuCtxGetLimit)(&value, which);
+    return value;
+  };
+  capture::Snapshot snapshot{.gpu = device.name,
+                             .architecture = std::min(device.architecture, kNewestArchitecture),
+                             .sm_count = static_cast<uint32_t>(device.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
+                             .stack_bytes = limit(CU_LIMIT_STACK_SIZE),
+                             .heap_bytes = limit(CU_LIMIT_MALLOC_HEAP_SIZE),
+                             .ptx = image.units(device.architecture, launch.operation->stack),
+                             .kernel = launch.kernel->info.name,
+                             .shape = launch.operation->launch.value_or(report::LaunchShape{}),
+                             .sample_blocks = kDefaultSample,
+                             .parameters = laid_out_for_engine(*launch.kernel, parameters),
+                             .stack = launch.operation->stack.frames()};
+  if (const uint64_t asked = visit.call.platform.options.sample_blocks) snapshot.sample_blocks = asked;
+  CUfunction function = function_of(*launch.kernel, request.function);
+  add_shape(snapshot, request, function);
+  add_variables(snapshot, *image.linker(device.architecture), function);
+  if (maps != nullptr) maps->translate(snapshot.parameters, sizeof(Address));
+  visit.call.hold_memory();
+  capture::gather(snapshot, visit.call.platform.memory, [&](capture::Buffer& buffer, const memory::Allocation* allocation) {
+    download(context, buffer, buffer.bytes.get(), maps);
+    if (allocation != nullptr && buffer_of(*allocation)->slot) buffer.undefined = unwritten_ranges(buffer);
+  });
+  return snapshot;
+}
+
+}  // namespace wg::gpu

@@ -1,0 +1,31 @@
+// Copies and fills on a GPU. Their bytes are known exactly. A place with no base is a CUDA array.
+#pragma once
+
+#include <span>
+
+#include "device/transfer.h"
+#include "gpu/ordering.h"
+
+namespace wg::gpu {
+
+using memory::Address;
+
+device::CopyWork linear_copy(Address to, Address from, uint64_t bytes);
+device::CopyWork copy_work(const CUDA_MEMCPY2D& copy);
+device::CopyWork copy_work(const CUDA_MEMCPY3D& copy);
+device::CopyWork copy_work(const CUDA_MEMCPY3D_PEER& copy);
+device::FillWork fill_work(const CUDA_MEMSET_NODE_PARAMS& fill);
+
+// These answer the call, or pass it on. A synchronous call has no stream.
+
+void copy(Visit& visit, std::span<const device::CopyWork> copies, std::optional<CUstream> stream);
+/// cuMemcpyPeer, which is ordered with the default streams of both contexts too.
+void copy_between(Visit& visit, const device::CopyWork& work);
+void fill(Visit& visit, const device::FillWork& work, std::optional<CUstream> stream);
+
+// For the nodes of a graph. A range that is out of bounds or freed is reported.
+
+OperationPtr mirror_copy(device::Slot& slot, const device::CopyWork& work);
+OperationPtr mirror_fill(device::Slot& slot, const device::FillWork& work);
+
+}  // namespace wg::gpu

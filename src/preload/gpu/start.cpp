@@ -1,0 +1,70 @@
+// The start and end, in a process, of the library for a real GPU.
+#include <cstdlib>
+#include <string_view>
+
+#include "device/platform.h"
+#include "gpu/endings.h"
+#include "preload/compilers/interpose.h"
+#include "preload/hook.h"
+#include "report/channel.h"
+#include "report/wire.h"
+#include "timeline/model_observer.h"
+
+wg::report::VariableNames wg::report::own_variables() { return kGpuVariables; }
+
+namespace wg::preload::on_gpu {
+namespace {
+
+bool wants_ptx = false;
+size_t objects_at_start = 0;
+
+const device::Stream* find_stream(const void* handle) {
+  const gpu::Mirror& mirror = gpu::Mirror::instance();
+  const auto known = mirror.streams.find(static_cast<CUstream>(const_cast<void*>(handle)));
+  return known != mirror.streams.end() ? known->second.model.get() : nullptr;
+}
+
+void finish(int /*status*/, void* /*unused*/) {
+  timeline::flush_observations();
+  report::close_process_sink();
+}
+
+// This runs before every other constructor, so getenv does not work yet, and `finish` is the last thing that exit calls.
+__attribute__((constructor)) void start(int /*count*/, char** /*arguments*/, char** variables) {
+  device::Platform::on_start = timeline::observe_platform;
+  timeline::find_foreign_stream = find_stream;
+  on_exit(finish, nullptr);
+  for (; *variables != nullptr; ++variables) {
+    const std::string_view variable = *variables;
+    wants_ptx |= variable.starts_with(report::kGpuPtxVariable) && variable.ends_with("=1");
+  }
+  if (!wants_ptx) return;
+  const std::vector<LoadedObject> objects = loaded_objects();
+  for (const LoadedObject& object : objects) compilers::interpose(object);
+  objects_at_start = objects.size();
+}
+
+}  // namespace
+}  // namespace wg::preload::on_gpu
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+
+/// As in preload/start.cpp.
+WG_EXPORT void __gmon_start__() {
+  using namespace wg::preload;
+  if (on_gpu::objects_at_start == 0) return;
+  const std::optional<LoadedObject> object = loaded_object_at(__builtin_return_address(0));
+  if (object && object->position >= on_gpu::objects_at_start) compilers::interpose(*object);
+}
+
+/// Python looks for this name, to choose its adapters.
+WG_EXPORT bool warpgrindGpuWantsPtx() { return wg::preload::on_gpu::wants_ptx; }
+
+/// Between the phases of a test.
+WG_EXPORT void warpgrindFinishWork(bool /*last*/) {
+  if (wg::device::Platform::if_running() == nullptr) return;
+  wg::gpu::Visit::run("the end of a test", false, [] { return CUDA_SUCCESS; },
+                      [](wg::gpu::Visit& visit) { wg::gpu::finish_work(visit, false); });
+}
+
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -1,0 +1,55 @@
+// What the pytest plugin calls between the phases of a test, on the engine.
+#include <cstdio>
+#include <mutex>
+#include <utility>
+
+#include "device/allocations.h"
+#include "device/context.h"
+#include "device/executor.h"
+#include "device/platform.h"
+#include "preload/hook.h"
+
+namespace wg::preload {
+namespace {
+
+using device::Status;
+
+/// Lifts the sticky errors, and keeps the memory and modules that a reset would take from later tests.
+bool recover(device::Platform& platform) {
+  bool any = false;
+  for (const auto& context : platform.contexts) {
+    if (std::exchange(context->failure, Status::kSuccess) != Status::kSuccess) any = true;
+    context->failure_noticed = false;
+  }
+  if (!any) return false;
+  // Frees have been failing, through no fault of the program's.
+  const memory::AddressSpace::Hold hold(platform.memory);
+  platform.memory.for_each_live([](memory::Allocation& allocation) {
+    if (allocation.kind != memory::Kind::kHeap && allocation.details) device::details_of(allocation).may_leak = false;
+  });
+  return true;
+}
+
+void finish_work(device::Platform& platform, bool last) {
+  std::unique_lock lock(platform.lock);
+  device::Executor& executor = *platform.executor;
+  // No wait here orders the host after the work, so a test that forgets to synchronise keeps its race.
+  while (!executor.wait_until_quiet()) {
+  }
+  if (last && !executor.serves_host()) executor.wait_for(order::Clock(executor.enqueued()));
+  const bool recovered = executor.idle() && recover(platform);
+  if (recovered || last) device::HostThread::current().last_error = Status::kSuccess;
+  if (!executor.has_output()) return;
+  const std::function<void()> print = executor.take_output();
+  lock.unlock();
+  print();
+  std::fflush(stdout);
+}
+
+}  // namespace
+}  // namespace wg::preload
+
+/// Lets pending work run as far as it can. At the `last` phase of a test, nothing is left to release a waiting kernel.
+WG_EXPORT void warpgrindFinishWork(bool last) {
+  if (wg::device::Platform* platform = wg::device::Platform::if_running()) wg::preload::finish_work(*platform, last);
+}
