@@ -16,14 +16,15 @@ FLOORS = [
     {"memory", "order", "builds"},
     {"engine"},
     {"check"},
+    {"capture"},
     {"device"},
-    {"debugger", "timeline"},
+    {"debugger", "timeline", "gpu"},
     {"preload"},
     {"cli"},
 ]
 LEVEL = {floor: level for level, group in enumerate(FLOORS) for floor in group}
 
-LIBRARIES = sorted({path.resolve() for path in (BUILD / "lib" / "warpgrind").glob("*.so*")})
+LIBRARIES = sorted({path.resolve() for path in (BUILD / "lib" / "warpgrind").rglob("*.so*")})
 each_library = pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: path.name)
 
 # Beside CUDA's and NVTX's names: the versions and entry point of our stand-ins, and the hook before constructors.

@@ -1,23 +1,12 @@
 """The programs in tests/cases and tests/conformance, whose answers were recorded on a real GPU."""
 
-import re
 import shlex
 
-import pytest
-
-from harness import ROOT, compile_cuda
+from harness import compile_cuda
+from harness.suites import header, suite
 from harness.tools import lines_in
 
 MOST_FINDINGS = 8
-
-
-def suite(name):
-    return pytest.mark.parametrize("source", sorted((ROOT / "tests" / name).glob("*.cu")), ids=lambda path: path.stem)
-
-
-def header(source, key):
-    found = re.search(rf"^// {key}: (.+)$", source.read_text(), re.MULTILINE)
-    return found[1].strip() if found else ""
 
 
 @suite("cases")

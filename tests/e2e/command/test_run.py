@@ -109,15 +109,11 @@ def test_wrong_usage_is_explained(command, reporter, tmp_path, arguments, messag
     assert os.listdir(tmp_path) == ["kernel.cu"]
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    ["--on gpu", "--capture c", "--compare", "--xml"],
-)
-def test_a_missing_feature_fails_by_name(command, reporter, arguments):
-    done = command(*arguments.split(), reporter, "print=ran")
+def test_a_missing_feature_fails_by_name(command, reporter):
+    done = command("--xml", reporter, "print=ran")
     assert (done.returncode, done.stdout) == (125, "")
     assert "not available" in done.stderr
-    assert arguments.split()[0] in done.stderr
+    assert "--xml" in done.stderr
 
 
 def test_a_file_that_is_no_program_is_refused(run, tmp_path):

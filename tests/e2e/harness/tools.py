@@ -149,3 +149,8 @@ def lines_in(finding: Finding, source: Path) -> set[int]:
     """The lines of `source` in any stack of the finding."""
     frames = (frame for site in finding["sites"] for frame in site["stack"])
     return {frame["line"] for frame in frames if Path(frame["file"]).name == source.name}
+
+
+def places_in(*sites: dict[str, Any]) -> set[tuple[str, int]]:
+    """The name of the file and the line of each of their frames that has one."""
+    return {(Path(frame["file"]).name, frame["line"]) for site in sites for frame in site["stack"] if frame["line"]}

@@ -1,0 +1,25 @@
+"""The programs of the engine's own tests, which link NVIDIA's runtime statically."""
+
+import shlex
+
+from harness import compile_cuda, run_warpgrind
+from harness.suites import header, suite
+
+
+@suite("conformance")
+def test_the_engine_and_the_gpu_agree(source):
+    program = compile_cuda(source, "-O2", *shlex.split(header(source, "flags")))
+    run = run_warpgrind(program, options=["--on", "gpu", "--compare"])
+    assert (run.status, run.findings) == (0, []), str(run)
+    assert run.stdout.splitlines() == source.with_suffix(".expected").read_text().splitlines()
+    assert run.report["stats"]["compared_launches"] > 0
+    print(run.stderr)
+
+
+@suite("cases")
+def test_the_corrected_twins_are_silent(source):
+    program = compile_cuda(source, *shlex.split(header(source, "flags")))
+    for options in ([], ["--kernel", "."]):
+        run = run_warpgrind(program, "ok", options=["--on", "gpu", *options])
+        assert (run.status, run.findings) == (0, []), str(run)
+        assert "ok" in run.stdout.split()
