@@ -13,7 +13,6 @@ def test_the_engine_and_the_gpu_agree(source):
     assert (run.status, run.findings) == (0, []), str(run)
     assert run.stdout.splitlines() == source.with_suffix(".expected").read_text().splitlines()
     assert run.report["stats"]["compared_launches"] > 0
-    print(run.stderr)
 
 
 @suite("cases")
