@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times a training step on a real GPU: by itself, under `warpgrind --on gpu`, and under compute-sanitizer.
 
-Usage: bench/gpu_step.py [WARPGRIND], with an interpreter that has PyTorch. Exits 1 if the target is missed.
+Usage: PYTHON bench/gpu_step.py, with a PYTHON that has torch. Exits 1 if the target is missed.
 """
 
 import shutil
@@ -9,52 +9,56 @@ import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-WARM_STEPS, ROUNDS, STEPS = 10, 5, 10
+from measuring import WARPGRIND
+
+WARM_ROUNDS, ROUNDS, STEPS = 3, 11, 10
 TARGET = 2
 
 
-def time_steps() -> None:
+def serve_rounds() -> None:
+    """Answers each line of input with the milliseconds of one step."""
     import torch
 
     layer = torch.nn.TransformerEncoderLayer(1024, 16, 4096, batch_first=True).cuda().bfloat16()
     tokens = torch.randn(8, 1024, 1024, device="cuda", dtype=torch.bfloat16)
-
-    def milliseconds(steps: int) -> float:
+    for _ in sys.stdin:
         started = time.perf_counter()
-        for _ in range(steps):
+        for _ in range(STEPS):
             layer.zero_grad()
             layer(tokens).sum().backward()
         torch.cuda.synchronize()
-        return (time.perf_counter() - started) * 1000 / steps
-
-    milliseconds(WARM_STEPS)
-    print("step", statistics.median(milliseconds(STEPS) for _ in range(ROUNDS)))
+        print("step", (time.perf_counter() - started) * 1000 / STEPS, flush=True)
 
 
-def measure(*tool: str) -> float:
-    done = subprocess.run([*tool, sys.executable, __file__, "--steps"], capture_output=True, text=True)
-    if done.returncode != 0:
-        sys.exit(f"{' '.join(tool)} failed:\n{done.stdout}{done.stderr}")
-    return next(float(line.split()[1]) for line in done.stdout.splitlines() if line.startswith("step "))
+def one_round(process: "subprocess.Popen[str]") -> float:
+    assert process.stdin is not None and process.stdout is not None
+    print(file=process.stdin, flush=True)
+    return next(float(line.split()[1]) for line in process.stdout if line.startswith("step "))
 
 
 def main() -> int:
-    warpgrind = sys.argv[1] if len(sys.argv) > 1 else str(ROOT / "build/bin/warpgrind")
-    native, ours = measure(), measure(warpgrind, "--on", "gpu", "--fail-on", "warning")
-    rows = {"By itself": native, "`warpgrind --on gpu`": ours}
+    tools = {"By itself": [], "`warpgrind --on gpu`": [WARPGRIND, "--on", "gpu", "--fail-on", "warning"]}
     if shutil.which("compute-sanitizer"):
-        rows["`compute-sanitizer --tool memcheck`"] = measure("compute-sanitizer", "--tool", "memcheck")
+        tools["`compute-sanitizer --tool memcheck`"] = ["compute-sanitizer", "--tool", "memcheck"]
+    command = [sys.executable, __file__, "--serve"]
+    processes = [
+        subprocess.Popen([*tool, *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        for tool in tools.values()
+    ]
+    # The host sets the pace of this step, and its speed drifts, so the runs take turns.
+    rounds = [[one_round(process) for process in processes] for _ in range(WARM_ROUNDS + ROUNDS)][WARM_ROUNDS:]
+    times = [statistics.median(column) for column in zip(*rounds, strict=True)]
+    for process in processes:
+        process.communicate()
     print("| Run | Milliseconds a step | Times its own |\n|---|---|---|")
-    for name, milliseconds in rows.items():
-        print(f"| {name} | {milliseconds:.2f} | {milliseconds / native:.2f} |")
-    return 0 if ours <= TARGET * native else 1
+    for name, milliseconds in zip(tools, times, strict=True):
+        print(f"| {name} | {milliseconds:.2f} | {milliseconds / times[0]:.2f} |")
+    return 0 if times[1] <= TARGET * times[0] and not any(process.returncode for process in processes) else 1
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--steps"]:
-        time_steps()
+    if sys.argv[1:] == ["--serve"]:
+        serve_rounds()
     else:
         sys.exit(main())

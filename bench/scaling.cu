@@ -1,4 +1,4 @@
-// Kernels whose cost under the checks must grow in step with the grid. bench/engine.py runs them.
+// Kernels whose cost under the checks must grow in step with the grid. bench/growth.py runs them.
 //
 // Usage: scaling stream|lock|look-back|sparse|empty|nothing BLOCKS
 #include <chrono>

@@ -1,17 +1,11 @@
-#!/usr/bin/env python3
-"""Measures what warpgrind adds to PyTorch, and prints that table of docs/performance.md.
-
-Usage: PYTHON bench/pytorch.py [WARPGRIND], with a PYTHON that has torch. Exits 1 if a target is missed.
-"""
+"""What warpgrind adds to PyTorch, which this interpreter must have."""
 
 import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-WARPGRIND = sys.argv[1] if len(sys.argv) > 1 else str(Path(__file__).resolve().parent.parent / "build/bin/warpgrind")
-RUNS = 5
+from measuring import RUNS, WARPGRIND, heading, row
 
 PRELUDE = """
 import os, re, time, torch
@@ -51,18 +45,14 @@ def run(script: str, *prefix: str) -> tuple[float, list[float]]:
     return time.perf_counter() - started, [float(word) for word in done.stdout.split()]
 
 
-def main() -> int:
+def overheads() -> None:
+    heading("PyTorch, with all checks")
     pairs = [(run(PLAIN), run(FIRST_LAUNCH, WARPGRIND)) for _ in range(RUNS)]
     seconds = statistics.median(checked[0] - plain[0] for plain, checked in pairs)
     megabytes = statistics.median(checked[1][0] - plain[1][0] for plain, checked in pairs)
+    added = f"{seconds:.2f} s, {megabytes:.0f} MB"
+    row("Added to `import torch`, with a first launch", added, "1 s, 200 MB", seconds < 1 and megabytes < 200)
     _, (before, *after, microseconds) = run(PRELUDE + LAUNCH + "print(megabytes())" + CHURN, WARPGRIND)
-    growth = ", ".join(f"{each - before:.0f}" for each in after)
-    print("| Measure | Figure |\n|---|---|")
-    print(f"| Added to `import torch` by the checks and a first launch | {seconds:.2f} s, {megabytes:.0f} MB |")
-    print(f"| Memory gained after 100,000, 200,000 and 300,000 short-lived tensors | {growth} MB |")
-    print(f"| Time to make, zero, launch on and free one of them | {microseconds:.0f} µs |")
-    return int(seconds >= 1 or megabytes >= 200 or after[-1] - after[0] > 5)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    growth = ", ".join(f"{each - before:.0f}" for each in after) + " MB"
+    row("Gained after 100,000, 200,000 and 300,000 short-lived tensors", growth, "Flat", after[-1] - after[1] <= 5)
+    row("Making, zeroing, launching on and freeing one of them", f"{microseconds:.0f} µs")

@@ -1,0 +1,39 @@
+"""How time and memory grow with the size of a launch."""
+
+from measuring import ROOT, compiled, heading, measure, row, under
+from programs import programs
+
+BYTES_A_STREAM_BLOCK = 2048
+
+
+def scaling(checks: str, kernel: str, blocks: int) -> list[str]:
+    return under(checks, compiled(ROOT / "bench/scaling.cu"), kernel, str(blocks))
+
+
+def tenfold(name: str, small: list[str], large: list[str], runs: int) -> None:
+    before, after = measure(small, large, runs=runs)
+    time, memory = after.kernel_seconds / before.kernel_seconds, after.megabytes / before.megabytes
+    row(name, f"{time:.1f} times; {memory:.1f} times", "12 times", max(time, memory) <= 12)
+
+
+def growth() -> None:
+    heading("At ten times the size, with all checks: time; memory")
+    for kernel, blocks in (("stream", 40_000), ("lock", 40_000), ("look-back", 10_000)):
+        sizes = (scaling("all", kernel, size) for size in (blocks, 10 * blocks))
+        tenfold(f"`{kernel}`, from {blocks:,} blocks", next(sizes), next(sizes), runs=5)
+    for program in programs():
+        tenfold(program.name, under("all", program.path, "1"), under("all", program.path, "10"), runs=3)
+
+
+def memory() -> None:
+    heading("Memory, with all checks")
+    blocks = 100_000
+    plain, checked = measure(scaling("none", "stream", blocks), scaling("all", "stream", blocks))
+    shadow = (checked.megabytes - plain.megabytes) * 2**20 / (blocks * BYTES_A_STREAM_BLOCK)
+    row("Shadow for each byte that `stream` touches", f"{shadow:.2f} bytes", "8 bytes", shadow <= 8)
+    for what, kernel, size in (
+        ("1,000 KiB touched in an allocation of 40 GiB", "sparse", 1000),
+        ("An empty kernel on 1,000,000 blocks", "empty", 1_000_000),
+    ):
+        (cost,) = measure(scaling("all", kernel, size))
+        row(what, f"{cost.megabytes:.0f} MB", "100 MB", cost.megabytes < 100)
