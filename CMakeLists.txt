@@ -5,6 +5,7 @@ project(warpgrind VERSION ${version} LANGUAGES C CXX)
 
 option(WARPGRIND_TESTS "Build the unit tests" ON)
 option(WARPGRIND_WERROR "Treat compiler warnings as errors" OFF)
+set(WARPGRIND_SANITIZE "" CACHE STRING "What to give -fsanitize=; such a build is for the unit tests and fuzzers only")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
@@ -21,6 +22,10 @@ include(cmake/Install.cmake)
 
 if(WARPGRIND_TESTS)
   enable_testing()
+  find_package(GTest REQUIRED)
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/fuzz)
   add_subdirectory(tests/e2e)
 endif()
+
+include(cmake/Headers.cmake)

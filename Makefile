@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 VENV := .venv/bin
 
 .NOTPARALLEL:
-.PHONY: all configure demo test test-python test-gpu bench lint format refresh-reports install clean
+.PHONY: all configure demo test test-python test-sanitized test-gpu fuzz bench lint format refresh-reports install clean
 
 all: configure
 	cmake --build build --target product
@@ -26,6 +26,13 @@ test: configure
 
 test-python: all
 	@python=$$(scripts/setup frameworks) && "$$python" scripts/run_tests.py python
+
+test-sanitized: configure
+	@scripts/setup python test
+	@scripts/test-sanitized
+
+fuzz: configure
+	@scripts/fuzz
 
 test-gpu: all
 	@python=$$(scripts/setup frameworks) && "$$python" -m pip install -q -r scripts/requirements-gpu.txt && \

@@ -17,14 +17,28 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/warpgrind)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+add_compile_options(-fno-strict-aliasing)  # the engine's rows of registers are read as several types
 add_link_options(-Wl,--gc-sections)
 if(WARPGRIND_WERROR)
   # g++ 12 sees overlapping copies in plain std::string code (GCC bug 105329).
   add_compile_options(-Werror $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 endif()
 
+if(WARPGRIND_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  add_compile_options(-fsanitize=${WARPGRIND_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_definitions(flatten=hot)  # [[gnu::flatten]] would have the same code instrumented many times
+  add_link_options(-fsanitize=${WARPGRIND_SANITIZE})
+  # The checks of each pointer's use, and ASan's when it is inlined, would make GCC take three times as long. ASan
+  # finds most of what those do, and the fuzzers' build has them all.
+  add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr>"
+                      $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # With a base directory, two checkouts share their cached objects.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_SOURCE_DIR} ${CCACHE})
+  # With a base directory, two checkouts share their cached objects. The sloppiness admits precompiled headers.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_SOURCE_DIR} CCACHE_SLOPPINESS=pch_defines,time_macros
+      ${CCACHE})
 endif()

@@ -1,4 +1,4 @@
-"""Runs suites of tests and prints their count: run_tests.py [unit] [e2e] [python].
+"""Runs suites of tests and prints their count: run_tests.py [unit] [address] [thread] [e2e] [python].
 
 Each suite's results stay in build/results/SUITE, and build/results/count holds the count for all that are there.
 """
@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "build" / "results"
+UNIT_BUILDS = {"unit": ["build"], "address": ["build-address"], "thread": ["build-thread", "-R", "workers"]}
 
 
 def outcome(case: ElementTree.Element) -> str:
@@ -25,18 +26,9 @@ def outcome(case: ElementTree.Element) -> str:
 
 def command(suite: str) -> list[str]:
     jobs = str(len(os.sched_getaffinity(0)))
-    if suite == "unit":
-        return [
-            "ctest",
-            "--test-dir",
-            "build",
-            "-j",
-            jobs,
-            "--output-on-failure",
-            "--no-tests=error",
-            "--timeout",
-            "600",
-        ]
+    if suite in UNIT_BUILDS:
+        options = ["-j", jobs, "--output-on-failure", "--no-tests=error", "--timeout", "600"]
+        return ["ctest", "--test-dir", *UNIT_BUILDS[suite], *options]
     # Work stealing keeps a program's scenarios on one worker, so that the others do not wait for its compile. The
     # Python tests of a file share one run of a framework, which a second worker would repeat.
     spread = {"e2e": "worksteal", "python": "loadfile"}[suite]

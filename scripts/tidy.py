@@ -16,8 +16,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 PASSED = BUILD / "tidy-passed"
-# Clang refuses these, and they only steer GCC's optimiser.
-GCC_ONLY = re.compile(r" -f(vect-cost-model=\S+|peel-loops)")
+# Clang refuses GCC's precompiled headers, and these options of its optimiser.
+GCC_ONLY = re.compile(r" -f(vect-cost-model=\S+|peel-loops)| -Winvalid-pch| -include \S+cmake_pch.hxx")
 
 
 def recorded_inputs() -> dict[Path, list[Path]]:

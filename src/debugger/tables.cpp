@@ -101,7 +101,7 @@ class Tables {
         std::vector<std::string>& row = reply.table.back();
         row[3] = position_text(name.thread);
         row[4] = std::to_string(++count);
-        if (is_selected(block) && selected_->thread == name.thread) row[0] = "*";
+        if (is_selected(block) && selected_->thread == name.thread) row[0].assign(1, '*');
       }
     }
   }

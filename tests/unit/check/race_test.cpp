@@ -321,6 +321,16 @@ TEST(RaceShadow, MoreReadsThanCanBePostponedAreAllRemembered) {
               {1, 3});
 }
 
+TEST(RaceShadow, ReadsOfAGlobalPageAreRememberedHoweverManyAreListed) {
+  for (const int reads : {1, 254, 255, 600}) {
+    const std::string others = fmt::format(
+        ".loc 1 {} 0\nmov.u32 %r9, 0; AGAIN: mad.wide.u32 %d9, %r9, 4, %a; @%p4 ld.u32 %r1, [%d9+4];"
+        "add.u32 %r9, %r9, 1; setp.lt.u32 %p3, %r9, {}; @%p3 bra AGAIN;",
+        kUnmodelledLine, reads);
+    expect_only(written_out({{"@%p4 ld.u32 %r1, [%a];"}, {others}, {"@%p5 st.u32 [%a], 1;"}}, 2), {1, 3});
+  }
+}
+
 TEST(RaceShadow, SealedReadsStillConflictWithAWriteFromTheLastBlock) {
   expect_only(written_out({{"ld.u32 %r1, [%a];"}, {"bar.sync 0;"}, {"@%p6 st.u32 [%a], 1;"}}, 3), {1, 3});
 }
