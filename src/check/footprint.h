@@ -24,14 +24,28 @@ struct Footprint {
     memory::Address page = 0;  // a multiple of kPageBytes
     uint32_t site = 0;
     Use use = Use::kRead;
-    bool strong = false;             // atomic, volatile, relaxed, acquire or release, at GPU or system scope
-    bool system = false;             // strong at system scope: may pair with the host or another device
-    bool freed = false;              // the allocation had been freed, so the access was skipped
-    bool early = false;              // its cluster had not yet run griddepcontrol.wait, or read a flag
-    const PageBits* bits = nullptr;  // null: the whole page. Lives as long as the footprint
+    bool strong = false;                   // atomic, volatile, relaxed, acquire or release, at GPU or system scope
+    bool system = false;                   // strong at system scope: may pair with the host or another device
+    bool freed = false;                    // the allocation had been freed, so the access was skipped
+    bool early = false;                    // its cluster had not yet run griddepcontrol.wait, or read a flag
+    uint16_t begin = 0, end = kPageBytes;  // its bytes, unless it has `bits`
+    const PageBits* bits = nullptr;        // they live as long as the footprint
   };
 
+  static void set(PageBits& bits, uint64_t first, uint64_t end) {
+    const uint64_t head = ~uint64_t{0} << (first % 64), tail = ~uint64_t{0} >> (63 - (end - 1) % 64);
+    const uint64_t last_word = (end - 1) / 64;
+    if (first / 64 == last_word) {
+      bits[last_word] |= head & tail;
+      return;
+    }
+    bits[first / 64] |= head;
+    for (uint64_t word = first / 64 + 1; word < last_word; ++word) bits[word] = ~uint64_t{0};
+    bits[last_word] |= tail;
+  }
+
   std::vector<Touch> touches;
+  size_t bit_pages = 0;              // how many of them have bits
   bool fenced = true;                // some thread ran a fence, an acquire or a release, at GPU or system scope
   bool fenced_system = false;        // the same, at system scope
   bool launched_dependents = false;  // some thread ran griddepcontrol.launch_dependents

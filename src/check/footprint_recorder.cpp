@@ -3,29 +3,35 @@
 #include <algorithm>
 
 namespace wg::check {
-namespace {
 
-void set_bits(Footprint::PageBits& bits, uint64_t first, uint64_t end) {
-  const uint64_t head = ~uint64_t{0} << (first % 64), tail = ~uint64_t{0} >> (63 - (end - 1) % 64);
-  const uint64_t last_word = (end - 1) / 64;
-  if (first / 64 == last_word) {
-    bits[last_word] |= head & tail;
-    return;
+FootprintRecorder::Entry*& FootprintRecorder::slot_for(Key key) {
+  for (size_t at = key.hash();; ++at) {
+    Entry*& slot = index_[at & (index_.size() - 1)];
+    if (slot == nullptr || slot->key == key) return slot;
   }
-  bits[first / 64] |= head;
-  for (uint64_t word = first / 64 + 1; word < last_word; ++word) bits[word] = ~uint64_t{0};
-  bits[last_word] |= tail;
 }
 
-}  // namespace
-
-FootprintRecorder::Entry& FootprintRecorder::entry_for(Key key, const Footprint::Touch& what) {
-  Entry*& indexed = index_[key];
-  if (indexed == nullptr) {
-    indexed = &entries_.emplace_back(Entry{key, what, {}});
-    indexed->touch.page = key.page;
+FootprintRecorder::Entry& FootprintRecorder::entry_for(Key key, const Footprint::Touch& what, uint16_t offset) {
+  if (2 * entries_.size() >= index_.size()) {
+    index_.assign(std::max<size_t>(4 * index_.size(), 16), nullptr);
+    for (Entry& entry : entries_) slot_for(entry.key) = &entry;
   }
-  return *indexed;
+  Entry*& slot = slot_for(key);
+  if (slot == nullptr) {
+    slot = &entries_.emplace_back(Entry{key, what});
+    slot->touch.page = key.page;
+    slot->touch.begin = slot->touch.end = offset;
+  }
+  return *slot;
+}
+
+void FootprintRecorder::add_apart(Entry& entry, uint16_t begin, uint16_t end) {
+  if (entry.bits == nullptr) {
+    if (!bits_) bits_ = std::make_shared<std::deque<Footprint::PageBits>>();
+    entry.touch.bits = entry.bits = &bits_->emplace_back();
+    Footprint::set(*entry.bits, entry.touch.begin, entry.touch.end);
+  }
+  Footprint::set(*entry.bits, begin, end);
 }
 
 void FootprintRecorder::record(const Footprint::Touch& what, memory::Address start, const Span* first,
@@ -40,23 +46,25 @@ void FootprintRecorder::record(const Footprint::Touch& what, memory::Address sta
       const memory::Address page = at / Footprint::kPageBytes * Footprint::kPageBytes;
       const memory::Address stop = std::min(end, page + Footprint::kPageBytes);
       const Key key{page, identity};
-      Entry*& entry = recent_[Key()(key) % recent_.size()];
+      const auto from = static_cast<uint16_t>(at - page), to = static_cast<uint16_t>(stop - page);
+      Entry*& entry = recent_[key.hash() % recent_.size()];
       if (entry == nullptr || entry->key != key) [[unlikely]]
-        entry = &entry_for(key, what);
-      set_bits(entry->bits, at - page, stop - page);
+        entry = &entry_for(key, what, from);
+      if (Footprint::Touch& touch = entry->touch; entry->bits == nullptr && from <= touch.end && to >= touch.begin) {
+        touch.begin = std::min(touch.begin, from);
+        touch.end = std::max(touch.end, to);
+      } else {
+        add_apart(*entry, from, to);
+      }
       at = stop;
     }
   }
 }
 
 std::shared_ptr<const void> FootprintRecorder::hand_over(Footprint& footprint) {
-  auto partial = std::make_shared<std::deque<Footprint::PageBits>>();
-  for (Entry& entry : entries_) {
-    const bool whole = std::ranges::all_of(entry.bits, [](uint64_t word) { return word == ~uint64_t{0}; });
-    entry.touch.bits = whole ? nullptr : &partial->emplace_back(entry.bits);
-    footprint.touches.push_back(entry.touch);
-  }
-  return partial;
+  for (const Entry& entry : entries_) footprint.touches.push_back(entry.touch);
+  if (bits_) footprint.bit_pages += bits_->size();
+  return bits_;
 }
 
 }  // namespace wg::check

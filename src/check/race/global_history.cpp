@@ -16,22 +16,16 @@ RecordId GlobalRecords::add_chunk() {
   return static_cast<RecordId>(slabs_.size() - 1) * kChunkRecords;
 }
 
-GlobalHistory::Page& GlobalHistory::Access::page(const memory::Allocation& allocation, uint64_t index) {
-  // 2^28 pages are a terabyte.
-  const uint64_t key = allocation.id << 28 | index;
-  auto& [known, page] = recent_[(index + allocation.id * 89) % recent_.size()];
-  if (known == key) [[likely]]
-    return *page;
+GlobalHistory::PageGroup& GlobalHistory::Access::find_group(const memory::Allocation& allocation, uint64_t number,
+                                                            uint64_t key) {
   Shard& shard = history_.shard_of(key);
   const std::lock_guard lock(shard.lock);
-  Page*& shared = shard.pages[key];
-  if (shared == nullptr) {
-    const auto bytes = static_cast<uint16_t>(std::min<uint64_t>(kPageBytes, allocation.size - index * kPageBytes));
-    shared = new (arena_.allocate(sizeof(Page))) Page{{.bytes = bytes}};
-  }
-  known = key;
-  page = shared;
-  return *page;
+  PageGroup*& group = shard.groups[key];
+  if (group != nullptr) return *group;
+  group = new (arena_.allocate(sizeof(PageGroup))) PageGroup{};
+  uint64_t left = allocation.size - number * kGroupPages * kPageBytes;
+  for (Page& page : *group) left -= page.cells.bytes = static_cast<uint16_t>(std::min<uint64_t>(kPageBytes, left));
+  return *group;
 }
 
 bool GlobalHistory::compact_if_large(std::span<Access* const> workers) {
@@ -41,11 +35,13 @@ bool GlobalHistory::compact_if_large(std::span<Access* const> workers) {
   GlobalRecords::Cursor to(*smaller);
   // Records are seldom shared between pages, and a compactor for each keeps its tables in the cache.
   for (const Shard& shard : shards_) {
-    for (const auto& [key, page] : shard.pages) {
-      Compactor(from, to).move(page->cells);
-      page->take_listed(from, [&to, page = page](const Record& read, uint32_t first, uint32_t end) {
-        page->list(read, first, end, to);
-      });
+    for (const auto& [key, group] : shard.groups) {
+      if (group == nullptr) continue;  // there was no memory for it
+      for (Page& page : *group) {
+        if (page.cells.cells != nullptr) Compactor(from, to).move(page.cells);
+        page.take_listed(from,
+                         [&](const Record& read, uint32_t first, uint32_t end) { page.list(read, first, end, to); });
+      }
     }
   }
   const bool paid = 2 * smaller->size() < records_->size();

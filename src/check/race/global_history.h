@@ -85,20 +85,35 @@ class GlobalHistory {
     }
   };
 
+  /// Neighbours are looked up together.
+  static constexpr size_t kGroupPages = 16;
+  using PageGroup = std::array<Page, kGroupPages>;
+
   /// One worker's view.
   class Access {
    public:
     explicit Access(GlobalHistory& history) : history_(history), store(*history.records_) {}
 
-    Page& page(const memory::Allocation& allocation, uint64_t index);
+    Page& page(const memory::Allocation& allocation, uint64_t index) {
+      // 2^24 groups are a terabyte.
+      const uint64_t key = allocation.id << 24 | index / kGroupPages;
+      auto& [known, group] = recent_[(index / kGroupPages + allocation.id * 89) % recent_.size()];
+      if (known != key) [[unlikely]] {
+        group = &find_group(allocation, index / kGroupPages, key);
+        known = key;
+      }
+      return (*group)[index % kGroupPages];
+    }
     RecordId* allocate_cells(size_t count) { return static_cast<RecordId*>(arena_.allocate(count * sizeof(RecordId))); }
 
    private:
     friend GlobalHistory;
 
+    PageGroup& find_group(const memory::Allocation& allocation, uint64_t number, uint64_t key);
+
     GlobalHistory& history_;
     SlabArena arena_;
-    std::array<std::pair<uint64_t, Page*>, 256> recent_{};
+    std::array<std::pair<uint64_t, PageGroup*>, 256> recent_{};
 
    public:
     GlobalRecords::Cursor store;
@@ -118,7 +133,7 @@ class GlobalHistory {
 
   struct alignas(64) Shard {
     SpinLock lock;
-    std::unordered_map<uint64_t, Page*> pages;
+    std::unordered_map<uint64_t, PageGroup*> groups;
     std::unordered_map<uintptr_t, Clock> flags;
   };
 

@@ -59,18 +59,24 @@ Footprint::PageBits& Mark::own_bits() {
 void Mark::add(const Footprint::Touch& touch) {
   if (whole_) return;
   SiteTrace trace{kAll, kAll, touch.site};
-  if (touch.bits == nullptr) {
+  if (touch.bits == nullptr && touch.end - touch.begin == kPage) {
     bits_.reset();
     whole_ = true;
   } else {
+    Footprint::PageBits range{};
+    if (touch.bits == nullptr) Footprint::set(range, touch.begin, touch.end);
+    const Footprint::PageBits& added = touch.bits != nullptr ? *touch.bits : range;
+    uint64_t common = kAll;
     trace.words = trace.positions = 0;
     Footprint::PageBits& bits = own_bits();
     for (size_t index = 0; index < kWords; ++index) {
-      const uint64_t fresh = (*touch.bits)[index] & ~bits[index];
+      const uint64_t fresh = added[index] & ~bits[index];
       trace.words |= static_cast<uint64_t>(fresh != 0) << index;
       trace.positions |= fresh;
-      bits[index] |= fresh;
+      common &= bits[index] |= fresh;
     }
+    whole_ = common == kAll;
+    if (whole_) bits_.reset();
   }
   words_ |= trace.words;
   if (touch.site != first_site_ && trace.words != 0) other_sites_.push_back(trace);
@@ -82,13 +88,7 @@ void Mark::add(uint64_t begin, uint64_t end) {
     bits_.reset();
     whole_ = true;
   }
-  if (whole_) return;
-  Footprint::PageBits& bits = own_bits();
-  for (uint64_t at = begin; at < end;) {
-    const uint64_t count = std::min(end - at, 64 - at % 64);
-    bits[at / 64] |= (kAll >> (64 - count)) << (at % 64);
-    at += count;
-  }
+  if (!whole_) Footprint::set(own_bits(), begin, end);
 }
 
 bool Mark::subtract(const Mark& other) {

@@ -17,8 +17,8 @@ namespace {
 using Kind = Operation::Kind;
 using Strength = Mark::Strength;
 
-constexpr size_t kMostBacklogWeight = 1 << 18;
-constexpr size_t kOperationWeight = 32;
+constexpr size_t kMostBacklogWeight = 1 << 20;  // in touches, which take 40 bytes
+constexpr size_t kOperationWeight = 128, kBitsWeight = 12;
 constexpr size_t kMostSuspects = 4096;
 constexpr size_t kMostHandOffs = 256;
 /// For a host that never synchronises. A freed allocation's own record still tells a race with its free.
@@ -63,7 +63,9 @@ bool signals(const Mark& from, const Mark& to) {
 
 }  // namespace
 
-size_t StreamCheck::Told::weight() const { return kOperationWeight + footprint.touches.size() + spans.size(); }
+size_t StreamCheck::Told::weight() const {
+  return kOperationWeight + footprint.touches.size() + kBitsWeight * footprint.bit_pages + spans.size();
+}
 
 std::vector<Mark> StreamCheck::Told::marks() {
   return spans.empty() ? marks_of(actor, footprint) : marks_of(actor, spans);

@@ -16,7 +16,7 @@
 namespace wg::engine {
 namespace {
 
-constexpr uint64_t kLongestClaim = 16;  // neighbouring blocks touch neighbouring memory
+constexpr uint64_t kLongestClaim = 128;  // neighbouring blocks touch neighbouring memory
 constexpr uint64_t kVisitOperations = 1 << 16;
 constexpr uint32_t kIdleRounds = 64;  // of waiting, before a worker counts as idle
 constexpr uint32_t kFuel = 1024;
