@@ -136,6 +136,26 @@ constexpr unsigned kFewLanes = 4;
   }
 }
 
+/// The same for each 8 lanes and 32 bytes. Returns false, having done nothing, if some lane is further from its first.
+[[WG_AVX2]] inline bool gather_near_words_avx2(uint32_t* to, const uint8_t* storage, const Access& access) {
+  __m256i distances[4], any = _mm256_setzero_si256();
+#pragma GCC unroll 4
+  for (size_t part = 0; part < 4; ++part) {
+    const uint32_t* offsets = &access.offsets[8 * part];
+    distances[part] = _mm256_sub_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(offsets)),
+                                       _mm256_set1_epi32(static_cast<int>(offsets[0])));
+    any |= distances[part];
+  }
+  if (_mm256_testz_si256(any, _mm256_set1_epi32(~28)) == 0) return false;
+#pragma GCC unroll 4
+  for (size_t part = 0; part < 4; ++part) {
+    const __m256i words = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(storage + access.offsets[8 * part]));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + 8 * part),
+                        _mm256_permutevar8x32_epi32(words, _mm256_srli_epi32(distances[part], 2)));
+  }
+  return true;
+}
+
 /// Weak loads of unsigned elements.
 template <class T>
 struct Load : PlainMover<load_anywhere> {
@@ -168,19 +188,25 @@ struct Load : PlainMover<load_anywhere> {
     }
     const uint8_t* storage = access.storage;
     for (const Row row : access.loaded) {
-      Cell<T>* to = context.row<Cell<T>>(row);
-      if constexpr (Level == Simd::kAvx512 && sizeof(T) == 4) {
-        gather_words_avx512(to, storage, access);
-      } else if (lane_count(access.lanes) <= kFewLanes) {
-        for (const unsigned lane : lanes_of(access.lanes)) to[lane] = read_unaligned<T>(storage + access.offsets[lane]);
-      } else {
-        alignas(64) std::array<Cell<T>, kWarpSize> values;
-        for (unsigned lane = 0; lane < kWarpSize; ++lane)
-          values[lane] = read_unaligned<T>(storage + access.offsets[lane]);
-        write_row(to, values.data(), access.lanes);
-      }
+      gather<Level>(context.row<Cell<T>>(row), storage, access);
       storage += sizeof(T);
     }
+  }
+
+  template <Simd Level>
+  static void gather(Cell<T>* to, const uint8_t* storage, const Access& access) {
+    if constexpr (Level == Simd::kAvx512 && sizeof(T) == 4) return gather_words_avx512(to, storage, access);
+    if constexpr (Level == Simd::kAvx2 && sizeof(T) == 4) {
+      if (access.lanes == kAllLanes && access.op.space == Space::kShared && gather_near_words_avx2(to, storage, access))
+        return;
+    }
+    if (access.lanes != kAllLanes && lane_count(access.lanes) <= kFewLanes) {
+      for (const unsigned lane : lanes_of(access.lanes)) to[lane] = read_unaligned<T>(storage + access.offsets[lane]);
+      return;
+    }
+    alignas(64) std::array<Cell<T>, kWarpSize> values;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) values[lane] = read_unaligned<T>(storage + access.offsets[lane]);
+    write_row(to, values.data(), access.lanes);
   }
 };
 

@@ -88,7 +88,22 @@ struct AccessHandler {
     const auto first = static_cast<uint32_t>(addresses[lead] + shift);
     const uint32_t step = access.op.space == ptx::Space::kLocal ? 0 : bytes;
     const auto low = static_cast<uint32_t>(region.low);
+    access.lanes = lanes;
     uint32_t invalid = 0, irregular = 0;
+    if (lanes == kAllLanes) {
+      uint32_t highest = 0, any_bits = 0;
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        const Address wide = addresses[lane] + shift;
+        const auto offset = static_cast<uint32_t>(wide);
+        invalid |= static_cast<uint32_t>(uint64_t{wide} >> 32);
+        highest = std::max(highest, offset);
+        any_bits |= offset + low;
+        irregular |= offset ^ (first + lane * step);
+        access.offsets[lane] = offset + region.start;
+      }
+      access.contiguous = irregular == 0;
+      return invalid == 0 && highest <= last && (any_bits & (bytes - 1)) == 0;
+    }
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
       const uint32_t taking_part = -static_cast<uint32_t>((lanes & kLaneBits[lane]) != 0);
       const Address wide = addresses[lane] + shift;
@@ -98,7 +113,6 @@ struct AccessHandler {
       irregular |= taking_part & (offset ^ (first + (lane - lead) * step));
       access.offsets[lane] = ((offset & taking_part) | (first & ~taking_part)) + region.start;
     }
-    access.lanes = lanes;
     access.contiguous = irregular == 0;
     return invalid == 0;
   }

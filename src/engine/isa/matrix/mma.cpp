@@ -55,8 +55,7 @@ struct Doubles {
     const Row* b = a + product.a_count();
     const Row* c = b + product.b_count();
     if constexpr (Level == Simd::kAvx2) {
-      for (size_t i = 0; i < instr->result_count; ++i)
-        sum_avx2(context, product.chunks, a + i / 2, b, i % 2, context.row<double>(c[i]), context.row<double>(instr->rows[i]));
+      sum_avx2(context, product.chunks, a, b, c, instr->results());
       return instr + 1;
     }
     for (size_t chunk = 0; chunk < product.chunks; ++chunk) {
@@ -70,29 +69,40 @@ struct Doubles {
     return instr + 1;
   }
 
-  /// All steps along K, for the even or the odd columns of 8 rows.
-  [[WG_AVX2]] static void sum_avx2(const Context& context, size_t chunks, const Row* a, const Row* b, size_t odd,
-                                   const double* c, double* d) {
-    __m256d sums[8];
-#pragma GCC unroll 8
-    for (size_t row = 0; row < 8; ++row) sums[row] = _mm256_loadu_pd(c + 4 * row);
+  /// Four rows at a time, with their even and their odd columns, so that each element of A is loaded once.
+  [[WG_AVX2]] static void sum_avx2(const Context& context, size_t chunks, const Row* a, const Row* b, const Row* c,
+                                   std::span<const Row> d) {
+    constexpr size_t kMostChunks = 4;
+    __m256d columns[kMostChunks][4][2];  // by chunk, word, and even or odd
     for (size_t chunk = 0; chunk < chunks; ++chunk) {
-      const double *rows = context.row<double>(a[2 * chunk]), *columns = context.row<double>(b[chunk]) + 4 * odd;
-#pragma GCC unroll 2
-      for (size_t word = 0; word < 4; word += 2) {
-        const __m256d even = _mm256_loadu2_m128d(columns + 16 + word, columns + word);
-        const __m256d other = _mm256_loadu2_m128d(columns + 24 + word, columns + 8 + word);
-        const __m256d first = _mm256_unpacklo_pd(even, other), second = _mm256_unpackhi_pd(even, other);
-#pragma GCC unroll 8
-        for (size_t row = 0; row < 8; ++row) {
-          const double* pair = rows + 4 * row + word;
-          sums[row] = _mm256_fmadd_pd(_mm256_broadcast_sd(pair + 1), second,
-                                      _mm256_fmadd_pd(_mm256_broadcast_sd(pair), first, sums[row]));
-        }
+#pragma GCC unroll 4
+      for (size_t part = 0; part < 4; ++part) {
+        const size_t odd = part / 2, word = part % 2 * 2;
+        const double* from = context.row<double>(b[chunk]) + 4 * odd + word;
+        const __m256d one = _mm256_loadu2_m128d(from + 16, from), other = _mm256_loadu2_m128d(from + 24, from + 8);
+        columns[chunk][word][odd] = _mm256_unpacklo_pd(one, other);
+        columns[chunk][word + 1][odd] = _mm256_unpackhi_pd(one, other);
       }
     }
+    for (size_t group = 0; group < d.size(); ++group) {
+      const size_t half = group / 2, first = group % 2 * 16;
+      __m256d sums[8];
 #pragma GCC unroll 8
-    for (size_t row = 0; row < 8; ++row) _mm256_storeu_pd(d + 4 * row, sums[row]);
+      for (size_t i = 0; i < 8; ++i)
+        sums[i] = _mm256_loadu_pd(context.row<double>(c[2 * half + i % 2]) + first + i / 2 * 4);
+      for (size_t chunk = 0; chunk < chunks; ++chunk) {
+        const double* rows = context.row<double>(a[2 * chunk + half]) + first;
+#pragma GCC unroll 4
+        for (size_t word = 0; word < 4; ++word) {
+#pragma GCC unroll 8
+          for (size_t i = 0; i < 8; ++i)
+            sums[i] = _mm256_fmadd_pd(_mm256_set1_pd(rows[i / 2 * 4 + word]), columns[chunk][word][i % 2], sums[i]);
+        }
+      }
+      const std::array to{context.row<double>(d[2 * half]), context.row<double>(d[2 * half + 1])};
+#pragma GCC unroll 8
+      for (size_t i = 0; i < 8; ++i) _mm256_storeu_pd(to[i % 2] + first + i / 2 * 4, sums[i]);
+    }
   }
 
   [[WG_AVX512]] static void add_chunk_avx512(const double* a, const double* b, size_t odd, const double* c, double* d) {
