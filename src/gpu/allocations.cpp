@@ -17,10 +17,13 @@ const order::Clock& host_clock(Visit& visit) { return visit.call.platform.execut
 
 Allocation& add_record(Visit& visit, GpuContext& context, memory::AddressSpace::Placement placement, SlotPtr slot) {
   placement.device = context.device.ordinal;
-  const bool on_host = placement.kind == Kind::kManaged || placement.kind == Kind::kPinned || placement.kind == Kind::kRegistered;
-  std::shared_ptr<uint8_t> storage(std::shared_ptr<uint8_t>(), on_host ? reinterpret_cast<uint8_t*>(placement.base) : nullptr);
+  const bool on_host =
+      placement.kind == Kind::kManaged || placement.kind == Kind::kPinned || placement.kind == Kind::kRegistered;
+  std::shared_ptr<uint8_t> storage(std::shared_ptr<uint8_t>(),
+                                   on_host ? reinterpret_cast<uint8_t*>(placement.base) : nullptr);
   visit.call.hold_memory();
   Allocation& allocation = visit.call.platform.memory.place(placement, std::move(storage), visit.call.origin());
+  UsedAddresses::add(allocation.base, allocation.size);
   auto details = std::make_unique<BufferDetails>();
   details->context = share(context.model);
   details->buffer = std::make_shared<Buffer>();

@@ -15,6 +15,11 @@ void add_canaries(std::vector<Canary>& canaries, const BufferPtr& buffer) {
   if (base != slot.start) canaries.push_back({buffer, base - kAlignment, kAlignment});
 }
 
+void UsedAddresses::add(Address base, uint64_t size) {
+  for (Address region = base >> kShift; region <= (base + size) >> kShift && region < regions_.size(); ++region)
+    regions_.set(region);
+}
+
 void copy_story(memory::Allocation& story, const memory::Allocation& record) {
   story.base = record.base;
   story.size = record.size;

@@ -1,6 +1,7 @@
 // What is known of an allocation on a GPU, beyond the model's record of it.
 #pragma once
 
+#include <bitset>
 #include <memory>
 #include <vector>
 
@@ -43,6 +44,18 @@ struct BufferDetails : device::Details {
 inline const BufferPtr& buffer_of(const memory::Allocation& allocation) {
   return static_cast<const BufferDetails&>(*allocation.details).buffer;  // NOLINT(*-static-cast-downcast)
 }
+
+/// A quick test for the many words among a launch's arguments that are no pointers. It knows which 4 GiB of addresses
+/// have ever held an allocation. The platform's lock guards it.
+class UsedAddresses {
+ public:
+  static void add(Address base, uint64_t size);
+  static bool may_hold(Address at) { return at >> kShift < regions_.size() && regions_[at >> kShift]; }
+
+ private:
+  static constexpr unsigned kShift = 32;
+  static inline std::bitset<1 << 16> regions_;
+};
 
 /// Fills in `story` from all of the record that a report uses.
 void copy_story(memory::Allocation& story, const memory::Allocation& record);

@@ -25,21 +25,25 @@ constexpr int kProgrammaticEventAttribute = 7, kCompletionEventAttribute = 12;
 
 constexpr const char* kInStruct =
     "the pointer is a word inside a struct among a kernel's arguments, which the kernel may not use";
-constexpr const char* kOnHost = "the memory is the host's too, and flags in it may order the two in ways that are not seen";
+constexpr const char* kOnHost =
+    "the memory is the host's too, and flags in it may order the two in ways that are not seen";
 
 struct Found {
   Pointer pointer;
   const memory::Allocation* allocation;
 };
 
-std::vector<Found> find_pointers(const Kernel& kernel, std::span<const uint8_t> parameters, const memory::AddressSpace& memory) {
+std::vector<Found> find_pointers(const Kernel& kernel, std::span<const uint8_t> parameters,
+                                 const memory::AddressSpace& memory) {
   std::vector<Found> found;
   if (parameters.empty()) return found;
   for (const auto& [start, size] : kernel.info.parameters) {
-    for (uint32_t at = memory::round_up(start, sizeof(Address)); at + sizeof(Address) <= start + size; at += sizeof(Address)) {
+    for (uint32_t at = memory::round_up(start, sizeof(Address)); at + sizeof(Address) <= start + size;
+         at += sizeof(Address)) {
       const auto word = read_unaligned<Address>(&parameters[at]);
-      const memory::Allocation* allocation = word - kLowestPointer < kPointerLimit ? memory.find(word) : nullptr;
       const bool whole = size == sizeof(Address);
+      if (word - kLowestPointer >= kPointerLimit || !(whole || UsedAddresses::may_hold(word))) continue;
+      const memory::Allocation* allocation = memory.find(word);
       if (allocation != nullptr && (allocation->contains(word, 1) || (whole && allocation->live)))
         found.push_back({{buffer_of(*allocation), word, at, whole}, allocation});
     }
@@ -67,7 +71,8 @@ std::vector<uint8_t> parameters_of(const Kernel& kernel, device::Arguments argum
   return {};
 }
 
-Suspect mirror_launch(device::Slot& slot, KernelPtr kernel, report::LaunchShape shape, std::span<const uint8_t> parameters) {
+Suspect mirror_launch(device::Slot& slot, KernelPtr kernel, report::LaunchShape shape,
+                      std::span<const uint8_t> parameters) {
   device::Platform& platform = slot.call.platform;
   auto operation = std::make_shared<check::Operation>();
   operation->kernel = kernel->info.plain_name;
@@ -81,29 +86,37 @@ Suspect mirror_launch(device::Slot& slot, KernelPtr kernel, report::LaunchShape 
   slot.call.hold_memory();
   std::vector<check::Reach> reaches;
   // It only tells launches of one kernel apart, and those differ early on.
-  const uint64_t hash = stable_hash({reinterpret_cast<const char*>(parameters.data()), std::min<size_t>(parameters.size(), 256)});
-  for (auto& [pointer, allocation] : find_pointers(*kernel, parameters, platform.memory)) {
+  const uint64_t hash =
+      stable_hash({reinterpret_cast<const char*>(parameters.data()), std::min<size_t>(parameters.size(), 256)});
+  std::vector<Found> found = find_pointers(*kernel, parameters, platform.memory);
+  reaches.reserve(found.size());
+  suspect.pointers.reserve(found.size());
+  for (auto& [pointer, allocation] : found) {
     const bool races_with_free = !allocation->live && device::freed_unordered(*allocation, slot.clock);
     if (allocation->live ? allocation->contains(pointer.at, 1) : races_with_free && (pointer.whole || !vendors)) {
       reaches.push_back({.span = {allocation->id, pointer.at, 1},
                          .kernel = kernel,
                          .parameter_offset = pointer.parameter_offset,
                          .arguments = hash,
-                         .doubt = allocation->host_visible() ? kOnHost : pointer.whole ? nullptr : kInStruct});
+                         .doubt = allocation->host_visible() ? kOnHost
+                                  : pointer.whole            ? nullptr
+                                                             : kInStruct});
     }
     if (allocation->live || (!races_with_free && judge_stale(pointer, *allocation, *kernel, vendors)))
       suspect.pointers.push_back(std::move(pointer));
   }
   if (parameters.size() == kernel->info.parameter_bytes) {
     static const std::string none;
-    tell_observer(slot, device::ForeignLaunch{kernel->id, kernel->info, kernel->image ? kernel->image->origin : none, parameters});
+    tell_observer(slot, device::ForeignLaunch{kernel->id, kernel->info, kernel->image ? kernel->image->origin : none,
+                                              parameters});
   }
   suspect.operation = mirror_work(slot, check::Operation::Kind::kKernel, std::move(operation), reaches);
   platform.sink.add_stats({.launches = 1});
   return suspect;
 }
 
-std::vector<Canary> set_traps(Visit& visit, const GpuStream& stream, std::span<Suspect> launches, const order::Clock& before) {
+std::vector<Canary> set_traps(Visit& visit, const GpuStream& stream, std::span<Suspect> launches,
+                              const order::Clock& before) {
   std::vector<Canary> traps;
   bool waited = false;
   for (const Suspect& launch : launches) {
@@ -118,7 +131,8 @@ std::vector<Canary> set_traps(Visit& visit, const GpuStream& stream, std::span<S
       }
       const Address first = memory::round_down(pointer.at, sizeof(Address));
       const uint64_t bytes = memory::round_down(buffer.story.base + buffer.story.size - first + 7, sizeof(Address));
-      const Canary& trap = traps.emplace_back(Canary{pointer.buffer, first, static_cast<uint32_t>(std::min(bytes, kLongestTrap))});
+      const Canary& trap =
+          traps.emplace_back(Canary{pointer.buffer, first, static_cast<uint32_t>(std::min(bytes, kLongestTrap))});
       buffer.slot->busy.join(launch.operation->clock);
       visit.drive([&] { return WG_DRIVER(cuMemsetD8Async)(trap.at, kCanary, trap.bytes, stream.real); });
     }
@@ -152,10 +166,12 @@ void launch(Visit& visit, CUstream stream, const LaunchRequest& request) {
   advance(found->model, slot.clock);
 
   DeepChecks* deep = visit.mirror.deep_checks.get();
-  const std::unique_ptr<DeepRun> run = deep != nullptr ? deep->begin(visit, *found, suspect, request, parameters) : nullptr;
+  const std::unique_ptr<DeepRun> run =
+      deep != nullptr ? deep->begin(visit, *found, suspect, request, parameters) : nullptr;
   std::vector<Canary> traps = set_traps(visit, *found, launches, before);
   if (context.lost) return;
-  if (!pass_timed(visit, *found, {suspect.operation})) visit.fail(fmt::format("the launch of `{}`", suspect.operation->kernel));
+  if (!pass_timed(visit, *found, {suspect.operation}))
+    visit.fail(fmt::format("the launch of `{}`", suspect.operation->kernel));
   const Suspect checked = run ? suspect : Suspect();
   context.watch->follow(visit, *found, std::move(launches), slot.clock, std::move(traps));
   if (run) deep->end(visit, *found, checked, *run);

@@ -14,7 +14,7 @@ using memory::round_up;
 constexpr uint64_t kArenaBytes = uint64_t{64} << 30;
 constexpr size_t kKeptArenas = 16;
 constexpr uint64_t kRestInFrees = 256;
-constexpr size_t kMostLookedAt = 16;  // of the free slots of a class
+constexpr size_t kMostLookedAt = 48;  // of the free slots of a class
 /// The default for each of the two budgets is this part of the device's memory.
 constexpr uint64_t kBudgetShare = 16;
 
@@ -56,17 +56,21 @@ SlotPool::Class SlotPool::class_for(uint64_t size) const {
 SlotPtr SlotPool::reuse(Class wanted, uint64_t size, const order::Clock& after, uint64_t least_rest) {
   std::deque<SlotPtr>& free = idle_[wanted];
   auto best = free.end();
-  for (auto slot = free.begin(); slot != free.end() && slot - free.begin() < ptrdiff_t{kMostLookedAt}; ++slot) {
+  auto slot = free.begin();
+  for (; slot != free.end() && slot - free.begin() < ptrdiff_t{kMostLookedAt}; ++slot) {
     if (frees_ - (*slot)->freed_at < least_rest) break;
     if (!after.covers((*slot)->busy)) continue;
     if (best == free.end() || (*slot)->armed_for == size) best = slot;
     if ((*slot)->armed_for == size) break;
   }
   if (best == free.end()) return nullptr;
-  SlotPtr slot = std::move(*best);
+  // Small sizes share a class. A few more slots let each find its own canaries in place, on every step of a loop.
+  const bool few_to_choose_from = least_rest != 0 && slot - free.begin() < ptrdiff_t{kMostLookedAt};
+  if (wanted.first && is_small(size) && few_to_choose_from && (*best)->armed_for != size) return nullptr;
+  SlotPtr taken = std::move(*best);
   free.erase(best);
-  if (slot->guarded) idle_bytes_ -= slot->bytes;
-  return slot;
+  if (taken->guarded) idle_bytes_ -= taken->bytes;
+  return taken;
 }
 
 SlotPtr SlotPool::take(uint64_t size, const order::Clock& after, const order::Clock& done) {
@@ -117,8 +121,10 @@ SlotPtr SlotPool::map_slot(uint64_t bytes) {
   if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
   require_success(result, "allocate guarded memory");
   Arena& arena = *arenas_.back();
-  auto slot = std::make_shared<Slot>(
-      Slot{.start = arena.base + std::exchange(arena.used, arena.used + span) + kGuardBytes, .bytes = bytes, .arena = arenas_.back()});
+  auto slot =
+      std::make_shared<Slot>(Slot{.start = arena.base + std::exchange(arena.used, arena.used + span) + kGuardBytes,
+                                  .bytes = bytes,
+                                  .arena = arenas_.back()});
   result = WG_DRIVER(cuMemMap)(slot->start, bytes, 0, memory, 0);
   WG_DRIVER(cuMemRelease)(memory);  // the mapping keeps it
   if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
@@ -129,7 +135,8 @@ SlotPtr SlotPool::map_slot(uint64_t bytes) {
   return slot;
 }
 
-void SlotPool::allow(const Slot& slot, CUdevice device) const {  // NOLINT(readability-convert-member-functions-to-static)
+void SlotPool::allow(const Slot& slot,
+                     CUdevice device) const {  // NOLINT(readability-convert-member-functions-to-static)
   const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   require_success(WG_DRIVER(cuMemSetAccess)(slot.start, slot.bytes, &access, 1), "give access to guarded memory");
 }
