@@ -183,9 +183,11 @@ class StackTable {
     if (!added) return entry->second.first;
     Framework framework = Framework::kBinding;
     for (const report::Frame& frame : frames) {
-      if (framework == Framework::kBinding) framework = framework_of(frame.file.ends_with(".py") ? frame.file : frame.object);
+      if (framework == Framework::kBinding)
+        framework = framework_of(frame.file.ends_with(".py") ? frame.file : frame.object);
     }
-    stacks_.push_back({nullptr, framework == Framework::kBinding ? Framework::kNone : framework, &entry->second.second});
+    stacks_.push_back(
+        {nullptr, framework == Framework::kBinding ? Framework::kNone : framework, &entry->second.second});
     entry->second = {stacks_.size(), frames};
     return entry->second.first;
   }

@@ -26,7 +26,11 @@ struct Format {
 /// An error in an approximate instruction can change how a later step rounds, so these are some units in the last
 /// place of what a kernel computes in on its way: f32 for f64, and tf32 or f16 for f32.
 constexpr std::array<Format, 4> kFormats{{
-    {{"float"}, 4, [](uint64_t bits) -> double { return engine::bits_float(static_cast<uint32_t>(bits)); }, 1e-3, 1e-37},
+    {{"float"},
+     4,
+     [](uint64_t bits) -> double { return engine::bits_float(static_cast<uint32_t>(bits)); },
+     1e-3,
+     1e-37},
     {{"double"}, 8, [](uint64_t bits) { return std::bit_cast<double>(bits); }, 1e-6, 1e-307},
     {{"__half", "c10::Half", "cutlass::half_t"},
      2,

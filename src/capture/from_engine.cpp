@@ -56,7 +56,8 @@ Snapshot snapshot_of(const engine::LaunchSpec& spec, engine::Module& module, mem
   return snapshot;
 }
 
-void save(Snapshot snapshot, const std::vector<std::string>& source_files, const std::string& path, report::Sink& sink) try {
+void save(Snapshot snapshot, const std::vector<std::string>& source_files, const std::string& path,
+          report::Sink& sink) try {
   snapshot.program = own_executable();
   for (const std::string& file : source_files) snapshot.sources[file];
   sink.captured(write_draft(snapshot, path));

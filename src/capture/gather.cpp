@@ -53,7 +53,8 @@ class Gatherer {
       // One tensor may run over several mappings.
       for (const Address beside : {base - 1, end}) {
         Allocation* next = memory_.find(beside);
-        if (next != nullptr && next->live && next->kind == memory::Kind::kDevice && next->contains(beside, 1)) add(*next);
+        if (next != nullptr && next->live && next->kind == memory::Kind::kDevice && next->contains(beside, 1))
+          add(*next);
       }
     }
   }

@@ -75,7 +75,8 @@ Stage::Loaded& Stage::load(const Snapshot& snapshot) {
     if (!stays) unload(*loaded);
     loaded = stays ? loaded + 1 : modules_.erase(loaded);
   }
-  if (const auto known = std::ranges::find(modules_, snapshot.ptx, &Loaded::ptx); known != modules_.end()) return *known;
+  if (const auto known = std::ranges::find(modules_, snapshot.ptx, &Loaded::ptx); known != modules_.end())
+    return *known;
 
   Loaded& loaded =
       modules_.emplace_back(Loaded{snapshot.ptx, std::make_unique<engine::Module>(*snapshot.ptx, engine.memory, 0)});

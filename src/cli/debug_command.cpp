@@ -22,7 +22,8 @@ int debug_command(CommandLine& line) {
   if (session.settings.schedules != 1 || session.settings.timeout != 0)
     throw UsageError("the debugger takes neither --schedules nor --timeout; --seed chooses a schedule");
   if (session.settings.options.on_gpu || !session.settings.options.capture.empty())
-    throw UsageError("the debugger runs kernels on the CPU; save a launch with `warpgrind run --capture FILE`, and debug that file");
+    throw UsageError(
+        "the debugger runs kernels on the CPU; save a launch with `warpgrind run --capture FILE`, and debug that file");
   if (dap && (batch || !commands.empty())) throw UsageError("--dap takes no commands");
   if (dap) return serve_dap(session);
 

@@ -66,7 +66,8 @@ int env_command(CommandLine& line) {
     throw Unsupported("the dynamic loader cannot take a path with : ; or $ in it; move warpgrind out of " + libraries +
                       ", or use `warpgrind run`");
   }
-  if (const auto missing = settings.options.on_gpu ? missing_driver() : std::nullopt) throw Unsupported(missing->message);
+  if (const auto missing = settings.options.on_gpu ? missing_driver() : std::nullopt)
+    throw Unsupported(missing->message);
   if (!settings.options.capture.empty()) throw UsageError("--capture saves one launch of one run; use `warpgrind run`");
   load_suppressions(settings);
   if (settings.log_file.find('%') == std::string::npos) Log(settings, 0).write("");

@@ -21,8 +21,10 @@ void run_schedules(const RunSettings& settings, const ProgramStart& program, con
     collector.begin_schedule(options.seed);
     Variables variables = preload_variables(libraries, options, destination);
     if (spool.header().wanted.timeline) add_nvtx_variable(variables, libraries, options);
-    const int status = supervisor.run(
-        {.path = program.path, .arguments = program.arguments, .variables = std::move(variables), .silenced = run != 0});
+    const int status = supervisor.run({.path = program.path,
+                                       .arguments = program.arguments,
+                                       .variables = std::move(variables),
+                                       .silenced = run != 0});
     if (run == 0) first_status = status;
     if (!collector.has_begun()) return;
     if (status == first_status || supervisor.stopped()) continue;

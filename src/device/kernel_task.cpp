@@ -146,7 +146,7 @@ class KernelTask final : public Task {
 
   void save_capture(const engine::LaunchSpec& spec) try {
     wg::capture::save(wg::capture::snapshot_of(spec, *work_.kernel->module, platform_.memory, *platform_.kernel_checks),
-                  spec.kernel->source_files(), platform_.options.capture, platform_.sink);
+                      spec.kernel->source_files(), platform_.options.capture, platform_.sink);
   } catch (const Unsupported& error) {
     platform_.sink.gap({.message = fmt::format("`{}` cannot be captured: {}", operation->kernel, error.what()),
                         .stack = operation->stack.frames()});

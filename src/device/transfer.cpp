@@ -318,7 +318,8 @@ bool plan_copy(Slot& slot, Residence to, Residence from, uint64_t bytes, Blockin
   using enum Residence;
   const bool synchronous = blocking == Blocking::kSynchronous, strict = slot.call.platform.options.strict;
   const bool host_to_host = to == kPinned && (from == kPageable || from == kPinned);
-  const bool late_upload = synchronous && from == kPageable && to == kDevice && (strict || bytes > kLargestPromptUpload);
+  const bool late_upload =
+      synchronous && from == kPageable && to == kDevice && (strict || bytes > kLargestPromptUpload);
   slot.host_waits = to == kPageable || host_to_host || (synchronous && (to != kDevice || from != kDevice));
   slot.returns_early = late_upload || (synchronous && !slot.host_waits);
   slot.tolerated = late_upload && !strict;

@@ -20,7 +20,8 @@ using capture::Snapshot;
 std::span<const uint8_t> bytes_of(const capture::Buffer& buffer) { return {buffer.bytes.get(), buffer.size}; }
 
 const Pointer* pointer_into(const Suspect& launch, const capture::Buffer& buffer) {
-  const auto found = std::ranges::find_if(launch.pointers, [&](const Pointer& each) { return each.at - buffer.base < buffer.size; });
+  const auto found =
+      std::ranges::find_if(launch.pointers, [&](const Pointer& each) { return each.at - buffer.base < buffer.size; });
   return found != launch.pointers.end() ? &*found : nullptr;
 }
 
@@ -44,21 +45,24 @@ Snapshot in_another_order(const Snapshot& before) {
   return other;
 }
 
-report::Finding describe(const Suspect& launch, const capture::Buffer& buffer, const capture::Difference& difference, bool inexact) {
+report::Finding describe(const Suspect& launch, const capture::Buffer& buffer, const capture::Difference& difference,
+                         bool inexact) {
   const Pointer* pointer = pointer_into(launch, buffer);
   const std::string what = !buffer.symbol.empty() ? fmt::format("the variable `{}`", engine::source_name(buffer.symbol))
                            : pointer != nullptr   ? "the buffer in " + place_of(launch, *pointer)
                                                   : "a buffer of " + counted(buffer.size, "byte");
   report::Finding finding = finding_on(launch, report::Kind::kMismatch);
   finding.severity = report::Severity::kWarning;
-  finding.message = fmt::format("after `{}`, the GPU and the engine differ in {} of {}", bare_function_name(finding.kernel),
-                                counted(difference.count, "element"), what);
+  finding.message = fmt::format("after `{}`, the GPU and the engine differ in {} of {}",
+                                bare_function_name(finding.kernel), counted(difference.count, "element"), what);
   finding.sites = {{"launch", "launched here", launch.operation->stack.frames()}};
-  if (!buffer.made.stack.empty()) finding.sites.push_back({"allocation", "the buffer is allocated here", buffer.made.stack});
+  if (!buffer.made.stack.empty())
+    finding.sites.push_back({"allocation", "the buffer is allocated here", buffer.made.stack});
   finding.notes.push_back(fmt::format("the first is at byte {}: {} on the GPU, and {} on the engine", difference.offset,
                                       difference.theirs, difference.ours));
   finding.why = fmt::format(
-      "{}. So it relies on something that PTX leaves undefined, other work wrote the buffer meanwhile, or the engine is wrong.",
+      "{}. So it relies on something that PTX leaves undefined, other work wrote the buffer meanwhile, or the engine "
+      "is wrong.",
       inexact ? "that is beyond the tolerance for its approximate, fused and matrix instructions"
               : "the manual fixes every bit of this kernel's results");
   return finding;
@@ -66,12 +70,14 @@ report::Finding describe(const Suspect& launch, const capture::Buffer& buffer, c
 
 }  // namespace
 
-void compare_results(GpuContext& context, const Suspect& launch, const DeepRun& run, const TensorMaps* maps, report::Sink& sink) {
+void compare_results(GpuContext& context, const Suspect& launch, const DeepRun& run, const TensorMaps* maps,
+                     report::Sink& sink) {
   if (!run.before || !run.after) return;
   const std::string name = bare_function_name(launch.operation->kernel);
   const bool sampled = run.rehearsal.running_blocks < run.after->shape.grid.volume();
   if (sampled && run.traits.uses_atomics)
-    return sink.note(fmt::format("`{}` is not compared: it has atomics, and only some of its blocks ran on the engine", name));
+    return sink.note(
+        fmt::format("`{}` is not compared: it has atomics, and only some of its blocks ran on the engine", name));
   sink.add_stats({.compared_launches = 1});
   std::optional<Snapshot> other;
   std::vector<uint8_t> theirs;
@@ -82,16 +88,21 @@ void compare_results(GpuContext& context, const Suspect& launch, const DeepRun& 
     download(context, buffer, theirs.data(), maps);
     blank(theirs, run.before->buffers[index], buffer, sampled);
     const Pointer* pointer = pointer_into(launch, buffer);
-    const std::string_view type =
-        pointer != nullptr && pointer->whole ? launch.kernel->type_of(launch.kernel->parameter_at(pointer->parameter_offset)) : "";
-    const std::optional<capture::Difference> difference = capture::compare(bytes_of(buffer), theirs, run.traits.inexact, type);
+    const std::string_view type = pointer != nullptr && pointer->whole
+                                      ? launch.kernel->type_of(launch.kernel->parameter_at(pointer->parameter_offset))
+                                      : "";
+    const std::optional<capture::Difference> difference =
+        capture::compare(bytes_of(buffer), theirs, run.traits.inexact, type);
     if (!difference) continue;
     if (!run.traits.unrepeatable && !other) other = in_another_order(*run.before);
     if (run.traits.unrepeatable) {
-      sink.note(fmt::format("`{}` gives other results on the GPU, as it may: it can see clocks, the SM that it runs on, "
-                            "which lanes are together, or the heap's addresses", name));
+      sink.note(
+          fmt::format("`{}` gives other results on the GPU, as it may: it can see clocks, the SM that it runs on, "
+                      "which lanes are together, or the heap's addresses",
+                      name));
     } else if (capture::compare(bytes_of(buffer), bytes_of(other->buffers[index]), run.traits.inexact, type)) {
-      sink.note(fmt::format("`{}` gives other results on the GPU, as it may: they depend on the order of its threads", name));
+      sink.note(
+          fmt::format("`{}` gives other results on the GPU, as it may: they depend on the order of its threads", name));
     } else {
       sink.finding(describe(launch, buffer, *difference, run.traits.inexact));
     }

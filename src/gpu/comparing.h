@@ -7,6 +7,7 @@ namespace wg::gpu {
 
 /// The GPU has just run the launch. Each buffer that differs is a `mismatch`, unless the kernel's results are not fixed
 /// by its inputs.
-void compare_results(GpuContext& context, const Suspect& launch, const DeepRun& run, const TensorMaps* maps, report::Sink& sink);
+void compare_results(GpuContext& context, const Suspect& launch, const DeepRun& run, const TensorMaps* maps,
+                     report::Sink& sink);
 
 }  // namespace wg::gpu

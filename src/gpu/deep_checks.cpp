@@ -19,15 +19,17 @@ namespace {
 /// The GPU would show these again, and less exactly.
 bool explains_fault(const report::Finding& finding) {
   using enum report::Kind;
-  return finding.kind == kOutOfBounds || finding.kind == kUseAfterFree || finding.kind == kMisaligned || finding.kind == kAssertion;
+  return finding.kind == kOutOfBounds || finding.kind == kUseAfterFree || finding.kind == kMisaligned ||
+         finding.kind == kAssertion;
 }
 
 /// The driver is about to refuse such a launch.
 bool is_impossible(const capture::Snapshot& snapshot) {
   const Dim3 grid = snapshot.shape.grid, cluster = snapshot.cluster;
-  return snapshot.resident_blocks == 0 || grid.volume() == 0 || grid.x > device::kLargestGrid.x || grid.y > device::kLargestGrid.y ||
-         grid.z > device::kLargestGrid.z || cluster.volume() > 16 || grid.x % cluster.x != 0 || grid.y % cluster.y != 0 ||
-         grid.z % cluster.z != 0 || (snapshot.cooperative && grid.volume() > snapshot.resident_blocks);
+  return snapshot.resident_blocks == 0 || grid.volume() == 0 || grid.x > device::kLargestGrid.x ||
+         grid.y > device::kLargestGrid.y || grid.z > device::kLargestGrid.z || cluster.volume() > 16 ||
+         grid.x % cluster.x != 0 || grid.y % cluster.y != 0 || grid.z % cluster.z != 0 ||
+         (snapshot.cooperative && grid.volume() > snapshot.resident_blocks);
 }
 
 }  // namespace
@@ -42,21 +44,25 @@ bool DeepChecks::matches(Kernel& kernel) const {
 
 void DeepChecks::pass_over_in_graph(Kernel& kernel) {
   if (matches(kernel) && kernel.definition() != nullptr)
-    sink_.skipped(fmt::format("`{}` ran in a graph, and such launches have no deep check", bare_function_name(kernel.info.plain_name)));
+    sink_.skipped(fmt::format("`{}` ran in a graph, and such launches have no deep check",
+                              bare_function_name(kernel.info.plain_name)));
 }
 
 void DeepChecks::refuse_without_ptx(const Suspect& launch) {
   if (is_vendors(*launch.operation) || options_.kernel.empty())
     return sink_.note("kernels that have no PTX, as those of PyTorch and cuBLAS, have no deep check");
   const int architecture = std::min(launch.kernel->architecture, kNewestArchitecture);
-  sink_.gap({.message = fmt::format("`{}` has no PTX, so it cannot run on the engine", bare_function_name(launch.operation->kernel)),
-             .stack = launch.operation->stack.frames(),
-             .help = fmt::format("rebuild with `warpgrind build --ptx -- COMMAND`, or with `-gencode arch=compute_{0},code=compute_{0}`",
-                                 architecture)});
+  sink_.gap(
+      {.message =
+           fmt::format("`{}` has no PTX, so it cannot run on the engine", bare_function_name(launch.operation->kernel)),
+       .stack = launch.operation->stack.frames(),
+       .help = fmt::format(
+           "rebuild with `warpgrind build --ptx -- COMMAND`, or with `-gencode arch=compute_{0},code=compute_{0}`",
+           architecture)});
 }
 
-std::unique_ptr<DeepRun> DeepChecks::begin(Visit& visit, const GpuStream& stream, Suspect& launch, const LaunchRequest& request,
-                                           const std::vector<uint8_t>& parameters) try {
+std::unique_ptr<DeepRun> DeepChecks::begin(Visit& visit, const GpuStream& stream, Suspect& launch,
+                                           const LaunchRequest& request, const std::vector<uint8_t>& parameters) try {
   if (!matches(*launch.kernel) || !filter_.admits_next()) return nullptr;
   // A capture is of one launch, and the others are left alone unless a count asks for them.
   if (captured_ && options_.launch_count == 0 && !options_.compare) return nullptr;
@@ -65,13 +71,14 @@ std::unique_ptr<DeepRun> DeepChecks::begin(Visit& visit, const GpuStream& stream
 } catch (const device::Error&) {
   return nullptr;  // another stream's fault, which the launch is about to show
 } catch (const std::runtime_error& error) {
-  sink_.gap({.message = fmt::format("`{}` cannot run on the engine: {}", bare_function_name(launch.operation->kernel), error.what()),
+  sink_.gap({.message = fmt::format("`{}` cannot run on the engine: {}", bare_function_name(launch.operation->kernel),
+                                    error.what()),
              .stack = launch.operation->stack.frames()});
   return nullptr;
 }
 
-std::unique_ptr<DeepRun> DeepChecks::rehearse(Visit& visit, GpuContext& context, Suspect& launch, const LaunchRequest& request,
-                                              const std::vector<uint8_t>& parameters) {
+std::unique_ptr<DeepRun> DeepChecks::rehearse(Visit& visit, GpuContext& context, Suspect& launch,
+                                              const LaunchRequest& request, const std::vector<uint8_t>& parameters) {
   auto run = std::make_unique<DeepRun>();
   Kernel& kernel = *launch.kernel;
   if (!kernel.traits) kernel.traits = ptx::traits_of(*kernel.image->linker(kernel.architecture), *kernel.definition());
@@ -89,7 +96,8 @@ std::unique_ptr<DeepRun> DeepChecks::rehearse(Visit& visit, GpuContext& context,
   const std::string name = bare_function_name(launch.operation->kernel);
   if (const uint64_t blocks = request.grid.volume(); rehearsal.running_blocks < blocks)
     sink_.skipped(capture::sample_text(name, rehearsal.running_blocks, blocks));
-  if (rehearsal.waits) sink_.skipped(fmt::format("the deep check of `{}` stopped where it waits for something outside its launch", name));
+  if (rehearsal.waits)
+    sink_.skipped(fmt::format("the deep check of `{}` stopped where it waits for something outside its launch", name));
   launch.explained = std::ranges::any_of(rehearsal.findings, explains_fault);
   if (rehearsal.strayed) return run;
   tell(rehearsal);

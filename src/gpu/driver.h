@@ -28,15 +28,15 @@ void require_success(CUresult result, std::string_view purpose);
 }  // namespace wg::gpu
 
 /// The function of this type and exported name. It is for those that some release of cuda.h lacks or renames.
-#define WG_DRIVER_AS(name, ...)                                                                    \
-  ([] {                                                                                            \
+#define WG_DRIVER_AS(name, ...)                                                                                \
+  ([] {                                                                                                        \
     static auto* const function = reinterpret_cast<CUresult (*)(__VA_ARGS__)>(wg::gpu::driver_function(name)); \
-    return function;                                                                               \
+    return function;                                                                                           \
   }())
 #define WG_QUOTED(name) #name
 /// The function as cuda.h declares it, in the version that the header picks.
-#define WG_DRIVER(name)                                                                                     \
-  ([] {                                                                                                     \
+#define WG_DRIVER(name)                                                                                           \
+  ([] {                                                                                                           \
     static auto* const function = reinterpret_cast<decltype(&(name))>(wg::gpu::driver_function(WG_QUOTED(name))); \
-    return function;                                                                                        \
+    return function;                                                                                              \
   }())

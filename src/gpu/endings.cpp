@@ -24,7 +24,8 @@ void finish(Visit& visit, GpuContext& context, bool live) {
   visit.context(context.real);
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   // Any call shows a fault.
-  while (visit.drive([&] { return WG_DRIVER(cuStreamQuery)(context.own_stream); }) != CUDA_ERROR_DEINITIALIZED && !context.lost) {
+  while (visit.drive([&] { return WG_DRIVER(cuStreamQuery)(context.own_stream); }) != CUDA_ERROR_DEINITIALIZED &&
+         !context.lost) {
     context.watch->poll();
     if (context.watch->idle()) break;
     if (std::chrono::steady_clock::now() > deadline) {
@@ -39,7 +40,8 @@ void finish(Visit& visit, GpuContext& context, bool live) {
   std::vector<BufferPtr> buffers = context.watch->take_uninspected();
   const order::Clock& done = visit.call.platform.executor->host_clock();
   if (live) {
-    visit.call.platform.memory.for_each_live([&](memory::Allocation& allocation) { buffers.push_back(buffer_of(allocation)); });
+    visit.call.platform.memory.for_each_live(
+        [&](memory::Allocation& allocation) { buffers.push_back(buffer_of(allocation)); });
   }
   // Canaries whose writing nobody has waited for may not be there yet.
   std::erase_if(buffers, [&](const BufferPtr& buffer) { return !done.covers(buffer->armed); });
@@ -78,10 +80,12 @@ void finish_work(Visit& visit, bool live) {
 
 void finish_at_exit() {
   const auto at_exit = [](int /*status*/, void* /*unused*/) {
-    Visit::run("exit", false, [] { return CUDA_SUCCESS; }, [](Visit& visit) {
-      finish_work(visit, true);
-      visit.mirror.exiting = true;
-    });
+    Visit::run(
+        "exit", false, [] { return CUDA_SUCCESS; },
+        [](Visit& visit) {
+          finish_work(visit, true);
+          visit.mirror.exiting = true;
+        });
   };
   on_exit(at_exit, nullptr);
 }
@@ -94,7 +98,8 @@ void end_context(Visit& visit, CUcontext context) {
 
 void end_primary_context(Visit& visit, CUdevice device, bool resets) {
   const auto primary = visit.mirror.primary_contexts.find(device);
-  GpuContext* known = primary != visit.mirror.primary_contexts.end() ? known_context(visit, primary->second.handle) : nullptr;
+  GpuContext* known =
+      primary != visit.mirror.primary_contexts.end() ? known_context(visit, primary->second.handle) : nullptr;
   // Libraries retain and release it as they please, and only the last release waits.
   const bool is_last = primary != visit.mirror.primary_contexts.end() && (resets || --primary->second.retains == 0);
   if (known != nullptr && is_last && !visit.mirror.exiting) finish(visit, *known, true);

@@ -43,29 +43,34 @@ std::string escaped(std::string_view name) {
 /// How to get from a launch to a line of its kernel.
 std::string next_step(const device::Platform& platform, const Suspect& launch) {
   const Framework framework = launch.operation->stack.framework();
-  const bool compiled_here = framework == Framework::kTriton || framework == Framework::kCuPy || framework == Framework::kNumba;
+  const bool compiled_here =
+      framework == Framework::kTriton || framework == Framework::kCuPy || framework == Framework::kNumba;
   const bool has_ptx = compiled_here || launch.kernel->definition() != nullptr;
   if (!has_ptx && is_vendors(*launch.operation))
-    return "this kernel is a library's: check the sizes, strides and indices that the call was given against its buffers";
-  if (launch.operation->graph_launch != 0) return "to find the line, launch the kernel outside a graph, and check it again";
-  const std::string command = fmt::format(
-      "warpgrind --on gpu --capture launch.wgc --kernel {} --launch-skip {} -- {}",
-      shell_word('^' + escaped(check::LaunchFilter::short_name(launch.kernel->info)) + '$'), launch.ordinal,
-      platform.options.command.empty() ? "PROGRAM" : platform.options.command);
-  return fmt::format("to find the line, {}capture this launch in a second run, which `warpgrind debug` can then open on any machine: `{}`",
-                     has_ptx ? "" : "rebuild with PTX (`warpgrind build --ptx -- COMMAND`), and ", command);
+    return "this kernel is a library's: check the sizes, strides and indices that the call was given against its "
+           "buffers";
+  if (launch.operation->graph_launch != 0)
+    return "to find the line, launch the kernel outside a graph, and check it again";
+  const std::string command =
+      fmt::format("warpgrind --on gpu --capture launch.wgc --kernel {} --launch-skip {} -- {}",
+                  shell_word('^' + escaped(check::LaunchFilter::short_name(launch.kernel->info)) + '$'), launch.ordinal,
+                  platform.options.command.empty() ? "PROGRAM" : platform.options.command);
+  return fmt::format(
+      "to find the line, {}capture this launch in a second run, which `warpgrind debug` can then open on any machine: "
+      "`{}`",
+      has_ptx ? "" : "rebuild with PTX (`warpgrind build --ptx -- COMMAND`), and ", command);
 }
 
 const Pointer* find_stale(const Suspect& launch) {
-  const auto stale = std::ranges::max_element(launch.pointers, {}, [](const Pointer& pointer) {
-    return std::pair(pointer.freed != nullptr, pointer.warns);
-  });
+  const auto stale = std::ranges::max_element(
+      launch.pointers, {}, [](const Pointer& pointer) { return std::pair(pointer.freed != nullptr, pointer.warns); });
   return stale != launch.pointers.end() && stale->freed ? &*stale : nullptr;
 }
 
 Finding stale_finding(const Suspect& launch, const Pointer& pointer, std::string_view deed) {
   Finding finding = finding_on(launch, Kind::kUseAfterFree);
-  finding.message = fmt::format("{} {} {} that has been freed", name_of(launch), deed, memory::describe(*pointer.freed));
+  finding.message =
+      fmt::format("{} {} {} that has been freed", name_of(launch), deed, memory::describe(*pointer.freed));
   add_launch(finding, launch, fmt::format("launched here, with the stale pointer in {}", place_of(launch, pointer)));
   memory::add_life_story(finding.sites, *pointer.freed);
   finding.help = "keep the memory alive until the launch has been enqueued";
@@ -84,16 +89,18 @@ void list_buffers(Finding& finding, const Suspect& launch) {
   }
   std::ranges::stable_sort(pointers, {}, room);
   if (pointers.size() > kMostListed) {
-    finding.notes.push_back(fmt::format("it is given {}, and these are the shortest", counted(pointers.size(), "buffer")));
+    finding.notes.push_back(
+        fmt::format("it is given {}, and these are the shortest", counted(pointers.size(), "buffer")));
     pointers.resize(kMostListed);
   }
   for (const Pointer* pointer : pointers) {
     const memory::Allocation& story = pointer->buffer->story;
     const auto offset = static_cast<int64_t>(pointer->at - story.base);
-    finding.sites.push_back({"allocation",
-                             fmt::format("{} points to {}{}", place_of(launch, *pointer),
-                                         offset == 0 ? "" : fmt::format("byte {} of ", offset), memory::describe(story)),
-                             story.made.stack()});
+    finding.sites.push_back(
+        {"allocation",
+         fmt::format("{} points to {}{}", place_of(launch, *pointer),
+                     offset == 0 ? "" : fmt::format("byte {} of ", offset), memory::describe(story)),
+         story.made.stack()});
   }
 }
 
@@ -101,7 +108,8 @@ Finding describe_fault(CUresult result, const Suspect& launch) {
   const bool illegal = result == CUDA_ERROR_ILLEGAL_ADDRESS;
   if (const Pointer* stale = find_stale(launch); illegal && stale != nullptr) {
     Finding finding = stale_finding(launch, *stale, "faults on");
-    finding.why = "the launch was given a pointer into freed memory. warpgrind had unmapped that, and the launch faulted.";
+    finding.why =
+        "the launch was given a pointer into freed memory. warpgrind had unmapped that, and the launch faulted.";
     return finding;
   }
   Finding finding = finding_on(launch, Kind::kApiError);
@@ -149,7 +157,8 @@ void report_overwrite(device::Platform& platform, std::span<Suspect> launches, c
   // In a graph, several may have been given the buffer.
   std::vector<std::pair<Suspect*, Pointer*>> users;
   for (Suspect& launch : launches) {
-    const auto pointer = std::ranges::find(launch.pointers, &buffer, [](const Pointer& each) { return each.buffer.get(); });
+    const auto pointer =
+        std::ranges::find(launch.pointers, &buffer, [](const Pointer& each) { return each.buffer.get(); });
     if (pointer != launch.pointers.end()) users.emplace_back(&launch, &*pointer);
   }
   const memory::Allocation& story = buffer.story;
@@ -157,17 +166,20 @@ void report_overwrite(device::Platform& platform, std::span<Suspect> launches, c
       at < story.base ? "before the start of " + memory::describe(story)
                       : fmt::format("past the end of {}, at byte {}", memory::describe(story), at - story.base);
   if (users.empty()) {
-    Finding finding{.kind = Kind::kOutOfBounds,
-                    .message = "a kernel has written " + where,
-                    .why = "the canary there has changed. No launch that had the buffer among its arguments did that, so it "
-                           "was reached through a pointer in memory, or from another buffer."};
+    Finding finding{
+        .kind = Kind::kOutOfBounds,
+        .message = "a kernel has written " + where,
+        .why =
+            "the canary there has changed. No launch that had the buffer among its arguments did that, so it "
+            "was reached through a pointer in memory, or from another buffer."};
     memory::add_life_story(finding.sites, story);
     if (noticed) finding.notes.emplace_back("it was noticed when the buffer was freed, or when the program ended");
     return platform.sink.finding(std::move(finding));
   }
   const auto [launch, pointer] = users.front();
   if (launch->explained) return;
-  Finding finding = pointer->freed ? stale_finding(*launch, *pointer, "writes to") : finding_on(*launch, Kind::kOutOfBounds);
+  Finding finding =
+      pointer->freed ? stale_finding(*launch, *pointer, "writes to") : finding_on(*launch, Kind::kOutOfBounds);
   pointer->warns = false;
   if (!pointer->freed) {
     finding.message = fmt::format("{} writes {}", name_of(*launch), where);
@@ -177,7 +189,8 @@ void report_overwrite(device::Platform& platform, std::span<Suspect> launches, c
     finding.help = next_step(platform, *launch);
   }
   for (size_t other = 1; other < std::min(users.size(), kMostListed); ++other)
-    finding.notes.push_back(fmt::format("{}, in the same graph, may have done it instead", name_of(*users[other].first)));
+    finding.notes.push_back(
+        fmt::format("{}, in the same graph, may have done it instead", name_of(*users[other].first)));
   platform.sink.finding(std::move(finding));
 }
 
@@ -186,9 +199,10 @@ void report_stale_pointers(device::Platform& platform, const Suspect& launch) {
     if (!pointer.warns || launch.explained) continue;
     Finding finding = stale_finding(launch, pointer, "is given a pointer into");
     finding.severity = report::Severity::kWarning;
-    finding.why = pointer.buffer->slot->mapped
-                      ? "the launch did not write there, but this memory could not be unmapped to show a read."
-                      : "the memory was unmapped, and the launch did not fault. With other inputs it may use the pointer.";
+    finding.why =
+        pointer.buffer->slot->mapped
+            ? "the launch did not write there, but this memory could not be unmapped to show a read."
+            : "the memory was unmapped, and the launch did not fault. With other inputs it may use the pointer.";
     platform.sink.finding(std::move(finding));
   }
 }
@@ -201,9 +215,10 @@ void report_fault(device::Platform& platform, CUresult result, std::vector<const
     const Pointer* stale = find_stale(*launch);
     return std::pair(stale == nullptr || !stale->warns, is_vendors(*launch->operation));
   });
-  Finding finding{.kind = result == CUDA_ERROR_ILLEGAL_ADDRESS ? Kind::kOutOfBounds : Kind::kApiError,
-                  .message = fmt::format("the GPU has failed with {}, while no launch was pending", gpu::name_of(result)),
-                  .sites = {{"call", "it shows here", noticed.frames()}}};
+  Finding finding{
+      .kind = result == CUDA_ERROR_ILLEGAL_ADDRESS ? Kind::kOutOfBounds : Kind::kApiError,
+      .message = fmt::format("the GPU has failed with {}, while no launch was pending", gpu::name_of(result)),
+      .sites = {{"call", "it shows here", noticed.frames()}}};
   if (!running.empty()) finding = describe_fault(result, *running.front());
   if (!running.empty() && finding.help.empty()) finding.help = next_step(platform, *running.front());
   for (size_t other = 1; other < std::min(running.size(), kMostListed); ++other)

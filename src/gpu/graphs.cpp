@@ -51,7 +51,8 @@ Graphs::Work work_of(Visit& visit, CUgraphNode node, CUgraphNodeType type) {
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
       return Graphs::SignalNode{};
     default:
-      if (type == kConditionalNode) visit.call.platform.sink.skipped("the body of a graph's conditional node was not followed");
+      if (type == kConditionalNode)
+        visit.call.platform.sink.skipped("the body of a graph's conditional node was not followed");
       return {};
   }
 }
@@ -83,7 +84,8 @@ std::vector<std::pair<CUgraphNode, std::vector<CUgraphNode>>> in_order(CUgraph g
   }
   for (size_t next = 0; next < ordered.size(); ++next) {
     for (CUgraphNode child : links[ordered[next].first].children) {
-      if (Links& own = links[child]; ++own.placed_parents == own.parents.size()) ordered.emplace_back(child, own.parents);
+      if (Links& own = links[child]; ++own.placed_parents == own.parents.size())
+        ordered.emplace_back(child, own.parents);
     }
   }
   return ordered;
@@ -98,7 +100,8 @@ void Graphs::note_captured(Visit& visit, CUstream stream) {
   size_t count = 0;
   const auto ask = WG_DRIVER_AS("cuStreamGetCaptureInfo_v3", CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
                                 const CUgraphNode**, const void**, size_t*);
-  if (ask(visit.explicit_handle(stream), &status, nullptr, nullptr, &last, &edge_data, &count) != CUDA_SUCCESS || count != 1)
+  if (ask(visit.explicit_handle(stream), &status, nullptr, nullptr, &last, &edge_data, &count) != CUDA_SUCCESS ||
+      count != 1)
     return;
   if (captured_.size() == kMostRememberedNodes) captured_.clear();
   captured_[*last] = visit.call.stack();
@@ -111,12 +114,17 @@ Graphs::Work Graphs::kernel_work(Visit& visit, const void* parameters, bool may_
   auto* handle = given.func != nullptr ? given.func : reinterpret_cast<CUfunction>(given.kern);
   KernelPtr kernel = context != nullptr ? visit.mirror.kernels->find(handle, context->device.architecture) : nullptr;
   if (!kernel) return {};
-  return KernelNode{kernel,
-                    {0, {given.gridDimX, given.gridDimY, given.gridDimZ}, {given.blockDimX, given.blockDimY, given.blockDimZ}, given.sharedMemBytes},
-                    parameters_of(*kernel, {given.kernelParams, given.kernelParams == nullptr ? given.extra : nullptr})};
+  return KernelNode{
+      kernel,
+      {0,
+       {given.gridDimX, given.gridDimY, given.gridDimZ},
+       {given.blockDimX, given.blockDimY, given.blockDimZ},
+       given.sharedMemBytes},
+      parameters_of(*kernel, {given.kernelParams, given.kernelParams == nullptr ? given.extra : nullptr})};
 }
 
-std::vector<size_t> Graphs::read(Visit& visit, CUgraph graph, const std::vector<size_t>& entry, std::vector<Node>& nodes) {
+std::vector<size_t> Graphs::read(Visit& visit, CUgraph graph, const std::vector<size_t>& entry,
+                                 std::vector<Node>& nodes) {
   std::unordered_map<CUgraphNode, size_t> numbers;
   std::vector<size_t> added;
   for (const auto& [handle, parents] : in_order(graph)) {
@@ -187,7 +195,8 @@ void Graphs::launch(Visit& visit, CUgraphExec exec, CUstream stream) {
     for (const size_t parent : node.parents) slot.clock.join(clocks[parent]);
     const Work none, &work = node.enabled ? node.work : none;
     if (const auto* kernel = std::get_if<KernelNode>(&work)) {
-      operations.push_back(launches.emplace_back(mirror_launch(slot, kernel->kernel, kernel->shape, kernel->parameters)).operation);
+      operations.push_back(
+          launches.emplace_back(mirror_launch(slot, kernel->kernel, kernel->shape, kernel->parameters)).operation);
       if (visit.mirror.deep_checks) visit.mirror.deep_checks->pass_over_in_graph(*kernel->kernel);
     } else if (const auto* copy = std::get_if<device::CopyWork>(&work)) {
       operations.push_back(mirror_copy(slot, *copy));

@@ -29,7 +29,8 @@ Image::Image(const void* data) {
   if (Dl_info object{}; dladdr(data, &object) != 0 && object.dli_fname != nullptr) {
     lasting_ = data;
     // The loader knows the executable only by the name that it was started with.
-    origin = std::string_view(object.dli_fname).find(".so") != std::string_view::npos ? object.dli_fname : own_executable();
+    origin =
+        std::string_view(object.dli_fname).find(".so") != std::string_view::npos ? object.dli_fname : own_executable();
     return;
   }
   try {
@@ -78,7 +79,8 @@ const ptx::Definition* Kernel::definition() const {
 }
 
 size_t Kernel::parameter_at(uint32_t offset) const {
-  return std::ranges::upper_bound(info.parameters, offset, {}, &engine::Parameter::offset) - info.parameters.begin() - 1;
+  return std::ranges::upper_bound(info.parameters, offset, {}, &engine::Parameter::offset) - info.parameters.begin() -
+         1;
 }
 
 std::string_view Kernel::type_of(size_t parameter) const {

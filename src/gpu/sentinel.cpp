@@ -98,11 +98,13 @@ Sentinel::Sentinel() {
   void* memory = nullptr;
   require_success(WG_DRIVER(cuModuleLoadData)(&module, kPtx), "compile its kernel for canaries");
   require_success(WG_DRIVER(cuModuleGetFunction)(&function_, module, "warpgrind_sentinel"), "load its own kernel");
-  require_success(WG_DRIVER(cuMemHostAlloc)(&memory, sizeof(Board), CU_MEMHOSTALLOC_DEVICEMAP), "allocate pinned memory");
+  require_success(WG_DRIVER(cuMemHostAlloc)(&memory, sizeof(Board), CU_MEMHOSTALLOC_DEVICEMAP),
+                  "allocate pinned memory");
   board_ = new (memory) Board{};
 }
 
-CUresult Sentinel::launch(CUstream stream, uint64_t stream_id, uint32_t serial, std::span<const Canary> canaries) const {
+CUresult Sentinel::launch(CUstream stream, uint64_t stream_id, uint32_t serial,
+                          std::span<const Canary> canaries) const {
   std::array<uint64_t, kMostCanaries> ranges{};
   for (size_t index = 0; const Canary& canary : canaries) ranges[index++] = canary.at << 16 | canary.bytes;
   void* progress = &board_->progress[stream_id % board_->progress.size()];
@@ -122,7 +124,8 @@ std::vector<Sentinel::Hit> Sentinel::take_hits() {
   board_->any_hit = 0;
   for (std::atomic<uint64_t>& entry : board_->hits) {
     const uint64_t hit = entry != 0 ? entry.exchange(0) : 0;
-    if (hit != 0) hits.push_back({static_cast<uint32_t>(hit >> 32), static_cast<uint16_t>(hit >> 16), static_cast<uint16_t>(hit)});
+    if (hit != 0)
+      hits.push_back({static_cast<uint32_t>(hit >> 32), static_cast<uint16_t>(hit >> 16), static_cast<uint16_t>(hit)});
   }
   return hits;
 }

@@ -1,9 +1,9 @@
 // The memory that allocations are placed in, made with the virtual memory API.
 //
 // A guarded slot is whole granules (2 MiB) between two long unmapped ranges, and its allocation lies at its end. Making
-// one takes a tenth of a millisecond, so freed slots are kept. They rest for some hundreds of frees before they are used
-// again, and until then a pointer into one is known to be stale. Small allocations beyond a budget get cells, which
-// share a granule and have only canaries between them.
+// one takes a tenth of a millisecond, so freed slots are kept. They rest for some hundreds of frees before they are
+// used again, and until then a pointer into one is known to be stale. Small allocations beyond a budget get cells,
+// which share a granule and have only canaries between them.
 #pragma once
 
 #include <cstdint>

@@ -85,7 +85,8 @@ void add_shape(capture::Snapshot& snapshot, const LaunchRequest& request, CUfunc
   int per_sm = 0;
   const uint64_t threads = request.block.volume();
   if (threads != 0 && threads <= device::kMostBlockThreads) {
-    WG_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor)(&per_sm, function, static_cast<int>(threads), request.dynamic_shared);
+    WG_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor)(&per_sm, function, static_cast<int>(threads),
+                                                           request.dynamic_shared);
   }
   snapshot.resident_blocks = uint64_t{snapshot.sm_count} * per_sm;
 }
@@ -95,8 +96,9 @@ void add_shape(capture::Snapshot& snapshot, const LaunchRequest& request, CUfunc
 void download(GpuContext& context, const capture::Buffer& buffer, uint8_t* to, const TensorMaps* maps) {
   if (buffer.size == 0) return;
   const OwnCalls own(context.real);
-  require_success(WG_DRIVER(cuMemcpyAsync)(reinterpret_cast<CUdeviceptr>(to), buffer.base, buffer.size, context.own_stream),
-                  "read a launch's memory");
+  require_success(
+      WG_DRIVER(cuMemcpyAsync)(reinterpret_cast<CUdeviceptr>(to), buffer.base, buffer.size, context.own_stream),
+      "read a launch's memory");
   require_success(WG_DRIVER(cuStreamSynchronize)(context.own_stream), "read a launch's memory");
   const uint64_t skipped = std::min(-buffer.base % kMapAlignment, buffer.size);
   if (maps != nullptr) maps->translate({to + skipped, buffer.size - skipped}, kMapAlignment);
@@ -112,27 +114,30 @@ capture::Snapshot take_snapshot(Visit& visit, GpuContext& context, const Suspect
     WG_DRIVER(cuCtxGetLimit)(&value, which);
     return value;
   };
-  capture::Snapshot snapshot{.gpu = device.name,
-                             .architecture = std::min(device.architecture, kNewestArchitecture),
-                             .sm_count = static_cast<uint32_t>(device.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
-                             .stack_bytes = limit(CU_LIMIT_STACK_SIZE),
-                             .heap_bytes = limit(CU_LIMIT_MALLOC_HEAP_SIZE),
-                             .ptx = image.units(device.architecture, launch.operation->stack),
-                             .kernel = launch.kernel->info.name,
-                             .shape = launch.operation->launch.value_or(report::LaunchShape{}),
-                             .sample_blocks = kDefaultSample,
-                             .parameters = laid_out_for_engine(*launch.kernel, parameters),
-                             .stack = launch.operation->stack.frames()};
+  capture::Snapshot snapshot{
+      .gpu = device.name,
+      .architecture = std::min(device.architecture, kNewestArchitecture),
+      .sm_count = static_cast<uint32_t>(device.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
+      .stack_bytes = limit(CU_LIMIT_STACK_SIZE),
+      .heap_bytes = limit(CU_LIMIT_MALLOC_HEAP_SIZE),
+      .ptx = image.units(device.architecture, launch.operation->stack),
+      .kernel = launch.kernel->info.name,
+      .shape = launch.operation->launch.value_or(report::LaunchShape{}),
+      .sample_blocks = kDefaultSample,
+      .parameters = laid_out_for_engine(*launch.kernel, parameters),
+      .stack = launch.operation->stack.frames()};
   if (const uint64_t asked = visit.call.platform.options.sample_blocks) snapshot.sample_blocks = asked;
   CUfunction function = function_of(*launch.kernel, request.function);
   add_shape(snapshot, request, function);
   add_variables(snapshot, *image.linker(device.architecture), function);
   if (maps != nullptr) maps->translate(snapshot.parameters, sizeof(Address));
   visit.call.hold_memory();
-  capture::gather(snapshot, visit.call.platform.memory, [&](capture::Buffer& buffer, const memory::Allocation* allocation) {
-    download(context, buffer, buffer.bytes.get(), maps);
-    if (allocation != nullptr && buffer_of(*allocation)->slot) buffer.undefined = unwritten_ranges(buffer);
-  });
+  capture::gather(snapshot, visit.call.platform.memory,
+                  [&](capture::Buffer& buffer, const memory::Allocation* allocation) {
+                    download(context, buffer, buffer.bytes.get(), maps);
+                    if (allocation != nullptr && buffer_of(*allocation)->slot)
+                      buffer.undefined = unwritten_ranges(buffer);
+                  });
   return snapshot;
 }
 

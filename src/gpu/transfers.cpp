@@ -24,8 +24,14 @@ Address base_of(CUmemorytype type, const void* host, CUdeviceptr device) {
 
 template <class Copy>
 device::CopyWork rows_of(const Copy& copy) {
-  return {{.base = base_of(copy.dstMemoryType, copy.dstHost, copy.dstDevice), .pitch = copy.dstPitch, .x = copy.dstXInBytes, .y = copy.dstY},
-          {.base = base_of(copy.srcMemoryType, copy.srcHost, copy.srcDevice), .pitch = copy.srcPitch, .x = copy.srcXInBytes, .y = copy.srcY},
+  return {{.base = base_of(copy.dstMemoryType, copy.dstHost, copy.dstDevice),
+           .pitch = copy.dstPitch,
+           .x = copy.dstXInBytes,
+           .y = copy.dstY},
+          {.base = base_of(copy.srcMemoryType, copy.srcHost, copy.srcDevice),
+           .pitch = copy.srcPitch,
+           .x = copy.srcXInBytes,
+           .y = copy.srcY},
           {copy.WidthInBytes, copy.Height}};
 }
 
@@ -104,13 +110,18 @@ void run(Visit& visit, const GpuStream& stream, device::Slot& slot, OperationPtr
 
 }  // namespace
 
-device::CopyWork linear_copy(Address to, Address from, uint64_t bytes) { return {{.base = to}, {.base = from}, {bytes}}; }
+device::CopyWork linear_copy(Address to, Address from, uint64_t bytes) {
+  return {{.base = to}, {.base = from}, {bytes}};
+}
 device::CopyWork copy_work(const CUDA_MEMCPY2D& copy) { return rows_of(copy); }
 device::CopyWork copy_work(const CUDA_MEMCPY3D& copy) { return slices_of(copy); }
 device::CopyWork copy_work(const CUDA_MEMCPY3D_PEER& copy) { return slices_of(copy); }
 
 device::FillWork fill_work(const CUDA_MEMSET_NODE_PARAMS& fill) {
-  return {{.base = fill.dst, .pitch = fill.pitch}, {fill.width * fill.elementSize, fill.height}, fill.value, fill.elementSize};
+  return {{.base = fill.dst, .pitch = fill.pitch},
+          {fill.width * fill.elementSize, fill.height},
+          fill.value,
+          fill.elementSize};
 }
 
 void copy(Visit& visit, std::span<const device::CopyWork> copies, std::optional<CUstream> stream) {

@@ -24,7 +24,8 @@ void Watch::send(Visit& visit, CUstream stream, uint64_t stream_id, Batch batch)
     CUresult each = CUDA_SUCCESS;
     for (uint32_t part = 0; part < count && each == CUDA_SUCCESS; ++part) {
       const std::span rest = std::span(canaries).subspan(part * Sentinel::kMostCanaries);
-      each = sentinel_.launch(stream, stream_id, first + part, rest.first(std::min(rest.size(), Sentinel::kMostCanaries)));
+      each =
+          sentinel_.launch(stream, stream_id, first + part, rest.first(std::min(rest.size(), Sentinel::kMostCanaries)));
     }
     return each;
   });
@@ -39,7 +40,8 @@ void Watch::follow(Visit& visit, const GpuStream& stream, std::vector<Suspect> l
     for (const Pointer& pointer : launch.pointers) {
       const Buffer& buffer = *pointer.buffer;
       const bool own_device = buffer.story.device == stream.context.device.ordinal;
-      if (!pointer.freed && buffer.holds_slot() && own_device && clock.covers(buffer.armed)) buffers.push_back(pointer.buffer);
+      if (!pointer.freed && buffer.holds_slot() && own_device && clock.covers(buffer.armed))
+        buffers.push_back(pointer.buffer);
     }
   }
   std::ranges::sort(buffers);

@@ -21,7 +21,8 @@ using engine::Launch;
 /// For when no debugger is attached.
 class PlainLaunch final : public device::DebuggedLaunch {
  public:
-  PlainLaunch(capture::Stage& stage, const engine::LaunchSpec& spec) : launch_(stage.engine, spec, stage.checks.observe(spec, {})) {}
+  PlainLaunch(capture::Stage& stage, const engine::LaunchSpec& spec)
+      : launch_(stage.engine, spec, stage.checks.observe(spec, {})) {}
 
   Launch::State run() override { return launch_.run(); }
   void declare_deadlock() override { launch_.declare_deadlock(); }
@@ -50,7 +51,8 @@ void replay(device::Platform& platform, const char* path) {
   while (state == Launch::State::kRunning) state = launch->run();
   if (state == Launch::State::kStalled) {
     if (launch->latest().polls_host_memory() || (sampled && launch->latest().polls_global_memory())) {
-      platform.sink.skipped(fmt::format("`{}` stopped where it waits for the host, or for blocks that did not run", name));
+      platform.sink.skipped(
+          fmt::format("`{}` stopped where it waits for the host, or for blocks that did not run", name));
     } else {
       launch->declare_deadlock();
     }
@@ -58,7 +60,8 @@ void replay(device::Platform& platform, const char* path) {
   const std::string output = launch->latest().take_output(), error_output = launch->latest().take_error_output();
   std::fwrite(output.data(), 1, output.size(), stdout);
   std::fwrite(error_output.data(), 1, error_output.size(), stderr);
-  if (state == Launch::State::kDone && launch->latest().outcome() == engine::Outcome::kSuccess) stage.check_leftovers(spec);
+  if (state == Launch::State::kDone && launch->latest().outcome() == engine::Outcome::kSuccess)
+    stage.check_leftovers(spec);
 }
 
 }  // namespace

@@ -10,8 +10,8 @@ namespace wg::ptx {
 
 /// Of a kernel and of all that it can call.
 struct Traits {
-  bool inexact = false;        // the manual leaves the last bits of some result open
-  bool unrepeatable = false;   // it can see clocks, SM numbers, or addresses that no caller chose
+  bool inexact = false;       // the manual leaves the last bits of some result open
+  bool unrepeatable = false;  // it can see clocks, SM numbers, or addresses that no caller chose
   bool uses_atomics = false;
   bool uses_textures = false;  // or surfaces
   bool uses_tensor_maps = false;

@@ -465,7 +465,8 @@ Race RaceChecker::describe(const Current& current, const Record& older, uint32_t
   race.converged &= comparable || older.actor == current.warp;
   using Reason = Race::Reason;
   const bool sums = older.use == Use::kAtomic && current.record.use == Use::kAtomic && !older.strong;
-  race.reason = sums ? Reason::kUnorderedSum : agent != Agent::kThread                 ? Reason::kInFlight
+  race.reason = sums                                    ? Reason::kUnorderedSum
+                : agent != Agent::kThread               ? Reason::kInFlight
                 : older.strong && current.record.strong ? Reason::kNarrowScope
                 : engine::has_lane(current.state->order.pending_for(current.warp, lane, older.stamp()), other_lane)
                     ? Reason::kNoAcquire

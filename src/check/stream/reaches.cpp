@@ -41,7 +41,8 @@ bool suggests_parts(const Reach& one, const Reach& other) {
 /// cuDNN spreads one call over streams of its own, whose kernels share buffers in ways that only it knows.
 bool is_librarys_own(const Operation& one, const Operation& other) {
   const auto is_nvidias = [](binary::HostStack stack) { return stack.framework() == Framework::kNvidia; };
-  return is_nvidias(one.stack) && is_nvidias(other.stack) && (is_nvidias(one.stream->made) || is_nvidias(other.stream->made));
+  return is_nvidias(one.stack) && is_nvidias(other.stack) &&
+         (is_nvidias(one.stream->made) || is_nvidias(other.stream->made));
 }
 
 bool surely_writes(const Reaches::Side& side) { return !side.actor.vague && side.use == Use::kWrite; }

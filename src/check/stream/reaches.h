@@ -52,7 +52,8 @@ class Reaches {
   static std::optional<Side> side_of(const OperationPtr& operation, const Reach& reach);
 
   /// Returns its clashes with the earlier operations that pass `is_open`. Those in `settled` are dropped.
-  std::vector<Clash> add(const OperationPtr& operation, const Reach& reach, const order::Clock& settled, Filter is_open);
+  std::vector<Clash> add(const OperationPtr& operation, const Reach& reach, const order::Clock& settled,
+                         Filter is_open);
   /// Of the operations that pass `is_open`, the one that most surely uses the allocation.
   std::optional<Side> find_user(uint64_t allocation_id, Filter is_open) const;
   void forget(uint64_t allocation_id) { allocations_.erase(allocation_id); }

@@ -7,8 +7,8 @@
 
 #include <filesystem>
 
-#include "cli/debug/console.h"
 #include "capture/file.h"
+#include "cli/debug/console.h"
 #include "cli/debug/dap_link.h"
 #include "cli/run/captures.h"
 #include "cli/run/program.h"

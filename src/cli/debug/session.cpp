@@ -37,7 +37,8 @@ void check_condition(const std::string& condition) {
     throw InputError("a condition cannot assign; to compare, write `==`");
 }
 
-Session::Session(RunSettings settings) : settings(std::move(settings)), sources(current_folder(), this->settings.recorded_sources) {
+Session::Session(RunSettings settings)
+    : settings(std::move(settings)), sources(current_folder(), this->settings.recorded_sources) {
   this->settings.progress = 0;
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that `kill` finds the orphans
 }

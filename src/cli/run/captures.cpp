@@ -21,12 +21,14 @@ void check_capture_path(const RunSettings& settings) {
   const std::string& path = settings.options.capture;
   if (path.empty()) return;
   struct stat status{};
-  if (stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) throw UsageError("cannot write " + path + ": it is a folder");
+  if (stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode))
+    throw UsageError("cannot write " + path + ": it is a folder");
   if (access(path.substr(0, path.rfind('/') + 1).c_str(), W_OK) != 0)
     throw UsageError("cannot write " + path + ": " + std::strerror(errno));
 }
 
-void complete_capture(const std::string& draft, const std::string& path, const std::function<void(report::Stack&)>& resolve) {
+void complete_capture(const std::string& draft, const std::string& path,
+                      const std::function<void(report::Stack&)>& resolve) {
   capture::publish_draft(draft, path, [&](capture::Snapshot& snapshot) {
     report::Sources judge("");
     std::set<std::string> files;
@@ -55,8 +57,11 @@ void complete_capture(const std::string& draft, const std::string& path, const s
 void prepare_replay(RunSettings& settings) {
   RunOptions& options = settings.options;
   if (settings.command.size() > 1) throw UsageError("a capture takes no arguments; options go before it");
-  if (options.on_gpu || !options.capture.empty() || settings.launches || !settings.timelines.empty() || !settings.coverage.empty())
-    throw UsageError("a capture is one launch for the engine: it takes none of --on gpu, --capture, --launches, --timeline and --coverage");
+  if (options.on_gpu || !options.capture.empty() || settings.launches || !settings.timelines.empty() ||
+      !settings.coverage.empty())
+    throw UsageError(
+        "a capture is one launch for the engine: it takes none of --on gpu, --capture, --launches, --timeline and "
+        "--coverage");
   capture::Snapshot snapshot = capture::read_capture(settings.command[0], capture::Contents::kVerify);
   options.checks.stream = options.checks.leak = false;
   if (snapshot.architecture != 90) options.arch = fmt::format("sm_{}", snapshot.architecture);

@@ -14,7 +14,8 @@ namespace wg::cli {
 void check_capture_path(const RunSettings& settings);
 
 /// Gives a draft its resolved stacks and its sources, and moves it to `path`. Throws InputError.
-void complete_capture(const std::string& draft, const std::string& path, const std::function<void(report::Stack&)>& resolve);
+void complete_capture(const std::string& draft, const std::string& path,
+                      const std::function<void(report::Stack&)>& resolve);
 
 /// For a command that is a capture: reads it through, and fills in what the settings take from it. Throws UsageError
 /// or InputError.

@@ -130,7 +130,8 @@ void Collector::take(const report::Captured& captured) try {
     return note("several processes had a launch to capture, and the first was kept");
   }
   complete_capture(captured.draft, path, [this](report::Stack& stack) { resolve(stack); });
-  note(fmt::format("the launch is saved; `warpgrind {0}` checks it, and `warpgrind debug {0}` debugs it", shell_word(sources_.shown_path(path))));
+  note(fmt::format("the launch is saved; `warpgrind {0}` checks it, and `warpgrind debug {0}` debugs it",
+                   shell_word(sources_.shown_path(path))));
 } catch (const InputError& error) {
   gap({.message = error.what()});
 }
@@ -308,7 +309,8 @@ void Collector::note(const std::string& text) {
 }
 
 void Collector::skipped(const std::string& what) {
-  if (report_.skipped.size() < kMostRemarks && std::ranges::count(report_.skipped, what) == 0) report_.skipped.push_back(what);
+  if (report_.skipped.size() < kMostRemarks && std::ranges::count(report_.skipped, what) == 0)
+    report_.skipped.push_back(what);
 }
 
 void Collector::program_exited(int code) {
@@ -373,7 +375,8 @@ void Collector::account_for_omissions() {
   }
   const RunOptions& options = settings_.options;
   if (!options.capture.empty() && !captured_ && report_.gaps.empty()) {
-    gap({.message = "no launch was captured", .help = "`--launches` lists the kernels; --kernel and --launch-skip choose one, which must have PTX"});
+    gap({.message = "no launch was captured",
+         .help = "`--launches` lists the kernels; --kernel and --launch-skip choose one, which must have PTX"});
   } else if (options.checks_deeply() && stats.deep_launches == 0 && report_.gaps.empty() && !settings_.merge) {
     skipped("no launch with PTX was chosen for a deep check");
   }

@@ -53,14 +53,15 @@ Variables preload_variables(const std::string& folder, const RunOptions& options
   const auto [own_folder, name] = library_for(folder, options);
   const std::string library = folder.find(' ') == std::string::npos ? own_folder + '/' + name : name;
   const report::VariableNames names = options.on_gpu ? report::kGpuVariables : report::kCpuVariables;
-  Variables variables{{"LD_PRELOAD", prepended("LD_PRELOAD", library)},
-          {"LD_LIBRARY_PATH", prepended("LD_LIBRARY_PATH", own_folder)},
-          // Its sitecustomize.py switches on the adapters for frameworks.
-          {"PYTHONPATH", prepended("PYTHONPATH", folder + "/python")},
-          // AddressSanitizer refuses to start behind a preloaded library, lest that one replace malloc. Ours does not.
-          {"ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0")},
-          {names.options, report::encode(options)},
-          {names.destination, report::encode(destination)}};
+  Variables variables{
+      {"LD_PRELOAD", prepended("LD_PRELOAD", library)},
+      {"LD_LIBRARY_PATH", prepended("LD_LIBRARY_PATH", own_folder)},
+      // Its sitecustomize.py switches on the adapters for frameworks.
+      {"PYTHONPATH", prepended("PYTHONPATH", folder + "/python")},
+      // AddressSanitizer refuses to start behind a preloaded library, lest that one replace malloc. Ours does not.
+      {"ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0")},
+      {names.options, report::encode(options)},
+      {names.destination, report::encode(destination)}};
   if (options.on_gpu) variables[report::kGpuPtxVariable] = options.checks_deeply() ? "1" : "0";
   return variables;
 }

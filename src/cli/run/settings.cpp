@@ -72,7 +72,8 @@ void declare_checks(CommandLine& line, RunSettings& settings, Choices& chosen) {
   line.option("--check", "LIST", "all (default), none, or any of memory,init,race,sync,stream,leak,api",
               [&](const std::string& value) { chosen.checks = parse_checks(value); });
   line.flag("--strict", "Also report same-value write races and any stored garbage", options.strict);
-  line.flag("--deterministic", "Also report floating-point atomic additions that nothing orders", options.deterministic);
+  line.flag("--deterministic", "Also report floating-point atomic additions that nothing orders",
+            options.deterministic);
   line.option("--kernel", "REGEX", "Check only the kernels whose name has a match; the others just run",
               [&](const std::string& value) { add_alternative(options.kernel, checked_regex(value)); });
   line.number("-s,--launch-skip", "Leave the first N matching launches unchecked", options.launch_skip);
@@ -133,12 +134,14 @@ void declare_activity(CommandLine& line, RunSettings& settings) {
 
 void declare_gpu(CommandLine& line, RunOptions& options) {
   line.heading("Captures, and a real GPU");
-  line.option("--capture", "FILE", "Save the first launch that --kernel and --launch-skip choose", [&](const std::string& value) {
-    if (value.empty() || value == "-" || is_stream(value)) throw UsageError("name a file");
-    options.capture = report::normal_path(value.starts_with('/') ? value : current_folder() + '/' + value);
-  });
+  line.option("--capture", "FILE", "Save the first launch that --kernel and --launch-skip choose",
+              [&](const std::string& value) {
+                if (value.empty() || value == "-" || is_stream(value)) throw UsageError("name a file");
+                options.capture = report::normal_path(value.starts_with('/') ? value : current_folder() + '/' + value);
+              });
   line.flag("--compare", "With --on gpu: run launches on the engine too, and compare the results", options.compare);
-  line.option("--guard-budget", "SIZE", "With --on gpu: what small allocations may waste on guards (default: 1/16 of it)",
+  line.option("--guard-budget", "SIZE",
+              "With --on gpu: what small allocations may waste on guards (default: 1/16 of it)",
               [&](const std::string& value) { options.guard_budget = value == "0" ? 0 : parse_size_option(value); });
 }
 
@@ -147,7 +150,8 @@ void check_mode(const RunSettings& settings) {
   const auto refuse = [](bool given, std::string_view name, std::string_view why) {
     if (given) throw UsageError(fmt::format("{} {}", name, why));
   };
-  refuse(!options.capture.empty() && settings.schedules > 1, "--capture", "takes one run, and --schedules makes several");
+  refuse(!options.capture.empty() && settings.schedules > 1, "--capture",
+         "takes one run, and --schedules makes several");
   if (!options.on_gpu) {
     refuse(options.compare, "--compare", "needs `--on gpu`");
     return refuse(options.guard_budget.has_value(), "--guard-budget", "needs `--on gpu`");
@@ -160,7 +164,8 @@ void check_mode(const RunSettings& settings) {
 }
 
 void check_outputs_differ(const RunSettings& settings) {
-  std::vector<std::string> files{settings.json, settings.sarif, settings.log_file, settings.coverage, settings.options.capture};
+  std::vector<std::string> files{settings.json, settings.sarif, settings.log_file, settings.coverage,
+                                 settings.options.capture};
   files.insert(files.end(), settings.timelines.begin(), settings.timelines.end());
   for (const std::string& file : settings.suppressions) {
     if (std::ranges::count(files, file) != 0)

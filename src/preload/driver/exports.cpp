@@ -37,8 +37,8 @@ extern "C" [[gnu::visibility("hidden")]] void* const kFunctions[] asm("wg_driver
 // One statement, so that the assembler counts the slots in the order above.
 asm(".pushsection .data.rel.ro; .balign 8; wg_driver_functions: .popsection\n"
     ".pushsection .text; .set .Lwg_slot, 0\n"
-#define WG_JUMP(name)                                 \
-  ".globl " name "; .type " name ", @function; " name \
+#define WG_JUMP(name)                                                     \
+  ".globl " name "; .type " name ", @function; " name                     \
   ": jmp *wg_driver_slots+.Lwg_slot(%rip); .set .Lwg_slot, .Lwg_slot+8\n" \
   ".pushsection .data.rel.ro; .quad " name "; .popsection\n"
 #define WG_ONE(name, version) WG_JUMP(#name)

@@ -16,8 +16,9 @@ constexpr int kOldestDriver = 12050;
 void initialise(Visit& visit, unsigned /*flags*/) {
   report::Sink& sink = visit.call.platform.sink;
   if (!visit.pass() && visit.result() != CUDA_ERROR_DEINITIALIZED && !gpu::is_sticky(visit.result())) {
-    return sink.gap({.message = fmt::format("there is no GPU for `--on gpu`: the driver answers {}", gpu::name_of(visit.result())),
-                     .help = "`warpgrind doctor` says why; without `--on gpu`, the program runs on the CPU"});
+    return sink.gap(
+        {.message = fmt::format("there is no GPU for `--on gpu`: the driver answers {}", gpu::name_of(visit.result())),
+         .help = "`warpgrind doctor` says why; without `--on gpu`, the program runs on the CPU"});
   }
   if (int version = 0; WG_DRIVER(cuDriverGetVersion)(&version) == CUDA_SUCCESS && version < kOldestDriver) {
     sink.gap({.message = fmt::format("`--on gpu` needs a driver for CUDA 12.5 or later, and this one is for {}.{}",

@@ -42,7 +42,8 @@ WG_HOOK_BOTH(cuMemcpy2DAsync_v2, _ptsz, copy_described_async<CUDA_MEMCPY2D>);
 WG_HOOK_BOTH(cuMemcpy3DAsync_v2, _ptsz, copy_described_async<CUDA_MEMCPY3D>);
 WG_HOOK_BOTH(cuMemcpy3DPeerAsync, _ptsz, copy_described_async<CUDA_MEMCPY3D_PEER>);
 
-void copy_peer(Visit& visit, Address to, CUcontext /*to_context*/, Address from, CUcontext /*from_context*/, size_t bytes) {
+void copy_peer(Visit& visit, Address to, CUcontext /*to_context*/, Address from, CUcontext /*from_context*/,
+               size_t bytes) {
   gpu::copy_between(visit, gpu::linear_copy(to, from, bytes));
 }
 WG_HOOK_BOTH(cuMemcpyPeer, _ptds, copy_peer);
@@ -52,7 +53,8 @@ void copy_peer_described(Visit& visit, const CUDA_MEMCPY3D_PEER* copy) {
 }
 WG_HOOK_BOTH(cuMemcpy3DPeer, _ptds, copy_peer_described);
 
-void copy_peer_async(Visit& visit, Address to, CUcontext /*to_context*/, Address from, CUcontext /*from_context*/, size_t bytes, CUstream stream) {
+void copy_peer_async(Visit& visit, Address to, CUcontext /*to_context*/, Address from, CUcontext /*from_context*/,
+                     size_t bytes, CUstream stream) {
   copy_linear(visit, to, from, bytes, stream);
 }
 WG_HOOK_BOTH(cuMemcpyPeerAsync, _ptsz, copy_peer_async);
@@ -75,8 +77,9 @@ WG_HOOK_BOTH(cuMemcpyHtoAAsync_v2, _ptsz, copy_to_array<CUstream>);
 
 /// The first form has one more argument, for the index of a failure.
 template <class... Failure>
-void copy_batch(Visit& visit, const Address* to, const Address* from, const size_t* bytes, size_t count, const void* /*attributes*/,
-                const size_t* /*starts*/, size_t /*attribute_count*/, Failure... /*failure*/, CUstream stream) {
+void copy_batch(Visit& visit, const Address* to, const Address* from, const size_t* bytes, size_t count,
+                const void* /*attributes*/, const size_t* /*starts*/, size_t /*attribute_count*/,
+                Failure... /*failure*/, CUstream stream) {
   if (to == nullptr || from == nullptr || bytes == nullptr) return;
   std::vector<device::CopyWork> copies(count);
   for (size_t index = 0; index < count; ++index) copies[index] = gpu::linear_copy(to[index], from[index], bytes[index]);

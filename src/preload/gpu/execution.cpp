@@ -53,19 +53,23 @@ WG_HOOK(cuModuleGetGlobal_v2, get_variable<memory::Kind::kVariable>);
 WG_HOOK(cuLibraryGetGlobal, get_variable<memory::Kind::kVariable>);
 WG_HOOK(cuLibraryGetManaged, get_variable<memory::Kind::kManaged>);
 
-void launch(Visit& visit, CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
-            unsigned block_z, unsigned shared, CUstream stream, void** arguments, void** extra) {
-  gpu::launch(visit, stream, {function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, {arguments, extra}});
+void launch(Visit& visit, CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+            unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void** arguments, void** extra) {
+  gpu::launch(visit, stream,
+              {function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, {arguments, extra}});
 }
 WG_HOOK_BOTH(cuLaunchKernel, _ptsz, launch);
 
-void launch_cooperative(Visit& visit, CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                        unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void** arguments) {
-  gpu::launch(visit, stream, {function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, {arguments}, true});
+void launch_cooperative(Visit& visit, CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared, CUstream stream,
+                        void** arguments) {
+  gpu::launch(visit, stream,
+              {function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, {arguments}, true});
 }
 WG_HOOK_BOTH(cuLaunchCooperativeKernel, _ptsz, launch_cooperative);
 
-void launch_configured(Visit& visit, const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) {
+void launch_configured(Visit& visit, const CUlaunchConfig* config, CUfunction function, void** arguments,
+                       void** extra) {
   if (config == nullptr) return;
   gpu::launch(visit, config->hStream,
               {.function = function,
@@ -90,11 +94,13 @@ WG_HOOK(cuLaunchGrid, kLaunchGrid);
 WG_HOOK(cuLaunchGridAsync, kLaunchGridAsync);
 WG_HOOK(cuLaunchCooperativeKernelMultiDevice, kLaunchOnMany);
 
-void encode_tensor_map(Visit& visit, void* result, unsigned type, unsigned rank, memory::Address address, const uint64_t* extents,
-                       const uint64_t* strides, const uint32_t* box, const uint32_t* steps, unsigned interleave, unsigned swizzle,
-                       unsigned /*promotion*/, unsigned fill) {
+void encode_tensor_map(Visit& visit, void* result, unsigned type, unsigned rank, memory::Address address,
+                       const uint64_t* extents, const uint64_t* strides, const uint32_t* box, const uint32_t* steps,
+                       unsigned interleave, unsigned swizzle, unsigned /*promotion*/, unsigned fill) {
   using engine::TensorMap;
-  if (!visit.mirror.deep_checks || !visit.pass() || type > static_cast<unsigned>(TensorMap::Element::kTf32Ftz) || rank - 1 >= TensorMap::kMaxRank) return;
+  if (!visit.mirror.deep_checks || !visit.pass() || type > static_cast<unsigned>(TensorMap::Element::kTf32Ftz) ||
+      rank - 1 >= TensorMap::kMaxRank)
+    return;
   TensorMap map{.address = address,
                 .rank = static_cast<uint8_t>(rank),
                 .element = static_cast<TensorMap::Element>(type),

@@ -46,7 +46,8 @@ void set_copy(Visit& visit, CUgraphExec exec, CUgraphNode node, const CUDA_MEMCP
 }
 WG_HOOK(cuGraphExecMemcpyNodeSetParams, set_copy);
 
-void set_fill(Visit& visit, CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* fill, CUcontext /*context*/) {
+void set_fill(Visit& visit, CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* fill,
+              CUcontext /*context*/) {
   if (visit.pass()) visit.mirror.graphs->set_work(exec, node, gpu::fill_work(*fill));
 }
 WG_HOOK(cuGraphExecMemsetNodeSetParams, set_fill);

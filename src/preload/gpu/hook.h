@@ -43,7 +43,7 @@ struct Thunk<Adapter, Name> {
 // The names are made into strings at once, since cuda.h has macros for many of them.
 #define WG_HOOK(name, adapter) WG_HOOK_AS(#name, false, adapter, __COUNTER__)
 /// With the twin whose null stream is the thread's own.
-#define WG_HOOK_BOTH(name, suffix, adapter)      \
+#define WG_HOOK_BOTH(name, suffix, adapter)       \
   WG_HOOK_AS(#name, false, adapter, __COUNTER__); \
   WG_HOOK_AS(#name #suffix, true, adapter, __COUNTER__)
 
@@ -53,9 +53,10 @@ struct Thunk<Adapter, Name> {
   WG_EXPORT_AS(symbol, entry_##number, (&Thunk<adapter, name_##number>::call))
 
 /// Exports `function` as it is.
-#define WG_EXPORT_AS(symbol, variable, function)                                                              \
-  [[gnu::used]] constinit auto variable asm("wg_hook_" symbol) = function;                                    \
+#define WG_EXPORT_AS(symbol, variable, function)                                                             \
+  [[gnu::used]] constinit auto variable asm("wg_hook_" symbol) = function;                                   \
   asm(".pushsection .text; .globl " symbol "; .type " symbol ", @function; " symbol ": jmp *wg_hook_" symbol \
-      "(%rip); .popsection\n"                                                                                 \
-      ".pushsection .rodata; .Lname_" symbol ": .asciz \"" symbol "\"; .popsection\n"                         \
+      "(%rip); .popsection\n"                                                                                \
+      ".pushsection .rodata; .Lname_" symbol ": .asciz \"" symbol                                            \
+      "\"; .popsection\n"                                                                                    \
       ".pushsection wg_hooks, \"aw\"; .balign 8; .quad .Lname_" symbol ", " symbol "; .popsection")

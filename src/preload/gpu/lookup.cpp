@@ -39,13 +39,16 @@ void substitute(const char* name, void** function, int version) {
     return;
   }
   if (has_forms && version > kKnownVersion) {
-    report::process_sink().gap({.message = fmt::format("the driver has a form of `{}` that warpgrind does not know, and whose calls it cannot see", name)});
+    report::process_sink().gap(
+        {.message = fmt::format(
+             "the driver has a form of `{}` that warpgrind does not know, and whose calls it cannot see", name)});
   }
 }
 
 template <class... Rest>
 CUresult find_address(const char* own_name, const char* name, void** function, int version, Rest... rest) {
-  const auto real = reinterpret_cast<CUresult (*)(const char*, void**, int, Rest...)>(gpu::find_driver_function(own_name));
+  const auto real =
+      reinterpret_cast<CUresult (*)(const char*, void**, int, Rest...)>(gpu::find_driver_function(own_name));
   const CUresult result = real != nullptr ? real(name, function, version, rest...) : CUDA_ERROR_NOT_INITIALIZED;
   if (result == CUDA_SUCCESS && *function != nullptr) substitute(name, function, version);
   return result;
@@ -64,7 +67,8 @@ WG_EXPORT_AS("cuGetProcAddress_v2", get_address_v2_entry, &get_address_v2);
 /// The hook that stands for what dlsym would find, or null.
 [[gnu::used]] void* hook_for(void* library, const char* name) asm("wg_hook_for");
 void* hook_for(void* library, const char* name) {
-  if (library == RTLD_DEFAULT || library == RTLD_NEXT || name == nullptr || name[0] != 'c' || name[1] != 'u') return nullptr;
+  if (library == RTLD_DEFAULT || library == RTLD_NEXT || name == nullptr || name[0] != 'c' || name[1] != 'u')
+    return nullptr;
   for (const Listed& listed : hooks()) {
     if (std::strcmp(listed.name, name) != 0) continue;
     const void* drivers = gpu::find_driver_function(name, false);

@@ -29,7 +29,8 @@ void finish(int /*status*/, void* /*unused*/) {
   report::close_process_sink();
 }
 
-// This runs before every other constructor, so getenv does not work yet, and `finish` is the last thing that exit calls.
+// This runs before every other constructor, so getenv does not work yet, and `finish` is the last thing that exit
+// calls.
 __attribute__((constructor)) void start(int /*count*/, char** /*arguments*/, char** variables) {
   device::Platform::on_start = timeline::observe_platform;
   timeline::find_foreign_stream = find_stream;
@@ -63,8 +64,9 @@ WG_EXPORT bool warpgrindGpuWantsPtx() { return wg::preload::on_gpu::wants_ptx; }
 /// Between the phases of a test.
 WG_EXPORT void warpgrindFinishWork(bool /*last*/) {
   if (wg::device::Platform::if_running() == nullptr) return;
-  wg::gpu::Visit::run("the end of a test", false, [] { return CUDA_SUCCESS; },
-                      [](wg::gpu::Visit& visit) { wg::gpu::finish_work(visit, false); });
+  wg::gpu::Visit::run(
+      "the end of a test", false, [] { return CUDA_SUCCESS; },
+      [](wg::gpu::Visit& visit) { wg::gpu::finish_work(visit, false); });
 }
 
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

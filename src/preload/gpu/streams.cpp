@@ -39,11 +39,15 @@ void end_capture(Visit& visit, CUstream stream, CUgraph* /*graph*/) {
 }
 WG_HOOK_BOTH(cuStreamEndCapture, _ptsz, end_capture);
 
-void record_with_flags(Visit& visit, CUevent event, CUstream stream, unsigned /*flags*/) { gpu::record_event(visit, event, stream); }
+void record_with_flags(Visit& visit, CUevent event, CUstream stream, unsigned /*flags*/) {
+  gpu::record_event(visit, event, stream);
+}
 WG_HOOK_BOTH(cuEventRecord, _ptsz, gpu::record_event);
 WG_HOOK_BOTH(cuEventRecordWithFlags, _ptsz, record_with_flags);
 
-void wait_for_event(Visit& visit, CUstream stream, CUevent event, unsigned /*flags*/) { gpu::wait_for_event(visit, stream, event); }
+void wait_for_event(Visit& visit, CUstream stream, CUevent event, unsigned /*flags*/) {
+  gpu::wait_for_event(visit, stream, event);
+}
 WG_HOOK_BOTH(cuStreamWaitEvent, _ptsz, wait_for_event);
 
 void await_event(Visit& visit, CUevent event) { gpu::await_events(visit, {event}); }
@@ -83,7 +87,8 @@ void batch_of_values(Visit& visit, CUstream stream, unsigned /*count*/, void* /*
 WG_HOOK_BOTH(cuStreamBatchMemOp, _ptsz, batch_of_values);
 WG_HOOK_BOTH(cuStreamBatchMemOp_v2, _ptsz, batch_of_values);
 
-void wait_for_semaphores(Visit& visit, const void* /*semaphores*/, const void* /*values*/, unsigned /*count*/, CUstream stream) {
+void wait_for_semaphores(Visit& visit, const void* /*semaphores*/, const void* /*values*/, unsigned /*count*/,
+                         CUstream stream) {
   gpu::wait_for_anything(visit, stream);
 }
 WG_HOOK_BOTH(cuWaitExternalSemaphoresAsync, _ptsz, wait_for_semaphores);
@@ -93,12 +98,16 @@ void announce(Visit& visit, CUstream stream) {
   std::function<void()> arrive = gpu::announce_host_function(visit, stream);
   if (!arrive) return;
   auto* first = new std::function<void()>(std::move(arrive));
-  const auto run = [](void* function) { (*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(function)))(); };
+  const auto run = [](void* function) {
+    (*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(function)))();
+  };
   CUstream real = visit.explicit_handle(stream);
   if (visit.drive([&] { return WG_DRIVER(cuLaunchHostFunc)(real, run, first); }) != CUDA_SUCCESS) delete first;
 }
 
-void launch_host_function(Visit& visit, CUstream stream, CUhostFn /*function*/, void* /*data*/) { announce(visit, stream); }
+void launch_host_function(Visit& visit, CUstream stream, CUhostFn /*function*/, void* /*data*/) {
+  announce(visit, stream);
+}
 WG_HOOK_BOTH(cuLaunchHostFunc, _ptsz, launch_host_function);
 
 void add_callback(Visit& visit, CUstream stream, CUstreamCallback /*function*/, void* /*data*/, unsigned /*flags*/) {

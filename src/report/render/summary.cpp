@@ -57,10 +57,13 @@ std::string deep_work(const RunReport& report) {
   CheckSet checks = report.options.checks;
   checks.stream = checks.leak = checks.api = false;
   const std::vector<std::string> names = check_names(checks);
-  return fmt::format("{} also ran on the engine{}{}: {}{}", counted(stats.deep_launches, "launch", "launches"),
-                     names.empty() ? "" : ", checking ", fmt::join(names, ","),
-                     counted(stats.thread_instructions, "thread instruction"),
-                     report.options.compare ? "; the results of " + counted(stats.compared_launches, "launch were", "launches were") + " compared" : "");
+  return fmt::format(
+      "{} also ran on the engine{}{}: {}{}", counted(stats.deep_launches, "launch", "launches"),
+      names.empty() ? "" : ", checking ", fmt::join(names, ","),
+      counted(stats.thread_instructions, "thread instruction"),
+      report.options.compare
+          ? "; the results of " + counted(stats.compared_launches, "launch were", "launches were") + " compared"
+          : "");
 }
 
 /// The most frequent first; the JSON report has them all.

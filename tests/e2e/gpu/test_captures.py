@@ -31,7 +31,8 @@ def test_the_command_in_a_report_captures_the_launch_that_faulted(on_gpu, driver
 
 
 @pytest.mark.parametrize(
-    ("scenario", "kernel"), [("racy", "reverse"), ("stale_used", "struct"), ("unwritten", "add"), ("tensor_map", "tile")]
+    ("scenario", "kernel"),
+    [("racy", "reverse"), ("stale_used", "struct"), ("unwritten", "add"), ("tensor_map", "tile")],
 )
 def test_a_capture_shows_what_the_deep_check_did(on_gpu, tmp_path, scenario, kernel):
     there = on_gpu(scenario, "--capture", "one", "--kernel", kernel)

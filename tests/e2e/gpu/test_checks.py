@@ -20,7 +20,17 @@ def only(run, kind, severity="error"):
 @pytest.mark.parametrize("options", [(), NO_GUARDS, ("--check", "stream,api")], ids=["guards", "cells", "unguarded"])
 @pytest.mark.parametrize(
     "scenario",
-    ["churn", "stale_spare", "ordered", "shared_input", "chunks", "blocking", "told_by_callback", "graph", "after_reset"],
+    [
+        "churn",
+        "stale_spare",
+        "ordered",
+        "shared_input",
+        "chunks",
+        "blocking",
+        "told_by_callback",
+        "graph",
+        "after_reset",
+    ],
 )
 def test_correct_programs_are_silent(on_gpu, scenario, options):
     run = on_gpu(scenario, *options)

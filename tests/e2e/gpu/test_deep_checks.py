@@ -49,7 +49,8 @@ def test_a_huge_grid_is_sampled_up_to_its_last_block_and_the_report_says_so(on_g
 
 
 @pytest.mark.parametrize(
-    ("scenario", "output", "launches"), [("correct", "1004\n1 4000\n", 2), ("module_state", "24\n", 4), ("tensor_map", "64\n", 2)]
+    ("scenario", "output", "launches"),
+    [("correct", "1004\n1 4000\n", 2), ("module_state", "24\n", 4), ("tensor_map", "64\n", 2)],
 )
 def test_the_engine_and_the_gpu_agree(on_gpu, scenario, output, launches):
     run = on_gpu(scenario, "--compare")

@@ -15,7 +15,9 @@ HERE = Path(__file__).parent
 def training():
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer(1024, 16, 4096, batch_first=True).cuda().bfloat16()
-    convolutions = torch.nn.Sequential(torch.nn.Conv2d(3, 33, 3), torch.nn.BatchNorm2d(33), torch.nn.MaxPool2d(2)).cuda()
+    convolutions = torch.nn.Sequential(
+        torch.nn.Conv2d(3, 33, 3), torch.nn.BatchNorm2d(33), torch.nn.MaxPool2d(2)
+    ).cuda()
     recurrent = torch.nn.LSTM(37, 50).cuda()
     optimiser = torch.optim.AdamW([*layer.parameters(), *convolutions.parameters(), *recurrent.parameters()])
     for step in range(12):
@@ -90,7 +92,11 @@ def stale_pointer():
 
 
 def short_for_cublas():
-    a, b, c = torch.ones(512, 512, device="cuda"), torch.ones(512, 512, device="cuda"), torch.ones(511, 512, device="cuda")
+    a, b, c = (
+        torch.ones(512, 512, device="cuda"),
+        torch.ones(512, 512, device="cuda"),
+        torch.ones(511, 512, device="cuda"),
+    )
     handle, one = ctypes.c_void_p(torch.cuda.current_blas_handle()), ctypes.byref(ctypes.c_float(1))
     a_at, b_at, c_at = (ctypes.c_void_p(tensor.data_ptr()) for tensor in (a, b, c))
     gemm = ctypes.CDLL(f"libcublas.so.{torch.version.cuda.split('.')[0]}").cublasSgemm_v2
