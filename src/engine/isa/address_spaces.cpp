@@ -130,7 +130,10 @@ const Instr* run_stacksave(Context& context, const Instr* instr) {
 
 const Instr* run_stackrestore(Context& context, const Instr* instr) {
   Frame& frame = *context.frame;
-  const uint32_t top = local_address::offset(context.value(instr->op[0], first_lane(context.active)));
+  // Lanes that saved it at different times hold different tops, and each still uses what lies below its own.
+  uint32_t top = 0;
+  for (const unsigned lane : lanes_of(context.active))
+    top = std::max(top, local_address::offset(context.value(instr->op[0], lane)));
   // Lanes elsewhere in the function may still use what lies above.
   if (context.active == frame.lanes)
     frame.local_top = std::clamp(top, frame.local_base + frame.function->local_bytes, frame.local_top);

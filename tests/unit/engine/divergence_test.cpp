@@ -57,6 +57,18 @@ TEST(Divergence, ShufflesAtDifferentInstructionsMeet) {
   EXPECT_EQ(values, each_thread(32, [](uint32_t t) { return t < 16 ? t + 116 : t - 16; }));
 }
 
+TEST(Divergence, RestoringTheStackKeepsWhatLanesAllocatedApart) {
+  // One side runs first, and so saves the lower stack pointer. Lane 0 is on each side in turn.
+  for (const std::string comparison : {"lt", "ge"}) {
+    const Words values = results_of("setp." + comparison + R"(.u32 %p0, %t, 16; @%p0 bra OTHER;
+      alloca.u64 %d1, 16; stacksave.u64 %d2; bra JOIN;
+    OTHER: alloca.u64 %d1, 32; stacksave.u64 %d2;
+    JOIN: st.local.u32 [%d1], %t; alloca.u64 %d3, 64; stackrestore.u64 %d2;
+      alloca.u64 %d3, 64; st.local.u32 [%d3], 99; ld.local.u32 %r0, [%d1];)");
+    EXPECT_EQ(values, each_thread(32, [](uint32_t t) { return t; })) << comparison;
+  }
+}
+
 TEST(Divergence, LanesOfOneWarpTakeALockInTurn) {
   Words tickets = results_of(R"(
   SPIN: atom.global.cas.b32 %r1, [%b], 0, 1; setp.ne.u32 %p0, %r1, 0; @%p0 bra SPIN;
