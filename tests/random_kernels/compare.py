@@ -13,6 +13,7 @@ import recording
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("WARPGRIND_BUILD", HERE.parent.parent / "build"))
 MOST_EXPLAINED = 3
+PATIENCE_SECONDS = 30  # for one kernel, which should take a hundredth of a second
 
 # The options of each, and the highest SIMD level that it may use.
 MODES = {
@@ -26,9 +27,12 @@ MODES = {
 
 def run(warpgrind: Path, mode: str, arguments: Sequence[object]) -> subprocess.CompletedProcess[str]:
     options, simd = MODES[mode]
-    command = [warpgrind, "run", *options, "--fail-on", "warning", "--progress=0", "--timeout", "900", "--"]
+    command = [warpgrind, "run", *options, "--fail-on", "warning", "--progress=0", "--"]
     return subprocess.run(
-        [str(word) for word in (*command, sys.executable, HERE / "run.py", *arguments)],
+        [
+            str(word)
+            for word in (*command, sys.executable, HERE / "run.py", f"--patience={PATIENCE_SECONDS}", *arguments)
+        ],
         env={**os.environ, "WARPGRIND_SIMD": simd},
         capture_output=True,
         text=True,
