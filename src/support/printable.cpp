@@ -38,11 +38,24 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-std::string shell_word(std::string_view word) {
+std::string script_word(std::string_view word) {
   constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
   if (!word.empty() && word.find_first_not_of(kPlain) == std::string_view::npos) return std::string(word);
   std::string quoted = "'";
   for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+std::string shell_word(std::string_view word) {
+  if (printable(word) == word) return script_word(word);
+  std::string quoted = "$'";
+  while (!word.empty()) {
+    const size_t length = word[0] == '\'' || word[0] == '\\' ? 0 : harmless_length(word);
+    // Octal, since a hexadecimal escape may swallow the digits after it.
+    quoted +=
+        length != 0 ? std::string(word.substr(0, length)) : fmt::format("\\{:03o}", static_cast<uint8_t>(word[0]));
+    word.remove_prefix(std::max<size_t>(length, 1));
+  }
   return quoted + "'";
 }
 

@@ -12,7 +12,10 @@ namespace wg {
 /// plain text.
 std::string printable(std::string_view text);
 
-/// `word` as one word of a POSIX shell command.
+/// `word` as one word for any POSIX shell, with its bytes as they are.
+std::string script_word(std::string_view word);
+
+/// The same for a command that is shown. What is not printable goes in $'...', which bash, zsh and POSIX 2024 read.
 std::string shell_word(std::string_view word);
 std::string shell_command(std::span<const std::string> words);
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/file_descriptor.h"
+
 namespace wg {
 
 /// The file's text as UTF-8 with "\n" line ends, whether it has a byte-order mark, is UTF-16, or ends its lines in CRLF
@@ -17,6 +19,9 @@ void write_text_file(const std::string& path, std::string_view text);
 
 /// The same, with `change(old text)`, while other processes that update the file wait. A missing file is empty.
 void update_text_file(const std::string& path, const std::function<std::string(std::string_view)>& change);
+
+/// Opens the file to read and write, with the lock that update_text_file takes. Throws InputError.
+FileDescriptor lock_text_file(const std::string& path);
 
 /// Whether `path` is something that cannot be replaced: a pipe, a device, or a name for an open descriptor.
 bool is_stream(const std::string& path);
