@@ -20,12 +20,16 @@
 #include "support/error.h"
 #include "support/printable.h"
 #include "support/process_table.h"
+#include "support/resource_limits.h"
 #include "support/stable_hash.h"
 
 namespace wg::report {
 namespace {
 
-void say(std::string_view text) { write_all(STDERR_FILENO, fmt::format("warpgrind: {}\n", printable(text))); }
+void say(std::string_view text) {
+  const SizeLimitAsError guard;
+  write_all(STDERR_FILENO, fmt::format("warpgrind: {}\n", printable(text)));
+}
 
 /// The last resort, with no collector: better a bare line than silence.
 void say(const Record& record) {
@@ -143,6 +147,7 @@ class ProcessSink final : public Sink {
   void add_stats(const Stats& delta) override {
     enter();
     if (!spool_) return;
+    die_if_orphaned();
     SpoolHeader& header = spool_->header();
     header.launches += delta.launches;
     header.thread_instructions += delta.thread_instructions;
@@ -179,6 +184,14 @@ class ProcessSink final : public Sink {
     if (status == SpoolHeader::kProgramsOwn || status == exit_code_) return;
     std::fflush(nullptr);
     _exit(status);
+  }
+
+  /// Returns false if no collector will hear them.
+  bool leave_last_words(std::string_view words) const {
+    if (!entered_ || !spool_) return false;
+    SpoolHeader& header = spool_->header();
+    if (!header.abandoned.exchange(true)) words.copy(header.last_words.data(), header.last_words.size() - 1);
+    return true;
   }
 
   std::optional<std::string> open_scope() {
@@ -235,7 +248,8 @@ class ProcessSink final : public Sink {
     if (!spool_)
       return destination_.spool.empty() && destination_.collector.empty() ? SpoolHeader::kProgramsOwn : kFailureStatus;
     if (!has_own_collector()) return SpoolHeader::kProgramsOwn;
-    const SpoolHeader& header = spool_->header();
+    SpoolHeader& header = spool_->header();
+    header.awaits_verdict = true;
     wake_collector(header);
     while (header.verdict == SpoolHeader::kPending && is_running(header.collector)) usleep(500);
     return header.verdict == SpoolHeader::kPending ? kFailureStatus : header.verdict.load();
@@ -264,7 +278,13 @@ class ProcessSink final : public Sink {
     mutex_.unlock();
   }
 
+  /// Linux kills the program along with `warpgrind run`, but not the program's children.
+  void die_if_orphaned() const {
+    if (spool_ && spool_->is_orphaned()) kill(getpid(), SIGKILL);
+  }
+
   void write(const Record& record) const {
+    die_if_orphaned();
     const int saved = errno;
     if (!spool_ || !spool_->write(record)) say(record);
     errno = saved;
@@ -339,6 +359,26 @@ Sink& process_sink() {
 
 void close_process_sink() {
   if (has_sink) ProcessSink::instance().close();
+}
+
+void abandon_process() {
+  // A second thread that exited at once could cut the first one's words short.
+  static std::mutex first;
+  first.lock();
+  const char* cause = "an internal error";
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::bad_alloc&) {
+    cause = SpoolHeader::kNoMemory;
+  } catch (const std::exception& error) {
+    cause = error.what();
+  } catch (...) {
+    cause = "an exception from the program's own code";
+  }
+  if (!has_sink || !ProcessSink::instance().leave_last_words(cause)) {
+    for (const char* part : {"warpgrind: cannot go on: ", cause, "\n"}) write_all(STDERR_FILENO, part);
+  }
+  _exit(kFailureStatus);
 }
 
 std::optional<std::string> open_scope() { return ProcessSink::instance().open_scope(); }

@@ -20,4 +20,7 @@ Sink& process_sink();
 /// ends the process with warpgrind's exit status if that is not the program's own.
 void close_process_sink();
 
+/// For std::set_terminate: tells the collector why warpgrind cannot go on, with no need of memory, and exits with 125.
+[[noreturn]] void abandon_process();
+
 }  // namespace wg::report

@@ -2,12 +2,18 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
 #include <array>
 #include <system_error>
+
+#include "support/error.h"
+#include "support/function_ref.h"
+#include "support/resource_limits.h"
+#include "support/thread.h"
 
 namespace wg::report {
 namespace {
@@ -16,7 +22,8 @@ constexpr size_t kHeaderBytes = 4096;
 constexpr size_t kBatchBytes = size_t{64} << 10;
 
 [[noreturn]] void fail() {
-  throw std::system_error(errno, std::generic_category(), "cannot set up the report channel");
+  const int cause = errno;
+  throw std::system_error(cause, std::generic_category(), "cannot set up the report channel" + limits_behind(cause));
 }
 
 MappedHeader map_header(int fd) {
@@ -25,14 +32,37 @@ MappedHeader map_header(int fd) {
   return {static_cast<SpoolHeader*>(page), [](SpoolHeader* header) { munmap(header, kHeaderBytes); }};
 }
 
-/// The spool at `path`, or none if something else is there now.
-FileDescriptor open_spool(const std::string& path, uint64_t token) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  FileDescriptor file(open(path.c_str(), O_RDWR | O_APPEND | O_CLOEXEC));
-  uint64_t found = 0;
-  if (pread(file.get(), &found, sizeof found, 0) != sizeof found || found != token) return {};
-  return file;
+using Use = FunctionRef<bool(int fd)>;
+
+/// Returns 0, or an errno: ESTALE if something else is at `path` now.
+int open_and_use(const std::string& path, uint64_t token, Use use) {
+  // A program may go on writing to a standard stream that it has closed, so the spool must not get that number.
+  std::array<FileDescriptor, STDERR_FILENO + 1> places;
+  for (FileDescriptor& place : places) {
+    place = FileDescriptor(open(path.c_str(), O_PATH | O_CLOEXEC));
+    if (!place) return errno;
+    if (place.get() >= STDERR_FILENO) break;
+  }
+  if (struct stat status{}; fstat(places[0].get(), &status) != 0 || !S_ISREG(status.st_mode)) return ESTALE;
+  const FileDescriptor file(open(path.c_str(), O_RDWR | O_APPEND | O_CLOEXEC));
+  if (!file) return errno;
+  if (uint64_t found = 0; pread(file.get(), &found, sizeof found, 0) != sizeof found || found != token) return ESTALE;
+  return use(file.get()) ? 0 : errno;
+}
+
+/// The same, even if the program has used up its descriptors: a thread can have a table of its own.
+int use_spool(const std::string& path, uint64_t token, Use use) {
+  int error = open_and_use(path, token, use);
+  if (error != EMFILE) return error;
+  const auto apart = [&] {
+    if (close_range(0, ~0U, CLOSE_RANGE_UNSHARE) == 0) error = open_and_use(path, token, use);
+  };
+  try {
+    pthread_join(start_thread("warpgrind", apart), nullptr);
+  } catch (const Unsupported&) {
+    return EMFILE;
+  }
+  return error;
 }
 
 }  // namespace
@@ -49,7 +79,8 @@ Spool Spool::create() {
   if (!first) fail();
   // Away from the standard streams, in case one of them is closed, and from kCollectorSpoolFd.
   FileDescriptor file(fcntl(first.get(), F_DUPFD_CLOEXEC, kCollectorSpoolFd + 1));
-  if (!file || ftruncate(file.get(), kHeaderBytes) != 0) fail();
+  const SizeLimitAsError guard;
+  if (!file || fchmod(file.get(), S_IRUSR | S_IWUSR) != 0 || ftruncate(file.get(), kHeaderBytes) != 0) fail();
   Spool spool(std::move(file));
   SpoolHeader* header = std::construct_at(spool.header_.get());
   if (getrandom(&header->token, sizeof header->token, 0) < 0) fail();
@@ -90,19 +121,41 @@ bool Spool::read(const std::function<void(Record)>& take) {
   return true;
 }
 
+Lifeline::Lifeline(const Spool& spool) : mutex_(spool.header().lifeline) {
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutex_init(&mutex_, &attributes);
+  pthread_mutexattr_destroy(&attributes);
+  pthread_mutex_lock(&mutex_);
+}
+
+Lifeline::~Lifeline() { pthread_mutex_unlock(&mutex_); }
+
 std::optional<SpoolWriter> SpoolWriter::open(std::string path, uint64_t token) {
-  const FileDescriptor file = open_spool(path, token);
-  MappedHeader header = file ? map_header(file.get()) : nullptr;
+  MappedHeader header;
+  use_spool(path, token, [&](int fd) { return (header = map_header(fd)) != nullptr; });
   if (!header) return std::nullopt;
   return SpoolWriter(std::move(path), std::move(header));
 }
 
-bool SpoolWriter::is_open() const { return static_cast<bool>(open_spool(path_, header_->token)); }
+bool SpoolWriter::is_open() const {
+  return use_spool(path_, header_->token, [](int) { return true; }) == 0;
+}
+
+bool SpoolWriter::is_orphaned() const {
+  // Taking the mutex would hide the mark from the other processes.
+  return (std::atomic_ref(header_->lifeline.__data.__lock).load(std::memory_order_relaxed) & FUTEX_OWNER_DIED) != 0;
+}
 
 bool SpoolWriter::write(const Record& record) const {
   // The first newline ends whatever a killed writer left unfinished.
-  const FileDescriptor file = open_spool(path_, header_->token);
-  if (file && write_all(file.get(), '\n' + encode(record) + '\n')) return true;
+  const std::string line = '\n' + encode(record) + '\n';
+  const SizeLimitAsError guard;
+  const int error = use_spool(path_, header_->token, [&](int fd) { return write_all(fd, line); });
+  if (error == 0) return true;
+  header_->loss_cause = error;
   ++header_->lost_records;
   return false;
 }

@@ -4,6 +4,9 @@
 // program wait, and keeps what a process wrote when that process is killed.
 #pragma once
 
+#include <pthread.h>
+
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -19,16 +22,22 @@ namespace wg::report {
 
 struct SpoolHeader {
   static constexpr int kPending = -2, kProgramsOwn = -1;
+  static constexpr const char* kNoMemory = "out of memory";  // as last words
 
   uint64_t token = 0;  // tells this spool from whatever a later process with the collector's number has open
   std::atomic<uint64_t> launches = 0, thread_instructions = 0, unchecked_launches = 0, unchecked_blocks = 0;
   std::atomic<uint64_t> deep_launches = 0, compared_launches = 0;
   std::atomic<uint64_t> lost_records = 0;
+  std::atomic<int> loss_cause = 0;  // an errno
   std::atomic<uint64_t> scopes = 0, questions = 0;
   std::atomic<uint64_t> remarks = 0;  // findings and gaps written in scopes
   activity::Wanted wanted;            // set by the collector before a process can read it
   std::atomic<int> collector = 0;
-  std::atomic<int> verdict = kPending;  // from a collector that serves one process: the status to exit with
+  std::atomic<int> verdict = kPending;       // from a collector that serves one process: the status to exit with
+  std::atomic<bool> awaits_verdict = false;  // that process has written all that it will
+  std::atomic<bool> abandoned = false;       // warpgrind has had to end a process, for this reason:
+  std::array<char, 256> last_words{};
+  pthread_mutex_t lifeline{};
 };
 
 /// A mapping of the header, which stays valid when the file is closed.
@@ -62,6 +71,19 @@ class Spool {
   std::string partial_;
 };
 
+/// Held by a command that runs the program. It is a robust mutex, which Linux marks if its holder is killed, so that
+/// processes which are no children of the command can tell.
+class Lifeline {
+ public:
+  explicit Lifeline(const Spool& spool);
+  Lifeline(const Lifeline&) = delete;
+  Lifeline& operator=(const Lifeline&) = delete;
+  ~Lifeline();
+
+ private:
+  pthread_mutex_t& mutex_;
+};
+
 /// A process's end. It holds no descriptor, since programs close and reuse those that they do not know.
 class SpoolWriter {
  public:
@@ -72,6 +94,8 @@ class SpoolWriter {
   const std::string& path() const { return path_; }
   /// Whether the collector is still there.
   bool is_open() const;
+  /// Whether the holder of the Lifeline has been killed.
+  bool is_orphaned() const;
   /// On failure the record counts as lost.
   bool write(const Record& record) const;
 
