@@ -13,9 +13,11 @@
 #include "device/error_log.h"
 #include "device/executor.h"
 #include "device/platform.h"
+#include "device/process_life.h"
 #include "device/stream.h"
 #include "report/channel.h"
 #include "support/error.h"
+#include "support/resource_limits.h"
 
 namespace wg::device {
 namespace {
@@ -23,6 +25,18 @@ namespace {
 constexpr uintptr_t kLegacyStream = 1, kPerThreadStream = 2;
 
 thread_local HostThread* this_thread = nullptr;
+
+/// pthread_cancel would unwind a call that waits, with the model half changed. It takes effect after the call.
+class NoCancellation {
+ public:
+  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  NoCancellation(const NoCancellation&) = delete;
+  NoCancellation& operator=(const NoCancellation&) = delete;
+  ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = PTHREAD_CANCEL_ENABLE;
+};
 
 void report_failure(const EntryPoint& entry, const Error& error, binary::HostStack stack) {
   if (!error.reportable || !report::process_options().checks.api) return;
@@ -74,15 +88,20 @@ Call::Call(const EntryPoint& entry, Platform& platform)
     : platform(platform), handles(platform.handles), thread(HostThread::current()), entry_(entry) {}
 
 Status Call::run(const EntryPoint& entry, FunctionRef<void(Call&)> body) noexcept {
+  const NoCancellation no_cancellation;
   if (Platform::forked()) {
     const Error error(Status::kNotInitialized, "this process was forked after its parent had started to use CUDA",
                       "fork before the first CUDA call, or start the child with exec (in Python, with \"spawn\")");
     report_failure(entry, error, binary::HostStack::capture());
     return error.status;
   }
+  stay_out_of_exit();
   Platform* platform = nullptr;
   try {
     platform = &Platform::instance();
+  } catch (const std::bad_alloc&) {
+    report::process_sink().gap({.message = "the GPU could not be set up: " + out_of_memory_text()});
+    return Status::kOutOfMemory;
   } catch (const std::exception& error) {
     report::process_sink().gap({.message = fmt::format("the GPU could not be set up: {}", error.what())});
     return Status::kNoDevice;
@@ -118,8 +137,7 @@ Status Call::attempt(FunctionRef<void(Call&)> body) {
     platform.sink.gap({.message = fmt::format("`{}`: {}", name(), error.what()), .stack = stack().frames()});
     return Status::kInvalidImage;
   } catch (const std::bad_alloc&) {
-    platform.sink.gap(
-        {.message = fmt::format("`{}`: this machine has run out of memory", name()), .stack = stack().frames()});
+    platform.sink.gap({.message = fmt::format("`{}`: {}", name(), out_of_memory_text()), .stack = stack().frames()});
     return Status::kOutOfMemory;
   } catch (const std::exception& error) {
     platform.sink.gap({.message = fmt::format("internal error of warpgrind in `{}`: {}", name(), error.what()),

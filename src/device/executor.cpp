@@ -7,8 +7,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <cfenv>
-#include <csignal>
 #include <cstdio>
 #include <thread>
 
@@ -21,6 +19,7 @@
 #include "device/platform.h"
 #include "device/registered_sources.h"
 #include "engine/launch.h"
+#include "support/thread.h"
 
 namespace wg::device {
 namespace {
@@ -41,26 +40,9 @@ constexpr auto kCensusInterval = 20ms;
 constexpr int kCensusesForDeadlock = 5;
 // How long the host may wait for a stalled kernel while a thread of its own could still release it.
 constexpr auto kPatienceForDeviceFlag = 10s, kPatienceForHostFlag = 60s;
-constexpr auto kPatienceAtExit = 30s;
+constexpr auto kPatienceAtExit = 30s, kSilenceAtExit = 2s;
 
 thread_local const check::Operation* current_callback = nullptr;
-
-/// The program's signal handlers must not run on our threads, nor its rounding mode reach the kernels.
-template <class Body>
-void start_thread(const char* name, Body body) {
-  sigset_t blocked;
-  sigset_t before;
-  sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGTRAP, SIGILL, SIGFPE, SIGABRT}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_SETMASK, &blocked, &before);
-  const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
-      &before, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
-  std::thread([name, body] {
-    pthread_setname_np(pthread_self(), name);
-    std::fesetenv(FE_DFL_ENV);
-    body();
-  }).detach();
-}
 
 /// Watches for a change, without the lock, for about as long as going to sleep and being woken would take.
 void linger(PlatformLock& lock, const std::atomic<uint64_t>& counter) {
@@ -105,11 +87,11 @@ const check::Operation* Executor::running_callback() { return current_callback; 
 void Executor::enqueue(std::unique_ptr<Task> task) {
   const bool at_once = task->seat == Task::Seat::kAnywhere && pending_ == 0;
   if (!at_once && !has_thread_) {
-    start_thread("warpgrind", [this] { serve(); });
+    pthread_detach(start_thread("warpgrind", [this] { serve(); }));
     has_thread_ = true;
   }
   if (task->seat == Task::Seat::kCallbacks && !has_callback_thread_) {
-    start_thread("cuda-callbacks", [this] { serve_callbacks(); });
+    pthread_detach(start_thread("cuda-callbacks", [this] { serve_callbacks(); }));
     has_callback_thread_ = true;
   }
   check::Operation& operation = *task->operation;
@@ -384,22 +366,39 @@ void Executor::serve_callbacks() {
 void Executor::drain() {
   draining_ = true;
   callback_due_.notify_one();
-  const Time deadline = Steady::now() + kPatienceAtExit;
+  const Time began = Steady::now();
   const order::Clock everything = lanes_.tips();
   awaited_.push_back(&everything);
   // It stays quiet if a kernel waits for the host, or a host function blocks.
-  for (int quiet_spells = 0; !has_run(everything) && Steady::now() < deadline && quiet_spells < 10;) {
+  for (int quiet_spells = 0; !idle() && Steady::now() < began + kPatienceAtExit && quiet_spells < 10;) {
     work_ended_.wait_for(platform_.lock, kCensusInterval);
     quiet_spells = quiet_ ? quiet_spells + 1 : 0;
+    if (idle() || Steady::now() < began + kSilenceAtExit) continue;
+    platform_.sink.note(fmt::format("the program is exiting with work still pending, which gets {} seconds to end",
+                                    kPatienceAtExit.count()));
   }
   std::erase(awaited_, &everything);
-  for (const auto& queue : queues_) {
-    if (queue.empty() || !queue.front()->started_ || queue.front()->operation->kernel.empty()) continue;
-    const check::Operation& operation = *queue.front()->operation;
-    platform_.sink.gap({.message = fmt::format("the program exited while `{}` was still running", operation.kernel),
+
+  const auto left_behind = [&](const Task& task, std::string_view state) {
+    const check::Operation& operation = *task.operation;
+    platform_.sink.gap({.message = fmt::format("the program exited while `{}` {}",
+                                               operation.kernel.empty() ? operation.call : operation.kernel, state),
                         .stack = operation.stack.frames(),
                         .help = "call cudaDeviceSynchronize before the program ends"});
+  };
+  const Task* oldest_waiting = nullptr;
+  for (const auto& queue : queues_) {
+    for (const std::unique_ptr<Task>& task : queue) {
+      if (task->seat == Task::Seat::kCallbacks) continue;
+      if (task->started_) {
+        left_behind(*task, "was still running");
+      } else if (!task->operation->kernel.empty() &&
+                 (oldest_waiting == nullptr || task->operation->sequence < oldest_waiting->operation->sequence)) {
+        oldest_waiting = task.get();
+      }
+    }
   }
+  if (oldest_waiting != nullptr && !is_midway()) left_behind(*oldest_waiting, "had yet to start");
 }
 
 }  // namespace wg::device

@@ -17,7 +17,9 @@
 #include "device/registered_sources.h"
 #include "device/tasks.h"
 #include "engine/observer.h"
+#include "engine/run/output_limit.h"
 #include "support/error.h"
+#include "support/resource_limits.h"
 
 namespace wg::device {
 namespace {
@@ -68,7 +70,7 @@ class KernelTask final : public Task {
              : state == Launch::State::kRunning ? State::kRunning
                                                 : State::kStalled;
     } catch (const std::bad_alloc&) {
-      give_up("this machine has run out of memory");
+      give_up(out_of_memory_text());
     } catch (const std::exception& error) {
       give_up(error.what());
     }
@@ -85,7 +87,9 @@ class KernelTask final : public Task {
   void finish() override {
     Executor& executor = *platform_.executor;
     if (has_begun()) {
-      executor.output += launch().take_output();
+      std::string printed = launch().take_output();
+      engine::limit_output(printed, executor.output.size(), platform_.sink);
+      executor.output = std::move(executor.output) + std::move(printed);
       executor.error_output += launch().take_error_output();
       if (status_ == Status::kSuccess) status_ = status_of(launch().outcome());
       launch_.reset();

@@ -11,6 +11,7 @@
 #include "device/host_watch.h"
 #include "device/platform.h"
 #include "device/tasks.h"
+#include "support/resource_limits.h"
 
 namespace wg::device {
 namespace {
@@ -137,7 +138,7 @@ class RoutineTask final : public Task {
     try {
       routine_->compute(bytes);
     } catch (const std::bad_alloc&) {
-      give_up("this machine has run out of memory");
+      give_up(out_of_memory_text());
     } catch (const std::exception& error) {
       give_up(error.what());
     }

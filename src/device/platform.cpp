@@ -15,6 +15,7 @@
 #include "device/executor.h"
 #include "device/host_watch.h"
 #include "device/leaks.h"
+#include "device/process_life.h"
 #include "device/registered_sources.h"
 #include "report/channel.h"
 #include "support/error.h"
@@ -126,13 +127,16 @@ Platform::Platform()
 Platform::~Platform() = default;
 
 Platform& Platform::instance() {
-  static Platform* const platform = [] {
+  static std::atomic<Platform*> started = nullptr;
+  if (Platform* platform = started.load(std::memory_order_acquire)) return *platform;
+  const StartLock lock;
+  if (started == nullptr) {
     running = new Platform;
     prepare_for_fork();
     if (on_start != nullptr) on_start();
-    return running.load();
-  }();
-  return *platform;
+    started = running.load();
+  }
+  return *started;
 }
 
 Platform* Platform::if_running() { return running; }
@@ -150,6 +154,7 @@ Device& Platform::device(int ordinal) {
 
 void Platform::shut_down(int exit_status) {
   if (PlatformLock::held()) return;  // a signal handler has called exit in the middle of a call
+  begin_exit();
   std::unique_lock guard(lock);
   executor->drain();
   host_watch->stop();

@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "engine/run/grid.h"
+#include "engine/run/output_limit.h"
 #include "engine/run/stall_probe.h"
 #include "engine/run/worker.h"
 #include "engine/run/worker_pool.h"
 #include "engine/tracer.h"
+#include "support/resource_limits.h"
 
 namespace wg::engine {
 namespace {
@@ -91,7 +93,7 @@ Launch::State advance(Grid& grid) {
   if (grid.slices++ == 0) run_slice(grid, 1, kSerialBudget);
   if (is_over(grid)) return Launch::State::kDone;
   const uint64_t useful = std::min<uint64_t>(grid.engine.pool->size(), std::min(grid.cluster_count, grid.capacity));
-  run_slice(grid, useful, kSliceBudget);
+  run_slice(grid, grid.engine.pool->prepare(useful), kSliceBudget);
   if (is_over(grid)) return Launch::State::kDone;
   const uint64_t finished = finished_clusters(grid);
   if (std::exchange(grid.finished_before, finished) != finished) {
@@ -125,9 +127,12 @@ Launch::State Launch::run() {
   State state = State::kDone;
   try {
     state = advance(grid);
+  } catch (const std::bad_alloc&) {
+    grid.give_up("warpgrind could not go on with a launch: " + out_of_memory_text(), 0);
   } catch (const std::exception& error) {
     grid.give_up(std::string("warpgrind could not go on with a launch: ") + error.what(), 0);
   }
+  limit_output(grid.output, 0, grid.engine.sink);
   if (state == State::kDone) {
     end(grid);
   } else if (grid.observer) {

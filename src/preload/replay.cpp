@@ -12,6 +12,7 @@
 #include "preload/hook.h"
 #include "support/error.h"
 #include "support/function_name.h"
+#include "support/resource_limits.h"
 
 namespace wg::preload {
 namespace {
@@ -73,7 +74,7 @@ WG_EXPORT int warpgrindReplay(const char* path) {
   try {
     wg::preload::replay(platform, path);
   } catch (const std::bad_alloc&) {
-    platform.sink.gap({.message = "the capture needs more memory than this machine has"});
+    platform.sink.gap({.message = "the capture needs more memory than this machine has" + wg::limits_behind(ENOMEM)});
   } catch (const std::exception& error) {
     platform.sink.gap({.message = fmt::format("the capture cannot be run: {}", error.what())});
   }

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include <exception>
 #include "debugger/agent.h"
 #include "device/platform.h"
 #include "preload/compilers/interpose.h"
@@ -51,6 +52,7 @@ __attribute__((constructor)) void start() {
     timeline::observe_platform();
   };
   on_exit(finish, nullptr);
+  std::set_terminate(report::abandon_process);  // of our own C++ library, which the program does not share
   const std::vector<LoadedObject> objects = loaded_objects();
   for (const LoadedObject& object : objects) redirect(object);
   objects_at_start = objects.size();

@@ -360,9 +360,14 @@ void StreamCheck::send(const Operation& one, const Operation& other, report::Fin
 }
 
 void StreamCheck::report() {
+  bool any_race = false;
   for (Suspect& suspect : suspects_) {
-    if (!ordered(*suspect.one, *suspect.other)) send(*suspect.one, *suspect.other, std::move(suspect.finding));
+    if (ordered(*suspect.one, *suspect.other)) continue;
+    any_race = true;
+    send(*suspect.one, *suspect.other, std::move(suspect.finding));
   }
+  if (!any_race && suspects_.size() == kMostSuspects)
+    sink_.skipped("over 4,096 possible stream races arose while one launch ran, and the rest went unchecked");
   suspects_.clear();
   // A host that only ever polls flags never settles anything. The oldest hand-offs then become one that all acquire.
   if (hand_offs_.size() <= kMostHandOffs) return;

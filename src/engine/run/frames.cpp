@@ -10,6 +10,15 @@ namespace {
 /// A GPU's largest stack, 512 KiB, holds about this many small frames.
 constexpr uint32_t kMaxCallDepth = 16384;
 constexpr uint32_t kFrameAlignment = 32;
+constexpr uint64_t kReturnAddressBytes = 8;  // the least that a frame takes on a GPU
+constexpr uint64_t kAffordableFrameBytes = 64 << 20;
+
+/// Here a frame holds all its registers, so runaway recursion in every warp of a block would take gigabytes to reach
+/// the greatest depth. It is stopped sooner, once the stack that the program asked for is sure to have overflowed.
+bool has_run_away(const Grid& grid, const Function& callee, uint64_t depth) {
+  return depth * kReturnAddressBytes > grid.spec.gpu->stack_bytes &&
+         depth * callee.register_bytes * grid.warps_per_block > kAffordableFrameBytes;
+}
 
 }  // namespace
 
@@ -43,6 +52,7 @@ Frame* Worker::enter_frame(const Function& callee, const Instr* call, uint32_t a
   const uint32_t alignment = std::max(kFrameAlignment, callee.local_alignment);
   const uint32_t base = (caller.local_top + alignment - 1) / alignment * alignment;
   if (caller.depth == kMaxCallDepth || base + callee.local_bytes >= local_address::kStackBytes) return nullptr;
+  if (has_run_away(grid, callee, caller.depth)) return nullptr;
   Frame* frame = caller.first_callee;
   while (frame != nullptr && (frame->call != call || frame->function != &callee || frame->local_base != base)) {
     frame = frame->next_sibling;

@@ -10,8 +10,10 @@
 #include <new>
 #include <utility>
 
+#include "engine/run/output_limit.h"
 #include "engine/run/stall_probe.h"
 #include "engine/run/worker_pool.h"
+#include "support/resource_limits.h"
 
 namespace wg::engine {
 namespace {
@@ -51,7 +53,9 @@ void Worker::run_slice(uint64_t budget) {
   try {
     run_clusters(budget);
   } catch (const std::bad_alloc&) {
-    grid.give_up(fmt::format("warpgrind ran out of memory in `{}`", grid.spec.kernel->info().plain_name), 0);
+    grid.give_up(fmt::format("warpgrind ran out of memory in `{}`{}", grid.spec.kernel->info().plain_name,
+                             limits_behind(ENOMEM)),
+                 0);
   } catch (const std::exception& error) {
     grid.give_up(error.what(), 0);
   }
@@ -59,7 +63,7 @@ void Worker::run_slice(uint64_t budget) {
 
 void Worker::run_clusters(uint64_t budget) {
   const uint64_t end = operations + budget;
-  uint64_t burst = 1;
+  uint64_t burst = 1, output_checked = operations;
   uint32_t idle_rounds = 0;
   // What this worker waits for is most often a block that another is about to finish.
   const uint32_t patience = grid.workers.size() > 1 ? kIdleRounds / 2 : 0;
@@ -73,6 +77,11 @@ void Worker::run_clusters(uint64_t budget) {
     bool all_wait = true;
     for (size_t i = 0; i < resident.size() && !grid.failed();) {
       const Visit result = visit(*resident[i]);
+      if (operations - output_checked >= kVisitOperations) {
+        output_checked = operations;
+        const std::lock_guard lock(grid.output_mutex);
+        limit_output(grid.output, 0, grid.engine.sink);
+      }
       all_wait &= result == Visit::kWaiting;
       if (result == Visit::kDone) {
         retire(i);

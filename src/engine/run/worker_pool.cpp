@@ -4,10 +4,19 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <csignal>
+#include <thread>
+
+#include "support/error.h"
+#include "support/resource_limits.h"
+#include "support/thread.h"
 
 namespace wg::engine {
 namespace {
+
+// Each worker has shadows and resident blocks of its own, so many more workers than cores only cost memory.
+constexpr size_t kMostWorkersForACore = 16;
+// A thread's stack and malloc arena take 72 MiB of address space, which the program has more need of.
+constexpr uint64_t kAddressSpaceForAWorker = uint64_t{256} << 20;
 
 size_t usable_cores() {
   cpu_set_t cores;
@@ -15,9 +24,15 @@ size_t usable_cores() {
   return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
+size_t workers_for(int jobs) {
+  const size_t cores = usable_cores();
+  const size_t wanted = jobs > 0 ? std::min(static_cast<size_t>(jobs), kMostWorkersForACore * cores) : cores;
+  return std::clamp<size_t>(memory_limit().value_or(UINT64_MAX) / kAddressSpaceForAWorker, 1, wanted);
+}
+
 }  // namespace
 
-WorkerPool::WorkerPool(int jobs) : size_(jobs > 0 ? static_cast<size_t>(jobs) : usable_cores()) {}
+WorkerPool::WorkerPool(int jobs) : size_(workers_for(jobs)) {}
 
 WorkerPool::~WorkerPool() {
   {
@@ -25,12 +40,24 @@ WorkerPool::~WorkerPool() {
     closing_ = true;
   }
   started_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+  for (const pthread_t thread : threads_) pthread_join(thread, nullptr);
+}
+
+size_t WorkerPool::prepare(size_t count) {
+  threads_.reserve(count - 1);
+  try {
+    while (threads_.size() + 1 < count) {
+      threads_.push_back(
+          start_thread("warpgrind", [this, index = threads_.size() + 1, seen = round_] { serve(index, seen); }));
+    }
+  } catch (const Unsupported&) {
+    count = size_ = threads_.size() + 1;
+  }
+  return count;
 }
 
 void WorkerPool::run(size_t count, const std::function<void(size_t)>& job) {
   if (count == 1) return job(0);
-  while (threads_.size() + 1 < count) threads_.emplace_back(&WorkerPool::serve, this, threads_.size() + 1, round_);
   std::unique_lock lock(mutex_);
   job_ = &job;
   count_ = count;
@@ -44,13 +71,6 @@ void WorkerPool::run(size_t count, const std::function<void(size_t)>& job) {
 }
 
 void WorkerPool::serve(size_t index, uint64_t seen) {
-  // The program's signals belong to the program's threads.
-  sigset_t signals;
-  sigfillset(&signals);
-  for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&signals, own);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  pthread_setname_np(pthread_self(), "warpgrind");
-
   std::unique_lock lock(mutex_);
   while (true) {
     started_.wait(lock, [&] { return closing_ || round_ != seen; });
