@@ -1,5 +1,6 @@
 #include "builds/build/launch.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -21,19 +22,25 @@ void extend_list(const char* name, const std::string& item) {
   setenv(name, (before.empty() ? item : before + ":" + item).c_str(), 1);
 }
 
+/// LD_PRELOAD has no way to quote its separators.
+std::string preloadable_path(const std::string& library, const std::string& folder) {
+  const auto is_plain = [](const std::string& path) { return path.find_first_of(": $") == std::string::npos; };
+  if (is_plain(library)) return library;
+  if (std::string link = folder + "/hook.so"; is_plain(link) && symlink(library.c_str(), link.c_str()) == 0)
+    return link;
+  static const FileDescriptor opened(open(library.c_str(), O_PATH | O_CLOEXEC));
+  return full_path("/proc/self") + "/fd/" + std::to_string(opened.get());
+}
+
 }  // namespace
 
 void install_hook(const BuildOptions& options, const std::string& helpers, const std::string& folder) {
-  std::string hook = helpers + "/libwarpgrind_build_hook.so";
+  const std::string hook = helpers + "/libwarpgrind_build_hook.so";
   const std::string wrapper = helpers + "/warpgrind-compile";
   for (const std::string& path : {hook, wrapper}) {
     if (!is_file(path)) throw Unsupported(printable(path) + " is missing: install warpgrind again");
   }
-  // LD_PRELOAD has no way to quote its separators.
-  if (hook.find_first_of(": $") != std::string::npos && symlink(hook.c_str(), (folder + "/hook.so").c_str()) == 0) {
-    hook = folder + "/hook.so";
-  }
-  extend_list("LD_PRELOAD", hook);
+  extend_list("LD_PRELOAD", preloadable_path(hook, folder));
   setenv(WG_WRAPPER_VARIABLE, wrapper.c_str(), 1);
   setenv(WG_FOLDER_VARIABLE, folder.c_str(), 1);
   unsetenv(WG_INSIDE_VARIABLE);

@@ -52,6 +52,7 @@ TrialCompile try_compile(const Survey& survey, Problems& problems) {
     command.push_back("-gencode=arch=compute_" + arch->text() + ",code=sm_" + arch->text());
   TrialCompile trial{.command = shell_command(command)};
 
+  const DeferredEnd deferred;
   const ScratchFolder folder;
   const std::string source = folder.path() + "/trial.cu";
   write_text_file(source, kProgram);

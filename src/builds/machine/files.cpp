@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -37,6 +38,32 @@ FileStatus status_from(const struct stat& found) {
                     .size = static_cast<uint64_t>(found.st_size),
                     .modified = nanoseconds(found.st_mtim),
                     .changed = nanoseconds(found.st_ctim)};
+}
+
+/// A scratch folder's owner keeps this file in it locked.
+constexpr const char* kClaim = "/.warpgrind-scratch";
+
+void remove_tree(const std::string& folder) {
+  const auto remove_one = [](const char* path, const struct stat* /*status*/, int /*kind*/, FTW* /*place*/) {
+    std::remove(path);
+    return 0;
+  };
+  nftw(folder.c_str(), remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+/// The file gets its name only once it is locked, or the folder would look abandoned for a moment.
+FileDescriptor claim(const std::string& folder) {
+  const std::string path = folder + kClaim, draft = path + "-new";
+  FileDescriptor file(open(draft.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) std::rename(draft.c_str(), path.c_str());
+  return file;
+}
+
+bool is_abandoned(const std::string& folder) {
+  struct stat status{};
+  if (lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) return false;
+  const FileDescriptor file(open((folder + kClaim).c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
+  return file && flock(file.get(), LOCK_EX | LOCK_NB) == 0;
 }
 
 }  // namespace
@@ -151,12 +178,16 @@ ScratchFolder::ScratchFolder(const std::string& parent) : path_(parent + "/warpg
   }
 }
 
+ScratchFolder::ScratchFolder() : ScratchFolder(temporary_root()) {
+  for (const std::string& other : paths_matching(folder_of(path_), "warpgrind-??????")) {
+    if (is_abandoned(other)) remove_tree(other);
+  }
+  claim_ = claim(path_);
+}
+
 ScratchFolder::~ScratchFolder() {
-  const auto remove_one = [](const char* path, const struct stat* /*status*/, int /*kind*/, FTW* /*place*/) {
-    std::remove(path);
-    return 0;
-  };
-  nftw(path_.c_str(), remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+  claim_ = {};  // a network file system cannot remove a file that is open
+  remove_tree(path_);
 }
 
 }  // namespace wg::builds

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "builds/machine/words.h"
+#include "support/file_descriptor.h"
 
 namespace wg::builds {
 
@@ -55,8 +56,9 @@ std::string temporary_root();
 /// A new private folder, removed with all that it holds.
 class ScratchFolder {
  public:
-  /// Throws InputError if it cannot be made.
-  explicit ScratchFolder(const std::string& parent = temporary_root());
+  /// In TMPDIR, where it also removes those whose owners were killed. Both throw InputError if it cannot be made.
+  ScratchFolder();
+  explicit ScratchFolder(const std::string& parent);
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder();
@@ -65,6 +67,7 @@ class ScratchFolder {
 
  private:
   std::string path_;
+  FileDescriptor claim_;
 };
 
 }  // namespace wg::builds

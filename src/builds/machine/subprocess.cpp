@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -22,6 +23,13 @@ namespace wg::builds {
 namespace {
 
 constexpr useconds_t kPollMicroseconds = 2000;
+constexpr std::array kEndingSignals{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+bool is_asked_to_end() {
+  sigset_t pending;
+  return sigpending(&pending) == 0 &&
+         std::ranges::any_of(kEndingSignals, [&](int signal) { return sigismember(&pending, signal) == 1; });
+}
 
 }  // namespace
 
@@ -73,6 +81,18 @@ void unblock_signals() {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
 }
+
+DeferredEnd::DeferredEnd() {
+  sigset_t held;
+  sigemptyset(&held);
+  for (const int signal : kEndingSignals) {
+    struct sigaction action{};
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) sigaddset(&held, signal);
+  }
+  sigprocmask(SIG_BLOCK, &held, &before_);
+}
+
+DeferredEnd::~DeferredEnd() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
 
 bool signal_descendants(int signal) {
   const std::vector<ProcessEntry> processes = descendants_of(getpid());
@@ -127,6 +147,7 @@ Answer Question::answer(double timeout) {
   Answer answer;
   int status = 0;
   while (waitpid(pid_, &status, WNOHANG) == 0) {
+    if (is_asked_to_end()) timeout = std::min(timeout, seconds_now() - started_);
     // A child that is stuck in a driver call survives SIGKILL.
     if (answer.timed_out && seconds_now() > started_ + timeout + 2) break;
     if (seconds_now() > started_ + timeout || lseek(output_.get(), 0, SEEK_CUR) > kMostOutput) {

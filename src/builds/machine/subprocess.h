@@ -1,6 +1,7 @@
 // Starting other programs, and making sure that they end.
 #pragma once
 
+#include <csignal>
 #include <initializer_list>
 #include <string>
 
@@ -26,6 +27,19 @@ int shell_status(int wait_status);
 FileDescriptor catch_signals(std::initializer_list<int> signals);
 /// For a child of the caller of catch_signals.
 void unblock_signals();
+
+/// Holds back the signals that ask this process to end, for a scope that has something to clean up. A Question gives up
+/// when one has come, and it takes effect as the scope ends.
+class DeferredEnd {
+ public:
+  DeferredEnd();
+  DeferredEnd(const DeferredEnd&) = delete;
+  DeferredEnd& operator=(const DeferredEnd&) = delete;
+  ~DeferredEnd();
+
+ private:
+  sigset_t before_{};
+};
 
 /// Sends a signal to the children of this process, their children, and so on. Returns whether there was any.
 bool signal_descendants(int signal);

@@ -180,10 +180,18 @@ def test_an_interrupted_build_leaves_nothing_running(project, env, tmp_path, num
         assert build.wait(60) != 0
     if number == signal.SIGKILL:
         wait_for(lambda: not any(map(is_running, pids)))
-    else:
-        assert not any(map(is_running, pids))
-        assert list((tmp_path / "tmp").iterdir()) == []
+        subprocess.run([WARPGRIND, "build", "--", "true"], cwd=tmp_path, env=env, **quiet)
+    assert not any(map(is_running, pids))
+    assert list((tmp_path / "tmp").iterdir()) == []
     assert len(events(tmp_path)) == 2
+
+
+def test_a_build_keeps_its_folder_private_and_leaves_those_of_others(env, tmp_path):
+    (tmp_path / "tmp/warpgrind-source").mkdir()
+    script = 'umask 000; "$0" build -- sh -c \'"$0" build -- true; stat -c %a "$TMPDIR"/*\' "$0"'
+    (tmp_path / "tmp/warpgrind-source").chmod(0o755)
+    done = subprocess.run(["sh", "-c", script, WARPGRIND], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert sorted(done.stdout.split()) == ["700", "755"]
 
 
 def test_a_terminal_gets_a_status_line(project, env, tmp_path):
@@ -238,6 +246,9 @@ def test_an_installed_tree_may_have_any_name(project, env, tmp_path):
     (prefix / "lib/warpgrind").mkdir(parents=True)
     for name in ("libwarpgrind_build_hook.so", "warpgrind-compile"):
         shutil.copy(WARPGRIND.parents[1] / "lib/warpgrind" / name, prefix / "lib/warpgrind")
+    assert b"[1] a.cu compiled" in subprocess.run(command, capture_output=True, **options).stderr
+    (tmp_path / "a.o").unlink(missing_ok=True)
+    env["TMPDIR"] = str(prefix)
     assert b"[1] a.cu compiled" in subprocess.run(command, capture_output=True, **options).stderr
 
 

@@ -2,6 +2,7 @@
 
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -297,6 +298,16 @@ def test_a_sound_machine_has_no_problem_and_is_left_as_it_was(machine, doctor, t
     assert "2 x Staged GPU, sm_90, 80.0 GiB" in done.stdout
     assert snapshot(machine.root) == before
     assert list((tmp_path / "tmp").iterdir()) == []
+
+
+def test_an_interrupted_trial_compile_leaves_nothing(machine, tmp_path):
+    nvcc_path = machine.root / "usr/local/cuda-12.4/bin/nvcc"
+    interrupt = "*trial.cu*) kill -TERM $PPID; exec /bin/sleep 600 ;;"
+    nvcc_path.write_text(nvcc_path.read_text().replace("*) [", f'*) case "$*" in {interrupt} esac; ['))
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [WARPGRIND, "doctor", "--root", machine.root, *machine.words]
+    done = subprocess.run(command, env={**machine.env, "TMPDIR": str(scratch)}, capture_output=True, timeout=100)
+    assert (done.returncode, list(scratch.iterdir())) == (-signal.SIGTERM, [])
 
 
 def test_too_little_disk(machine, doctor):
