@@ -7,9 +7,11 @@
 
 #include "builds/machine/files.h"
 #include "cli/command.h"
+#include "cli/own_process.h"
 #include "support/error.h"
 #include "support/file_descriptor.h"
 #include "support/printable.h"
+#include "support/resource_limits.h"
 #include "support/text_file.h"
 
 namespace wg::cli {
@@ -21,7 +23,7 @@ inline bool wants_color(int fd) {
 /// `path` is the value of --json. Throws InputError.
 inline void write_json(const std::string& path, std::string_view json) {
   if (path != "-") return write_text_file(path, json);
-  if (!write_all(STDOUT_FILENO, json)) throw InputError("cannot write to standard output");
+  if (!write_shared(STDOUT_FILENO, json)) throw InputError("cannot write to standard output: " + error_text(errno));
 }
 
 /// Writes the text to standard output, unless the JSON goes there.

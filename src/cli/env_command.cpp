@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "cli/answer.h"
 #include "cli/command.h"
 #include "cli/run/supervisor.h"
 #include "support/printable.h"
@@ -39,12 +40,13 @@ void detach(report::SpoolHeader& header, bool keep_output) {
   if (!keep_output) dup2(nowhere.get(), STDOUT_FILENO);
 }
 
-void watch(pid_t process, const RunSettings& settings, Collector& collector) {
+void watch(pid_t process, const RunSettings& settings, const report::Spool& spool, Collector& collector) {
   const HeldSignals signals;
   const Clock::time_point started = Clock::now();
   bool timed_out = false;
   while (!collector.has_begun() || collector.is_checking(process)) {
-    const bool running = is_running(process);
+    // Its goodbye may have been lost.
+    const bool running = !spool.header().awaits_verdict && is_running(process);
     if (running && !timed_out && settings.timeout != 0 && Clock::now() - started >= Seconds(settings.timeout)) {
       timed_out = true;
       collector.timed_out();
@@ -78,9 +80,13 @@ int env_command(CommandLine& line) {
   destination.collector.insert(destination.collector.end(), line.arguments().begin(), line.arguments().end());
   Variables variables = preload_variables(libraries, settings.options, destination);
   if (!settings.timelines.empty()) add_nvtx_variable(variables, libraries, settings.options);
+  std::string text;
   for (const auto& [name, value] : variables) {
-    fmt::print("{}{}={}\n", plain ? "" : "export ", name, plain ? value : shell_word(value));
+    if (plain && value.find('\n') != std::string::npos)
+      throw Unsupported(fmt::format("{} has a line break in it, which --plain cannot print", name));
+    text += fmt::format("{}{}={}\n", plain ? "" : "export ", name, plain ? value : script_word(value));
   }
+  write_text("", text);
   return 0;
 }
 
@@ -97,7 +103,7 @@ int collect_command(CommandLine& line) {
   report::Spool spool{FileDescriptor(report::kCollectorSpoolFd)};
   Collector collector(settings, spool, process);
   detach(spool.header(), settings.log_file == "-");
-  watch(process, settings, collector);
+  watch(process, settings, spool, collector);
   spool.header().verdict = collector.finish().value_or(report::SpoolHeader::kProgramsOwn);
   return 0;
 }

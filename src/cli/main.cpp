@@ -5,7 +5,9 @@
 #include <cstdio>
 
 #include "cli/command.h"
+#include "cli/own_process.h"
 #include "support/printable.h"
+#include "support/resource_limits.h"
 
 namespace wg::cli {
 namespace {
@@ -60,7 +62,7 @@ int call(const Subcommand& command, std::span<const std::string> arguments) {
   } catch (const InputError& error) {
     return fail(error.what(), kUsageStatus);
   } catch (const std::bad_alloc&) {
-    return fail("out of memory", kFailureStatus);
+    return fail(out_of_memory_text(), kFailureStatus);
   } catch (const std::logic_error& error) {
     return fail(fmt::format("internal error: {}", error.what()), kFailureStatus);
   } catch (const std::exception& error) {
@@ -86,7 +88,16 @@ int dispatch(std::span<const std::string> arguments) {
   return named == kSubcommands.end() ? call(kSubcommands.front(), arguments) : call(*named, arguments.subspan(1));
 }
 
+int dispatch_and_flush(std::span<const std::string> arguments) {
+  const int status = dispatch(arguments);
+  if (std::fflush(stdout) == 0) return status;
+  return fail("cannot write to standard output: " + error_text(errno), kUsageStatus);
+}
+
 }  // namespace
 }  // namespace wg::cli
 
-int main(int argc, char** argv) { return wg::cli::dispatch(std::vector<std::string>(argv + 1, argv + argc)); }
+int main(int argc, char** argv) {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  return wg::cli::run_guarded([&] { return wg::cli::dispatch_and_flush(arguments); });
+}

@@ -45,6 +45,7 @@ int run_command(CommandLine& line) {
 
   const LibraryFolder libraries;
   report::Spool spool = report::Spool::create();
+  const report::Lifeline lifeline(spool);
   spool.header().collector = getpid();
   Collector collector(settings, spool, getpid());
   reset_report_files(settings);

@@ -10,6 +10,8 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "builds/machine/files.h"
+
 namespace wg::cli {
 namespace {
 
@@ -47,8 +49,7 @@ std::string history_path() {
       (state != nullptr && *state != '\0' ? std::filesystem::path(state)
                                           : std::filesystem::path(home) / ".local/state") /
       "warpgrind";
-  std::error_code ignored;
-  std::filesystem::create_directories(folder, ignored);
+  builds::make_folders(folder);
   return folder / "history";
 }
 

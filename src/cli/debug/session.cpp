@@ -26,6 +26,7 @@ struct Session::Run {
 
   LibraryFolder libraries;
   report::Spool spool = report::Spool::create();
+  report::Lifeline lifeline{spool};
   Collector collector;
   std::string socket_name;
   FileDescriptor listener = Channel::listen(socket_name);

@@ -54,6 +54,8 @@ void complete_capture(const std::string& draft, const std::string& path,
   });
 }
 
+void remove_capture_draft(const std::string& path, int pid) { unlink(fmt::format("{}.draft-{}", path, pid).c_str()); }
+
 void prepare_replay(RunSettings& settings) {
   RunOptions& options = settings.options;
   if (settings.command.size() > 1) throw UsageError("a capture takes no arguments; options go before it");

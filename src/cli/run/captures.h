@@ -17,6 +17,9 @@ void check_capture_path(const RunSettings& settings);
 void complete_capture(const std::string& draft, const std::string& path,
                       const std::function<void(report::Stack&)>& resolve);
 
+/// Removes what a process that died while it was writing the capture has left.
+void remove_capture_draft(const std::string& path, int pid);
+
 /// For a command that is a capture: reads it through, and fills in what the settings take from it. Throws UsageError
 /// or InputError.
 void prepare_replay(RunSettings& settings);

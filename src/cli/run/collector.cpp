@@ -12,6 +12,7 @@
 #include "report/render/dialect.h"
 #include "support/function_name.h"
 #include "support/printable.h"
+#include "support/resource_limits.h"
 #include "support/text_file.h"
 
 namespace wg::cli {
@@ -27,6 +28,8 @@ constexpr size_t kMostStaleFiles = 4;   // named in one note
 constexpr Seconds kFirstProgressOnTerminal{5}, kSlowestProgress{60};
 // A launch reports its progress every second, so one that has been silent for longer has ended.
 constexpr Seconds kProgressLife{2.5};
+constexpr Seconds kBetweenSaves{0.5};
+constexpr int kRestAfterSave = 20;  // times as long as it took
 
 std::string repeat_command(const RunSettings& settings, uint64_t seed) {
   if (settings.schedules == 1) return "";
@@ -75,7 +78,8 @@ Collector::Collector(const RunSettings& settings, report::Spool& spool, int pid)
       activity_(settings, log_, sources_, [this](report::Stack& stack) { resolve(stack); }),
       seed_(settings.options.seed),
       next_progress_(
-          settings.progress.value_or((log_.is_terminal() ? kFirstProgressOnTerminal : kSlowestProgress).count())) {
+          settings.progress.value_or((log_.is_terminal() ? kFirstProgressOnTerminal : kSlowestProgress).count())),
+      next_save_(kBetweenSaves) {
   spool.header().wanted = {!settings.timelines.empty(), settings.launches, !settings.coverage.empty()};
   for (const std::string& text : settings.notes) note(text);
 }
@@ -101,6 +105,7 @@ bool Collector::poll() {
   const bool any =
       spool_.read([this](report::Record record) { std::visit([this](auto& item) { take(std::move(item)); }, record); });
   show_progress();
+  save_findings();
   return any;
 }
 
@@ -320,6 +325,8 @@ void Collector::program_exited(int code) {
 void Collector::program_killed(int pid, int signal) {
   program_exited(128 + signal);
   open_.erase(pid);
+  if (!settings_.options.capture.empty()) remove_capture_draft(settings_.options.capture, pid);
+  if (signal == SIGSEGV || signal == SIGABRT) suspect_memory_limit();
   if (!cut_short_) skipped(fmt::format("the program was ended by signal {} ({})", signal, strsignal(signal)));
   cut_short_ = true;
 }
@@ -353,11 +360,44 @@ void Collector::show_progress() {
   log_.write(printable(line) + '\n');
 }
 
+/// Keeps the findings so far in the report files, in case warpgrind itself is killed.
+void Collector::save_findings() {
+  const Seconds began = Clock::now() - started_;
+  if (findings_saved_ == report_.findings.size() || began < next_save_) return;
+  findings_saved_ = report_.findings.size();
+  report::RunReport so_far = report_;
+  so_far.stats = spool_.stats();
+  so_far.gaps.push_back({.message = "the run has not finished"});
+  so_far.status = kFailureStatus;
+  refresh_report_files(settings_, so_far, sources_);
+  const Seconds ended = Clock::now() - started_;
+  next_save_ = ended + std::max(kBetweenSaves, kRestAfterSave * (ended - began));
+}
+
+/// The loader and the program fail in their own ways, and none of those names the limit.
+void Collector::suspect_memory_limit() {
+  if (memory_limit()) note("the program may have run out of memory" + limits_behind(ENOMEM));
+}
+
+void Collector::account_for_losses() {
+  const report::SpoolHeader& header = spool_.header();
+  if (const uint64_t lost = header.lost_records) {
+    gap({.message = counted(lost, "record") + " from the program did not arrive whole" +
+                    (header.loss_cause != 0 ? ": " + error_text(header.loss_cause) : "")});
+  }
+  if (header.abandoned) {
+    const std::string words(header.last_words.begin(), std::ranges::find(header.last_words, '\0'));
+    gap({.message = "warpgrind had to end a process: " +
+                    (words == report::SpoolHeader::kNoMemory ? out_of_memory_text() : words)});
+  }
+  if (report_.processes == 0 && report_.gaps.empty() && settings_.require_cuda) suspect_memory_limit();
+  if (!settings_.options.capture.empty()) {
+    for (const int pid : open_) remove_capture_draft(settings_.options.capture, pid);
+  }
+}
+
 void Collector::account_for_omissions() {
   const report::Stats& stats = report_.stats;
-  if (const uint64_t lost = spool_.header().lost_records) {
-    gap({.message = counted(lost, "record") + " from the program did not arrive whole"});
-  }
   if (report_.processes == 0 && !cut_short_ && report_.gaps.empty()) {
     if (report_.exit_code == 0 && settings_.require_cuda) {
       gap({.message = "the program made no CUDA call that warpgrind could see, so nothing was checked",
@@ -419,17 +459,37 @@ std::optional<int> Collector::finish() {
   report_.expected = scopes_.expected();
   report_.suppressed = suppressed_.size();
   report_.schedules = seed_ - settings_.options.seed + 1;
+  account_for_losses();
   account_for_omissions();
   for (const std::string& text : advice_) note(text);
   note_changed_sources();
   for (const std::string& text : activity_.notes()) note(text);
   for (std::string& failure : activity_.write_files([this](uint64_t identity) { return race_text(identity); }))
     gap({.message = std::move(failure)});
-  report_.status = verdict().value_or(report_.exit_code.value_or(0));
-  for (std::string& failure : write_report_files(settings_, report_, sources_)) gap({.message = std::move(failure)});
-  if (!settings_.quiet || !report_.findings.empty() || !report_.complete())
-    log_.write(text_.summary(report_) + sanitizer_summary());
+  write_files_and_summary();
   return verdict();
+}
+
+/// Each output may fail, and the others must then not call the run complete.
+void Collector::write_files_and_summary() {
+  const auto take_stock = [&] {
+    if (!log_.failure().empty()) gap({.message = log_.failure()});
+    report_.status = verdict().value_or(report_.exit_code.value_or(0));
+  };
+  const auto summarise = [&] {
+    if (!settings_.quiet || !report_.findings.empty() || !report_.complete())
+      log_.write(text_.summary(report_) + sanitizer_summary());
+  };
+  take_stock();
+  const size_t gaps_in_files = report_.gaps.size();
+  for (std::string& failure : write_report_files(settings_, report_, sources_)) gap({.message = std::move(failure)});
+  const size_t gaps_in_summary = report_.gaps.size();
+  summarise();
+  take_stock();
+  if (report_.gaps.size() != gaps_in_summary) summarise();
+  if (report_.gaps.size() == gaps_in_files) return;
+  refresh_report_files(settings_, report_, sources_);
+  revoke_merged_files(settings_);
 }
 
 }  // namespace wg::cli

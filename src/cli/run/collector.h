@@ -91,7 +91,11 @@ class Collector {
   void note_changed_sources();
   std::optional<timeline::RaceText> race_text(uint64_t identity);
   void show_progress();
+  void save_findings();
+  void suspect_memory_limit();
+  void account_for_losses();
   void account_for_omissions();
+  void write_files_and_summary();
   std::optional<int> verdict() const;
   std::string sanitizer_summary() const;
 
@@ -121,6 +125,8 @@ class Collector {
   Seconds next_progress_;
   report::Progress progress_;
   uint64_t launches_shown_ = 0;
+  size_t findings_saved_ = 0;
+  Seconds next_save_;
 };
 
 }  // namespace wg::cli

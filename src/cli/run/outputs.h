@@ -16,7 +16,10 @@ class Log {
   /// `pid` fills in %p. Throws InputError.
   Log(const RunSettings& settings, int pid);
 
-  void write(std::string_view text) const { write_all(fd_, text); }
+  /// What a log file does not take goes to standard error.
+  void write(std::string_view text) const;
+  /// Why text was lost, if some was. A stream that is closed, or whose reader has gone, is the user's choice.
+  const std::string& failure() const { return failure_; }
   bool is_terminal() const { return isatty(fd_) == 1; }
   bool colour() const { return colour_; }
 
@@ -24,6 +27,8 @@ class Log {
   FileDescriptor file_;
   int fd_ = STDERR_FILENO;
   bool colour_ = false;
+  std::string name_ = "to standard error";
+  mutable std::string failure_;
 };
 
 /// Puts an incomplete report in each report file, so that a path that cannot be written is known before the run and an
@@ -33,6 +38,13 @@ void reset_report_files(const RunSettings& settings);
 /// Writes the files that `settings` name, and returns what went wrong with each that failed.
 std::vector<std::string> write_report_files(const RunSettings& settings, const report::RunReport& report,
                                             report::Sources& sources);
+
+/// Writes only those that hold one run and are replaced in one step, which can be done any number of times. One that
+/// fails stays as it was.
+void refresh_report_files(const RunSettings& settings, const report::RunReport& report, report::Sources& sources);
+
+/// Marks the files that --merge adds to as incomplete, when this run is not in them as it should be.
+void revoke_merged_files(const RunSettings& settings);
 
 std::string current_folder();
 

@@ -15,6 +15,7 @@
 #include "support/c_strings.h"
 #include "support/file_descriptor.h"
 #include "support/process_table.h"
+#include "support/resource_limits.h"
 
 namespace wg::cli {
 namespace {
@@ -92,8 +93,9 @@ std::optional<report::Gap> obstacle_in(const std::string& path) try {
 pid_t start_program(ProgramStart start, const HeldSignals& signals) {
   const auto failure = [&](int cause) {
     const bool no_loader = cause == ENOENT && access(start.path.c_str(), F_OK) == 0;
-    return std::system_error(cause, std::generic_category(),
-                             "cannot run " + (no_loader ? "the interpreter of " + start.path : start.path));
+    return std::system_error(
+        cause, std::generic_category(),
+        "cannot run " + (no_loader ? "the interpreter of " + start.path : start.path) + limits_behind(cause));
   };
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw failure(errno);

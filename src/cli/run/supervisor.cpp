@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <exception>
 
 #include "support/process_table.h"
 
@@ -26,6 +27,10 @@ void signal_descendants(int signal) {
 Supervisor::Supervisor(const RunSettings& settings, Collector& collector) : settings_(settings), collector_(collector) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // orphans stay our descendants
   if (settings.schedules > 1) input_.emplace();
+}
+
+Supervisor::~Supervisor() {
+  if (std::uncaught_exceptions() != 0) signal_descendants(SIGKILL);
 }
 
 int Supervisor::run(ProgramStart start) {

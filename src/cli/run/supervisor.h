@@ -16,6 +16,10 @@ constexpr std::chrono::milliseconds kPollInterval{20};
 class Supervisor {
  public:
   Supervisor(const RunSettings& settings, Collector& collector);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  /// If warpgrind fails in the middle of a run, that run's processes end with it.
+  ~Supervisor();
 
   /// Returns the program's exit status, as a shell would give it. Throws std::system_error if it cannot start.
   int run(ProgramStart start);

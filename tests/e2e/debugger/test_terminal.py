@@ -33,6 +33,15 @@ def type_in(child, keys, *expected):
         child.expect_exact(text)
 
 
+def test_the_history_is_private_whatever_the_umask(terminal, tmp_path):
+    before = os.umask(0)
+    try:
+        type_in(terminal("tour"), "help\r", "continue")
+    finally:
+        os.umask(before)
+    assert [(tmp_path / name).stat().st_mode & 0o77 for name in ("warpgrind", "warpgrind/history")] == [0, 0]
+
+
 def test_editing_completion_and_history(terminal):
     child = terminal("tour")
     type_in(child, "tbr\t tour\r", "Temporary breakpoint 1 at tour")
