@@ -46,6 +46,7 @@ lint: configure
 	scripts/format --check
 	$(VENV)/ruff check --quiet
 	git ls-files -z '*.py' ':!tests' ':!*/test_*' | xargs -0 $(VENV)/mypy --no-error-summary tests/e2e/harness
+	$(VENV)/mypy --no-error-summary tests/random_kernels/*.py
 	$(VENV)/python scripts/tidy.py "$$(scripts/setup clang-tidy)"
 
 format:

@@ -71,7 +71,7 @@ std::vector<uint8_t> parameters_of(const Kernel& kernel, device::Arguments argum
   return {};
 }
 
-Suspect mirror_launch(device::Slot& slot, KernelPtr kernel, report::LaunchShape shape,
+Suspect mirror_launch(device::Slot& slot, const KernelPtr& kernel, report::LaunchShape shape,
                       std::span<const uint8_t> parameters) {
   device::Platform& platform = slot.call.platform;
   auto operation = std::make_shared<check::Operation>();
@@ -157,7 +157,7 @@ void launch(Visit& visit, CUstream stream, const LaunchRequest& request) {
   const order::Clock before = slot.clock;
   std::vector<Suspect> launches;
   Suspect& suspect = launches.emplace_back(
-      mirror_launch(slot, std::move(kernel), {0, request.grid, request.block, request.dynamic_shared}, parameters));
+      mirror_launch(slot, kernel, {0, request.grid, request.block, request.dynamic_shared}, parameters));
   // These events may fire before the kernel ends. Recording them after it excuses more than a GPU does, never less.
   for (const CUlaunchAttribute& attribute : request.attributes) {
     if (attribute.id == kProgrammaticEventAttribute || attribute.id == kCompletionEventAttribute)

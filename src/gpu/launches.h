@@ -28,7 +28,7 @@ void launch(Visit& visit, CUstream stream, const LaunchRequest& request);
 /// Empty if they cannot be read.
 std::vector<uint8_t> parameters_of(const Kernel& kernel, device::Arguments arguments);
 /// Tells the model of the launch, and finds the buffers that it is given.
-Suspect mirror_launch(device::Slot& slot, KernelPtr kernel, report::LaunchShape shape,
+Suspect mirror_launch(device::Slot& slot, const KernelPtr& kernel, report::LaunchShape shape,
                       std::span<const uint8_t> parameters);
 /// Makes the freed memory that the launches point into show an access. `before` is what the stream has waited for.
 /// Returns the parts that could not be unmapped, and have been made canaries instead.

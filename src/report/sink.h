@@ -32,10 +32,10 @@ class Sink {
   /// Counts calls of a library's routine or a framework's operator that the host computed.
   virtual void ran_on_host(const std::string& /*name*/, uint64_t /*count*/) {}
   /// Something went unchecked, which makes the run incomplete but is no failure. Repeats are dropped.
-  virtual void skipped(std::string /*what*/) {}
-  virtual void ran_on_gpu(std::string /*name*/, int /*architecture*/) {}
+  virtual void skipped(std::string /*what*/) {}                           // NOLINT(*-value-param)
+  virtual void ran_on_gpu(std::string /*name*/, int /*architecture*/) {}  // NOLINT(*-value-param)
   /// A capture has been written to `draft`. The collector completes it, and gives it its name.
-  virtual void captured(std::string /*draft*/) {}
+  virtual void captured(std::string /*draft*/) {}  // NOLINT(*-value-param)
   /// Called about once a second during a long launch.
   virtual void progress(const std::string& kernel, uint64_t blocks_done, uint64_t blocks) = 0;
 };

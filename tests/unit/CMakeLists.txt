@@ -12,7 +12,7 @@ foreach(floor IN LISTS folders)
   target_link_libraries(${floor}_test PRIVATE ${library} GTest::gtest_main)
   target_include_directories(${floor}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${floor}_test PRIVATE WG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_compile_options(${floor}_test PRIVATE -O0)
+  target_compile_options(${floor}_test PRIVATE -O0 -fPIC)  # as the precompiled headers are
   set_target_properties(${floor}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
   add_test(NAME ${floor} COMMAND ${floor}_test)
   add_dependencies(unit_tests ${floor}_test)

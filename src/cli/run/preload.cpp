@@ -62,7 +62,7 @@ Variables preload_variables(const std::string& folder, const RunOptions& options
       {"ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0")},
       {names.options, report::encode(options)},
       {names.destination, report::encode(destination)}};
-  if (options.on_gpu) variables[report::kGpuPtxVariable] = options.checks_deeply() ? "1" : "0";
+  if (options.on_gpu) variables.emplace(report::kGpuPtxVariable, options.checks_deeply() ? "1" : "0");
   return variables;
 }
 

@@ -53,6 +53,7 @@ struct Thunk<Adapter, Name> {
   WG_EXPORT_AS(symbol, entry_##number, (&Thunk<adapter, name_##number>::call))
 
 /// Exports `function` as it is.
+// NOLINTBEGIN(bugprone-macro-parentheses): `variable` is a name
 #define WG_EXPORT_AS(symbol, variable, function)                                                             \
   [[gnu::used]] constinit auto variable asm("wg_hook_" symbol) = function;                                   \
   asm(".pushsection .text; .globl " symbol "; .type " symbol ", @function; " symbol ": jmp *wg_hook_" symbol \
@@ -60,3 +61,4 @@ struct Thunk<Adapter, Name> {
       ".pushsection .rodata; .Lname_" symbol ": .asciz \"" symbol                                            \
       "\"; .popsection\n"                                                                                    \
       ".pushsection wg_hooks, \"aw\"; .balign 8; .quad .Lname_" symbol ", " symbol "; .popsection")
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,4 +1,4 @@
-"""`--on gpu`, over a real GPU if WARPGRIND_TEST_GPU is set, and otherwise over warpgrind's own driver with no checks."""
+"""`--on gpu`, over a real GPU if WARPGRIND_TEST_GPU is set, and else over warpgrind's own driver with no checks."""
 
 import functools
 import os
