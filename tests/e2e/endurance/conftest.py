@@ -1,4 +1,5 @@
 import contextlib
+import glob
 import json
 import os
 import signal
@@ -36,7 +37,7 @@ class Job:
 
     def members(self):
         found = []
-        for path in Path("/proc").glob("[0-9]*/task/*/stat"):
+        for path in map(Path, glob.glob("/proc/[0-9]*/task/*/stat")):  # Path.glob fails if a process ends
             with contextlib.suppress(OSError):
                 state, _, _, session = path.read_bytes().rpartition(b")")[2].split()[:4]
                 if int(session) == self.process.pid and state != b"Z":
