@@ -7,6 +7,7 @@
 #include "binary/fatbin.h"
 #include "builds/inspect/containers.h"
 #include "builds/inspect/line_tables.h"
+#include "support/c_escapes.h"
 
 namespace wg::builds {
 namespace {
@@ -24,10 +25,10 @@ std::string_view first_word(std::string_view text) { return text.substr(0, text.
 void add_file_directive(std::string_view operands, std::set<SourceMention>& sources) {
   const size_t open = operands.find('"'), close = operands.rfind('"');
   if (open == close) return;
-  const Words path = split_quoted(operands.substr(open, close - open + 1));
+  const std::string path = without_c_escapes(operands.substr(open + 1, close - open - 1));
   const Words stamp = split_any(operands.substr(close + 1), ", \t");
   const auto number = [&](size_t at) { return stamp.size() == 2 ? leading_number(stamp[at]).value_or(0) : 0; };
-  add_mention(sources, path.front(), number(1), static_cast<int64_t>(number(0)));
+  add_mention(sources, path, number(1), static_cast<int64_t>(number(0)));
 }
 
 /// With -rdc, a static kernel's name follows "__nv_static_", the length of its unit's id, and that id.

@@ -7,6 +7,7 @@
 
 #include "builds/inspect/containers.h"
 #include "builds/machine/files.h"
+#include "support/c_escapes.h"
 
 namespace wg::builds {
 namespace {
@@ -69,7 +70,9 @@ void add_line_table_files(const binary::Elf& elf, std::set<SourceMention>& sourc
       // Before DWARF 5, libdw makes up a file 0.
       if (path == nullptr || std::string_view(path) == "???") continue;
       const std::string base = has_base && path[0] != '/' ? std::string(folders[0]) + "/" : "";
-      add_mention(sources, base + path, size, static_cast<int64_t>(seconds));
+      // ptxas copies a name from the PTX as it is spelled there.
+      const std::string whole = elf.machine() == EM_CUDA ? without_c_escapes(base + path) : base + path;
+      add_mention(sources, whole, size, static_cast<int64_t>(seconds));
     }
   }
 }

@@ -1,0 +1,31 @@
+#include "support/c_escapes.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace wg {
+
+std::string without_c_escapes(std::string_view text) {
+  constexpr std::string_view kLetters = "abfnrtv", kControls = "\a\b\f\n\r\t\v";
+  std::string plain;
+  for (size_t at = 0; at < text.size();) {
+    const char letter = text[at++];
+    if (letter != '\\' || at == text.size()) {
+      plain += letter;
+      continue;
+    }
+    const std::string_view digits = text.substr(at, 3);
+    unsigned code = 0;
+    const size_t length = std::from_chars(digits.begin(), digits.end(), code, 8).ptr - digits.begin();
+    const size_t control = kLetters.find(text[at]);
+    if (length != 0) {
+      plain += static_cast<char>(code);
+    } else {
+      plain += control != std::string_view::npos ? kControls[control] : text[at];
+    }
+    at += std::max<size_t>(length, 1);
+  }
+  return plain;
+}
+
+}  // namespace wg
