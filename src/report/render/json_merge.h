@@ -35,12 +35,28 @@ inline void fold_into(Json& list, const Json& more, const Json::json_pointer& id
   }
 }
 
+/// Copying and printing a document recurse, so one that is nested beyond any report's depth would overflow the stack.
+inline bool is_shallow(std::string_view text) {
+  constexpr int kDeepest = 64;
+  int depth = 0;
+  bool quoted = false;
+  for (size_t at = 0; at < text.size() && depth <= kDeepest; ++at) {
+    const char letter = text[at];
+    if (letter == '\\') ++at;
+    if (letter == '"') quoted = !quoted;
+    if (!quoted && (letter == '[' || letter == '{')) ++depth;
+    if (!quoted && (letter == ']' || letter == '}')) --depth;
+  }
+  return depth <= kDeepest;
+}
+
 /// `document` as text, after `merge(earlier document, document)` has added it to an earlier one. The number at `runs`
 /// counts the runs in each; an earlier document with none is a placeholder, and is dropped.
 template <class Merge>
 std::string merged(const Json& document, std::string_view earlier, const Json::json_pointer& runs, Merge merge) {
   std::string text = dump(document);
   if (earlier.empty()) return text;
+  if (!is_shallow(earlier)) throw InputError("it is nested too deeply to be a warpgrind report");
   try {
     Json total = Json::parse(earlier);
     if (total.at(runs) == 0) return text;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -9,7 +10,7 @@ from urllib.parse import unquote_to_bytes
 
 import pytest
 
-from harness import BUILD, WARPGRIND
+from harness import BUILD, WARPGRIND, compile_cuda
 
 ODD = os.fsdecode("a b'c\"d\\e\né".encode() + b"\xff1")
 
@@ -60,6 +61,29 @@ def test_files_that_cannot_grow_keep_what_they_held(start, reporter, tmp_path):
     assert (len(sarif["results"]), sarif["invocations"][0]["executionSuccessful"]) == (2, False)
     assert (tmp_path / "known").read_text().startswith(known)
     assert sorted(os.listdir(tmp_path)) == ["known", "report.json", "sarif"]
+
+
+def test_a_report_of_absurd_depth_is_not_added_to(check, start, reporter, tmp_path):
+    deep = json.dumps(check("launch").report)[:-1] + f', "more": {"[" * 200_000}{"]" * 200_000}}}'
+    (tmp_path / "deep.json").write_text(deep)
+    result = start("--merge", "--json=deep.json", reporter, "launch").end()
+    assert (result.status, (tmp_path / "deep.json").read_text() == deep) == (2, True)
+    assert "nested too deeply" in result.stderr
+
+
+def test_a_source_may_have_an_odd_name(start, tmp_path):
+    source = tmp_path / "é d'x/a b.cu"
+    source.parent.mkdir()
+    source.write_text("__global__ void k(int* d) { *d = 1; }\nint main() { k<<<1, 1>>>(nullptr); }\n")
+    (tmp_path / "a.cu").write_text(f'#include "{source}"\n')  # nvcc's own command lines cannot take the quote
+    program = compile_cuda(tmp_path / "a.cu")
+    result = start("--json=report.json", "--coverage=lcov", program).end()
+    assert result.findings[0]["sites"][0]["stack"][0]["file"] == str(source)
+    assert "é d'x/a b.cu:1" in result.stderr
+    assert "*d = 1;" in result.stderr
+    assert f"SF:{source}\n" in (tmp_path / "lcov").read_text()
+    listed = start("inspect", "--json=-", program).end().stdout
+    assert set(re.findall(r'"(/[^"]*a b.cu)"', listed)) == {str(source)}
 
 
 def test_a_capture_that_does_not_fit_leaves_the_old_one(check, tmp_path):
