@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <stdexcept>
 #include "cli/debug/console.h"
 #include "debugger/code/names.h"
 #include "support/error.h"
@@ -79,7 +80,8 @@ void Console::await() {
     if (event == Session::Event::kStopped) return announce_stop();
     if (event == Session::Event::kExited) return announce_exit();
     finished_ = event == Session::Event::kTerminate;
-    if (finished_ || interrupted) return say("\n[The program goes on in host code]");
+    if (finished_) throw std::runtime_error("a signal has ended the debugger, and with it the program");
+    if (interrupted) return say("\n[The program goes on in host code]");
     interrupted = Clock::now();
     session_.interrupt();
   }

@@ -81,6 +81,14 @@ def test_a_signal_in_a_launch_leaves_the_findings_and_nothing_else(start, steps,
     assert os.listdir(tmp_path) == ["report.json"]
 
 
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 1), (signal.SIGKILL, -signal.SIGKILL)])
+def test_a_debugger_that_is_ended_in_a_launch_fails_and_leaves_nothing(start, steps, number, status):
+    job = start("debug", "--batch", "-ex", "run", "--", "sh", "-c", '"$0" endless pid sync; :', steps)
+    job.process.stdout.readline()
+    job.process.send_signal(number)
+    assert job.end().status == status
+
+
 def test_the_timeout_ends_a_process_whose_first_thread_has_left(check):
     result = check("launch pthread_exit", "--timeout=0.3")
     assert (result.status, result.complete) == (125, False)
