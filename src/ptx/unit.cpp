@@ -7,29 +7,13 @@
 #include "ptx/debug_info.h"
 #include "ptx/declaration.h"
 #include "ptx/lexer.h"
+#include "support/c_escapes.h"
 #include "support/error.h"
 
 namespace wg::ptx {
 namespace {
 
 using Kind = Token::Kind;
-
-std::string unescape(std::string_view text) {
-  const auto is_octal = [&](size_t at) { return at < text.size() && text[at] >= '0' && text[at] <= '7'; };
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '\\' || i + 1 == text.size()) {
-      plain += text[i];
-    } else if (is_octal(i + 1)) {
-      int code = 0;
-      for (int digits = 0; digits < 3 && is_octal(i + 1); ++digits) code = code * 8 + (text[++i] - '0');
-      plain += static_cast<char>(code);
-    } else {
-      plain += text[++i];
-    }
-  }
-  return plain;
-}
 
 std::vector<Variable> parse_parameters(Lexer& lexer) {
   std::vector<Variable> parameters;
@@ -118,8 +102,8 @@ void Unit::parse_directive(Lexer& lexer) {
     if (parse_count(lexer) != 64) throw Unsupported("PTX with 32-bit addresses");
   } else if (lexer.take(".file")) {
     const uint32_t number = parse_count(lexer);
-    std::string path = unescape(lexer.expect(Kind::kString, "a file name").text);
-    if (lexer.at(Kind::kString)) path += "/" + unescape(lexer.take().text);
+    std::string path = without_c_escapes(lexer.expect(Kind::kString, "a file name").text);
+    if (lexer.at(Kind::kString)) path += "/" + without_c_escapes(lexer.take().text);
     files_[number] = std::move(path);
     while (lexer.take(",")) lexer.take();
   } else if (lexer.take(".section")) {

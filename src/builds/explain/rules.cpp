@@ -1,6 +1,7 @@
 #include "builds/explain/rules.h"
 
 #define TOML_ENABLE_FORMATTERS 0
+#define TOML_MAX_NESTED_VALUES 8  // as for suppressions, since the linker keeps one copy of the parser
 #include <toml++/toml.h>
 
 #include "builds/explain/strings.h"

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#define TOML_MAX_NESTED_VALUES 8
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -18,6 +19,8 @@ namespace {
 using Entry = Suppressions::Entry;
 
 constexpr int kFormat = 1;
+/// Each dot of a key nests a table, and toml++ walks them recursively.
+constexpr int kMostDotsInALine = 1000;
 
 struct PatternKey {
   std::string_view name;
@@ -75,6 +78,7 @@ class Parser {
   explicit Parser(const std::string& name) : name_(name) {}
 
   std::vector<Entry> parse(std::string_view text) const {
+    check_dots(text);
     toml::table file;
     try {
       file = toml::parse(text);
@@ -108,6 +112,15 @@ class Parser {
     fail(node, fmt::format("unknown {} `{}`; {}", what, word,
                            near.empty() ? fmt::format("use one of {}", fmt::join(known, ", "))
                                         : "did you mean `" + near + "`?"));
+  }
+
+  void check_dots(std::string_view text) const {
+    uint32_t line = 1;
+    int dots = 0;
+    for (const char letter : text) {
+      if (letter == '\n') ++line, dots = 0;
+      if (letter == '.' && ++dots > kMostDotsInALine) fail(line, "the line has more than 1,000 dots");
+    }
   }
 
   Entry parse_entry(const toml::table& table) const {

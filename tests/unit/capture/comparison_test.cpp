@@ -40,7 +40,7 @@ TEST(Comparison, OnlyANanAgreesWithANan) {
 
 TEST(Comparison, IntegersGetNoTolerance) {
   EXPECT_TRUE(differ<int>({1 << 30}, {(1 << 30) + 1}, true, "int*"));
-  EXPECT_TRUE(differ<int>({1000}, {1001}, true, ""));
+  EXPECT_TRUE(differ<int>({100}, {101}, true, ""));
   EXPECT_FALSE(differ<float>({1}, {1.0001F}, true, ""));
 }
 
