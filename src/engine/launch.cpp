@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "engine/run/budgets.h"
 #include "engine/run/grid.h"
 #include "engine/run/output_limit.h"
 #include "engine/run/stall_probe.h"
@@ -14,10 +15,6 @@
 
 namespace wg::engine {
 namespace {
-
-// In warp operations. A launch that ends within the first budget wakes no other thread, and always runs the same way.
-constexpr uint64_t kSerialBudget = 1 << 15;
-constexpr uint64_t kSliceBudget = 1 << 22;
 
 constexpr uint64_t kFewestProbeRounds = 32, kMostProbeRounds = 4096;
 constexpr uint64_t kSlicesBetweenProbes = 64;

@@ -1,5 +1,5 @@
 // The test of a target in every other build. Its kept inputs are the seeds, and in `refused/` and `mended/` those that
-// once made it crash or hang.
+// once made it fail.
 #include <gtest/gtest.h>
 
 #include <filesystem>

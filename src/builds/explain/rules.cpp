@@ -1,11 +1,8 @@
 #include "builds/explain/rules.h"
 
-#define TOML_ENABLE_FORMATTERS 0
-#define TOML_MAX_NESTED_VALUES 8  // as for suppressions, since the linker keeps one copy of the parser
-#include <toml++/toml.h>
-
 #include "builds/explain/strings.h"
 #include "support/error.h"
+#include "support/toml.h"
 
 namespace wg::builds::logs {
 namespace {

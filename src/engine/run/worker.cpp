@@ -10,6 +10,7 @@
 #include <new>
 #include <utility>
 
+#include "engine/run/budgets.h"
 #include "engine/run/output_limit.h"
 #include "engine/run/stall_probe.h"
 #include "engine/run/worker_pool.h"
@@ -19,9 +20,7 @@ namespace wg::engine {
 namespace {
 
 constexpr uint64_t kLongestClaim = 128;  // neighbouring blocks touch neighbouring memory
-constexpr uint64_t kVisitOperations = 1 << 16;
-constexpr uint32_t kIdleRounds = 64;  // of waiting, before a worker counts as idle
-constexpr uint32_t kFuel = 1024;
+constexpr uint32_t kIdleRounds = 64;     // of waiting, before a worker counts as idle
 
 /// A program linked with -ffast-math flushes subnormals in all its threads, ours included.
 class DefaultRounding {

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#define TOML_MAX_NESTED_VALUES 8
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +10,7 @@
 #include "support/function_name.h"
 #include "support/printable.h"
 #include "support/spelling.h"
+#include "support/toml.h"
 
 namespace wg::report {
 namespace {
@@ -170,11 +169,12 @@ std::string entry_for(const Finding& finding, Sources& sources) {
   if (frame == nullptr || (frame->line == 0 && frame->function.empty()))
     return text + setting("message", finding.message);
   const std::string shown = sources.shown_path(frame->file);
-  text += setting("file", shown.starts_with('/') ? shown.substr(shown.rfind('/') + 1) : shown);
+  const std::string file = shown.starts_with('/') ? shown.substr(shown.rfind('/') + 1) : shown;
+  text += setting("file", file);
   text += setting("function", bare_function_name(frame->function));
   const std::string* line = sources.line(frame->file, frame->line);
   if (line != nullptr && !code_of(*line).empty()) return text + setting("code", printable(code_of(*line)));
-  return frame->line != 0 ? text + fmt::format("line = {}\n", frame->line) : text;
+  return frame->line != 0 && !file.empty() ? text + fmt::format("line = {}\n", frame->line) : text;
 }
 
 }  // namespace

@@ -132,7 +132,7 @@ __global__ void idle(long long nanoseconds) {
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
   } while (now - start < nanoseconds);
 }
-SCENARIO(clock_wait) { idle<<<2, 32>>>(200'000'000); }
+SCENARIO(clock_wait) { idle<<<2, 32>>>(200'000'000), cudaDeviceSynchronize(); }
 
 __global__ void iterate(unsigned* out, unsigned goal) {
   unsigned state = 1;
