@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/run/worker.h"
+#include "engine/whole_copy.h"
 
 #include "engine/addresses.h"
 
@@ -318,7 +319,7 @@ void RaceChecker::observe(const engine::Context& context, const engine::Access& 
           .bytes = std::min<uint32_t>(access.bytes, sizeof seen.value),
           .lanes = engine::lane_bit(lane),
           .stamp = state.order.stamp(context.warp->index, Agent::kThread)};
-  seen.bytes == 4 ? std::memcpy(&seen.value, seen.place, 4) : std::memcpy(&seen.value, seen.place, seen.bytes);
+  engine::copy_whole(&seen.value, seen.place, seen.bytes);
 }
 
 // PTX ISA, "Causality Order": a strong write comes before all that follows a read which observed it, with no fence.

@@ -8,6 +8,7 @@
 #include "engine/isa/lanewise.h"
 #include "engine/isa/memory_ops.h"
 #include "engine/isa/moves.h"
+#include "engine/whole_copy.h"
 #include "support/error.h"
 #include "support/unaligned.h"
 
@@ -16,23 +17,13 @@ namespace {
 
 using ptx::Space;
 
-/// A flag and its value may share a vector, so another worker must see all of it or none.
-void copy_whole(uint8_t* to, const uint8_t* from, uint32_t bytes) {
-  if (bytes == 16)
-    return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
-  if (bytes == 8) return write_unaligned(to, read_unaligned<uint64_t>(from));
-  if (bytes == 4) return write_unaligned(to, read_unaligned<uint32_t>(from));
-  if (bytes == 2) return write_unaligned(to, read_unaligned<uint16_t>(from));
-  std::memcpy(to, from, bytes);
-}
-
 constexpr uint32_t kWidestAccess = 64;
 
 /// The plain way, for any space, element and number of lanes.
 template <class T>
 void load_lanes(Context& context, const Access& access) {
   for (const unsigned lane : lanes_of(access.lanes)) {
-    std::array<uint8_t, kWidestAccess> bytes;
+    alignas(16) std::array<uint8_t, kWidestAccess> bytes;
     if (access.op.space == Space::kLocal) {
       for (uint32_t i = 0; i < access.bytes; i += 4) {
         copy_whole(&bytes[i], access.storage + interleaved(access.offsets[lane] + i, lane), std::min(access.bytes, 4U));
@@ -49,7 +40,7 @@ void load_lanes(Context& context, const Access& access) {
 template <class T>
 void store_lanes(Context& context, const Access& access) {
   for (const unsigned lane : lanes_of(access.lanes)) {
-    std::array<uint8_t, kWidestAccess> bytes;
+    alignas(16) std::array<uint8_t, kWidestAccess> bytes;
     for (size_t i = 0; i < access.stored.size(); ++i) {
       write_unaligned(&bytes[i * sizeof(T)], static_cast<T>(context.row<Cell<T>>(access.stored[i])[lane]));
     }
@@ -427,7 +418,7 @@ void emit_store(Decoder& decoder, MemoryOp op, Reg address, const Regs& from) {
   op.elements = static_cast<uint8_t>(from.size());
   Regs sources = {address};
   sources.insert(sources.end(), from.begin(), from.end());
-  const bool whole = op.strong() && from.size() > 1;
+  const bool whole = op.strong() && (from.size() > 1 || op.space == Space::kGlobal);
   decoder.emit(whole ? access_handler<PlainMover<store_anywhere>>(op) : handler_for<Store>(op), addressed_by(1), {},
                sources, std::bit_cast<uint64_t>(op));
 }

@@ -110,7 +110,7 @@ TEST_F(Workers, FoldTheirFaults) {
 }
 
 TEST_F(Workers, FoldTheirRaces) {
-  run("mad.wide.u32 %d2, %t, 4, %a; ld.global.u32 %r3, [%d2]; st.global.u32 [%d2], %r3;");
+  run("mad.wide.u32 %d2, %t, 4, %a; red.cta.global.add.u32 [%d2], 1;");
   EXPECT_GT(count_of(Kind::kDataRace), 0);
 }
 
