@@ -15,13 +15,14 @@
 #include "support/error.h"
 #include "support/stable_hash.h"
 #include "support/text_file.h"
+#include "support/trimmed.h"
 
 namespace wg::device {
 namespace {
 
 using Lines = std::vector<std::string_view>;
 
-constexpr std::string_view kHeading = "\n// warpgrind source of ", kMargin = "\n//|", kBlanks = " \t\r";
+constexpr std::string_view kHeading = "\n// warpgrind source of ", kMargin = "\n//|";
 constexpr size_t kNowhere = std::string_view::npos;
 
 Lines lines_of(std::string_view text) {
@@ -29,11 +30,6 @@ Lines lines_of(std::string_view text) {
   for (size_t start = 0; start < text.size(); start += lines.back().size() + 1)
     lines.push_back(text.substr(start, text.find('\n', start) - start));
   return lines;
-}
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
 /// Takes blanks and a number from the front of `text`.

@@ -13,6 +13,7 @@
 #include "support/printable.h"
 #include "support/spelling.h"
 #include "support/text_file.h"
+#include "support/trimmed.h"
 
 namespace wg::cli {
 namespace {
@@ -23,11 +24,6 @@ using Kind = debugger::Breakpoint::Kind;
 constexpr int kDeepestNesting = 16;
 
 constexpr int number(auto value) { return static_cast<int>(value); }
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-}
 
 }  // namespace
 
