@@ -8,7 +8,7 @@ namespace wg::capture {
 
 std::shared_ptr<uint8_t> Buffer::new_bytes() const {
   const uint64_t skew = base % 16;
-  const std::shared_ptr<uint8_t> room = memory::zeroed_storage(size + skew);
+  std::shared_ptr<uint8_t> room = memory::zeroed_storage(size + skew);
   return {room, room.get() + skew};
 }
 

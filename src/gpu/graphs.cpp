@@ -27,6 +27,7 @@ Graphs::Work work_of(Visit& visit, CUgraphNode node, CUgraphNodeType type) {
       return Graphs::kernel_work(visit, &kernel, true);
     }
     case CU_GRAPH_NODE_TYPE_MEMCPY: {
+      // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
       CUDA_MEMCPY3D copy{};
       require_success(WG_DRIVER(cuGraphMemcpyNodeGetParams)(node, &copy), kReading);
       return copy_work(copy);

@@ -49,7 +49,8 @@ void complete_capture(const std::string& draft, const std::string& path,
     size_t bytes = 0;
     for (const std::string& file : files) {
       std::optional<std::string> text = report::read_source(file);
-      if (text && (bytes += text->size()) <= kMostSourceBytes) snapshot.sources[file] = std::move(*text);
+      bytes += text ? text->size() : 0;
+      if (text && bytes <= kMostSourceBytes) snapshot.sources[file] = std::move(*text);
     }
   });
 }
