@@ -101,11 +101,4 @@ void destroy_pool(Call& call, MemoryPool& pool);
 /// The live allocation that holds the byte at `at`, or null. It stays in place until the call ends.
 memory::Allocation* allocation_at(Call& call, Address at);
 
-/// By the number of a cudaMemoryAdvise or CUmem_advise.
-void advise(Call& call, Address at, uint64_t bytes, int advice, int location);
-void prefetch(Call& call, Stream& stream, Address at, uint64_t bytes, int location);
-void attach(Call& call, Stream& stream, Address at, uint64_t bytes, unsigned flags);
-/// By the number of a cudaMemRangeAttribute or CUmem_range_attribute.
-void range_attribute(Call& call, Address at, uint64_t bytes, int which, void* value, size_t value_bytes);
-
 }  // namespace wg::device

@@ -17,10 +17,6 @@ class Object : public std::enable_shared_from_this<Object> {
   virtual ~Object() = default;
 
   Handle handle() const { return handle_; }
-  template <class Pointer>
-  Pointer handle_as() const {
-    return static_cast<Pointer>(handle_);
-  }
 
  private:
   friend class Handles;

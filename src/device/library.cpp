@@ -1,14 +1,10 @@
 #include "device/library.h"
 
-#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <climits>
-#include <cstring>
 
-#include "binary/elf.h"
-#include "binary/fatbin.h"
 #include "device/activity_observer.h"
 #include "device/context.h"
 #include "device/cubin.h"
@@ -16,12 +12,8 @@
 #include "device/executor.h"
 #include "device/grid_sync.h"
 #include "device/host_watch.h"
-#include "device/images.h"
-#include "device/launch.h"
 #include "device/platform.h"
-#include "report/activity.h"
 #include "report/scope.h"
-#include "support/demangle.h"
 #include "support/frameworks.h"
 
 namespace wg::device {
@@ -29,40 +21,8 @@ namespace {
 
 using binary::FatbinEntry;
 
-/// __fatBinC_Wrapper_t of fatbinary_section.h.
-struct Wrapper {
-  static constexpr uint32_t kMagic = 0x466243b1, kLinked = 2;
-
-  uint32_t magic, version;
-  const void* fatbin;
-  const void* const* units;  // with kLinked: the fatbins that were linked, up to a null
-};
-
-constexpr uint32_t kAssumedRegisters = 32;
-
-bool is_wrapper(const void* image) { return std::memcmp(image, &Wrapper::kMagic, sizeof Wrapper::kMagic) == 0; }
-
-bool runs_on(const FatbinEntry& entry, int architecture) {
-  if (entry.arch_specific) return entry.arch == architecture;
-  return entry.arch <= architecture && (entry.kind == FatbinEntry::Kind::kPtx || entry.arch / 10 == architecture / 10);
-}
-
-const FatbinEntry* best_entry(const std::vector<FatbinEntry>& entries, FatbinEntry::Kind kind, int architecture) {
-  const FatbinEntry* best = nullptr;
-  for (const FatbinEntry& entry : entries) {
-    if (entry.kind != kind || !runs_on(entry, architecture)) continue;
-    if (best == nullptr || std::pair(entry.arch, entry.arch_specific) > std::pair(best->arch, best->arch_specific))
-      best = &entry;
-  }
-  return best;
-}
-
 std::string target_of(const FatbinEntry& entry) {
   return fmt::format("{}{}", entry.arch, entry.arch_specific ? "a" : "");
-}
-
-std::string gencode_for(const std::string& target) {
-  return fmt::format("-gencode arch=compute_{0},code=compute_{0}", target);
 }
 
 /// Explains why none of `entries` can run.
@@ -97,73 +57,6 @@ std::string gencode_for(const std::string& target) {
 }
 
 }  // namespace
-
-void Code::add_wrapper(const void* wrapper) {
-  const auto& header = *static_cast<const Wrapper*>(wrapper);
-  if (!is_wrapper(wrapper)) throw InputError("the registered device code does not start like a fatbin's wrapper");
-  if (header.version != Wrapper::kLinked || header.units == nullptr)
-    return fatbins.push_back(binary::fatbin_at(header.fatbin));
-  for (const void* const* unit = header.units; *unit != nullptr; ++unit) {
-    fatbins.push_back(binary::fatbin_at(is_wrapper(*unit) ? static_cast<const Wrapper*>(*unit)->fatbin : *unit));
-  }
-  linked = binary::fatbin_at(header.fatbin);
-}
-
-void Code::add_image(const void* image, size_t size) {
-  require(image != nullptr, "the image is null");
-  if (const std::optional<ImageParts> parts = parts_of(image, size)) {
-    for (const binary::Bytes unit : parts->units) add_image(unit.data(), unit.size());
-    cubin.assign(parts->cubin.begin(), parts->cubin.end());
-    return;
-  }
-  const auto* text = static_cast<const char*>(image);
-  const bool has_magic = size == 0 ? strnlen(text, 4) == 4 : size >= 4;
-  if (has_magic && binary::Elf::is_elf({static_cast<const uint8_t*>(image), 4})) {
-    const std::string target =
-        target_of_cubin({static_cast<const uint8_t*>(image), size != 0 ? size : sizeof(Elf64_Ehdr)});
-    throw Unsupported(
-        fmt::format("the image is a cubin, which has no PTX, and warpgrind cannot run machine code: build it with "
-                    "`-fatbin {}` in place of `-cubin`, or if NVRTC made it earlier, empty the cache that kept it",
-                    gencode_for(target)));
-  }
-  const size_t first = fatbins.size();
-  if (has_magic && is_wrapper(image)) {
-    add_wrapper(image);
-    linked = {};
-  } else if (has_magic && binary::is_fatbin(image)) {
-    fatbins.push_back(size == 0 ? binary::fatbin_at(image) : binary::Bytes(static_cast<const uint8_t*>(image), size));
-  } else {
-    ptx.emplace_back(text, size == 0 ? std::strlen(text) : strnlen(text, size));
-  }
-  for (binary::Bytes& fatbin : std::span(fatbins).subspan(first)) {
-    const auto copy = std::make_shared<const std::vector<uint8_t>>(fatbin.begin(), fatbin.end());
-    owners.push_back(copy);
-    fatbin = *copy;
-  }
-}
-
-void Code::add_embedded_fatbins(binary::Bytes file) {
-  constexpr std::array<uint8_t, 8> kHeader = {0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0};
-  for (auto found = std::ranges::search(file, kHeader); !found.empty(); found = std::ranges::search(file, kHeader)) {
-    file = {found.begin(), file.end()};
-    uint64_t size = UINT64_MAX;
-    if (file.size() >= 16) std::memcpy(&size, &file[kHeader.size()], sizeof size);
-    if (size == UINT64_MAX || size > file.size() - 16) throw InputError("a fatbin in the input has been cut short");
-    add_image(file.data(), size + 16);
-    file = file.subspan(size + 16);
-  }
-}
-
-std::vector<std::string> Code::ptx_for(int architecture) const {
-  std::vector<std::string> units = ptx;
-  if (!ptx.empty()) add_grid_sync(units);
-  for (const binary::Bytes fatbin : fatbins) {
-    const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
-    if (const FatbinEntry* best = best_entry(entries, FatbinEntry::Kind::kPtx, architecture))
-      units.push_back(best->contents());
-  }
-  return units;
-}
 
 std::shared_ptr<engine::Module> Library::load(Call& call, Context& context) {
   const int architecture = call.platform.architecture.number;
@@ -267,112 +160,6 @@ uint32_t Library::registers_of(const std::string& kernel, int architecture) {
   }
   const auto found = registers_->find(kernel);
   return found == registers_->end() ? 0 : found->second;
-}
-
-Function::PerContext& Function::state(const Context& context) {
-  PerContext& state = contexts_[context.handle()];
-  if (state.generation != context.generation) state = {.generation = context.generation};
-  return state;
-}
-
-FunctionSettings& Function::settings(const Context& context) { return state(context).settings; }
-
-std::shared_ptr<const LoadedKernel> Function::in(Call& call, Context& context) {
-  PerContext& known = state(context);
-  if (known.kernel) return known.kernel;
-  LoadedKernel loaded{
-      .module = library.in(call, context), .generation = context.generation, .binary = library.origin()};
-  loaded.kernel = loaded.module->kernel(name);
-  if (loaded.kernel == nullptr && library.lacks_units()) {
-    throw Unsupported(fmt::format("`{}` is in a unit with no PTX; rebuild every unit with `{}`", demangle(name),
-                                  gencode_for(std::to_string(context.gpu.arch))));
-  }
-  if (loaded.kernel == nullptr) {
-    throw Error(Status::kInvalidDeviceFunction, fmt::format("the device code has no kernel `{}`", demangle(name)));
-  }
-  loaded.registers = library.registers_of(name, context.gpu.arch);
-  if (loaded.registers == 0) {
-    const uint32_t most = loaded.info().max_registers;
-    loaded.registers = most == 0 ? kAssumedRegisters : std::min(kAssumedRegisters, most);
-  }
-  // So that the collector can tell whether they have changed since.
-  report::activity::send({report::activity::KernelSources{loaded.binary, loaded.kernel->source_files()}});
-  return known.kernel = std::make_shared<const LoadedKernel>(std::move(loaded));
-}
-
-namespace {
-
-enum FunctionAttribute : uint8_t {
-  kMostThreads,
-  kSharedBytes,
-  kConstBytes,
-  kLocalBytes,
-  kRegisters,
-  kPtxVersion,
-  kBinaryVersion,
-  kCacheMode,
-  kMostDynamicShared,
-  kCarveout,
-  kNeedsCluster,
-  kClusterWidth,
-  kClusterHeight,
-  kClusterDepth,
-  kLargeClusters,
-  kClusterPolicy,
-};
-
-}  // namespace
-
-int Function::attribute(Call& call, Context& context, int which) {
-  const std::shared_ptr<const LoadedKernel> kernel = in(call, context);
-  const engine::KernelInfo& info = kernel->info();
-  const FunctionSettings& set = settings(context);
-  const Dim3 cluster = info.required_cluster.value_or(set.cluster);
-  const std::array<int64_t, kClusterPolicy + 1> values = {most_threads(*kernel),
-                                                          info.static_shared_bytes,
-                                                          info.constant_bytes,
-                                                          info.local_bytes,
-                                                          kernel->registers,
-                                                          info.target,
-                                                          context.gpu.arch,
-                                                          0,
-                                                          most_dynamic_shared(*kernel, set),
-                                                          set.carveout,
-                                                          info.explicit_cluster || info.required_cluster,
-                                                          cluster.x,
-                                                          cluster.y,
-                                                          cluster.z,
-                                                          set.large_clusters,
-                                                          set.cluster_policy};
-  require(which >= 0 && which <= kClusterPolicy, "there is no such attribute");
-  return static_cast<int>(values[which]);
-}
-
-void Function::set_attribute(Call& call, Context& context, int which, int value) {
-  const std::shared_ptr<const LoadedKernel> kernel = in(call, context);
-  const engine::KernelInfo& info = kernel->info();
-  FunctionSettings& set = settings(context);
-  if (which == kMostDynamicShared) {
-    const int64_t most = int64_t{call.platform.architecture.most_shared_per_block()} - info.static_shared_bytes;
-    if (value < 0 || value > most) {
-      throw Error(Status::kInvalidValue,
-                  fmt::format("it asks for {} bytes of dynamic shared memory, and on sm_{} `{}` can have {}", value,
-                              context.gpu.arch, info.plain_name, most));
-    }
-    set.most_dynamic_shared = value;
-  } else if (which == kCarveout) {
-    require(value >= -1 && value <= 100, "the carve-out is a percentage, or -1");
-    set.carveout = value;
-  } else if (which >= kClusterWidth && which <= kClusterDepth) {
-    require(!info.required_cluster, "the kernel's cluster shape was fixed when it was compiled", Status::kNotPermitted);
-    require(value >= 0, "the cluster's extent is negative");
-    (which == kClusterWidth ? set.cluster.x : which == kClusterHeight ? set.cluster.y : set.cluster.z) = value;
-  } else if (which == kLargeClusters) {
-    set.large_clusters = value != 0;
-  } else {
-    require(which == kClusterPolicy && value >= 0 && value <= 2, "the attribute cannot be set to that");
-    set.cluster_policy = value;
-  }
 }
 
 }  // namespace wg::device

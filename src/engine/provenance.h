@@ -13,8 +13,6 @@
 namespace wg::engine {
 
 struct Provenance {
-  static constexpr uint32_t kNoStatement = UINT32_MAX;
-
   /// From now on functions have one. Set it before the first kernel is decoded.
   static inline bool wanted = false;
 

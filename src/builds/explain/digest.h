@@ -40,8 +40,6 @@ struct Hit {
   size_t first = 0, last = 0;  // indices into the message's lines
   bool in_warning = false;
   Variables captures;
-
-  uint64_t log_line() const { return message->lines[first].number; }
 };
 
 struct Fact {

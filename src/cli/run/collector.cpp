@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "cli/run/captures.h"
-#include "cli/run/stale_sources.h"
+#include "cli/run/sanitizer_flags.h"
 #include "report/render/dialect.h"
 #include "support/function_name.h"
 #include "support/printable.h"
@@ -24,10 +24,6 @@ using report::Severity;
 
 constexpr size_t kMostFindings = 5000;  // of each severity
 constexpr size_t kMostRemarks = 200;    // gaps, and notes
-constexpr size_t kMostStaleFiles = 4;   // named in one note
-constexpr Seconds kFirstProgressOnTerminal{5}, kSlowestProgress{60};
-// A launch reports its progress every second, so one that has been silent for longer has ended.
-constexpr Seconds kProgressLife{2.5};
 constexpr Seconds kBetweenSaves{0.5};
 constexpr int kRestAfterSave = 20;  // times as long as it took
 
@@ -77,8 +73,6 @@ Collector::Collector(const RunSettings& settings, report::Spool& spool, int pid)
               [this](report::Reported entry, bool told) { add(std::move(entry), told); }),
       activity_(settings, log_, sources_, [this](report::Stack& stack) { resolve(stack); }),
       seed_(settings.options.seed),
-      next_progress_(
-          settings.progress.value_or((log_.is_terminal() ? kFirstProgressOnTerminal : kSlowestProgress).count())),
       next_save_(kBetweenSaves) {
   spool.header().wanted = {!settings.timelines.empty(), settings.launches, !settings.coverage.empty()};
   for (const std::string& text : settings.notes) note(text);
@@ -104,7 +98,7 @@ void Collector::release_scopes() {
 bool Collector::poll() {
   const bool any =
       spool_.read([this](report::Record record) { std::visit([this](auto& item) { take(std::move(item)); }, record); });
-  show_progress();
+  progress_.show(spool_.stats().launches, seed_, has_runner());
   save_findings();
   return any;
 }
@@ -139,11 +133,6 @@ void Collector::take(const report::Captured& captured) try {
                    shell_word(sources_.shown_path(path))));
 } catch (const InputError& error) {
   gap({.message = error.what()});
-}
-
-void Collector::take(report::Progress progress) {
-  progress_ = std::move(progress);
-  progress_at_ = Clock::now();
 }
 
 void Collector::take(const report::Note& taken) {
@@ -222,7 +211,7 @@ void Collector::add(report::Reported entry, bool told) {
   if (++kept_[finding.severity == Severity::kError ? 0 : 1] > kMostFindings) {
     return skipped(fmt::format("only the first {} were kept", counted(kMostFindings, name_of(finding.severity))));
   }
-  advise_on_sources(finding);
+  advice_.merge(source_advice_.review(finding, program_));
   positions_[entry.id] = report_.findings.size();
   report_.findings.push_back(std::move(entry));
   if ((told && !repeats_runner()) || shown_early_.contains(report_.findings.back().id)) return;
@@ -231,56 +220,6 @@ void Collector::add(report::Reported entry, bool told) {
   } else {
     advice_.insert(fmt::format("only {} in full; --print-limit 0 shows all",
                                counted(settings_.print_limit, "finding is shown", "findings are shown")));
-  }
-}
-
-void Collector::advise_on_sources(const Finding& finding) {
-  // A kernel's code is in the binary whose stub launched it.
-  std::string kernel_binary = program_;
-  for (const report::Site& site : finding.sites) {
-    if (site.role == "launch" && !site.stack.empty()) kernel_binary = site.stack[0].object;
-  }
-  for (const report::Site& site : finding.sites) {
-    const Frame* frame = sources_.lead(site.stack);
-    if (frame == nullptr) continue;
-    const std::string& binary = frame->object.empty() ? kernel_binary : frame->object;
-    const std::string file = sources_.shown_path(frame->file);
-    if (frame->line == 0) {
-      if (frame->object.empty() && frame->file.empty())
-        advice_.insert("to see source lines in kernels, compile with -lineinfo");
-      if (!frame->object.empty() && symbolizer_.has_device_code(binary))
-        advice_.insert("to see source lines in host code, compile with -g");
-    } else if (sources_.is_library(*frame)) {
-      continue;
-    } else if (!sources_.readable(frame->file)) {
-      advice_.insert(fmt::format("{} cannot be read here, so its lines are not shown", file));
-    } else if (sources_.line(frame->file, frame->line) == nullptr ||
-               (symbolizer_.has_device_code(binary) && is_newer(frame->file, binary))) {
-      changed_sources_[sources_.shown_path(binary)].insert(file);
-    }
-  }
-}
-
-void Collector::note_changed_sources() {
-  for (const auto& [binary, files] : changed_sources_) {
-    note(fmt::format("{} changed after {} was built, so the lines shown may not be those that ran",
-                     fmt::join(files, " and "), binary));
-  }
-  for (const auto& [binary, all] : activity_.kernel_sources()) {
-    const std::set<std::string>& told = changed_sources_[sources_.shown_path(binary)];
-    std::set<std::string> files = all;
-    std::erase_if(files, [&](const std::string& file) {
-      return told.contains(sources_.shown_path(file)) || sources_.is_library({.file = file, .object = binary});
-    });
-    std::vector<std::string> stale = stale_sources(binary, files);
-    for (std::string& file : stale) file = sources_.shown_path(file);
-    if (stale.size() > kMostStaleFiles) {
-      stale[kMostStaleFiles - 1] = counted(stale.size() - kMostStaleFiles + 1, "more file");
-      stale.resize(kMostStaleFiles);
-    }
-    if (stale.empty()) continue;
-    note(fmt::format("{} changed after {} was built, so the code that ran may be out of date",
-                     fmt::join(stale, " and "), sources_.shown_path(binary)));
   }
 }
 
@@ -333,31 +272,13 @@ void Collector::program_killed(int pid, int signal) {
 
 void Collector::timed_out() {
   cut_short_ = true;
-  const bool in_launch = Clock::now() - progress_at_ < kProgressLife;
-  gap({.message =
-           fmt::format("the program was stopped by --timeout after {} s{}", settings_.timeout,
-                       in_launch ? fmt::format(", in `{}` with {} of {} done", bare_function_name(progress_.kernel),
-                                               progress_.blocks_done, counted(progress_.blocks, "block"))
-                                 : ""),
+  const report::Progress* launch = progress_.launch();
+  gap({.message = fmt::format("the program was stopped by --timeout after {} s{}", settings_.timeout,
+                              launch != nullptr
+                                  ? fmt::format(", in `{}` with {} of {} done", bare_function_name(launch->kernel),
+                                                launch->blocks_done, counted(launch->blocks, "block"))
+                                  : ""),
        .help = "raise --timeout, use a smaller input, or check less with --kernel or --sample-blocks"});
-}
-
-void Collector::show_progress() {
-  const Seconds elapsed = Clock::now() - started_;
-  if (settings_.quiet || settings_.progress == 0.0 || elapsed < next_progress_) return;
-  const uint64_t launches = spool_.stats().launches;
-  const bool in_launch = Clock::now() - progress_at_ < kProgressLife;
-  if ((launches == launches_shown_ || has_runner()) && !in_launch) return;
-  // Whole lines, ever less often: one that redrew itself would garble the program's output.
-  next_progress_ = elapsed + (settings_.progress ? Seconds(*settings_.progress) : std::min(elapsed, kSlowestProgress));
-  launches_shown_ = launches;
-  std::string line = fmt::format("warpgrind: {:.0f} s, {}", elapsed.count(), counted(launches, "launch", "launches"));
-  if (settings_.schedules > 1) line += fmt::format(", seed {}", seed_);
-  if (in_launch) {
-    line += fmt::format("; {}: {} of {}", bare_function_name(progress_.kernel), progress_.blocks_done,
-                        counted(progress_.blocks, "block"));
-  }
-  log_.write(printable(line) + '\n');
 }
 
 /// Keeps the findings so far in the report files, in case warpgrind itself is killed.
@@ -438,21 +359,6 @@ std::optional<int> Collector::verdict() const {
   return report_.gaps.empty() ? std::nullopt : std::optional(kFailureStatus);
 }
 
-/// Scripts take "0 errors" for a pass, so what warpgrind could not do counts here.
-std::string Collector::sanitizer_summary() const {
-  const std::string prefix = printable(settings_.summary_prefix);
-  const uint64_t warnings = report_.count(Severity::kWarning);
-  const uint64_t errors = report_.count(Severity::kError) + report_.gaps.size();
-  const auto plain = [](uint64_t count, const char* noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-  };
-  const std::string racecheck =
-      fmt::format("{} RACECHECK SUMMARY: {} displayed ({}, {})\n", prefix, plain(errors + warnings, "hazard"),
-                  plain(errors, "error"), plain(warnings, "warning"));
-  return fmt::format("{}{} ERROR SUMMARY: {}\n", settings_.racecheck_summary ? racecheck : "", prefix,
-                     plain(errors + (settings_.fail_on_warning ? warnings : 0), "error"));
-}
-
 std::optional<int> Collector::finish() {
   release_scopes();
   report_.stats = spool_.stats();
@@ -462,7 +368,7 @@ std::optional<int> Collector::finish() {
   account_for_losses();
   account_for_omissions();
   for (const std::string& text : advice_) note(text);
-  note_changed_sources();
+  for (const std::string& text : source_advice_.changes(activity_.kernel_sources())) note(text);
   for (const std::string& text : activity_.notes()) note(text);
   for (std::string& failure : activity_.write_files([this](uint64_t identity) { return race_text(identity); }))
     gap({.message = std::move(failure)});
@@ -478,7 +384,7 @@ void Collector::write_files_and_summary() {
   };
   const auto summarise = [&] {
     if (!settings_.quiet || !report_.findings.empty() || !report_.complete())
-      log_.write(text_.summary(report_) + sanitizer_summary());
+      log_.write(text_.summary(report_) + sanitizer_summary(settings_, report_));
   };
   take_stock();
   const size_t gaps_in_files = report_.gaps.size();

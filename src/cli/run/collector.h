@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <map>
 #include <optional>
 #include <set>
@@ -12,15 +11,14 @@
 #include "binary/symbols/symbolizer.h"
 #include "cli/run/activity_reports.h"
 #include "cli/run/outputs.h"
+#include "cli/run/progress.h"
 #include "cli/run/scopes.h"
+#include "cli/run/source_advice.h"
 #include "report/render/suppressions.h"
 #include "report/render/text.h"
 #include "report/spool.h"
 
 namespace wg::cli {
-
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
 
 /// The files that `settings` name. Throws InputError.
 report::Suppressions load_suppressions(const RunSettings& settings);
@@ -69,7 +67,7 @@ class Collector {
   void take(const report::Repeat& repeat);
   void take(report::ScopedGap taken);
   void take(const report::Note& taken);
-  void take(report::Progress progress);
+  void take(report::Progress progress) { progress_.take(std::move(progress)); }
   void take(const report::RanOnHost& ran) { report_.ran_on_host[ran.name] += ran.count; }
   void take(const report::Skipped& taken) { skipped(taken.what); }
   void take(const report::RanOnGpu& gpu);
@@ -87,17 +85,13 @@ class Collector {
   /// Whether what a test runner shows in a test's output belongs in our own text too.
   bool repeats_runner() const;
   void release_scopes();
-  void advise_on_sources(const report::Finding& finding);
-  void note_changed_sources();
   std::optional<timeline::RaceText> race_text(uint64_t identity);
-  void show_progress();
   void save_findings();
   void suspect_memory_limit();
   void account_for_losses();
   void account_for_omissions();
   void write_files_and_summary();
   std::optional<int> verdict() const;
-  std::string sanitizer_summary() const;
 
   const RunSettings& settings_;
   report::Spool& spool_;
@@ -106,9 +100,11 @@ class Collector {
   report::Sources sources_;
   report::TextRenderer text_;
   binary::Symbolizer symbolizer_;
+  SourceAdvice source_advice_{sources_, symbolizer_};
   report::RunReport report_;
   Scopes scopes_;
   ActivityReports activity_;
+  ProgressLines progress_{settings_, log_};
 
   uint64_t seed_;
   std::string program_;                    // of the latest process to say hello
@@ -116,15 +112,11 @@ class Collector {
   std::map<uint64_t, uint64_t> fold_ids_;  // by FirstFinding::id
   std::map<uint64_t, size_t> positions_;   // in report_.findings, by fold id
   std::set<uint64_t> suppressed_, shown_early_;
-  std::set<std::string> advice_;                                  // held back until the summary
-  std::map<std::string, std::set<std::string>> changed_sources_;  // by binary; those that findings show
-  std::array<size_t, 2> kept_{};                                  // findings, by severity
+  std::set<std::string> advice_;  // held back until the summary
+  std::array<size_t, 2> kept_{};  // findings, by severity
   bool cut_short_ = false, captured_ = false;
 
-  Clock::time_point started_ = Clock::now(), progress_at_;
-  Seconds next_progress_;
-  report::Progress progress_;
-  uint64_t launches_shown_ = 0;
+  Clock::time_point started_ = Clock::now();
   size_t findings_saved_ = 0;
   Seconds next_save_;
 };

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "report/render/run_report.h"
+#include "support/printable.h"
 
 namespace wg::cli {
 namespace {
@@ -184,6 +184,20 @@ std::string expand_log_name(const std::string& name, int pid) {
     }
   }
   return expanded;
+}
+
+std::string sanitizer_summary(const RunSettings& settings, const report::RunReport& report) {
+  const std::string prefix = printable(settings.summary_prefix);
+  const uint64_t warnings = report.count(report::Severity::kWarning);
+  const uint64_t errors = report.count(report::Severity::kError) + report.gaps.size();
+  const auto plain = [](uint64_t count, const char* noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  };
+  const std::string racecheck =
+      fmt::format("{} RACECHECK SUMMARY: {} displayed ({}, {})\n", prefix, plain(errors + warnings, "hazard"),
+                  plain(errors, "error"), plain(warnings, "warning"));
+  return fmt::format("{}{} ERROR SUMMARY: {}\n", settings.racecheck_summary ? racecheck : "", prefix,
+                     plain(errors + (settings.fail_on_warning ? warnings : 0), "error"));
 }
 
 }  // namespace wg::cli

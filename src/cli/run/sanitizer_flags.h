@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/run/settings.h"
+#include "report/render/run_report.h"
 
 namespace wg::cli {
 
@@ -30,5 +31,8 @@ bool parse_switch(const std::string& value);
 
 /// A --log-file name with %p, %q{VARIABLE} and %% filled in. Throws UsageError.
 std::string expand_log_name(const std::string& name, int pid);
+
+/// compute-sanitizer's closing lines. Scripts take "0 errors" for a pass, so what warpgrind could not do counts there.
+std::string sanitizer_summary(const RunSettings& settings, const report::RunReport& report);
 
 }  // namespace wg::cli

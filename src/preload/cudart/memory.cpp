@@ -1,5 +1,6 @@
 #include "device/allocations.h"
 #include "device/context.h"
+#include "device/managed_hints.h"
 #include "device/platform.h"
 #include "device/stream.h"
 #include "preload/cudart/convert.h"
