@@ -28,6 +28,17 @@ void Spans::add_runs(const std::array<uint32_t, kWarpSize>& offsets, LaneMask la
     repeats = follows & same;
     follows &= next;
   }
+  if (repeats == 0) {
+    // The same as below, but no run has to wait for the length of the one before.
+    Span* span = spans_.data();
+    for (LaneMask firsts = lanes & ~follows, lasts = lanes & ~(follows >> 1); firsts != 0;
+         firsts &= firsts - 1, lasts &= lasts - 1) {
+      const unsigned first = first_lane(firsts), last = first_lane(lasts);
+      *span++ = {offsets[first], bytes * (last - first + 1), (lane_bit(last) << 1) - lane_bit(first), last != first};
+    }
+    count_ = static_cast<size_t>(span - spans_.data());
+    return;
+  }
   for (LaneMask left = lanes; left != 0;) {
     const unsigned first = first_lane(left);
     const auto more_linear = static_cast<unsigned>(std::countr_one(follows >> first >> 1));

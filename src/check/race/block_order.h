@@ -51,6 +51,8 @@ struct Stamp {
   uint32_t block;  // clusters are numbered together
   uint32_t time;
   Actor actor;
+
+  bool operator==(const Stamp&) const = default;
 };
 
 class BlockOrder {

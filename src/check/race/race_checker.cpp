@@ -3,10 +3,9 @@
 #include <cstring>
 #include <utility>
 
+#include "engine/addresses.h"
 #include "engine/run/worker.h"
 #include "engine/whole_copy.h"
-
-#include "engine/addresses.h"
 
 namespace wg::check {
 namespace {
@@ -274,9 +273,10 @@ void RaceChecker::compare_with_history(const Current& current, const Store& stor
       first_write = id;
       if (state.verified_generation == launch_.generation && state.verified[id % state.verified.size()] == id) return;
     }
-    const bool block_knows = (older.lanes & ~state.order.known_to_block(older.stamp())) == 0;
-    block_knows_all &= block_knows;
-    if (block_knows || is_clearly_ordered(current, older) || compare_lanes(current, older, first, end, entered)) {
+    const bool known =
+        kGlobal ? (older.lanes & ~state.order.known_to_block(older.stamp())) == 0 : is_known_to_access(current, older);
+    block_knows_all &= known;
+    if (known || is_clearly_ordered(current, older) || compare_lanes(current, older, first, end, entered)) {
       if (current.needs_proxy_fence) check_proxy(current, older, first);
       if (older.covers) break;
     } else {
@@ -288,6 +288,17 @@ void RaceChecker::compare_with_history(const Current& current, const Store& stor
   if (first_write == 0 || steps < kLongHistory || !block_knows_all) return;
   if (std::exchange(state.verified_generation, launch_.generation) != launch_.generation) state.verified = {};
   state.verified[first_write % state.verified.size()] = first_write;
+}
+
+bool RaceChecker::is_known_to_access(const Current& current, const Record& older) {
+  if (older.stamp() != current.looked_up) {
+    const BlockOrder& order = current.state->order;
+    const LaneMask lanes = current.access->issuers != 0 ? current.access->issuers : current.access->lanes;
+    current.looked_up = older.stamp();
+    current.known = order.known_to_block(older.stamp());
+    if (current.known != engine::kAllLanes) current.known |= order.known_to_all(current.warp, lanes, older.stamp());
+  }
+  return (older.lanes & ~current.known) == 0;
 }
 
 bool RaceChecker::is_clearly_ordered(const Current& current, const Record& older) {

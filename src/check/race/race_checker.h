@@ -98,6 +98,9 @@ class RaceChecker {
     uint32_t warp;
     bool writes_through;
     bool needs_proxy_fence;
+    // The stamp that was looked up last, and its lanes that all of the access's lanes are ordered after.
+    mutable Stamp looked_up{.block = UINT32_MAX};
+    mutable LaneMask known = 0;
   };
 
   void enter_listed(RaceBlock& state);
@@ -112,6 +115,8 @@ class RaceChecker {
   void compare_with_history(const Current& current, const Store& store, RecordId head, uint32_t first, uint32_t end,
                             Record& entered);
 
+  /// A shortcut for a swizzled tile, whose many spans mostly meet records with one stamp.
+  static bool is_known_to_access(const Current& current, const Record& older);
   static bool is_clearly_ordered(const Current& current, const Record& older);
   static bool is_observed(const Current& current, const Record& older);
   bool is_morally_strong(const Record& a, const Record& b) const;
