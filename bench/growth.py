@@ -10,8 +10,8 @@ def scaling(checks: str, kernel: str, blocks: int) -> list[str]:
     return under(checks, compiled(ROOT / "bench/scaling.cu"), kernel, str(blocks))
 
 
-def tenfold(name: str, small: list[str], large: list[str], runs: int) -> None:
-    before, after = measure(small, large, runs=runs)
+def tenfold(name: str, small: list[str], large: list[str]) -> None:
+    before, after = measure(small, large)
     time, memory = after.kernel_seconds / before.kernel_seconds, after.megabytes / before.megabytes
     row(name, f"{time:.1f} times; {memory:.1f} times", "12 times", max(time, memory) <= 12)
 
@@ -20,9 +20,9 @@ def growth() -> None:
     heading("At ten times the size, with all checks: time; memory")
     for kernel, blocks in (("stream", 40_000), ("lock", 40_000), ("look-back", 10_000)):
         sizes = (scaling("all", kernel, size) for size in (blocks, 10 * blocks))
-        tenfold(f"`{kernel}`, from {blocks:,} blocks", next(sizes), next(sizes), runs=5)
+        tenfold(f"`{kernel}`, from {blocks:,} blocks", next(sizes), next(sizes))
     for program in programs():
-        tenfold(program.name, under("all", program.path, "1"), under("all", program.path, "10"), runs=3)
+        tenfold(program.name, under("all", program.path, "1"), under("all", program.path, "10"))
 
 
 def memory() -> None:
