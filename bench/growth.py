@@ -1,6 +1,6 @@
 """How time and memory grow with the size of a launch."""
 
-from measuring import ROOT, compiled, heading, measure, row, under
+from measuring import ROOT, RUNS, compiled, heading, measure, row, under
 from programs import programs
 
 BYTES_A_STREAM_BLOCK = 2048
@@ -10,17 +10,18 @@ def scaling(checks: str, kernel: str, blocks: int) -> list[str]:
     return under(checks, compiled(ROOT / "bench/scaling.cu"), kernel, str(blocks))
 
 
-def tenfold(name: str, small: list[str], large: list[str]) -> None:
-    before, after = measure(small, large)
+def tenfold(name: str, small: list[str], large: list[str], runs: int = RUNS) -> None:
+    before, after = measure(small, large, runs=runs)
     time, memory = after.kernel_seconds / before.kernel_seconds, after.megabytes / before.megabytes
     row(name, f"{time:.1f} times; {memory:.1f} times", "12 times", max(time, memory) <= 12)
 
 
 def growth() -> None:
     heading("At ten times the size, with all checks: time; memory")
-    for kernel, blocks in (("stream", 40_000), ("lock", 40_000), ("look-back", 10_000)):
+    # How long the blocks of `look-back` spin depends on how the workers meet, so it takes more runs.
+    for kernel, blocks, runs in (("stream", 40_000, RUNS), ("lock", 40_000, RUNS), ("look-back", 10_000, 3 * RUNS)):
         sizes = (scaling("all", kernel, size) for size in (blocks, 10 * blocks))
-        tenfold(f"`{kernel}`, from {blocks:,} blocks", next(sizes), next(sizes))
+        tenfold(f"`{kernel}`, from {blocks:,} blocks", next(sizes), next(sizes), runs)
     for program in programs():
         tenfold(program.name, under("all", program.path, "1"), under("all", program.path, "10"))
 
