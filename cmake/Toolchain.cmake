@@ -25,7 +25,7 @@ if(WARPGRIND_WERROR)
 endif()
 
 if(WARPGRIND_SANITIZE)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1")
   add_compile_options(-fsanitize=${WARPGRIND_SANITIZE} -fno-sanitize-recover=all)
   add_compile_definitions(flatten=hot)  # [[gnu::flatten]] would have the same code instrumented many times
   add_link_options(-fsanitize=${WARPGRIND_SANITIZE})
