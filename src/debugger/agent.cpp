@@ -28,14 +28,14 @@ std::unique_ptr<device::DebuggedLaunch> Agent::launch(engine::Engine& engine, en
   return std::make_unique<Recording>(*this, engine, std::move(spec), std::move(observe));
 }
 
-void Agent::ran(const check::Operation& operation, std::span<const check::Span> spans) {
+void Agent::ran(const check::Operation& operation, std::span<const check::MemorySpan> spans) {
   const std::scoped_lock lock(mutex);
   ++turns;
   memory::AddressSpace& space = device::Platform::instance().memory;
   const memory::AddressSpace::Hold hold(space);
   const auto author =
       std::make_shared<Author>(Author{operation.call, operation.node_stack ? operation.node_stack : operation.stack});
-  for (const check::Span& span : spans) {
+  for (const check::MemorySpan& span : spans) {
     const memory::Allocation* allocation = span.use != check::Use::kRead ? space.find(span.first) : nullptr;
     if (allocation == nullptr) continue;
     global_writes.add(

@@ -22,7 +22,7 @@ class Agent final : public device::DebuggerHooks {
 
   std::unique_ptr<device::DebuggedLaunch> launch(engine::Engine& engine, engine::LaunchSpec spec,
                                                  Observe observe) override;
-  void ran(const check::Operation& operation, std::span<const check::Span> spans) override;
+  void ran(const check::Operation& operation, std::span<const check::MemorySpan> spans) override;
   void found(const report::Finding& finding) override;
 
   /// Takes in what the command has sent meanwhile. Returns whether it asks to stop.

@@ -74,7 +74,7 @@ Run Box::run_at(Address at) const {
   return {allocation, at, allocation->storage + offset, allocation->size - offset};
 }
 
-void Box::add_spans(std::vector<check::Span>& spans, check::Use use, bool strong) const {
+void Box::add_spans(std::vector<check::MemorySpan>& spans, check::Use use, bool strong) const {
   if (pageable()) return;
   if (whole() != nullptr && dense()) {
     spans.push_back({start_->id, first_, span_, 1, 0, use, strong});

@@ -47,7 +47,7 @@ class Box {
   std::optional<BoxFault> fault() const;
   /// For an address in a box with no fault.
   Run run_at(Address at) const;
-  void add_spans(std::vector<check::Span>& spans, check::Use use, bool strong) const;
+  void add_spans(std::vector<check::MemorySpan>& spans, check::Use use, bool strong) const;
 
  private:
   const memory::AddressSpace& memory_;

@@ -35,7 +35,7 @@ class DebuggerHooks {
   /// `observe` makes the checks afresh.
   virtual std::unique_ptr<DebuggedLaunch> launch(engine::Engine& engine, engine::LaunchSpec spec, Observe observe) = 0;
   /// A copy, a fill or a library's routine has run.
-  virtual void ran(const check::Operation& operation, std::span<const check::Span> spans) = 0;
+  virtual void ran(const check::Operation& operation, std::span<const check::MemorySpan> spans) = 0;
   /// Every finding, on its way to the report.
   virtual void found(const report::Finding& finding) = 0;
 };

@@ -155,7 +155,7 @@ class RoutineTask final : public Task {
   std::optional<memory::AddressSpace::Hold> hold_;
   std::vector<Operand> revised_;
   std::vector<Opened> opened_;
-  std::vector<check::Span> spans_;
+  std::vector<check::MemorySpan> spans_;
   bool possible_ = true, gave_up_ = false;
 };
 

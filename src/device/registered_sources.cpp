@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMostSources = 64;
 
-uint64_t hash_of(const check::Span& span) {
+uint64_t hash_of(const check::MemorySpan& span) {
   uint64_t hash = 0;
   for (uint64_t row = 0; row < span.rows; ++row) {
     const auto* bytes = reinterpret_cast<const char*>(span.first + row * span.pitch);
@@ -22,7 +22,7 @@ uint64_t hash_of(const check::Span& span) {
 
 }  // namespace
 
-void RegisteredSources::add(const check::Span& span, order::Stamp copy) {
+void RegisteredSources::add(const check::MemorySpan& span, order::Stamp copy) {
   if (sources_.size() < kMostSources) sources_.push_back({span, copy, hash_of(span)});
 }
 
@@ -47,7 +47,7 @@ void RegisteredSources::verify(const Source& source) {
   operation->stack = binary::HostStack::capture();
   operation->noticed_late = true;
   platform_.executor->stamp_host_action(*operation);
-  check::Span written = source.span;
+  check::MemorySpan written = source.span;
   written.use = check::Use::kWrite;
   platform_.stream_check->ran(operation, {written});
   platform_.executor->review();

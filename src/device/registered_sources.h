@@ -19,7 +19,7 @@ class RegisteredSources {
   explicit RegisteredSources(Platform& platform) : platform_(platform) {}
 
   /// A copy has read these bytes of a registered allocation.
-  void add(const check::Span& span, order::Stamp copy);
+  void add(const check::MemorySpan& span, order::Stamp copy);
   /// The device writes to the allocation, or it is unregistered, so a change no longer points to the host.
   void drop(uint64_t allocation_id);
   /// Drops what the kernel wrote to, or everything if its footprint is null.
@@ -31,7 +31,7 @@ class RegisteredSources {
 
  private:
   struct Source {
-    check::Span span;
+    check::MemorySpan span;
     order::Stamp copy;
     uint64_t hash = 0;
   };

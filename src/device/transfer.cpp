@@ -49,7 +49,7 @@ class BoxTask : public Task {
   void finish() override {
     if (DebuggerHooks::installed != nullptr) DebuggerHooks::installed->ran(*operation, spans_);
     if (!platform_.stream_check) return;
-    for (const check::Span& span : spans_) {
+    for (const check::MemorySpan& span : spans_) {
       if (span.use == Use::kWrite) platform_.registered_sources->drop(span.allocation_id);
     }
     platform_.stream_check->ran(operation, std::move(spans_), changed_nothing_);
@@ -75,7 +75,7 @@ class BoxTask : public Task {
 
  private:
   std::optional<memory::AddressSpace::Hold> hold_;
-  std::vector<check::Span> spans_;
+  std::vector<check::MemorySpan> spans_;
 };
 
 class CopyTask final : public BoxTask {
@@ -129,9 +129,9 @@ class CopyTask final : public BoxTask {
   }
 
   void finish() override {
-    std::vector<check::Span> source;
+    std::vector<check::MemorySpan> source;
     if (possible_ && watches_source_) from_->add_spans(source, Use::kRead, false);
-    for (const check::Span& span : source) platform_.registered_sources->add(span, operation->stamp);
+    for (const check::MemorySpan& span : source) platform_.registered_sources->add(span, operation->stamp);
     BoxTask::finish();
   }
 

@@ -78,9 +78,9 @@ class Sides {
       valid = false;
       return;
     }
-    std::vector<check::Span> spans;
+    std::vector<check::MemorySpan> spans;
     box.add_spans(spans, use, false);
-    for (const check::Span& span : spans) reaches.push_back({span, !box.dense() || box.span() != allocation->size});
+    for (const check::MemorySpan& span : spans) reaches.push_back({span, !box.dense() || box.span() != allocation->size});
   }
 
   void add(const device::CopyWork& work) {

@@ -40,7 +40,7 @@ Mark::Mark(std::shared_ptr<const Actor> actor, const Footprint::Touch& touch)
   add(touch);
 }
 
-Mark::Mark(std::shared_ptr<const Actor> actor, const Span& span, memory::Address page)
+Mark::Mark(std::shared_ptr<const Actor> actor, const MemorySpan& span, memory::Address page)
     : actor(std::move(actor)),
       allocation_id(span.allocation_id),
       page(page),
@@ -130,9 +130,9 @@ std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, Footprint&
   return marks;
 }
 
-std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, const std::vector<Span>& spans) {
+std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, const std::vector<MemorySpan>& spans) {
   std::vector<Mark> marks;
-  for (const Span& span : spans) {
+  for (const MemorySpan& span : spans) {
     const size_t earlier = marks.size();
     for (uint64_t row = 0; row < span.rows; ++row) {
       const memory::Address begin = span.first + row * span.pitch, end = begin + span.width;

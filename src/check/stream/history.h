@@ -27,7 +27,7 @@ struct Actor {
 };
 
 /// Rows of bytes in one allocation that a copy, a fill or the host touched.
-struct Span {
+struct MemorySpan {
   uint64_t allocation_id = 0;
   memory::Address first = 0;
   uint64_t width = 0, rows = 1, pitch = 0;
@@ -41,7 +41,7 @@ class Mark {
   enum class Strength : uint8_t { kPlain, kGpu, kSystem };
 
   Mark(std::shared_ptr<const Actor> actor, const Footprint::Touch& touch);
-  Mark(std::shared_ptr<const Actor> actor, const Span& span, memory::Address page);
+  Mark(std::shared_ptr<const Actor> actor, const MemorySpan& span, memory::Address page);
 
   bool writes() const { return use != Use::kRead; }
   bool strong() const { return strength != Strength::kPlain; }
@@ -83,7 +83,7 @@ class Mark {
 
 /// One mark for each page and manner of use.
 std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, Footprint& footprint);
-std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, const std::vector<Span>& spans);
+std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, const std::vector<MemorySpan>& spans);
 
 class History {
  public:

@@ -191,7 +191,7 @@ void add_advice(report::Finding& finding, const Operation& operation) {
   }
 }
 
-void explain(report::Finding& finding, const Race& race, const Operation& first, const Operation& second) {
+void explain(report::Finding& finding, const StreamRace& race, const Operation& first, const Operation& second) {
   if (race.lacks_fence) {
     finding.why =
         "a flag passes between them, but the kernel that sets it runs no fence, so its other writes may "
@@ -222,7 +222,7 @@ void explain(report::Finding& finding, const Race& race, const Operation& first,
 
 }  // namespace
 
-report::Finding describe(const Race& race) {
+report::Finding describe(const StreamRace& race) {
   const bool in_order = operation_of(race.one).sequence < operation_of(race.other).sequence;
   const RaceSide &early = in_order ? race.one : race.other, &late = in_order ? race.other : race.one;
   const Operation &first = operation_of(early), &second = operation_of(late);

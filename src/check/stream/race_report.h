@@ -16,7 +16,7 @@ struct RaceSide {
   uint32_t site = 0;
 };
 
-struct Race {
+struct StreamRace {
   RaceSide one, other;
   const memory::Allocation* allocation = nullptr;  // null if it has left the quarantine
   memory::Address at = 0;
@@ -24,6 +24,6 @@ struct Race {
   bool starts_early = false;  // `other` is a programmatic dependent launch that has not waited for `one`
 };
 
-report::Finding describe(const Race& race);
+report::Finding describe(const StreamRace& race);
 
 }  // namespace wg::check

@@ -14,14 +14,14 @@ constexpr const char* kSharedOut =
     "only the pointers that launches are given are known, and these may each use their own part of the buffer; "
     "`--on cpu` sees the bytes";
 
-bool holds(const Span& span, memory::Address at) {
+bool holds(const MemorySpan& span, memory::Address at) {
   const uint64_t offset = at - span.first;
   if (span.rows == 1 || span.pitch == 0) return offset < span.width;
   return offset / span.pitch < span.rows && offset % span.pitch < span.width;
 }
 
 /// Two spans that overlap mostly do so at the start of one.
-std::optional<memory::Address> meeting_of(const Span& one, const Span& other) {
+std::optional<memory::Address> meeting_of(const MemorySpan& one, const MemorySpan& other) {
   if (holds(one, other.first)) return other.first;
   return holds(other, one.first) ? std::optional(one.first) : std::nullopt;
 }

@@ -24,7 +24,7 @@ class PointerUses {
 };
 
 struct Reach {
-  Span span;
+  MemorySpan span;
   bool partial = false;  // a copy or fill that leaves out some of the allocation
 
   // For a pointer among a kernel's arguments. `span.use` then means nothing.

@@ -93,7 +93,7 @@ void StreamCheck::kernel_ran(const OperationPtr& operation, Footprint footprint,
   take({.actor = actor, .footprint = std::move(footprint)});
 }
 
-bool StreamCheck::ran(const OperationPtr& operation, std::vector<Span> spans, bool changed_nothing) {
+bool StreamCheck::ran(const OperationPtr& operation, std::vector<MemorySpan> spans, bool changed_nothing) {
   if (spans.empty()) return false;
   return take(
       {.actor = std::make_shared<const Actor>(Actor{.operation = operation, .changed_nothing = changed_nothing}),
@@ -239,7 +239,7 @@ void StreamCheck::check_lifetimes(const Told& told) {
       suspect({.actor = end.get()}, {told.actor.get(), use, site}, allocation_id, first_byte());
     }
   };
-  for (const Span& span : told.spans) check(span.allocation_id, span.use, 0, [&] { return span.first; });
+  for (const MemorySpan& span : told.spans) check(span.allocation_id, span.use, 0, [&] { return span.first; });
   for (const Footprint::Touch& touch : told.footprint.touches) {
     check(touch.allocation_id, touch.use, touch.site, [&] {
       const Mark mark(told.actor, touch);

@@ -31,7 +31,7 @@ class StreamCheck {
   /// `waited`: it stalled until something outside released it. `host` is all that the host knows by now.
   void kernel_ran(const OperationPtr& operation, Footprint footprint, bool waited, const order::Clock& host);
   /// A copy, a fill, a write of a value or a wait for one, or an access by the host. Returns whether it may race.
-  bool ran(const OperationPtr& operation, std::vector<Span> spans, bool changed_nothing = false);
+  bool ran(const OperationPtr& operation, std::vector<MemorySpan> spans, bool changed_nothing = false);
   /// An operation on a real GPU, of which only these are known. A run has either these or the two above.
   void named(const OperationPtr& operation, std::span<const Reach> reaches);
   void allocated(const OperationPtr& operation, const memory::Allocation& allocation);
@@ -59,7 +59,7 @@ class StreamCheck {
   struct Told {
     std::shared_ptr<const Actor> actor;
     Footprint footprint;
-    std::vector<Span> spans;
+    std::vector<MemorySpan> spans;
 
     size_t weight() const;
     std::vector<Mark> marks();

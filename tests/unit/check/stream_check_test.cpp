@@ -26,7 +26,7 @@ class CountingSink final : public report::Sink {
 
 struct Action {
   std::shared_ptr<Operation> operation = std::make_shared<Operation>();
-  Span span;
+  MemorySpan span;
   std::set<memory::Address> bytes;
 };
 
