@@ -34,6 +34,8 @@ if(WARPGRIND_SANITIZE)
   add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr>"
                       $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  # A folder is compiled as one file (Floors.cmake), and GCC then takes its sources for headers.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
 
 find_program(CCACHE ccache)

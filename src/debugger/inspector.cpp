@@ -14,18 +14,16 @@
 namespace wg::debugger {
 namespace {
 
-using Kind = Type::Kind;
-
 constexpr size_t kMostElements = 200, kMostInSummary = 24, kMostChildren = 1000, kMostUnits = 4096;
 
 Item item_of(std::string name, std::string expression, const Value& given, Scope& scope, char letter, size_t most) {
   Item item{std::move(name), format_value(given, scope, letter, most), given.type->name, std::move(expression)};
-  const Type* type = given.type->kind == Kind::kReference ? given.type->target : given.type;
-  item.indexed = type->kind == Kind::kArray;
+  const Type* type = given.type->kind == Type::Kind::kReference ? given.type->target : given.type;
+  item.indexed = type->kind == Type::Kind::kArray;
   if (!given.missing.empty()) return item;
-  item.children = item.indexed                   ? type->count
-                  : type->kind == Kind::kPointer ? (type->target->kind != Kind::kOpaque ? 1 : 0)
-                                                 : flat_members(*type).size();
+  item.children = item.indexed                         ? type->count
+                  : type->kind == Type::Kind::kPointer ? (type->target->kind != Type::Kind::kOpaque ? 1 : 0)
+                                                       : flat_members(*type).size();
   return item;
 }
 
@@ -163,10 +161,10 @@ Reply Inspector::children(const Request& request) const {
   const auto add = [&](const std::string& name, const std::string& expression, const Value& value) {
     reply.items.push_back(item_of(name, expression, value, *view, request.format, kMostInSummary));
   };
-  if (whole.type->kind == Kind::kPointer) {
+  if (whole.type->kind == Type::Kind::kPointer) {
     const std::string target = fmt::format("*({})", request.text);
     add(target, target, evaluate_text(target, *view));
-  } else if (whole.type->kind == Kind::kArray) {
+  } else if (whole.type->kind == Type::Kind::kArray) {
     const uint64_t count = request.count != 0 ? std::min(request.count, kMostChildren) : kMostChildren;
     for (uint64_t index = request.start; index < whole.type->count && index - request.start < count; ++index)
       add(fmt::format("[{}]", index), fmt::format("({})[{}]", request.text, index), element(whole, index));
@@ -213,7 +211,7 @@ Reply Inspector::lanes(const Request& request) const {
 Reply Inspector::examine(const Request& request) const {
   const auto view = view_for(request);
   const Value given = evaluate_text(request.text, *view);
-  const bool points = given.type->kind == Kind::kPointer || given.type->is_integer();
+  const bool points = given.type->kind == Type::Kind::kPointer || given.type->is_integer();
   if (!points && !given.address) throw InputError("`x` needs an address");
   const Bytes pointer = points ? contents(given, *view) : Bytes::of(*given.address, 8);
   if (pointer.undefined_bits() != 0) throw InputError("the address is undefined");

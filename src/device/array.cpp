@@ -15,7 +15,6 @@ namespace wg::device {
 namespace {
 
 using engine::TexelFormat;
-using Kind = TexelFormat::Kind;
 
 // Numbers of CUarray_format. Each normalised one has its own for 1, 2 and 4 channels.
 constexpr int kUnsigned8 = 0x01, kSigned8 = 0x08, kHalf = 0x10, kFloat = 0x20, kFirstNormalised = 0xc0;
@@ -85,11 +84,12 @@ TexelFormat texel_format(int code, unsigned channels) {
     throw Unsupported("block-compressed, packed and video formats are not supported");
   require(channels == 1 || channels == 2 || channels == 4, "a texel must have 1, 2 or 4 channels",
           Status::kInvalidChannel);
-  for (const Kind kind : {Kind::kUnsigned, Kind::kSigned, Kind::kFloat}) {
-    for (uint8_t bytes = kind == Kind::kFloat ? 2 : 1; bytes <= 4; bytes *= 2) {
+  for (const TexelFormat::Kind kind :
+       {TexelFormat::Kind::kUnsigned, TexelFormat::Kind::kSigned, TexelFormat::Kind::kFloat}) {
+    for (uint8_t bytes = kind == TexelFormat::Kind::kFloat ? 2 : 1; bytes <= 4; bytes *= 2) {
       TexelFormat format{kind, bytes, static_cast<uint8_t>(channels)};
       if (format_code(format) == code) return format;
-      format.normalised = kind != Kind::kFloat && bytes != 4;
+      format.normalised = kind != TexelFormat::Kind::kFloat && bytes != 4;
       if (format_code(format) == code) return format;
     }
   }
@@ -98,8 +98,8 @@ TexelFormat texel_format(int code, unsigned channels) {
 
 int format_code(TexelFormat format) {
   const int size = format.channel_bytes / 2;
-  const bool is_signed = format.kind == Kind::kSigned;
-  if (format.kind == Kind::kFloat) return format.channel_bytes == 2 ? kHalf : kFloat;
+  const bool is_signed = format.kind == TexelFormat::Kind::kSigned;
+  if (format.kind == TexelFormat::Kind::kFloat) return format.channel_bytes == 2 ? kHalf : kFloat;
   if (format.normalised) return kFirstNormalised + (is_signed ? 6 : 0) + 3 * size + format.channels / 2;
   return (is_signed ? kSigned8 : kUnsigned8) + size;
 }

@@ -109,7 +109,7 @@ std::string text_in(const std::string& path) {
 }
 
 /// Where a source's text is.
-struct Place {
+struct SourcePlace {
   std::string path;
   int line_shift = 0;
   std::vector<int> column_shifts;  // by the source's line, from 0
@@ -117,7 +117,7 @@ struct Place {
 
 /// Whether the source's lines [first, last] are the file's from `at` on. Indentation may differ, and the outer two
 /// lines may share theirs with quotes and code.
-std::optional<Place> match(const Lines& source, size_t first, size_t last, const Lines& file, size_t at) {
+std::optional<SourcePlace> match(const Lines& source, size_t first, size_t last, const Lines& file, size_t at) {
   std::vector<int> shifts;
   for (size_t index = first; index <= last; ++index) {
     const std::string_view wanted = trimmed(source[index]), line = file[at + index - first];
@@ -132,10 +132,10 @@ std::optional<Place> match(const Lines& source, size_t first, size_t last, const
     shifts.push_back(static_cast<int>(column) - static_cast<int>(wanted.data() - source[index].data()));
   }
   shifts.insert(shifts.begin(), first, 0);
-  return Place{.line_shift = static_cast<int>(at) - static_cast<int>(first), .column_shifts = std::move(shifts)};
+  return SourcePlace{.line_shift = static_cast<int>(at) - static_cast<int>(first), .column_shifts = std::move(shifts)};
 }
 
-std::optional<Place> find_literal(std::string_view text, const std::vector<std::string>& paths) {
+std::optional<SourcePlace> find_literal(std::string_view text, const std::vector<std::string>& paths) {
   const Lines source = lines_of(text);
   const auto has_code = [](std::string_view line) { return !trimmed(line).empty(); };
   const size_t first = std::ranges::find_if(source, has_code) - source.begin();
@@ -145,7 +145,7 @@ std::optional<Place> find_literal(std::string_view text, const std::vector<std::
     const std::string contents = text_in(path);
     const Lines file = lines_of(contents);
     for (size_t at = 0; at + last - first < file.size(); ++at) {
-      std::optional<Place> place = match(source, first, last, file, at);
+      std::optional<SourcePlace> place = match(source, first, last, file, at);
       if (!place) continue;
       place->path = path;
       return place;
@@ -169,12 +169,12 @@ std::string name_for_copy(std::string_view path, std::string_view ptx) {
   return std::string(rest.begin(), std::ranges::find_if_not(rest, is_plain)) + ".cu";
 }
 
-std::optional<Place> save_copy(std::string_view text, const std::string& name) {
+std::optional<SourcePlace> save_copy(std::string_view text, const std::string& name) {
   const char *cache = std::getenv("XDG_CACHE_HOME"), *home = std::getenv("HOME");
   std::string path = cache != nullptr && *cache == '/' ? cache : home != nullptr ? std::string(home) + "/.cache" : "";
   if (!path.starts_with('/')) return std::nullopt;
   path += fmt::format("/warpgrind/sources/{:016x}/{}", stable_hash(text), name);
-  if (text_in(path) == text) return Place{path};
+  if (text_in(path) == text) return SourcePlace{path};
   for (size_t slash = path.find('/', 1); slash != kNowhere; slash = path.find('/', slash + 1))
     mkdir(path.substr(0, slash).c_str(), S_IRWXU);
   try {
@@ -182,11 +182,11 @@ std::optional<Place> save_copy(std::string_view text, const std::string& name) {
   } catch (const InputError&) {
     return std::nullopt;  // the report then gives the line's number without its text
   }
-  return Place{path};
+  return SourcePlace{path};
 }
 
 /// Appends `rest`, which starts with a file, a line and a column, with that position moved if it is in file `number`.
-void append_moved(std::string& out, std::string_view rest, int number, const Place& place) {
+void append_moved(std::string& out, std::string_view rest, int number, const SourcePlace& place) {
   std::string_view after = rest;
   const std::optional<int> file = take_number(after), line = take_number(after), column = take_number(after);
   if (file != number || !line || !column || *line <= 0 || std::cmp_greater(*line, place.column_shifts.size())) {
@@ -197,7 +197,7 @@ void append_moved(std::string& out, std::string_view rest, int number, const Pla
                      *column == 0 ? 0 : std::max(*column + place.column_shifts[*line - 1], 1), after);
 }
 
-std::string moved(std::string_view ptx, const FileDirective& file, const Place& place) {
+std::string moved(std::string_view ptx, const FileDirective& file, const SourcePlace& place) {
   constexpr std::string_view kLoc = ".loc", kInlined = "inlined_at";
   std::string out;
   out.reserve(ptx.size() + place.path.size());
@@ -269,7 +269,7 @@ void place_sources(std::string& ptx, FunctionRef<report::Stack()> caller) {
     const std::string text = from_comments(rest);
     const auto file = std::ranges::find(files, name, &FileDirective::name);
     if (file == files.end() || lines_of(text_in(std::string(unquoted(name)))) == lines_of(text)) continue;
-    std::optional<Place> place = find_literal(text, candidates);
+    std::optional<SourcePlace> place = find_literal(text, candidates);
     if (!place) place = save_copy(text, name_for_copy(unquoted(name), original));
     if (place) ptx = moved(ptx, *file, *place);
   }

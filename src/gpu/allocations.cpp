@@ -11,14 +11,13 @@ namespace wg::gpu {
 namespace {
 
 using memory::Allocation;
-using memory::Kind;
 
 const order::Clock& host_clock(Visit& visit) { return visit.call.platform.executor->host_clock(); }
 
 Allocation& add_record(Visit& visit, GpuContext& context, memory::AddressSpace::Placement placement, SlotPtr slot) {
   placement.device = context.device.ordinal;
-  const bool on_host =
-      placement.kind == Kind::kManaged || placement.kind == Kind::kPinned || placement.kind == Kind::kRegistered;
+  const bool on_host = placement.kind == memory::Kind::kManaged || placement.kind == memory::Kind::kPinned ||
+                       placement.kind == memory::Kind::kRegistered;
   std::shared_ptr<uint8_t> storage(std::shared_ptr<uint8_t>(),
                                    on_host ? reinterpret_cast<uint8_t*>(placement.base) : nullptr);
   visit.call.hold_memory();
@@ -35,7 +34,7 @@ Allocation& add_record(Visit& visit, GpuContext& context, memory::AddressSpace::
 }
 
 Allocation& add_guarded(Visit& visit, GpuContext& context, SlotPtr slot, uint64_t bytes) {
-  const memory::AddressSpace::Placement placement{Kind::kDevice, slot->base_for(bytes), bytes, kGuardBytes};
+  const memory::AddressSpace::Placement placement{memory::Kind::kDevice, slot->base_for(bytes), bytes, kGuardBytes};
   return add_record(visit, context, placement, std::move(slot));
 }
 
@@ -115,7 +114,7 @@ void allocate(Visit& visit, CUdeviceptr* result, uint64_t bytes) {
   GpuContext* context = visit.context();
   if (context == nullptr) return;
   if (!can_guard(*context, result, bytes)) {
-    if (visit.pass()) note_allocation(visit, Kind::kDevice, *result, bytes, true);
+    if (visit.pass()) note_allocation(visit, memory::Kind::kDevice, *result, bytes, true);
     return;
   }
   const OwnCalls own(context->real);
@@ -143,7 +142,7 @@ void allocate_async(Visit& visit, CUdeviceptr* result, uint64_t bytes, CUmemoryP
     *result = allocation->base;
     visit.answer(CUDA_SUCCESS);
   } else if (visit.pass()) {
-    allocation = note_allocation(visit, Kind::kDevice, *result, bytes, true);
+    allocation = note_allocation(visit, memory::Kind::kDevice, *result, bytes, true);
   }
   if (allocation == nullptr) return;
   device::Slot slot = next_slot(visit.call, found->model);
@@ -186,7 +185,7 @@ void free_async(Visit& visit, Address at, CUstream stream) {
   found->context.watch->inspect_later(visit, *found, buffer_of(*allocation));
 }
 
-Allocation* note_allocation(Visit& visit, Kind kind, Address at, uint64_t bytes, bool freeable) {
+Allocation* note_allocation(Visit& visit, memory::Kind kind, Address at, uint64_t bytes, bool freeable) {
   GpuContext* context = visit.context();
   if (context == nullptr || at == 0 || bytes == 0) return nullptr;
   Allocation& allocation = add_record(visit, *context, {kind, at, bytes}, nullptr);

@@ -14,11 +14,12 @@ namespace wg::gpu {
 namespace {
 
 using report::Finding;
-using report::Kind;
 
 constexpr size_t kMostListed = 6;
 
-std::string name_of(const Suspect& launch) { return fmt::format("`{}`", bare_function_name(launch.operation->kernel)); }
+std::string kernel_name(const Suspect& launch) {
+  return fmt::format("`{}`", bare_function_name(launch.operation->kernel));
+}
 
 report::Site launch_site(const Suspect& launch, std::string label) {
   const check::Operation& operation = *launch.operation;
@@ -68,9 +69,9 @@ const Pointer* find_stale(const Suspect& launch) {
 }
 
 Finding stale_finding(const Suspect& launch, const Pointer& pointer, std::string_view deed) {
-  Finding finding = finding_on(launch, Kind::kUseAfterFree);
+  Finding finding = finding_on(launch, report::Kind::kUseAfterFree);
   finding.message =
-      fmt::format("{} {} {} that has been freed", name_of(launch), deed, memory::describe(*pointer.freed));
+      fmt::format("{} {} {} that has been freed", kernel_name(launch), deed, memory::describe(*pointer.freed));
   add_launch(finding, launch, fmt::format("launched here, with the stale pointer in {}", place_of(launch, pointer)));
   memory::add_life_story(finding.sites, *pointer.freed);
   finding.help = "keep the memory alive until the launch has been enqueued";
@@ -112,25 +113,25 @@ Finding describe_fault(CUresult result, const Suspect& launch) {
         "the launch was given a pointer into freed memory. warpgrind had unmapped that, and the launch faulted.";
     return finding;
   }
-  Finding finding = finding_on(launch, Kind::kApiError);
+  Finding finding = finding_on(launch, report::Kind::kApiError);
   add_launch(finding, launch, "launched here");
-  std::string deed = fmt::format("ends with {}", gpu::name_of(result));
+  std::string deed = fmt::format("ends with {}", name_of(result));
   if (illegal) {
-    finding.kind = Kind::kOutOfBounds;
+    finding.kind = report::Kind::kOutOfBounds;
     deed = "reads or writes outside its buffers";
     finding.why =
         "each allocation ends at an unmapped range, and the GPU faulted in this launch. It does not say where, so the "
         "buffers shown are those that the launch was given, shortest first.";
     list_buffers(finding, launch);
   } else if (result == CUDA_ERROR_MISALIGNED_ADDRESS) {
-    finding.kind = Kind::kMisaligned;
+    finding.kind = report::Kind::kMisaligned;
     deed = "accesses an address that the size of the access does not divide";
     list_buffers(finding, launch);
   } else if (result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_LAUNCH_FAILED) {
-    finding.kind = Kind::kAssertion;
+    finding.kind = report::Kind::kAssertion;
     deed = result == CUDA_ERROR_ASSERT ? "fails an assertion" : "stops at a trap, or at another exception";
   }
-  finding.message = fmt::format("{} {}", name_of(launch), deed);
+  finding.message = fmt::format("{} {}", kernel_name(launch), deed);
   return finding;
 }
 
@@ -141,7 +142,7 @@ bool is_vendors(const check::Operation& launch) {
   return framework == Framework::kPyTorch || framework == Framework::kJax || framework == Framework::kNvidia;
 }
 
-Finding finding_on(const Suspect& launch, Kind kind) {
+Finding finding_on(const Suspect& launch, report::Kind kind) {
   return {.kind = kind, .kernel = launch.operation->kernel, .launch = launch.operation->launch};
 }
 
@@ -167,7 +168,7 @@ void report_overwrite(device::Platform& platform, std::span<Suspect> launches, c
                       : fmt::format("past the end of {}, at byte {}", memory::describe(story), at - story.base);
   if (users.empty()) {
     Finding finding{
-        .kind = Kind::kOutOfBounds,
+        .kind = report::Kind::kOutOfBounds,
         .message = "a kernel has written " + where,
         .why =
             "the canary there has changed. No launch that had the buffer among its arguments did that, so it "
@@ -179,10 +180,10 @@ void report_overwrite(device::Platform& platform, std::span<Suspect> launches, c
   const auto [launch, pointer] = users.front();
   if (launch->explained) return;
   Finding finding =
-      pointer->freed ? stale_finding(*launch, *pointer, "writes to") : finding_on(*launch, Kind::kOutOfBounds);
+      pointer->freed ? stale_finding(*launch, *pointer, "writes to") : finding_on(*launch, report::Kind::kOutOfBounds);
   pointer->warns = false;
   if (!pointer->freed) {
-    finding.message = fmt::format("{} writes {}", name_of(*launch), where);
+    finding.message = fmt::format("{} writes {}", kernel_name(*launch), where);
     add_launch(finding, *launch, fmt::format("launched here, with the buffer in {}", place_of(*launch, *pointer)));
     memory::add_life_story(finding.sites, story);
     finding.why = "the canary there was whole before this launch, and had changed after it.";
@@ -190,7 +191,7 @@ void report_overwrite(device::Platform& platform, std::span<Suspect> launches, c
   }
   for (size_t other = 1; other < std::min(users.size(), kMostListed); ++other)
     finding.notes.push_back(
-        fmt::format("{}, in the same graph, may have done it instead", name_of(*users[other].first)));
+        fmt::format("{}, in the same graph, may have done it instead", kernel_name(*users[other].first)));
   platform.sink.finding(std::move(finding));
 }
 
@@ -215,16 +216,15 @@ void report_fault(device::Platform& platform, CUresult result, std::vector<const
     const Pointer* stale = find_stale(*launch);
     return std::pair(stale == nullptr || !stale->warns, is_vendors(*launch->operation));
   });
-  Finding finding{
-      .kind = result == CUDA_ERROR_ILLEGAL_ADDRESS ? Kind::kOutOfBounds : Kind::kApiError,
-      .message = fmt::format("the GPU has failed with {}, while no launch was pending", gpu::name_of(result)),
-      .sites = {{"call", "it shows here", noticed.frames()}}};
+  Finding finding{.kind = result == CUDA_ERROR_ILLEGAL_ADDRESS ? report::Kind::kOutOfBounds : report::Kind::kApiError,
+                  .message = fmt::format("the GPU has failed with {}, while no launch was pending", name_of(result)),
+                  .sites = {{"call", "it shows here", noticed.frames()}}};
   if (!running.empty()) finding = describe_fault(result, *running.front());
   if (!running.empty() && finding.help.empty()) finding.help = next_step(platform, *running.front());
   for (size_t other = 1; other < std::min(running.size(), kMostListed); ++other)
-    finding.sites.push_back(launch_site(*running[other], name_of(*running[other]) + " may have been running too"));
+    finding.sites.push_back(launch_site(*running[other], kernel_name(*running[other]) + " may have been running too"));
   const CheckSet& checks = platform.options.checks;
-  if (finding.kind == Kind::kApiError || finding.kind == Kind::kAssertion ? checks.api : checks.memory)
+  if (finding.kind == report::Kind::kApiError || finding.kind == report::Kind::kAssertion ? checks.api : checks.memory)
     platform.sink.finding(std::move(finding));
 }
 

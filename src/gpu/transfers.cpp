@@ -80,7 +80,8 @@ class Sides {
     }
     std::vector<check::MemorySpan> spans;
     box.add_spans(spans, use, false);
-    for (const check::MemorySpan& span : spans) reaches.push_back({span, !box.dense() || box.span() != allocation->size});
+    for (const check::MemorySpan& span : spans)
+      reaches.push_back({span, !box.dense() || box.span() != allocation->size});
   }
 
   void add(const device::CopyWork& work) {

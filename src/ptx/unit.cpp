@@ -13,8 +13,6 @@
 namespace wg::ptx {
 namespace {
 
-using Kind = Token::Kind;
-
 std::vector<Variable> parse_parameters(Lexer& lexer) {
   std::vector<Variable> parameters;
   if (!lexer.take("(")) return parameters;
@@ -36,7 +34,7 @@ Dim3 parse_extent(Lexer& lexer) {
 
 void skip_pragma(Lexer& lexer) {
   do {
-    lexer.expect(Kind::kString, "a string");
+    lexer.expect(Token::Kind::kString, "a string");
   } while (lexer.take(","));
   lexer.expect(";");
 }
@@ -70,11 +68,11 @@ void parse_tuning(Lexer& lexer, Function& function) {
 void parse_function(Lexer& lexer, Function& function) {
   function.kernel = lexer.take().text == ".entry";
   if (lexer.take(".attribute")) {
-    while (!lexer.at(Kind::kEnd) && !lexer.take(")")) lexer.take();
+    while (!lexer.at(Token::Kind::kEnd) && !lexer.take(")")) lexer.take();
     lexer.take(")");
   }
   function.results = parse_parameters(lexer);
-  function.name = lexer.expect(Kind::kWord, "a function name").text;
+  function.name = lexer.expect(Token::Kind::kWord, "a function name").text;
   function.parameters = parse_parameters(lexer);
   parse_tuning(lexer, function);
   function.line = lexer.peek().line;
@@ -87,7 +85,7 @@ Unit::Unit(std::string text) : text_(std::move(text)) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   Lexer lexer(std::string_view(text_).substr(text_.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0), 1);
   if (!lexer.at(".version")) lexer.fail("expected `.version`");
-  while (!lexer.at(Kind::kEnd)) parse_directive(lexer);
+  while (!lexer.at(Token::Kind::kEnd)) parse_directive(lexer);
   if (target_ == 0) lexer.fail("expected `.target`");
 }
 
@@ -95,15 +93,15 @@ void Unit::parse_directive(Lexer& lexer) {
   const uint32_t line = lexer.peek().line;
   if (lexer.take(";")) return;
   if (lexer.take(".version")) {
-    lexer.expect(Kind::kNumber, "a version");
+    lexer.expect(Token::Kind::kNumber, "a version");
   } else if (lexer.take(".target")) {
     parse_target(lexer);
   } else if (lexer.take(".address_size")) {
     if (parse_count(lexer) != 64) throw Unsupported("PTX with 32-bit addresses");
   } else if (lexer.take(".file")) {
     const uint32_t number = parse_count(lexer);
-    std::string path = without_c_escapes(lexer.expect(Kind::kString, "a file name").text);
-    if (lexer.at(Kind::kString)) path += "/" + without_c_escapes(lexer.take().text);
+    std::string path = without_c_escapes(lexer.expect(Token::Kind::kString, "a file name").text);
+    if (lexer.at(Token::Kind::kString)) path += "/" + without_c_escapes(lexer.take().text);
     files_[number] = std::move(path);
     while (lexer.take(",")) lexer.take();
   } else if (lexer.take(".section")) {
@@ -113,9 +111,9 @@ void Unit::parse_directive(Lexer& lexer) {
   } else if (lexer.take(".pragma")) {
     skip_pragma(lexer);
   } else if (lexer.take(".alias")) {
-    const std::string_view alias = lexer.expect(Kind::kWord, "a name").text;
+    const std::string_view alias = lexer.expect(Token::Kind::kWord, "a name").text;
     lexer.expect(",");
-    aliases_.emplace_back(alias, lexer.expect(Kind::kWord, "a name").text);
+    aliases_.emplace_back(alias, lexer.expect(Token::Kind::kWord, "a name").text);
   } else if (lexer.at(".loc") || lexer.at("@")) {
     lexer.skip_line(line);
   } else {
@@ -125,7 +123,7 @@ void Unit::parse_directive(Lexer& lexer) {
 
 void Unit::parse_target(Lexer& lexer) {
   do {
-    const std::string_view word = lexer.expect(Kind::kWord, "a target").text;
+    const std::string_view word = lexer.expect(Token::Kind::kWord, "a target").text;
     debug_ |= word == "debug";
     if (word.starts_with("sm_") || word.starts_with("compute_")) {
       std::from_chars(word.data() + word.find('_') + 1, word.data() + word.size(), target_);
@@ -182,8 +180,8 @@ std::string Unit::debug_string(std::string_view label, uint32_t offset) const {
   const auto found = string_labels_.find(label);
   if (found == string_labels_.end()) return {};
   std::string text;
-  for (Lexer lexer(found->second, 1); !lexer.at(Kind::kEnd);) {
-    if (!lexer.at(Kind::kNumber)) {
+  for (Lexer lexer(found->second, 1); !lexer.at(Token::Kind::kEnd);) {
+    if (!lexer.at(Token::Kind::kNumber)) {
       lexer.take();
       continue;
     }

@@ -11,8 +11,6 @@
 namespace wg::debugger {
 namespace {
 
-using Kind = Expression::Kind;
-
 constexpr size_t kMostTokens = 1000;  // which also bounds the depth
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
@@ -68,7 +66,7 @@ size_t precedence_of(std::string_view token) {
 }
 
 template <class... Operands>
-Expression node(Kind kind, std::string_view text, Operands&&... operands) {
+Expression node(Expression::Kind kind, std::string_view text, Operands&&... operands) {
   Expression made{kind, std::string(text)};
   (made.operands.push_back(std::forward<Operands>(operands)), ...);
   return made;
@@ -105,11 +103,11 @@ class Parser {
 
   Expression assignment() {
     Expression target = choice();
-    if (take("=")) return node(Kind::kBinary, "=", std::move(target), assignment());
+    if (take("=")) return node(Expression::Kind::kBinary, "=", std::move(target), assignment());
     if (peek() != "+=" && peek() != "-=" && peek() != "*=" && peek() != "/=") return target;
     const std::string_view operation = next().substr(0, 1);
-    Expression result = node(Kind::kBinary, operation, target, assignment());
-    return node(Kind::kBinary, "=", std::move(target), std::move(result));
+    Expression result = node(Expression::Kind::kBinary, operation, target, assignment());
+    return node(Expression::Kind::kBinary, "=", std::move(target), std::move(result));
   }
 
   Expression choice() {
@@ -117,14 +115,14 @@ class Parser {
     if (!take("?")) return condition;
     Expression chosen = assignment();
     expect(":");
-    return node(Kind::kChoice, "", std::move(condition), std::move(chosen), choice());
+    return node(Expression::Kind::kChoice, "", std::move(condition), std::move(chosen), choice());
   }
 
   Expression binary(size_t least) {
     Expression left = unary();
     for (size_t level = precedence_of(peek()); level >= least; level = precedence_of(peek())) {
       const std::string_view operation = next();
-      left = node(Kind::kBinary, operation, std::move(left), binary(level + 1));
+      left = node(Expression::Kind::kBinary, operation, std::move(left), binary(level + 1));
     }
     return left;
   }
@@ -146,23 +144,23 @@ class Parser {
   Expression unary() {
     if (take("sizeof")) {
       const std::optional<std::string> type = take_type();
-      return type ? node(Kind::kSizeOfType, *type) : node(Kind::kUnary, "sizeof", unary());
+      return type ? node(Expression::Kind::kSizeOfType, *type) : node(Expression::Kind::kUnary, "sizeof", unary());
     }
-    if (const std::optional<std::string> type = take_type()) return node(Kind::kCast, *type, unary());
+    if (const std::optional<std::string> type = take_type()) return node(Expression::Kind::kCast, *type, unary());
     if (peek().size() != 1 || std::string_view("-+!~*&").find(peek()) == std::string_view::npos) return postfix();
     const std::string_view operation = next();
-    return node(Kind::kUnary, operation, unary());
+    return node(Expression::Kind::kUnary, operation, unary());
   }
 
   Expression postfix() {
     Expression value = primary();
     while (true) {
       if (take("[")) {
-        value = node(Kind::kBinary, "[", std::move(value), assignment());
+        value = node(Expression::Kind::kBinary, "[", std::move(value), assignment());
         expect("]");
       } else if (take(".") || take("->")) {
         if (!is_name(peek())) fail("a member's name");
-        value = node(Kind::kMember, next(), std::move(value));
+        value = node(Expression::Kind::kMember, next(), std::move(value));
       } else if (peek() == "(") {
         throw InputError("the debugger cannot call functions");
       } else {
@@ -172,8 +170,8 @@ class Parser {
   }
 
   Expression primary() {
-    if (is_number(peek())) return node(Kind::kNumber, next());
-    if (is_name(peek())) return node(Kind::kName, next());
+    if (is_number(peek())) return node(Expression::Kind::kNumber, next());
+    if (is_name(peek())) return node(Expression::Kind::kName, next());
     if (!take("(")) fail("a value");
     Expression inner = assignment();
     expect(")");
@@ -187,7 +185,7 @@ class Parser {
 }  // namespace
 
 bool Expression::assigns() const {
-  return (kind == Kind::kBinary && text == "=") || std::ranges::any_of(operands, &Expression::assigns);
+  return (kind == Expression::Kind::kBinary && text == "=") || std::ranges::any_of(operands, &Expression::assigns);
 }
 
 Expression parse_expression(std::string_view text) { return Parser(text).whole(); }

@@ -10,7 +10,7 @@
 namespace wg::engine {
 namespace {
 
-constexpr uint32_t kNone = UINT32_MAX;
+constexpr uint32_t kNoBlock = UINT32_MAX;
 
 /// A depth-first numbering, and the loop forest (Havlak's algorithm, with irreducible entries ignored).
 struct Loops {
@@ -19,9 +19,9 @@ struct Loops {
   std::vector<uint32_t> back_edges;
 
   explicit Loops(const std::vector<BasicBlock>& blocks)
-      : entered(blocks.size(), kNone),
-        left(blocks.size(), kNone),
-        header_of(blocks.size(), kNone),
+      : entered(blocks.size(), kNoBlock),
+        left(blocks.size(), kNoBlock),
+        header_of(blocks.size(), kNoBlock),
         back_edges(blocks.size(), 0) {
     number(blocks);
     std::vector<uint32_t> leader(blocks.size());
@@ -30,7 +30,7 @@ struct Loops {
   }
 
   bool descends_from(uint32_t block, uint32_t ancestor) const {
-    return entered[block] != kNone && entered[block] >= entered[ancestor] && left[block] <= left[ancestor];
+    return entered[block] != kNoBlock && entered[block] >= entered[ancestor] && left[block] <= left[ancestor];
   }
 
   void number(const std::vector<BasicBlock>& blocks) {
@@ -51,7 +51,7 @@ struct Loops {
       }
       const uint32_t next = remaining.back();
       remaining.pop_back();
-      if (entered[next] == kNone) enter(next);
+      if (entered[next] == kNoBlock) enter(next);
     }
   }
 
@@ -83,7 +83,7 @@ class Reorderer {
     std::vector<uint32_t> starts(blocks_.size());
     for (size_t i = 0; i < order_.size(); ++i) {
       starts[order_[i]] = static_cast<uint32_t>(output_.size());
-      emit(blocks_[order_[i]], i + 1 < order_.size() ? order_[i + 1] : kNone);
+      emit(blocks_[order_[i]], i + 1 < order_.size() ? order_[i + 1] : kNoBlock);
     }
     for (Operation& op : output_) {
       if (op.detail.control == Control::kJump || op.detail.control == Control::kBranch) {
@@ -104,7 +104,7 @@ class Reorderer {
     std::vector<uint32_t> reachable = loops_.by_entry;
     std::ranges::sort(reachable, {}, [&](uint32_t block) { return loops_.left[block]; });
     for (const uint32_t block : reachable) {
-      members[loops_.header_of[block] == kNone ? outside : loops_.header_of[block]].push_back(block);
+      members[loops_.header_of[block] == kNoBlock ? outside : loops_.header_of[block]].push_back(block);
     }
     std::vector<std::pair<size_t, size_t>> open = {{outside, 0}};  // a header, and its place in the order
     while (!open.empty()) {
@@ -186,7 +186,7 @@ std::vector<uint32_t> targets_of(const Listing& listing, uint32_t at) {
 
 std::vector<BasicBlock> find_blocks(const Listing& listing) {
   const auto count = static_cast<uint32_t>(listing.operations.size());
-  std::vector<uint32_t> block_at(count + 1, kNone);
+  std::vector<uint32_t> block_at(count + 1, kNoBlock);
   block_at[0] = 0;
   for (uint32_t at = 0; at < count; ++at) {
     if (listing.operations[at].detail.control == Control::kNext) continue;
@@ -195,7 +195,7 @@ std::vector<BasicBlock> find_blocks(const Listing& listing) {
   }
   std::vector<BasicBlock> blocks;
   for (uint32_t at = 0; at < count; ++at) {
-    if (block_at[at] != kNone) {
+    if (block_at[at] != kNoBlock) {
       block_at[at] = static_cast<uint32_t>(blocks.size());
       blocks.push_back({.first = at});
     }

@@ -10,9 +10,7 @@ namespace {
 
 using ptx::Space;
 
-uint64_t shared_to_generic(uint32_t address, Imm by) {
-  return kSharedWindow + static_cast<uint32_t>(address + by.bits);
-}
+uint64_t displace_shared(uint32_t address, Imm by) { return kSharedWindow + static_cast<uint32_t>(address + by.bits); }
 
 }  // namespace
 
@@ -80,7 +78,7 @@ Reg generic_address_of(Decoder& decoder, const ptx::Operand& operand, Space spac
   const Reg base = address_of(decoder, operand, op);
   if (space != Space::kShared && op.offset == 0) return base;
   const Reg address = decoder.temporary(Width::k64);
-  decoder.emit(space == Space::kShared ? simd<shared_to_generic>() : simd<displace>(), kCarry, {address}, {base},
+  decoder.emit(space == Space::kShared ? simd<displace_shared>() : simd<displace>(), kCarry, {address}, {base},
                static_cast<uint64_t>(int64_t{op.offset}));
   return address;
 }

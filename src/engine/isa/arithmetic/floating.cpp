@@ -147,7 +147,7 @@ u32 extreme_f32_with(u32 a, u32 b, Imm options) {
 }
 
 template <bool Max>
-void decode_min_max(Decoder& decoder) {
+void decode_float_min_max(Decoder& decoder) {
   const Type type = take_float_type(decoder);
   if (type == Type::kF64) {
     emit_uniform(decoder, simd<extreme_f64<Max>>(), kMix, type, 2);
@@ -193,8 +193,8 @@ void add_floating(InstructionTable& table) {
   table.add("sqrt", decode_rounded<kRoot, 1, false>, is_f32_or_f64);
   table.add("neg", decode_sign_change<kNegate>, is_f32_or_f64);
   table.add("abs", decode_sign_change<kAbsolute>, is_f32_or_f64);
-  table.add("min", decode_min_max<false>, is_f32_or_f64);
-  table.add("max", decode_min_max<true>, is_f32_or_f64);
+  table.add("min", decode_float_min_max<false>, is_f32_or_f64);
+  table.add("max", decode_float_min_max<true>, is_f32_or_f64);
   table.add("copysign", decode_copysign);
   table.add("testp", decode_testp);
 }

@@ -49,7 +49,7 @@ constexpr u32 kFlush = 1, kSaturate = 2, kRelu = 4, kOutOfBounds = 8;
 constexpr u32 kOutOfBoundsNan = 0x7ff7;
 
 template <class Format, auto Op, class... Bits>
-struct Forms {
+struct HalfForms {
   static u32 one(Bits... operands) { return Format::narrow(Op(Format::widen(operands)...)); }
 
   static u32 one_with(u32 options, Bits... operands) {
@@ -88,8 +88,8 @@ void decode_rounded(Decoder& decoder) {
   if (!shape.bf16 && decoder.take("sat")) options |= kSaturate;
   if (sizeof...(Bits) == 3 && decoder.take("relu")) options |= kRelu;
   if (sizeof...(Bits) == 3 && decoder.take("oob")) options |= kOutOfBounds;
-  const Handler handler = shape.bf16 ? Forms<Bf16, OnBf16, Bits...>::pick(shape.pair, options)
-                                     : Forms<Half, OnHalf, Bits...>::pick(shape.pair, options);
+  const Handler handler = shape.bf16 ? HalfForms<Bf16, OnBf16, Bits...>::pick(shape.pair, options)
+                                     : HalfForms<Half, OnHalf, Bits...>::pick(shape.pair, options);
   emit_uniform(decoder, handler, shape.flow, shape.type, sizeof...(Bits), options);
 }
 
@@ -106,7 +106,7 @@ u32 change_signs(u32 a, Imm imm) {
   return one(a) | one(a >> 16) << 16;
 }
 
-void decode_neg_abs(Decoder& decoder) {
+void decode_half_neg_abs(Decoder& decoder) {
   const Shape shape = take_shape(decoder);
   SignChange change = {Half::kInfinity, 0xffff, 0xffff, 0};
   if (shape.bf16) change.infinity = Bf16::kInfinity;
@@ -128,7 +128,7 @@ u32 extremes(u32 a, u32 b, Imm options) {
 }
 
 template <bool Max>
-void decode_min_max(Decoder& decoder) {
+void decode_half_min_max(Decoder& decoder) {
   const Shape shape = take_shape(decoder);
   emit_uniform(decoder, shape.bf16 ? simd<extremes<Max, Bf16>>() : simd<extremes<Max, Half>>(), shape.flow, shape.type,
                2, take_extreme_options(decoder));
@@ -141,9 +141,9 @@ void add_half(InstructionTable& table) {
   table.add("sub", decode_rounded<subtract, subtract, u32, u32>, is_16_bit);
   table.add("mul", decode_rounded<multiply, multiply, u32, u32>, is_16_bit);
   table.add("fma", decode_rounded<fused<Half>, fused<Bf16>, u32, u32, u32>, is_16_bit);
-  table.add({"neg", "abs"}, decode_neg_abs, is_16_bit);
-  table.add("min", decode_min_max<false>, is_16_bit);
-  table.add("max", decode_min_max<true>, is_16_bit);
+  table.add({"neg", "abs"}, decode_half_neg_abs, is_16_bit);
+  table.add("min", decode_half_min_max<false>, is_16_bit);
+  table.add("max", decode_half_min_max<true>, is_16_bit);
 }
 
 }  // namespace wg::engine::arithmetic

@@ -48,7 +48,7 @@ const Instr* run_wait(Context& context, const Instr* instr) {
   return instr + 1;
 }
 
-void decode_group(Decoder& decoder) {
+void decode_matrix_group(Decoder& decoder) {
   decoder.take("sync");
   decoder.take("aligned");
   const auto action = decoder.take_one_of({"fence", "commit_group", "wait_group"});
@@ -240,6 +240,6 @@ void watch_matrix_registers(Listing& listing, Program& program) {
   listing.operations = std::move(watched);
 }
 
-void add_matrix_groups(InstructionTable& table) { table.add("wgmma", decode_group); }
+void add_matrix_groups(InstructionTable& table) { table.add("wgmma", decode_matrix_group); }
 
 }  // namespace wg::engine

@@ -76,7 +76,7 @@ const Instr* run_warp_meeting(Context& context, const Instr* instr) {
 }
 
 /// The whole warp copies the map together.
-void decode_copy(Decoder& decoder) {
+void decode_map_copy(Decoder& decoder) {
   for (const char* word :
        {"cp_fenceproxy", "global", "shared::cta", "tensormap::generic", "release", "sync", "aligned"})
     decoder.take(word);
@@ -101,7 +101,7 @@ void decode_copy(Decoder& decoder) {
 
 void add_tensor_map_edits(InstructionTable& table) {
   table.add("tensormap",
-            [](Decoder& decoder) { decoder.take("replace") ? decode_replace(decoder) : decode_copy(decoder); });
+            [](Decoder& decoder) { decoder.take("replace") ? decode_replace(decoder) : decode_map_copy(decoder); });
 }
 
 }  // namespace wg::engine

@@ -16,7 +16,7 @@ namespace {
 enum class Outside : uint8_t { kTrap, kClamp, kZero };
 
 /// Its sources: the handle, layer and coordinates, then what is stored.
-struct Form {
+struct SurfaceForm {
   Geometry geometry;
   Use use = Use::kRead;
   Outside outside = Outside::kTrap;
@@ -29,7 +29,7 @@ struct Form {
 /// A byte of a row, a row, and a slice or layer.
 using Place = std::array<int64_t, 3>;
 
-Place read_place(const Context& context, const Instr* instr, Form form, unsigned lane, uint32_t bytes) {
+Place read_place(const Context& context, const Instr* instr, SurfaceForm form, unsigned lane, uint32_t bytes) {
   const Row* source = instr->sources().data() + 1;
   Place place{};
   if (form.geometry.layered) place[2] = context.row<uint32_t>(*source++)[lane];
@@ -39,7 +39,7 @@ Place read_place(const Context& context, const Instr* instr, Form form, unsigned
 }
 
 void report_outside(Context& context, const Instr* instr, const Texture& surface, LaneMask lanes, uint32_t bytes) {
-  const auto form = instr->as<Form>();
+  const auto form = instr->as<SurfaceForm>();
   const auto [x, y, z] = read_place(context, instr, form, first_lane(lanes), bytes);
   const Image& image = surface.levels.front();
   const std::string_view third = form.geometry.layered ? "layer" : "slice";
@@ -58,7 +58,7 @@ void report_outside(Context& context, const Instr* instr, const Texture& surface
 /// Returns the lanes that reach memory.
 LaneMask find_addresses(Context& context, const Instr* instr, const Texture& surface, LaneMask lanes, uint32_t bytes,
                         std::array<uint64_t, kWarpSize>& addresses) {
-  const auto form = instr->as<Form>();
+  const auto form = instr->as<SurfaceForm>();
   const Image& image = surface.levels.front();
   const int64_t accesses_in_row = int64_t{image.size[0]} * surface.format.bytes() / bytes;
   const Place last = {(accesses_in_row - 1) * bytes, image.size[1] - int64_t{1}, image.size[2] - int64_t{1}};
@@ -88,7 +88,8 @@ LaneMask find_addresses(Context& context, const Instr* instr, const Texture& sur
   return lanes & ~outside;
 }
 
-void move_element(Context& context, const Access& access, Form form, TexelFormat format, unsigned lane, size_t index) {
+void move_element(Context& context, const Access& access, SurfaceForm form, TexelFormat format, unsigned lane,
+                  size_t index) {
   const uint32_t bytes = access.op.element_bytes;
   uint8_t* place = access.pointer(lane) + index * bytes;
   uint64_t value = 0;
@@ -106,7 +107,7 @@ void move_element(Context& context, const Access& access, Form form, TexelFormat
 }
 
 const Instr* access_surface(Context& context, const Instr* instr) {
-  const auto form = instr->as<Form>();
+  const auto form = instr->as<SurfaceForm>();
   for_each_object(context, instr, true, [&](const Texture& surface, LaneMask lanes) {
     MemoryOp op{
         .space = ptx::Space::kGlobal, .use = form.use, .element_bytes = form.element_bytes, .elements = form.elements};
@@ -142,10 +143,10 @@ const Instr* access_surface(Context& context, const Instr* instr) {
 
 void decode_surface(Decoder& decoder) {
   const std::string_view opcode = decoder.opcode();
-  Form form{.geometry = Geometry::take(decoder),
-            .use = opcode == "suld"   ? Use::kRead
-                   : opcode == "sust" ? Use::kWrite
-                                      : Use::kAtomic};
+  SurfaceForm form{.geometry = Geometry::take(decoder),
+                   .use = opcode == "suld"   ? Use::kRead
+                          : opcode == "sust" ? Use::kWrite
+                                             : Use::kAtomic};
   form.formatted = decoder.take_one_of({"b", "p"}) == 1;
   form.outside = static_cast<Outside>(decoder.take_one_of({"trap", "clamp", "zero"}).value_or(0));
   form.elements = static_cast<uint8_t>(1U << (decoder.take_one_of({"v2", "v4"}).value_or(-1U) + 1));
