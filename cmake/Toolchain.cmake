@@ -35,7 +35,7 @@ if(WARPGRIND_SANITIZE)
                       $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   # A folder is compiled as one file (Floors.cmake), and GCC then takes its sources for headers.
-  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 endif()
 
 find_program(CCACHE ccache)
