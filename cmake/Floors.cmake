@@ -9,7 +9,7 @@ function(wg_floor name)
   endif()
 endfunction()
 
-# Compiles the target's files as one for each folder, which takes half the time. So a folder's private names must differ.
+# Compiles the target's files as one for each folder, which is quicker. So a folder's private names must differ.
 function(wg_compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
