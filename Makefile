@@ -1,4 +1,4 @@
-# The entry points. CMake does the building; docs/contributing.md describes each target.
+# The entry points. CMake does the building; docs/internals/contributing.md describes each target.
 WERROR ?= OFF
 PREFIX ?= /usr/local
 VENV := .venv/bin

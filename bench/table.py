@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the table of docs/performance.md, or the named sections of it: PYTHON bench/table.py [SECTION...].
+"""Prints the table of docs/figures.md, or the named sections of it: PYTHON bench/table.py [SECTION...].
 
 PYTHON needs torch for the last section. Run it on a machine that does nothing else. Exits 1 if a target is missed.
 """

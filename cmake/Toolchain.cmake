@@ -18,6 +18,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/warpgrind)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
 add_compile_options(-fno-strict-aliasing)  # the engine's rows of registers are read as several types
+# A folder is compiled as one file (Headers.cmake), and GCC then takes its sources for headers.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 add_link_options(-Wl,--gc-sections)
 if(WARPGRIND_WERROR)
   # g++ 12 sees overlapping copies in plain std::string code (GCC bug 105329).
@@ -34,8 +36,6 @@ if(WARPGRIND_SANITIZE)
   add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr>"
                       $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
-  # A folder is compiled as one file (Floors.cmake), and GCC then takes its sources for headers.
-  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 endif()
 
 find_program(CCACHE ccache)

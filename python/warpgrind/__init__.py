@@ -1,4 +1,4 @@
-"""A Valgrind for CUDA. docs/installing.md describes this package.
+"""A Valgrind for CUDA. docs/reference/installing.md describes this package.
 
 Every checked Python imports it at start-up, before pytest could rewrite its assertions: PYTEST_DONT_REWRITE.
 """

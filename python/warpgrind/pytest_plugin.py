@@ -1,4 +1,4 @@
-"""Makes a finding fail the test that caused it. docs/pytest.md is the manual.
+"""Makes a finding fail the test that caused it. docs/reference/pytest.md is the manual.
 
 The hooks are in the older wrapper style, which every release of pytest takes.
 """

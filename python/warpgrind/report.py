@@ -1,4 +1,4 @@
-"""The JSON report as typed values. docs/running.md describes the fields."""
+"""The JSON report as typed values. docs/reference/running.md describes the fields."""
 
 from __future__ import annotations
 

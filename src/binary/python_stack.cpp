@@ -10,7 +10,7 @@
 namespace wg::binary {
 namespace {
 
-constexpr size_t kMostFrames = 128;
+constexpr size_t kMostPythonFrames = 128;
 constexpr size_t kMostRemembered = 1 << 16;
 constexpr uintptr_t kReferenceTag = 3;  // from 3.14, a frame's references carry flags
 
@@ -58,7 +58,7 @@ class Interpreter {
     for (const int64_t offset : layout_.current_frame) {
       if (frame != 0 && offset >= 0) frame = read(frame, offset);
     }
-    for (; frame != 0 && found.size() < kMostFrames; frame = read(frame, layout_.previous)) {
+    for (; frame != 0 && found.size() < kMostPythonFrames; frame = read(frame, layout_.previous)) {
       // Where C calls Python there is a frame with no code, or with a stub's.
       const uintptr_t code = read(frame, layout_.code) & ~kReferenceTag;
       if (code == 0 || read(code, layout_.type) != layout_.code_type) continue;

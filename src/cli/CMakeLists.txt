@@ -4,7 +4,7 @@ add_library(wg_cli STATIC ${sources})
 target_include_directories(wg_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR} ${JSON_INCLUDE_DIR})
 target_link_libraries(wg_cli PUBLIC
   wg_build
-  wg_capture
+  wg_snapshot
   wg_debugger
   wg_doctor
   wg_explain

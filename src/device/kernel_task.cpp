@@ -3,7 +3,6 @@
 #include <cstring>
 #include <optional>
 
-#include "capture/from_engine.h"
 #include "check/kernel_checks.h"
 #include "check/stream/stream_check.h"
 #include "device/activity_observer.h"
@@ -18,6 +17,7 @@
 #include "device/tasks.h"
 #include "engine/observer.h"
 #include "engine/run/output_limit.h"
+#include "snapshot/from_engine.h"
 #include "support/error.h"
 #include "support/resource_limits.h"
 
@@ -149,8 +149,9 @@ class KernelTask final : public Task {
   }
 
   void save_capture(const engine::LaunchSpec& spec) try {
-    wg::capture::save(wg::capture::snapshot_of(spec, *work_.kernel->module, platform_.memory, *platform_.kernel_checks),
-                      spec.kernel->source_files(), platform_.options.capture, platform_.sink);
+    wg::snapshot::save(
+        wg::snapshot::snapshot_of(spec, *work_.kernel->module, platform_.memory, *platform_.kernel_checks),
+        spec.kernel->source_files(), platform_.options.capture, platform_.sink);
   } catch (const Unsupported& error) {
     platform_.sink.gap({.message = fmt::format("`{}` cannot be captured: {}", operation->kernel, error.what()),
                         .stack = operation->stack.frames()});

@@ -5,28 +5,28 @@
 #include <algorithm>
 #include <cstring>
 
-#include "capture/comparison.h"
 #include "engine/compile/symbols.h"
 #include "gpu/findings.h"
 #include "report/channel.h"
+#include "snapshot/comparison.h"
 #include "support/function_name.h"
 #include "support/printable.h"
 
 namespace wg::gpu {
 namespace {
 
-using capture::Snapshot;
+using snapshot::Snapshot;
 
-std::span<const uint8_t> bytes_of(const capture::Buffer& buffer) { return {buffer.bytes.get(), buffer.size}; }
+std::span<const uint8_t> bytes_of(const snapshot::Buffer& buffer) { return {buffer.bytes.get(), buffer.size}; }
 
-const Pointer* pointer_into(const Suspect& launch, const capture::Buffer& buffer) {
+const Pointer* pointer_into(const Suspect& launch, const snapshot::Buffer& buffer) {
   const auto found =
       std::ranges::find_if(launch.pointers, [&](const Pointer& each) { return each.at - buffer.base < buffer.size; });
   return found != launch.pointers.end() ? &*found : nullptr;
 }
 
 /// Makes the GPU's bytes agree wherever the engine has nothing to say.
-void blank(std::vector<uint8_t>& theirs, const capture::Buffer& before, const capture::Buffer& after, bool sampled) {
+void blank(std::vector<uint8_t>& theirs, const snapshot::Buffer& before, const snapshot::Buffer& after, bool sampled) {
   const uint8_t* ours = after.bytes.get();
   for (const auto [offset, bytes] : after.undefined) std::memcpy(&theirs[offset], ours + offset, bytes);
   // What the sample left as it was, the other blocks may have written.
@@ -40,12 +40,12 @@ Snapshot in_another_order(const Snapshot& before) {
   RunOptions options = report::process_options();
   options.checks = CheckSet::none();
   options.seed = options.seed == 2 ? 1 : 2;
-  Snapshot other = capture::copy_of(before);
-  capture::Rehearser(options).run(other, true);
+  Snapshot other = snapshot::copy_of(before);
+  snapshot::Rehearser(options).run(other, true);
   return other;
 }
 
-report::Finding describe(const Suspect& launch, const capture::Buffer& buffer, const capture::Difference& difference,
+report::Finding describe(const Suspect& launch, const snapshot::Buffer& buffer, const snapshot::Difference& difference,
                          bool inexact) {
   const Pointer* pointer = pointer_into(launch, buffer);
   const std::string what = !buffer.symbol.empty() ? fmt::format("the variable `{}`", engine::source_name(buffer.symbol))
@@ -82,7 +82,7 @@ void compare_results(GpuContext& context, const Suspect& launch, const DeepRun& 
   std::optional<Snapshot> other;
   std::vector<uint8_t> theirs;
   for (size_t index = 0; index < run.after->buffers.size(); ++index) {
-    const capture::Buffer& buffer = run.after->buffers[index];
+    const snapshot::Buffer& buffer = run.after->buffers[index];
     if (!buffer.live || buffer.reinitialised) continue;
     theirs.resize(buffer.size);
     download(context, buffer, theirs.data(), maps);
@@ -91,8 +91,8 @@ void compare_results(GpuContext& context, const Suspect& launch, const DeepRun& 
     const std::string_view type = pointer != nullptr && pointer->whole
                                       ? launch.kernel->type_of(launch.kernel->parameter_at(pointer->parameter_offset))
                                       : "";
-    const std::optional<capture::Difference> difference =
-        capture::compare(bytes_of(buffer), theirs, run.traits.inexact, type);
+    const std::optional<snapshot::Difference> difference =
+        snapshot::compare(bytes_of(buffer), theirs, run.traits.inexact, type);
     if (!difference) continue;
     if (!run.traits.unrepeatable && !other) other = in_another_order(*run.before);
     if (run.traits.unrepeatable) {
@@ -100,7 +100,7 @@ void compare_results(GpuContext& context, const Suspect& launch, const DeepRun& 
           fmt::format("`{}` gives other results on the GPU, as it may: it can see clocks, the SM that it runs on, "
                       "which lanes are together, or the heap's addresses",
                       name));
-    } else if (capture::compare(bytes_of(buffer), bytes_of(other->buffers[index]), run.traits.inexact, type)) {
+    } else if (snapshot::compare(bytes_of(buffer), bytes_of(other->buffers[index]), run.traits.inexact, type)) {
       sink.note(
           fmt::format("`{}` gives other results on the GPU, as it may: they depend on the order of its threads", name));
     } else {

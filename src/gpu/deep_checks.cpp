@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "capture/from_engine.h"
 #include "device/platform.h"
 #include "gpu/comparing.h"
 #include "gpu/findings.h"
 #include "report/channel.h"
+#include "snapshot/from_engine.h"
 #include "support/error.h"
 #include "support/function_name.h"
 #include "support/printable.h"
@@ -24,7 +24,7 @@ bool explains_fault(const report::Finding& finding) {
 }
 
 /// The driver is about to refuse such a launch.
-bool is_impossible(const capture::Snapshot& snapshot) {
+bool is_impossible(const snapshot::Snapshot& snapshot) {
   const Dim3 grid = snapshot.shape.grid, cluster = snapshot.cluster;
   return snapshot.resident_blocks == 0 || grid.volume() == 0 || grid.x > device::kLargestGrid.x ||
          grid.y > device::kLargestGrid.y || grid.z > device::kLargestGrid.z || cluster.volume() > 16 ||
@@ -83,19 +83,19 @@ std::unique_ptr<DeepRun> DeepChecks::rehearse(Visit& visit, GpuContext& context,
   Kernel& kernel = *launch.kernel;
   if (!kernel.traits) kernel.traits = ptx::traits_of(*kernel.image->linker(kernel.architecture), *kernel.definition());
   run->traits = *kernel.traits;
-  capture::require_portable(run->traits);
-  capture::Snapshot snapshot =
+  snapshot::require_portable(run->traits);
+  snapshot::Snapshot snapshot =
       take_snapshot(visit, context, launch, request, parameters, run->traits.uses_tensor_maps ? &tensor_maps : nullptr);
   if (is_impossible(snapshot)) return nullptr;
   if (!options_.capture.empty() && !std::exchange(captured_, true))
-    capture::save(snapshot, rehearser_.source_files(snapshot), options_.capture, sink_);
-  if (options_.compare) run->before = capture::copy_of(snapshot);
-  capture::Rehearsal& rehearsal = run->rehearsal = rehearser_.run(snapshot, options_.compare);
+    snapshot::save(snapshot, rehearser_.source_files(snapshot), options_.capture, sink_);
+  if (options_.compare) run->before = snapshot::copy_of(snapshot);
+  snapshot::Rehearsal& rehearsal = run->rehearsal = rehearser_.run(snapshot, options_.compare);
   sink_.add_stats({.thread_instructions = rehearsal.thread_instructions, .deep_launches = 1});
 
   const std::string name = bare_function_name(launch.operation->kernel);
   if (const uint64_t blocks = request.grid.volume(); rehearsal.running_blocks < blocks)
-    sink_.skipped(capture::sample_text(name, rehearsal.running_blocks, blocks));
+    sink_.skipped(snapshot::sample_text(name, rehearsal.running_blocks, blocks));
   if (rehearsal.waits)
     sink_.skipped(fmt::format("the deep check of `{}` stopped where it waits for something outside its launch", name));
   launch.explained = std::ranges::any_of(rehearsal.findings, explains_fault);
@@ -106,7 +106,7 @@ std::unique_ptr<DeepRun> DeepChecks::rehearse(Visit& visit, GpuContext& context,
   return run;
 }
 
-void DeepChecks::tell(capture::Rehearsal& rehearsal) {
+void DeepChecks::tell(snapshot::Rehearsal& rehearsal) {
   for (report::Finding& finding : std::exchange(rehearsal.findings, {})) sink_.finding(std::move(finding));
   for (report::Gap& gap : std::exchange(rehearsal.gaps, {})) sink_.gap(std::move(gap));
 }

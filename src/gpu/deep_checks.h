@@ -5,17 +5,17 @@
 #include <optional>
 #include <string>
 
-#include "capture/rehearsal.h"
 #include "check/launch_filter.h"
 #include "gpu/snapshots.h"
+#include "snapshot/rehearsal.h"
 
 namespace wg::gpu {
 
 /// What is left to do when the GPU has run the launch too.
 struct DeepRun {
   ptx::Traits traits;
-  capture::Rehearsal rehearsal;
-  std::optional<capture::Snapshot> before, after;  // for --compare
+  snapshot::Rehearsal rehearsal;
+  std::optional<snapshot::Snapshot> before, after;  // for --compare
 };
 
 class DeepChecks {
@@ -35,12 +35,12 @@ class DeepChecks {
   void refuse_without_ptx(const Suspect& launch);
   std::unique_ptr<DeepRun> rehearse(Visit& visit, GpuContext& context, Suspect& launch, const LaunchRequest& request,
                                     const std::vector<uint8_t>& parameters);
-  void tell(capture::Rehearsal& rehearsal);
+  void tell(snapshot::Rehearsal& rehearsal);
 
   const RunOptions& options_;
   report::Sink& sink_;
   check::LaunchFilter filter_;
-  capture::Rehearser rehearser_;
+  snapshot::Rehearser rehearser_;
   bool captured_ = false;
 };
 

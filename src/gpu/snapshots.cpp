@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "capture/from_engine.h"
-#include "capture/gather.h"
 #include "device/platform.h"
 #include "memory/storage.h"
+#include "snapshot/from_engine.h"
+#include "snapshot/gather.h"
 #include "support/error.h"
 #include "support/unaligned.h"
 
@@ -19,10 +19,10 @@ constexpr uint64_t kLargestSureBuffer = 1 << 20;
 constexpr size_t kMapAlignment = 64;
 constexpr int kCooperativeAttribute = 2, kClusterAttribute = 4;
 
-std::vector<capture::ByteRange> unwritten_ranges(const capture::Buffer& buffer) {
+std::vector<snapshot::ByteRange> unwritten_ranges(const snapshot::Buffer& buffer) {
   constexpr uint64_t kWord = sizeof kUnwritten;
   const uint64_t shortest = buffer.size <= kLargestSureBuffer ? kWord : 2 * kWord;
-  std::vector<capture::ByteRange> ranges;
+  std::vector<snapshot::ByteRange> ranges;
   for (uint64_t at = 0; at + kWord <= buffer.size; at += kWord) {
     const uint64_t start = at;
     while (at + kWord <= buffer.size && read_unaligned<uint32_t>(buffer.bytes.get() + at) == kUnwritten) at += kWord;
@@ -51,7 +51,7 @@ CUfunction function_of(const Kernel& kernel, CUfunction handle) {
   return handle;
 }
 
-void add_variables(capture::Snapshot& snapshot, const ptx::Linker& linker, CUfunction function) {
+void add_variables(snapshot::Snapshot& snapshot, const ptx::Linker& linker, CUfunction function) {
   CUmodule module = nullptr;
   require_success(WG_DRIVER(cuFuncGetModule)(&module, function), "find a kernel's module");
   for (const ptx::Variable* variable : ptx::host_variables(linker)) {
@@ -61,12 +61,12 @@ void add_variables(capture::Snapshot& snapshot, const ptx::Linker& linker, CUfun
     if (WG_DRIVER(cuModuleGetGlobal)(&base, &size, module, std::string(variable->name).c_str()) != CUDA_SUCCESS ||
         size != variable->size)
       continue;
-    snapshot.buffers.push_back(capture::buffer_for(*variable, base));
+    snapshot.buffers.push_back(snapshot::buffer_for(*variable, base));
     snapshot.buffers.back().reinitialised = ptx::starts_with_addresses(linker, *variable);
   }
 }
 
-void add_shape(capture::Snapshot& snapshot, const LaunchRequest& request, CUfunction function) {
+void add_shape(snapshot::Snapshot& snapshot, const LaunchRequest& request, CUfunction function) {
   const auto required = [&](CUfunction_attribute which) {
     int value = 0;
     WG_DRIVER(cuFuncGetAttribute)(&value, which, function);
@@ -93,7 +93,7 @@ void add_shape(capture::Snapshot& snapshot, const LaunchRequest& request, CUfunc
 
 }  // namespace
 
-void download(GpuContext& context, const capture::Buffer& buffer, uint8_t* to, const TensorMaps* maps) {
+void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to, const TensorMaps* maps) {
   if (buffer.size == 0) return;
   const OwnCalls own(context.real);
   require_success(
@@ -104,8 +104,8 @@ void download(GpuContext& context, const capture::Buffer& buffer, uint8_t* to, c
   if (maps != nullptr) maps->translate({to + skipped, buffer.size - skipped}, kMapAlignment);
 }
 
-capture::Snapshot take_snapshot(Visit& visit, GpuContext& context, const Suspect& launch, const LaunchRequest& request,
-                                std::span<const uint8_t> parameters, const TensorMaps* maps) {
+snapshot::Snapshot take_snapshot(Visit& visit, GpuContext& context, const Suspect& launch, const LaunchRequest& request,
+                                 std::span<const uint8_t> parameters, const TensorMaps* maps) {
   const OwnCalls own(context.real);
   const GpuDevice& device = context.device;
   Image& image = *launch.kernel->image;
@@ -114,7 +114,7 @@ capture::Snapshot take_snapshot(Visit& visit, GpuContext& context, const Suspect
     WG_DRIVER(cuCtxGetLimit)(&value, which);
     return value;
   };
-  capture::Snapshot snapshot{
+  snapshot::Snapshot snapshot{
       .gpu = device.name,
       .architecture = std::min(device.architecture, kNewestArchitecture),
       .sm_count = static_cast<uint32_t>(device.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
@@ -132,12 +132,12 @@ capture::Snapshot take_snapshot(Visit& visit, GpuContext& context, const Suspect
   add_variables(snapshot, *image.linker(device.architecture), function);
   if (maps != nullptr) maps->translate(snapshot.parameters, sizeof(Address));
   visit.call.hold_memory();
-  capture::gather(snapshot, visit.call.platform.memory,
-                  [&](capture::Buffer& buffer, const memory::Allocation* allocation) {
-                    download(context, buffer, buffer.bytes.get(), maps);
-                    if (allocation != nullptr && buffer_of(*allocation)->slot)
-                      buffer.undefined = unwritten_ranges(buffer);
-                  });
+  snapshot::gather(snapshot, visit.call.platform.memory,
+                   [&](snapshot::Buffer& buffer, const memory::Allocation* allocation) {
+                     download(context, buffer, buffer.bytes.get(), maps);
+                     if (allocation != nullptr && buffer_of(*allocation)->slot)
+                       buffer.undefined = unwritten_ranges(buffer);
+                   });
   return snapshot;
 }
 

@@ -3,18 +3,18 @@
 
 #include <span>
 
-#include "capture/snapshot.h"
 #include "gpu/launches.h"
 #include "gpu/tensor_maps.h"
 #include "ptx/traits.h"
+#include "snapshot/snapshot.h"
 
 namespace wg::gpu {
 
 /// The work before the launch must have run, and the kernel must have PTX. Throws Unsupported.
-capture::Snapshot take_snapshot(Visit& visit, GpuContext& context, const Suspect& launch, const LaunchRequest& request,
-                                std::span<const uint8_t> parameters, const TensorMaps* maps);
+snapshot::Snapshot take_snapshot(Visit& visit, GpuContext& context, const Suspect& launch, const LaunchRequest& request,
+                                 std::span<const uint8_t> parameters, const TensorMaps* maps);
 
 /// A live buffer's bytes as they now are on the GPU. `maps` may be null.
-void download(GpuContext& context, const capture::Buffer& buffer, uint8_t* to, const TensorMaps* maps);
+void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to, const TensorMaps* maps);
 
 }  // namespace wg::gpu

@@ -3,13 +3,13 @@
 
 #include <cstdio>
 
-#include "capture/file.h"
-#include "capture/from_engine.h"
-#include "capture/stage.h"
 #include "device/debugger_hooks.h"
 #include "device/platform.h"
 #include "engine/observer.h"
 #include "preload/hook.h"
+#include "snapshot/file.h"
+#include "snapshot/from_engine.h"
+#include "snapshot/stage.h"
 #include "support/error.h"
 #include "support/function_name.h"
 #include "support/resource_limits.h"
@@ -22,7 +22,7 @@ using engine::Launch;
 /// For when no debugger is attached.
 class PlainLaunch final : public device::DebuggedLaunch {
  public:
-  PlainLaunch(capture::Stage& stage, const engine::LaunchSpec& spec)
+  PlainLaunch(snapshot::Stage& stage, const engine::LaunchSpec& spec)
       : launch_(stage.engine, spec, stage.checks.observe(spec, {})) {}
 
   Launch::State run() override { return launch_.run(); }
@@ -34,14 +34,14 @@ class PlainLaunch final : public device::DebuggedLaunch {
 };
 
 void replay(device::Platform& platform, const char* path) {
-  capture::Snapshot snapshot = capture::read_capture(path, capture::Contents::kKeep);
+  snapshot::Snapshot snapshot = snapshot::read_capture(path, snapshot::Contents::kKeep);
   device::DebuggerHooks* debugger = device::DebuggerHooks::installed;
   if (debugger != nullptr) snapshot.sample_blocks = 0;  // the user may want any block
-  capture::Stage stage(platform.options, platform.memory, platform.sink);
+  snapshot::Stage stage(platform.options, platform.memory, platform.sink);
   const engine::LaunchSpec spec = stage.set_up(snapshot);
   const std::string name = bare_function_name(spec.kernel->info().plain_name);
   const bool sampled = spec.sampled_clusters != 0;
-  if (sampled) platform.sink.skipped(capture::sample_text(name, capture::running_blocks(spec), spec.grid.volume()));
+  if (sampled) platform.sink.skipped(snapshot::sample_text(name, snapshot::running_blocks(spec), spec.grid.volume()));
 
   const auto observe = [&](const engine::LaunchSpec& again, check::FindingHook on_finding) {
     return stage.checks.observe(again, {}, std::move(on_finding));

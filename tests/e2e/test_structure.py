@@ -16,7 +16,7 @@ FLOORS = [
     {"memory", "order", "builds"},
     {"engine"},
     {"check"},
-    {"capture"},
+    {"snapshot"},
     {"device"},
     {"debugger", "timeline", "gpu"},
     {"preload"},

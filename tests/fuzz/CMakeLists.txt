@@ -19,7 +19,7 @@ function(wg_fuzz name)
   add_dependencies(fuzzers fuzz_${name})
 endfunction()
 
-wg_fuzz(captures wg_capture)
+wg_fuzz(captures wg_snapshot)
 wg_fuzz(expressions wg_debugger)
 wg_fuzz(fatbin wg_binary)
 wg_fuzz(logs wg_explain)

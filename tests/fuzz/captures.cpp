@@ -5,12 +5,12 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
-#include "capture/file.h"
-#include "capture/frames.h"
-#include "capture/manifest.h"
-#include "capture/stage.h"
 #include "engine/rig.h"
 #include "fuzz/target.h"
+#include "snapshot/file.h"
+#include "snapshot/frames.h"
+#include "snapshot/manifest.h"
+#include "snapshot/stage.h"
 
 namespace wg::fuzz {
 namespace {
@@ -21,7 +21,7 @@ void write_capture(int fd, std::string_view input) {
   const std::string_view contents = input.substr(std::min(manifest.size() + 1, input.size()));
   const uint64_t size = manifest.size();
   require(write_all(fd, {"\x89WGC\r\n\x1a\n\1\0\0\0", 12}), "the input cannot be stored");
-  capture::FrameWriter frames(fd);
+  snapshot::FrameWriter frames(fd);
   frames.write(&size, sizeof size);
   frames.write(manifest.data(), size);
   frames.end();
@@ -35,14 +35,14 @@ void try_input(std::string_view input) {
   const FileDescriptor file(memfd_create("capture", MFD_CLOEXEC));
   write_capture(file.get(), input);
   const std::string path = fmt::format("/proc/self/fd/{}", file.get());
-  capture::read_capture(path, capture::Contents::kVerify);
-  capture::Snapshot snapshot = capture::read_capture(path, capture::Contents::kKeep);
-  const std::string manifest = capture::manifest_text({snapshot});
-  require(capture::manifest_text(capture::parse_manifest(manifest)) == manifest, "it changes when it is saved again");
+  snapshot::read_capture(path, snapshot::Contents::kVerify);
+  snapshot::Snapshot snapshot = snapshot::read_capture(path, snapshot::Contents::kKeep);
+  const std::string manifest = snapshot::manifest_text({snapshot});
+  require(snapshot::manifest_text(snapshot::parse_manifest(manifest)) == manifest, "it changes when it is saved again");
 
   memory::AddressSpace memory;
   engine::RecordingSink sink;
-  capture::Stage stage({.jobs = 1}, memory, sink);
+  snapshot::Stage stage({.jobs = 1}, memory, sink);
   snapshot.sample_blocks = 2;
   const engine::LaunchSpec spec = stage.set_up(snapshot);
   engine::Launch launch(stage.engine, spec, stage.checks.observe(spec, {}));

@@ -13,7 +13,7 @@
 namespace wg::builds {
 
 struct BuildWarning {
-  std::string id;  // docs/build.md lists them
+  std::string id;  // docs/reference/build.md lists them
   std::string message;
 };
 

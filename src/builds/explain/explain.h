@@ -15,7 +15,7 @@ struct Evidence {
 };
 
 struct Cause {
-  std::string id;     // such as "unsupported-gpu-arch"; docs/explain.md lists them
+  std::string id;     // such as "unsupported-gpu-arch"; docs/reference/explain.md lists them
   std::string file;   // the project's source, as the log spells it; empty if the cause has no place there
   uint64_t line = 0;  // 0 if the log gives none
   std::string summary;

@@ -1,4 +1,4 @@
-// The knowledge in rules/*.toml. docs/explain.md describes the format.
+// The knowledge in rules/*.toml. docs/reference/explain.md describes the format.
 #pragma once
 
 #include "builds/explain/pattern_set.h"

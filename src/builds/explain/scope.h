@@ -1,4 +1,4 @@
-// The variables that a rule's conditions and advice can use. docs/explain.md lists them.
+// The variables that a rule's conditions and advice can use. docs/reference/explain.md lists them.
 #pragma once
 
 #include "builds/explain/digest.h"

@@ -22,7 +22,7 @@ auto key_of(const Footprint::Touch& touch) {
 
 /// Whether whatever races with `old` on the bytes of `fresh`, which is ordered after it, races with `fresh` too.
 bool stands_for(const Mark& fresh, const Mark& old) {
-  if (fresh.actor == old.actor) return false;
+  if (fresh.accessor == old.accessor) return false;
   if (fresh.use == old.use && fresh.strength == old.strength) return true;
   // A strong mark may yet be the flag that explains an order, so only its like replaces it.
   return fresh.use == Use::kWrite && !fresh.strong() && !old.strong();
@@ -30,8 +30,8 @@ bool stands_for(const Mark& fresh, const Mark& old) {
 
 }  // namespace
 
-Mark::Mark(std::shared_ptr<const Actor> actor, const Footprint::Touch& touch)
-    : actor(std::move(actor)),
+Mark::Mark(std::shared_ptr<const Accessor> accessor, const Footprint::Touch& touch)
+    : accessor(std::move(accessor)),
       allocation_id(touch.allocation_id),
       page(touch.page),
       use(touch.use),
@@ -40,8 +40,8 @@ Mark::Mark(std::shared_ptr<const Actor> actor, const Footprint::Touch& touch)
   add(touch);
 }
 
-Mark::Mark(std::shared_ptr<const Actor> actor, const MemorySpan& span, memory::Address page)
-    : actor(std::move(actor)),
+Mark::Mark(std::shared_ptr<const Accessor> accessor, const MemorySpan& span, memory::Address page)
+    : accessor(std::move(accessor)),
       allocation_id(span.allocation_id),
       page(page),
       use(span.use),
@@ -115,7 +115,7 @@ uint32_t Mark::site_at(uint64_t offset) const {
   return first_site_;
 }
 
-std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, Footprint& footprint) {
+std::vector<Mark> marks_of(const std::shared_ptr<const Accessor>& accessor, Footprint& footprint) {
   std::ranges::sort(footprint.touches, {}, [](const auto& touch) { return std::pair(key_of(touch), touch.site); });
   std::vector<Mark> marks;
   const Footprint::Touch* previous = nullptr;
@@ -123,21 +123,21 @@ std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, Footprint&
     if (previous != nullptr && key_of(*previous) == key_of(touch)) {
       marks.back().add(touch);
     } else {
-      marks.emplace_back(actor, touch);
+      marks.emplace_back(accessor, touch);
     }
     previous = &touch;
   }
   return marks;
 }
 
-std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, const std::vector<MemorySpan>& spans) {
+std::vector<Mark> marks_of(const std::shared_ptr<const Accessor>& accessor, const std::vector<MemorySpan>& spans) {
   std::vector<Mark> marks;
   for (const MemorySpan& span : spans) {
     const size_t earlier = marks.size();
     for (uint64_t row = 0; row < span.rows; ++row) {
       const memory::Address begin = span.first + row * span.pitch, end = begin + span.width;
       for (memory::Address page = begin - begin % kPage; page < end; page += kPage) {
-        if (marks.size() == earlier || marks.back().page != page) marks.emplace_back(actor, span, page);
+        if (marks.size() == earlier || marks.back().page != page) marks.emplace_back(accessor, span, page);
         marks.back().add(std::max(begin, page) - page, std::min(end - page, kPage));
       }
     }
@@ -162,10 +162,10 @@ void History::for_each_mark(uint64_t allocation_id, const std::function<bool(con
 
 void History::add(Mark mark, const order::Clock& settled) {
   std::vector<Mark>& marks = allocations_[mark.allocation_id][mark.page];
-  const order::Clock& after = mark.actor->operation->clock;
+  const order::Clock& after = mark.accessor->operation->clock;
   size_t kept = 0;
   for (Mark& old : marks) {
-    const order::Stamp stamp = old.actor->operation->stamp;
+    const order::Stamp stamp = old.accessor->operation->stamp;
     if (settled.covers(stamp) || (after.covers(stamp) && stands_for(mark, old) && !old.subtract(mark))) continue;
     if (&marks[kept] != &old) marks[kept] = std::move(old);
     ++kept;

@@ -16,7 +16,7 @@ namespace wg::check {
 using Use = Footprint::Use;
 
 /// An operation that has run, with what the check needs to judge its accesses.
-struct Actor {
+struct Accessor {
   std::shared_ptr<const Operation> operation;
   std::function<report::Stack(uint32_t)> stack_of;  // for a kernel
   bool fenced = true;
@@ -35,13 +35,13 @@ struct MemorySpan {
   bool strong = false;  // at system scope
 };
 
-/// The bytes of one page that one actor used in one way.
+/// The bytes of one page that one accessor used in one way.
 class Mark {
  public:
   enum class Strength : uint8_t { kPlain, kGpu, kSystem };
 
-  Mark(std::shared_ptr<const Actor> actor, const Footprint::Touch& touch);
-  Mark(std::shared_ptr<const Actor> actor, const MemorySpan& span, memory::Address page);
+  Mark(std::shared_ptr<const Accessor> accessor, const Footprint::Touch& touch);
+  Mark(std::shared_ptr<const Accessor> accessor, const MemorySpan& span, memory::Address page);
 
   bool writes() const { return use != Use::kRead; }
   bool strong() const { return strength != Strength::kPlain; }
@@ -57,7 +57,7 @@ class Mark {
   /// The Touch::site that touched the byte.
   uint32_t site_at(uint64_t offset) const;
 
-  std::shared_ptr<const Actor> actor;
+  std::shared_ptr<const Accessor> accessor;
   uint64_t allocation_id = 0;
   memory::Address page = 0;
   Use use = Use::kRead;
@@ -82,8 +82,8 @@ class Mark {
 };
 
 /// One mark for each page and manner of use.
-std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, Footprint& footprint);
-std::vector<Mark> marks_of(const std::shared_ptr<const Actor>& actor, const std::vector<MemorySpan>& spans);
+std::vector<Mark> marks_of(const std::shared_ptr<const Accessor>& accessor, Footprint& footprint);
+std::vector<Mark> marks_of(const std::shared_ptr<const Accessor>& accessor, const std::vector<MemorySpan>& spans);
 
 class History {
  public:

@@ -12,7 +12,7 @@ namespace {
 using Kind = Operation::Kind;
 using StreamKind = StreamLabel::Kind;
 
-const Operation& operation_of(const RaceSide& side) { return *side.actor->operation; }
+const Operation& operation_of(const RaceSide& side) { return *side.accessor->operation; }
 
 bool on_stream(const Operation& operation, StreamKind kind) {
   return operation.stream && operation.stream->kind == kind;
@@ -72,7 +72,7 @@ struct Verb {
 Verb verb_of(const RaceSide& side) {
   if (operation_of(side).kind == Kind::kFree) return {"free", "frees"};
   if (operation_of(side).kind == Kind::kAllocate) return {"allocation", "allocates"};
-  if (side.actor->vague) return {"access", "uses"};
+  if (side.accessor->vague) return {"access", "uses"};
   if (side.use == Use::kAtomic) return {"atomic", "updates"};
   return side.use == Use::kRead ? Verb{"read", "reads"} : Verb{"write", "writes"};
 }
@@ -82,7 +82,7 @@ report::Site access_site(const RaceSide& side, int number) {
   report::Site site{.role = verb_of(side).role};
   site.label = fmt::format("({}) {} by {}", number, site.role, actor_text(operation));
   if (operation.noticed_late) site.label += ", at some time before this call";
-  if (side.actor->stack_of) site.stack = side.actor->stack_of(side.site);
+  if (side.accessor->stack_of) site.stack = side.accessor->stack_of(side.site);
   if (site.stack.empty()) site.stack = (operation.node_stack ? operation.node_stack : operation.stack).frames();
   return site;
 }
@@ -90,7 +90,7 @@ report::Site access_site(const RaceSide& side, int number) {
 void add_enqueue_sites(report::Finding& finding, const RaceSide& side, int number) {
   const Operation& operation = operation_of(side);
   // With no place in the kernel, the access is shown at its launch already.
-  if (operation.kind == Kind::kKernel && side.actor->stack_of) {
+  if (operation.kind == Kind::kKernel && side.accessor->stack_of) {
     finding.sites.push_back(
         {.role = "launch",
          .label = fmt::format("({}) is {} here", number, operation.node_stack ? "added to the graph" : "launched"),
@@ -238,7 +238,7 @@ report::Finding describe(const StreamRace& race) {
   add_enqueue_sites(finding, late, 2);
   add_enqueue_sites(finding, early, 1);
   explain(finding, race, first, second);
-  if (const char* doubt = late.actor->doubt != nullptr ? late.actor->doubt : early.actor->doubt) {
+  if (const char* doubt = late.accessor->doubt != nullptr ? late.accessor->doubt : early.accessor->doubt) {
     finding.severity = report::Severity::kWarning;
     finding.notes.emplace_back(doubt);
   }

@@ -11,7 +11,7 @@ namespace wg::check {
 
 /// One side of a race. An allocation or a free counts as a write.
 struct RaceSide {
-  const Actor* actor = nullptr;
+  const Accessor* accessor = nullptr;
   Use use = Use::kWrite;
   uint32_t site = 0;
 };

@@ -45,7 +45,7 @@ bool is_librarys_own(const Operation& one, const Operation& other) {
          (is_nvidias(one.stream->made) || is_nvidias(other.stream->made));
 }
 
-bool surely_writes(const Reaches::Side& side) { return !side.actor.vague && side.use == Use::kWrite; }
+bool surely_writes(const Reaches::Side& side) { return !side.accessor.vague && side.use == Use::kWrite; }
 
 }  // namespace
 
@@ -54,7 +54,7 @@ std::optional<Reaches::Side> Reaches::side_of(const OperationPtr& operation, con
   if (!reach.kernel) return side;
   const ptx::PointerUse use = reach.kernel->use_at(reach.parameter_offset);
   if (use == ptx::PointerUse::kUnused) return std::nullopt;
-  side.actor.vague = use == ptx::PointerUse::kUnknown;
+  side.accessor.vague = use == ptx::PointerUse::kUnknown;
   side.use = use == ptx::PointerUse::kRead ? Use::kRead : use == ptx::PointerUse::kAtomic ? Use::kAtomic : Use::kWrite;
   return side;
 }
@@ -75,9 +75,9 @@ std::vector<Reaches::Clash> Reaches::add(const OperationPtr& operation, const Re
     if (!earlier || !later || (earlier->use == later->use && later->use != Use::kWrite)) continue;
     Clash& clash = clashes.emplace_back(Clash{*earlier, *later, *at});
     uses.shared_out |= suggests_parts(old.reach, reach);
-    if (uses.shared_out && (old.reach.kernel || reach.kernel)) clash.later.actor.doubt = kSharedOut;
-    if ((earlier->actor.vague || later->actor.vague) && !surely_writes(*earlier) && !surely_writes(*later))
-      clash.later.actor.doubt = kUnknownUse;
+    if (uses.shared_out && (old.reach.kernel || reach.kernel)) clash.later.accessor.doubt = kSharedOut;
+    if ((earlier->accessor.vague || later->accessor.vague) && !surely_writes(*earlier) && !surely_writes(*later))
+      clash.later.accessor.doubt = kUnknownUse;
   }
   if (uses.entries.size() == kMostEntries) uses.entries.erase(uses.entries.begin());
   uses.entries.push_back({operation, reach});
@@ -89,7 +89,7 @@ std::optional<Reaches::Side> Reaches::find_user(uint64_t allocation_id, Filter i
   std::optional<Side> user;
   if (uses == allocations_.end()) return user;
   for (const Entry& entry : uses->second.entries) {
-    if ((user && user->actor.doubt == nullptr) || !is_open(*entry.operation)) continue;
+    if ((user && user->accessor.doubt == nullptr) || !is_open(*entry.operation)) continue;
     if (std::optional<Side> side = side_of(entry.operation, entry.reach)) user = std::move(side);
   }
   return user;

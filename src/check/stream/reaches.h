@@ -40,7 +40,7 @@ class Reaches {
   using Filter = FunctionRef<bool(const Operation&)>;
 
   struct Side {
-    Actor actor;
+    Accessor accessor;
     Use use = Use::kRead;
   };
   struct Clash {

@@ -24,13 +24,13 @@ constexpr size_t kMostHandOffs = 256;
 /// For a host that never synchronises. A freed allocation's own record still tells a race with its free.
 constexpr size_t kMostLifetimeEnds = 1 << 14;
 
-const Operation& operation_of(const Mark& mark) { return *mark.actor->operation; }
+const Operation& operation_of(const Mark& mark) { return *mark.accessor->operation; }
 bool by_kernel(const Mark& mark) { return operation_of(mark).kind == Kind::kKernel; }
 bool moves_bytes(const Operation& operation) { return operation.kind == Kind::kCopy || operation.kind == Kind::kFill; }
 
 /// Whether it may be a loop that waits for a value. An atomic that never stalled is more likely a counter.
 bool polls(const Mark& mark) {
-  return mark.strong() && (mark.use == Use::kRead || (mark.use == Use::kAtomic && mark.actor->waited));
+  return mark.strong() && (mark.use == Use::kRead || (mark.use == Use::kAtomic && mark.accessor->waited));
 }
 
 /// Whether a plain access by the host or a copy is the other end of this flag.
@@ -50,7 +50,7 @@ bool compatible(const Mark& one, const Mark& other) {
            (one.strength == Strength::kSystem && other.strength == Strength::kSystem);
   }
   if (one.writes() && other.writes() && moves_bytes(operation_of(one)) && moves_bytes(operation_of(other))) {
-    return one.actor->changed_nothing;
+    return one.accessor->changed_nothing;
   }
   return pairs_with_plain(one, other) || pairs_with_plain(other, one);
 }
@@ -58,7 +58,7 @@ bool compatible(const Mark& one, const Mark& other) {
 bool signals(const Mark& from, const Mark& to) {
   if (!from.writes() || to.use == Use::kWrite || (!from.strong() && !to.strong()) || !compatible(from, to))
     return false;
-  return to.use == Use::kRead || to.actor->waited || (from.actor->fenced && to.actor->fenced);
+  return to.use == Use::kRead || to.accessor->waited || (from.accessor->fenced && to.accessor->fenced);
 }
 
 }  // namespace
@@ -68,12 +68,12 @@ size_t StreamCheck::Told::weight() const {
 }
 
 std::vector<Mark> StreamCheck::Told::marks() {
-  return spans.empty() ? marks_of(actor, footprint) : marks_of(actor, spans);
+  return spans.empty() ? marks_of(accessor, footprint) : marks_of(accessor, spans);
 }
 
 void StreamCheck::kernel_ran(const OperationPtr& operation, Footprint footprint, bool waited,
                              const order::Clock& host) {
-  const auto actor = std::make_shared<const Actor>(Actor{
+  const auto accessor = std::make_shared<const Accessor>(Accessor{
       .operation = operation, .stack_of = std::move(footprint.stack_of), .fenced = footprint.fenced, .waited = waited});
 
   // Not every access of the host is seen, so a kernel that can talk with it is taken to have done so.
@@ -88,16 +88,16 @@ void StreamCheck::kernel_ran(const OperationPtr& operation, Footprint footprint,
     tells_host |= touch.use != Use::kRead && (touch.system || footprint.fenced_system);
     hears_host |= touch.strong && touch.use != Use::kWrite && (touch.system || waited);
   }
-  if (tells_host) hand_off(*actor, {}, operation->sequence);
+  if (tells_host) hand_off(*accessor, {}, operation->sequence);
   if (hears_host) assume_waited(*operation, host);
-  take({.actor = actor, .footprint = std::move(footprint)});
+  take({.accessor = accessor, .footprint = std::move(footprint)});
 }
 
 bool StreamCheck::ran(const OperationPtr& operation, std::vector<MemorySpan> spans, bool changed_nothing) {
   if (spans.empty()) return false;
-  return take(
-      {.actor = std::make_shared<const Actor>(Actor{.operation = operation, .changed_nothing = changed_nothing}),
-       .spans = std::move(spans)});
+  return take({.accessor = std::make_shared<const Accessor>(
+                   Accessor{.operation = operation, .changed_nothing = changed_nothing}),
+               .spans = std::move(spans)});
 }
 
 void StreamCheck::named(const OperationPtr& operation, std::span<const Reach> reaches) {
@@ -109,7 +109,7 @@ void StreamCheck::named(const OperationPtr& operation, std::span<const Reach> re
       for (const auto& end : {lifetime->second.allocation, lifetime->second.free}) {
         if (!end || ordered(*end->operation, *operation)) continue;
         if (const auto side = Reaches::side_of(operation, reach))
-          suspect({.actor = end.get()}, {&side->actor, side->use}, id, reach.span.first);
+          suspect({.accessor = end.get()}, {&side->accessor, side->use}, id, reach.span.first);
       }
       if (lifetime->second.judged) continue;
     }
@@ -117,14 +117,14 @@ void StreamCheck::named(const OperationPtr& operation, std::span<const Reach> re
       return std::ranges::find(judged, &old) == judged.end() && !ordered(old, *operation);
     };
     for (const Reaches::Clash& clash : reaches_.add(operation, reach, settled_, is_open)) {
-      judged.push_back(clash.earlier.actor.operation.get());
-      suspect({&clash.earlier.actor, clash.earlier.use}, {&clash.later.actor, clash.later.use}, id, clash.at);
+      judged.push_back(clash.earlier.accessor.operation.get());
+      suspect({&clash.earlier.accessor, clash.earlier.use}, {&clash.later.accessor, clash.later.use}, id, clash.at);
     }
   }
 }
 
 bool StreamCheck::take(Told told) {
-  const Operation& operation = *told.actor->operation;
+  const Operation& operation = *told.accessor->operation;
   if (!lifetimes_.empty()) check_lifetimes(told);
   if (!primaries_.empty() && operation.stream) check_early_start(told);
   if (told.footprint.launched_dependents) primaries_.emplace(operation.stream->id, told);
@@ -171,38 +171,38 @@ void StreamCheck::find_hand_offs(const std::vector<Mark>& marks) {
       if (operation_of(mark).clock.covers(operation_of(old).stamp)) continue;
       const bool forth = signals(old, mark), back = signals(mark, old);
       if ((!forth && !back) || !mark.first_shared(old)) continue;
-      if (forth) hand_off(*old.actor, operation_of(mark).stamp, 0);
-      if (back) hand_off(*mark.actor, operation_of(old).stamp, 0);
+      if (forth) hand_off(*old.accessor, operation_of(mark).stamp, 0);
+      if (back) hand_off(*mark.accessor, operation_of(old).stamp, 0);
     }
   }
 }
 
 bool StreamCheck::find_races(const std::vector<Mark>& marks) {
-  std::vector<const Actor*> judged;  // one finding for a pair of operations is enough: one wait cures it
+  std::vector<const Accessor*> judged;  // one finding for a pair of operations is enough: one wait cures it
   bool races = false;
   for (const Mark& mark : marks) {
     const std::vector<Mark>* earlier = history_.marks_on(mark.allocation_id, mark.page);
     if (earlier == nullptr) continue;
     for (const Mark& old : *earlier) {
       if (operation_of(mark).clock.covers(operation_of(old).stamp) || compatible(mark, old)) continue;
-      if (std::ranges::find(judged, old.actor.get()) != judged.end()) continue;
+      if (std::ranges::find(judged, old.accessor.get()) != judged.end()) continue;
       const std::optional<uint64_t> offset = mark.first_shared(old);
       if (!offset) continue;
-      judged.push_back(old.actor.get());
+      judged.push_back(old.accessor.get());
       if (ordered(operation_of(old), operation_of(mark))) continue;
       races = true;
-      suspect({old.actor.get(), old.use, old.site_at(*offset)}, {mark.actor.get(), mark.use, mark.site_at(*offset)},
-              mark.allocation_id, mark.page + *offset);
+      suspect({old.accessor.get(), old.use, old.site_at(*offset)},
+              {mark.accessor.get(), mark.use, mark.site_at(*offset)}, mark.allocation_id, mark.page + *offset);
     }
   }
   return races;
 }
 
 void StreamCheck::check_early_start(const Told& told) {
-  const Operation& operation = *told.actor->operation;
+  const Operation& operation = *told.accessor->operation;
   auto primary = primaries_.extract(operation.stream->id);
   if (!primary || !operation.overlaps_all_but || operation.graph_launch != 0 ||
-      operation.overlaps_all_but->covers(primary.mapped().actor->operation->stamp))
+      operation.overlaps_all_but->covers(primary.mapped().accessor->operation->stamp))
     return;
   // What the primary only reads is left out: it may well have done so before it let its dependents start.
   History written;
@@ -211,7 +211,7 @@ void StreamCheck::check_early_start(const Told& told) {
   }
   Footprint early = told.footprint;
   std::erase_if(early.touches, [](const Footprint::Touch& touch) { return !touch.early; });
-  for (const Mark& mark : marks_of(told.actor, early)) {
+  for (const Mark& mark : marks_of(told.accessor, early)) {
     const std::vector<Mark>* earlier = written.marks_on(mark.allocation_id, mark.page);
     if (earlier == nullptr) continue;
     for (const Mark& old : *earlier) {
@@ -219,8 +219,8 @@ void StreamCheck::check_early_start(const Told& told) {
       if (!offset) continue;
       const memory::AddressSpace::Hold hold(memory_);
       return send(operation_of(old), operation,
-                  describe({.one = {old.actor.get(), old.use, old.site_at(*offset)},
-                            .other = {mark.actor.get(), mark.use, mark.site_at(*offset)},
+                  describe({.one = {old.accessor.get(), old.use, old.site_at(*offset)},
+                            .other = {mark.accessor.get(), mark.use, mark.site_at(*offset)},
                             .allocation = find_allocation(mark.allocation_id, mark.page + *offset),
                             .at = mark.page + *offset,
                             .starts_early = true}));
@@ -235,44 +235,44 @@ void StreamCheck::check_lifetimes(const Told& told) {
     if (found == lifetimes_.end() || std::ranges::find(judged, allocation_id) != judged.end()) return;
     judged.push_back(allocation_id);
     for (const auto& end : {found->second.allocation, found->second.free}) {
-      if (!end || told.actor->operation->clock.covers(end->operation->stamp)) continue;
-      suspect({.actor = end.get()}, {told.actor.get(), use, site}, allocation_id, first_byte());
+      if (!end || told.accessor->operation->clock.covers(end->operation->stamp)) continue;
+      suspect({.accessor = end.get()}, {told.accessor.get(), use, site}, allocation_id, first_byte());
     }
   };
   for (const MemorySpan& span : told.spans) check(span.allocation_id, span.use, 0, [&] { return span.first; });
   for (const Footprint::Touch& touch : told.footprint.touches) {
     check(touch.allocation_id, touch.use, touch.site, [&] {
-      const Mark mark(told.actor, touch);
+      const Mark mark(told.accessor, touch);
       return touch.page + mark.first_shared(mark).value_or(0);
     });
   }
 }
 
 void StreamCheck::allocated(const OperationPtr& operation, const memory::Allocation& allocation) {
-  lifetimes_[allocation.id].allocation = std::make_shared<const Actor>(Actor{.operation = operation});
+  lifetimes_[allocation.id].allocation = std::make_shared<const Accessor>(Accessor{.operation = operation});
   lifetime_ends_.emplace_back(operation->stamp, allocation.id);
 }
 
 void StreamCheck::freed(const OperationPtr& operation, const memory::Allocation& allocation) {
-  const auto actor = std::make_shared<const Actor>(Actor{.operation = operation});
+  const auto accessor = std::make_shared<const Accessor>(Accessor{.operation = operation});
   Lifetime& lifetime = lifetimes_[allocation.id];
-  lifetime.free = actor;
+  lifetime.free = accessor;
   lifetime_ends_.emplace_back(operation->stamp, allocation.id);
   if (lifetime.allocation && !operation->clock.covers(lifetime.allocation->operation->stamp)) {
-    suspect({.actor = lifetime.allocation.get()}, {.actor = actor.get()}, allocation.id, allocation.base);
+    suspect({.accessor = lifetime.allocation.get()}, {.accessor = accessor.get()}, allocation.id, allocation.base);
   }
   if (!all_before(operation->clock)) {
     index_backlog();
     history_.for_each_mark(allocation.id, [&](const Mark& mark) {
       if (ordered(operation_of(mark), *operation)) return true;
       const uint64_t offset = mark.first_shared(mark).value_or(0);
-      suspect({mark.actor.get(), mark.use, mark.site_at(offset)}, {.actor = actor.get()}, allocation.id,
+      suspect({mark.accessor.get(), mark.use, mark.site_at(offset)}, {.accessor = accessor.get()}, allocation.id,
               mark.page + offset);
       return false;
     });
     const auto is_open = [&](const Operation& old) { return !ordered(old, *operation); };
     if (const auto user = reaches_.find_user(allocation.id, is_open))
-      suspect({&user->actor, user->use}, {.actor = actor.get()}, allocation.id, allocation.base);
+      suspect({&user->accessor, user->use}, {.accessor = accessor.get()}, allocation.id, allocation.base);
   }
   history_.forget(allocation.id);
   reaches_.forget(allocation.id);
@@ -289,11 +289,11 @@ void StreamCheck::suspect(RaceSide one, RaceSide other, uint64_t allocation_id, 
     const auto passes = [&](const Operation& from, const Operation& to) {
       return hand_off.unfenced == from.stamp && to.clock.covers(hand_off.acquirer);
     };
-    return (one.use != Use::kRead && passes(*one.actor->operation, *other.actor->operation)) ||
-           (other.use != Use::kRead && passes(*other.actor->operation, *one.actor->operation));
+    return (one.use != Use::kRead && passes(*one.accessor->operation, *other.accessor->operation)) ||
+           (other.use != Use::kRead && passes(*other.accessor->operation, *one.accessor->operation));
   });
   suspects_.push_back(
-      {one.actor->operation, other.actor->operation, describe({one, other, allocation, at, lacks_fence})});
+      {one.accessor->operation, other.accessor->operation, describe({one, other, allocation, at, lacks_fence})});
 }
 
 const memory::Allocation* StreamCheck::find_allocation(uint64_t id, memory::Address at) const {
@@ -301,7 +301,7 @@ const memory::Allocation* StreamCheck::find_allocation(uint64_t id, memory::Addr
   return allocation != nullptr && allocation->id == id ? allocation : nullptr;
 }
 
-void StreamCheck::hand_off(const Actor& from, order::Stamp to, uint64_t sequence) {
+void StreamCheck::hand_off(const Accessor& from, order::Stamp to, uint64_t sequence) {
   const Operation& operation = *from.operation;
   HandOff fresh{.acquirer = to, .sequence = sequence, .released = operation.clock};
   if (!from.fenced) {
@@ -379,7 +379,7 @@ void StreamCheck::report() {
 
 void StreamCheck::settle(const order::Clock& clock) {
   settled_.join(clock);
-  while (!backlog_.empty() && settled_.covers(backlog_.front().actor->operation->stamp)) {
+  while (!backlog_.empty() && settled_.covers(backlog_.front().accessor->operation->stamp)) {
     backlog_weight_ -= backlog_.front().weight();
     backlog_.pop_front();
   }
@@ -387,7 +387,8 @@ void StreamCheck::settle(const order::Clock& clock) {
     history_.clear();
     reaches_.clear();
   }
-  std::erase_if(primaries_, [&](const auto& entry) { return settled_.covers(entry.second.actor->operation->stamp); });
+  std::erase_if(primaries_,
+                [&](const auto& entry) { return settled_.covers(entry.second.accessor->operation->stamp); });
   for (; !lifetime_ends_.empty() && settled_.covers(lifetime_ends_.front().first); lifetime_ends_.pop_front()) {
     const auto found = lifetimes_.find(lifetime_ends_.front().second);
     if (found == lifetimes_.end()) continue;

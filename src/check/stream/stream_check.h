@@ -57,7 +57,7 @@ class StreamCheck {
 
  private:
   struct Told {
-    std::shared_ptr<const Actor> actor;
+    std::shared_ptr<const Accessor> accessor;
     Footprint footprint;
     std::vector<MemorySpan> spans;
 
@@ -79,7 +79,7 @@ class StreamCheck {
   };
 
   struct Lifetime {
-    std::shared_ptr<const Actor> allocation, free;
+    std::shared_ptr<const Accessor> allocation, free;
     bool judged = false;  // its accesses have been compared with its free, and may be forgotten
   };
 
@@ -93,7 +93,7 @@ class StreamCheck {
   void suspect(RaceSide one, RaceSide other, uint64_t allocation_id, memory::Address at);
   const memory::Allocation* find_allocation(uint64_t id, memory::Address at) const;
   void send(const Operation& one, const Operation& other, report::Finding finding);
-  void hand_off(const Actor& from, order::Stamp to, uint64_t sequence);
+  void hand_off(const Accessor& from, order::Stamp to, uint64_t sequence);
   order::Clock known_to(const Operation& operation) const;
   bool ordered(const Operation& one, const Operation& other) const;
 

@@ -7,12 +7,12 @@
 
 #include <filesystem>
 
-#include "capture/file.h"
 #include "cli/debug/console.h"
 #include "cli/debug/dap_link.h"
 #include "cli/run/captures.h"
 #include "cli/run/program.h"
 #include "debugger/code/names.h"
+#include "snapshot/file.h"
 #include "support/error.h"
 
 namespace wg::cli {
@@ -127,7 +127,7 @@ class Adapter {
     }
     if (command.empty()) throw InputError("the launch needs a `program`");
     if (arguments.contains("cwd")) std::filesystem::current_path(arguments.at("cwd").get<std::string>());
-    if (capture::is_capture(command[0])) {
+    if (snapshot::is_capture(command[0])) {
       prepare_replay(session_.settings);
       session_.sources = report::Sources(current_folder(), session_.settings.recorded_sources);
     }

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <set>
 
-#include "capture/file.h"
 #include "report/render/sources.h"
+#include "snapshot/file.h"
 
 namespace wg::cli {
 namespace {
@@ -29,7 +29,7 @@ void check_capture_path(const RunSettings& settings) {
 
 void complete_capture(const std::string& draft, const std::string& path,
                       const std::function<void(report::Stack&)>& resolve) {
-  capture::publish_draft(draft, path, [&](capture::Snapshot& snapshot) {
+  snapshot::publish_draft(draft, path, [&](snapshot::Snapshot& snapshot) {
     report::Sources judge("");
     std::set<std::string> files;
     for (const auto& [file, text] : std::exchange(snapshot.sources, {})) {
@@ -42,7 +42,7 @@ void complete_capture(const std::string& draft, const std::string& path,
       }
     };
     complete(snapshot.stack);
-    for (capture::Buffer& buffer : snapshot.buffers) {
+    for (snapshot::Buffer& buffer : snapshot.buffers) {
       complete(buffer.made.stack);
       complete(buffer.freed.stack);
     }
@@ -65,7 +65,7 @@ void prepare_replay(RunSettings& settings) {
     throw UsageError(
         "a capture is one launch for the engine: it takes none of --on gpu, --capture, --launches, --timeline and "
         "--coverage");
-  capture::Snapshot snapshot = capture::read_capture(settings.command[0], capture::Contents::kVerify);
+  snapshot::Snapshot snapshot = snapshot::read_capture(settings.command[0], snapshot::Contents::kVerify);
   options.checks.stream = options.checks.leak = false;
   if (snapshot.architecture != 90) options.arch = fmt::format("sm_{}", snapshot.architecture);
   settings.replayed = snapshot.gpu.empty() ? snapshot.program : fmt::format("{} ({})", snapshot.program, snapshot.gpu);

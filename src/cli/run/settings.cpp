@@ -8,12 +8,12 @@
 #include <array>
 #include <cstdlib>
 
-#include "capture/file.h"
 #include "cli/answer.h"
 #include "cli/run/captures.h"
 #include "cli/run/outputs.h"
 #include "cli/run/sanitizer_flags.h"
 #include "report/render/run_report.h"
+#include "snapshot/file.h"
 #include "support/printable.h"
 #include "support/spelling.h"
 #include "support/text_file.h"
@@ -236,7 +236,7 @@ RunSettings parse_run_settings(CommandLine& line, bool takes_program) {
   check_mode(settings);
   check_outputs_differ(settings);
   if (settings.options.on_gpu) settings.options.command = shell_command(settings.command);
-  if (!settings.command.empty() && capture::is_capture(settings.command[0])) prepare_replay(settings);
+  if (!settings.command.empty() && snapshot::is_capture(settings.command[0])) prepare_replay(settings);
   return settings;
 }
 

@@ -21,8 +21,8 @@ struct Program {
 
 using Programs = States<Program>;
 
-int create(const Nvrtc& nvrtc, void** handle, const char* source, const char* name, int header_count,
-           const char* const* headers, const char* const* header_names) {
+int create_program(const Nvrtc& nvrtc, void** handle, const char* source, const char* name, int header_count,
+                   const char* const* headers, const char* const* header_names) {
   const int result = nvrtc.create(handle, source, name, header_count, headers, header_names);
   if (result != 0) return result;
   const std::shared_ptr<Program> program = Programs::open(*handle);
@@ -34,7 +34,7 @@ int create(const Nvrtc& nvrtc, void** handle, const char* source, const char* na
   return 0;
 }
 
-int destroy(const Nvrtc& nvrtc, void** handle) {
+int destroy_program(const Nvrtc& nvrtc, void** handle) {
   if (handle != nullptr) Programs::close(*handle);
   return nvrtc.destroy(handle);
 }
@@ -69,8 +69,8 @@ void replace_nvrtc(Exports& exports, size_t copy) {
   exports.get(nvrtc.lto_ir.size, "nvrtcGetLTOIRSize");
   exports.get(nvrtc.lto_ir.data, "nvrtcGetLTOIR");
   Copies<Nvrtc>::apis[copy] = nvrtc;
-  exports.replace<create>("nvrtcCreateProgram", copy);
-  exports.replace<destroy>("nvrtcDestroyProgram", copy);
+  exports.replace<create_program>("nvrtcCreateProgram", copy);
+  exports.replace<destroy_program>("nvrtcDestroyProgram", copy);
   exports.replace<compile>("nvrtcCompileProgram", copy);
   replace_result<&Nvrtc::ptx, &Program::ptx>(exports, "nvrtcGetPTX", copy);
   replace_result<&Nvrtc::cubin, &Program::cubin>(exports, "nvrtcGetCUBIN", copy);

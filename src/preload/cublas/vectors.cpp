@@ -12,12 +12,12 @@ namespace {
 using Views = std::span<const View>;
 
 /// The types of the vectors, and of the scalar or result.
-struct Form {
+struct VectorForm {
   NamedType vector, scalar;
 };
 
 /// An Ex form ends with the type to compute in. 16-bit numbers need floats.
-void check_execution(Reader& reader, const Form& form, Type elements) {
+void check_execution(Reader& reader, const VectorForm& form, Type elements) {
   if (form.vector) return;
   const Type precision = real_of(elements) == Type::kDouble ? Type::kDouble : Type::kFloat;
   require_types(is_floating(elements) && real_of(reader.type(std::nullopt)) == precision);
@@ -33,7 +33,7 @@ Array only_vector(Reader& reader, Access access, NamedType type, int64_t count) 
 /// How BLAS measures a complex number, other than in a norm.
 double size_of(Number value) { return std::abs(value.real()) + std::abs(value.imag()); }
 
-void scal(Call& call, Reader& reader, const Form& form) {
+void scal(Call& call, Reader& reader, const VectorForm& form) {
   const int64_t n = reader.size();
   const Array alpha = scalar("alpha", Access::kRead, reader.pointer(form.scalar));
   const Array x = only_vector(reader, Access::kUpdate, form.vector, n);
@@ -46,7 +46,7 @@ void scal(Call& call, Reader& reader, const Form& form) {
   run(call, reader.handle, {{alpha, x}, compute});
 }
 
-void axpy(Call& call, Reader& reader, const Form& form) {
+void axpy(Call& call, Reader& reader, const VectorForm& form) {
   const int64_t n = reader.size();
   const Array alpha = scalar("alpha", Access::kRead, reader.pointer(form.scalar));
   Array x = reader.vector("x", Access::kRead, form.vector, n);
@@ -62,7 +62,7 @@ void axpy(Call& call, Reader& reader, const Form& form) {
   run(call, reader.handle, {{alpha, x, y}, compute});
 }
 
-void swap(Call& call, Reader& reader, const Form& form) {
+void swap(Call& call, Reader& reader, const VectorForm& form) {
   const int64_t n = reader.size();
   const Array x = reader.vector("x", Access::kUpdate, form.vector, n);
   const Array y = reader.vector("y", Access::kUpdate, form.vector, n);
@@ -78,7 +78,7 @@ void swap(Call& call, Reader& reader, const Form& form) {
 }
 
 template <bool Conjugate>
-void dot(Call& call, Reader& reader, const Form& form) {
+void dot(Call& call, Reader& reader, const VectorForm& form) {
   const int64_t n = reader.size();
   Array x = reader.vector("x", Access::kRead, form.vector, n);
   const Array y = reader.vector("y", Access::kRead, form.vector, n);
@@ -107,7 +107,7 @@ double sum_of_sizes(const View& x) {
 }
 
 template <auto Measure>
-void measure(Call& call, Reader& reader, const Form& form) {
+void measure(Call& call, Reader& reader, const VectorForm& form) {
   const int64_t n = reader.size();
   const Array x = only_vector(reader, Access::kRead, form.vector, n);
   const Array result = scalar("result", Access::kWrite, reader.pointer(form.scalar));
@@ -117,7 +117,7 @@ void measure(Call& call, Reader& reader, const Form& form) {
 
 /// The first element that none comes before, counted from 1; 0 for an empty vector.
 template <class Before>
-void extreme(Call& call, Reader& reader, const Form& form) {
+void extreme(Call& call, Reader& reader, const VectorForm& form) {
   const int64_t n = reader.size();
   const Array x = only_vector(reader, Access::kRead, form.vector, n);
   const Array result = scalar("result", Access::kWrite, reader.pointer(reader.index_type()));
@@ -132,7 +132,7 @@ void extreme(Call& call, Reader& reader, const Form& form) {
   run(call, reader.handle, {{x, result}, compute});
 }
 
-void add(Table& table, const std::string& name, decltype(&scal) routine, Form form) {
+void add(Table& table, const std::string& name, decltype(&scal) routine, VectorForm form) {
   table.add_both("cublas" + name + (form.vector ? "_v2" : "Ex"), [=](Call& call, Arguments& arguments) {
     Reader reader(call, arguments);
     routine(call, reader, form);
@@ -145,7 +145,7 @@ void add_vectors(Table& table) {
   for (const auto [letter, type] : kPrecisions) {
     const std::string upper(1, letter), lower(1, static_cast<char>(std::tolower(letter)));
     const bool is_double = real_of(type) == Type::kDouble;
-    const Form same{type, type}, with_real{type, real_of(type)};
+    const VectorForm same{type, type}, with_real{type, real_of(type)};
     // A name has the letter of a real result first: cublasScnrm2.
     const std::string to_real = !is_complex(type) ? upper : (is_double ? "D" : "S") + lower;
     add(table, upper + "scal", scal, same);

@@ -8,7 +8,7 @@ namespace {
 
 constexpr const char* kUnknown = "unrecognized error code";
 
-constexpr std::pair<int, const char*> kNames[] = {
+constexpr std::pair<int, const char*> kErrorNames[] = {
 #include "runtime_error_names.inc"
 };
 
@@ -88,7 +88,7 @@ int take_last_error() { return error_code(std::exchange(device::HostThread::curr
 
 }  // namespace
 
-const char* error_name(int code) { return look_up(kNames, code, kUnknown); }
+const char* error_name(int code) { return look_up(kErrorNames, code, kUnknown); }
 const char* error_text(int code) { return look_up(kTexts, code, error_name(code)); }
 
 void add_errors(Table& table) {

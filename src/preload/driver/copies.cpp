@@ -61,16 +61,16 @@ Operand operand_of(const Place& place) {
           .height = place.slice_rows};
 }
 
-CopyWork copy_of(Call& call, const Box& box) {
+CopyWork copy_of_box(Call& call, const Box& box) {
   return {place_of(call, box.to, box.extent), place_of(call, box.from, box.extent), box.extent};
 }
 
-CopyWork copy_of(Call& call, const CUDA_MEMCPY2D& c) {
-  return copy_of(call, Box{{c.srcXInBytes, c.srcY, 0, 0, c.srcMemoryType, address_of(c.srcHost), c.srcDevice,
-                            c.srcArray, nullptr, c.srcPitch, 0},
-                           {c.dstXInBytes, c.dstY, 0, 0, c.dstMemoryType, address_of(c.dstHost), c.dstDevice,
-                            c.dstArray, nullptr, c.dstPitch, 0},
-                           {c.WidthInBytes, c.Height}});
+CopyWork copy_of_box(Call& call, const CUDA_MEMCPY2D& c) {
+  return copy_of_box(call, Box{{c.srcXInBytes, c.srcY, 0, 0, c.srcMemoryType, address_of(c.srcHost), c.srcDevice,
+                                c.srcArray, nullptr, c.srcPitch, 0},
+                               {c.dstXInBytes, c.dstY, 0, 0, c.dstMemoryType, address_of(c.dstHost), c.dstDevice,
+                                c.dstArray, nullptr, c.dstPitch, 0},
+                               {c.WidthInBytes, c.Height}});
 }
 
 Place on_host(Address at) { return {at, Side::kHost}; }
@@ -131,13 +131,13 @@ void add_array_lines(Table& table) {
 
 void add_boxes(Table& table) {
   add_pair(table, "cuMemcpy2D_v2", "cuMemcpy2DAsync_v2",
-           [](Call& call, const CUDA_MEMCPY2D* box) { return copy_of(call, deref(box)); });
+           [](Call& call, const CUDA_MEMCPY2D* box) { return copy_of_box(call, deref(box)); });
   add_pair(table, "cuMemcpy2DUnaligned_v2", nullptr,
-           [](Call& call, const CUDA_MEMCPY2D* box) { return copy_of(call, deref(box)); });
+           [](Call& call, const CUDA_MEMCPY2D* box) { return copy_of_box(call, deref(box)); });
   add_pair(table, "cuMemcpy3D_v2", "cuMemcpy3DAsync_v2",
-           [](Call& call, const Box* box) { return copy_of(call, deref(box)); });
+           [](Call& call, const Box* box) { return copy_of_box(call, deref(box)); });
   add_pair(table, "cuMemcpy3DPeer", "cuMemcpy3DPeerAsync",
-           [](Call& call, const Box* box) { return copy_of(call, deref(box)); });
+           [](Call& call, const Box* box) { return copy_of_box(call, deref(box)); });
 }
 
 template <class Element>
@@ -152,7 +152,7 @@ void add_fills(Table& table, std::array<const char*, 4> names) {
 
 }  // namespace
 
-CopyWork copy_of(Call& call, const CUDA_MEMCPY3D& box) { return copy_of(call, std::bit_cast<Box>(box)); }
+CopyWork copy_of(Call& call, const CUDA_MEMCPY3D& box) { return copy_of_box(call, std::bit_cast<Box>(box)); }
 
 CUDA_MEMCPY3D parameters_of(const CopyWork& work) {
   return std::bit_cast<CUDA_MEMCPY3D>(Box{operand_of(work.from), operand_of(work.to), work.extent});

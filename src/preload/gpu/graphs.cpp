@@ -31,8 +31,8 @@ WG_HOOK(cuGraphExecUpdate_v2, update<void*>);
 void destroy(Visit& visit, CUgraphExec exec) { visit.mirror.graphs->destroyed(exec); }
 WG_HOOK(cuGraphExecDestroy, destroy);
 
-void launch(Visit& visit, CUgraphExec exec, CUstream stream) { visit.mirror.graphs->launch(visit, exec, stream); }
-WG_HOOK_BOTH(cuGraphLaunch, _ptsz, launch);
+void launch_graph(Visit& visit, CUgraphExec exec, CUstream stream) { visit.mirror.graphs->launch(visit, exec, stream); }
+WG_HOOK_BOTH(cuGraphLaunch, _ptsz, launch_graph);
 
 template <bool MayNameKernel>
 void set_kernel(Visit& visit, CUgraphExec exec, CUgraphNode node, const void* parameters) {

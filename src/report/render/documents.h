@@ -1,4 +1,4 @@
-// The report as programs read it. docs/running.md describes the fields.
+// The report as programs read it. docs/reference/running.md describes the fields.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Findings that the user has looked at and accepts. docs/ci.md describes the file.
+// Findings that the user has looked at and accepts. docs/reference/ci.md describes the file.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-"""Types docs/tutorial.md into a shell, and compares what comes back with what the page shows."""
+"""Types docs/reference/tutorial.md into a shell, and compares what comes back with what the page shows."""
 
 import os
 import re
@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT, WARPGRIND
 
 PATCHES = ROOT / "examples" / "attention" / "tutorial"
-SECTIONS = dict(part.split("\n", 1) for part in (ROOT / "docs" / "tutorial.md").read_text().split("\n## ")[1:])
+SECTIONS = dict(part.split("\n", 1) for part in (ROOT / "docs/reference/tutorial.md").read_text().split("\n## ")[1:])
 STEPS = [title for title in SECTIONS if title[0].isdigit()]
 END = "end of command, status"
 

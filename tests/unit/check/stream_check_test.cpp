@@ -125,7 +125,7 @@ TEST(StreamCheck, NamesTheLineThatTouchedTheByteAmongInterleavedOnes) {
   even.fill(0x0f0f0f0f0f0f0f0f);
   odd.fill(0xf0f0f0f0f0f0f0f0);
   Footprint footprint{.touches = {{.site = 9, .bits = &odd}, {.site = 4, .bits = &even}}};
-  const std::vector<Mark> marks = marks_of(std::make_shared<Actor>(), footprint);
+  const std::vector<Mark> marks = marks_of(std::make_shared<Accessor>(), footprint);
   ASSERT_EQ(marks.size(), 1);
   EXPECT_EQ(marks[0].site_at(1000), 4);
   EXPECT_EQ(marks[0].site_at(1004), 9);

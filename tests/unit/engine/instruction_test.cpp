@@ -1,4 +1,5 @@
-// What no recording from a GPU covers: partial warps, shared registers, bad input and the table in docs/ptx.md.
+// What no recording from a GPU covers: partial warps, shared registers, bad input and the table in
+// docs/reference/ptx.md.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -132,7 +133,7 @@ TEST(Instructions, ApproximationsAreAsCloseAsTheDocsSay) {
 }
 
 TEST(Instructions, TheDocsListWhatTheEngineKnows) {
-  std::ifstream page(std::string(WG_SOURCE_DIR) + "/docs/ptx.md");
+  std::ifstream page(std::string(WG_SOURCE_DIR) + "/docs/reference/ptx.md");
   size_t listed = 0;
   bool inside = false;
   for (std::string line; std::getline(page, line);) {

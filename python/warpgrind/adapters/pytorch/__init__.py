@@ -1,4 +1,4 @@
-"""PyTorch, as the stock CUDA wheel. docs/pytorch.md is the manual.
+"""PyTorch, as the stock CUDA wheel. docs/reference/pytorch.md is the manual.
 
 The wheel has no PTX. So each built-in operator gets a new kernel for CUDA, which runs the CPU's kernel on the same
 memory. The user's own kernels need nothing from here: they reach the engine through the CUDA runtime.

@@ -1,4 +1,4 @@
-#include "capture/comparison.h"
+#include "snapshot/comparison.h"
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@
 
 #include "engine/isa/small_floats.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 namespace {
 
 using Bytes = std::span<const uint8_t>;
@@ -106,4 +106,4 @@ std::optional<Difference> compare(Bytes ours, Bytes theirs, bool inexact, std::s
       [](uint64_t bits) { return fmt::format("{:#010x}", bits); });
 }
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

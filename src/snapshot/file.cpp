@@ -1,4 +1,4 @@
-#include "capture/file.h"
+#include "snapshot/file.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,12 +10,12 @@
 #include <cstring>
 #include <utility>
 
-#include "capture/frames.h"
-#include "capture/manifest.h"
+#include "snapshot/frames.h"
+#include "snapshot/manifest.h"
 #include "support/error.h"
 #include "support/unaligned.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 namespace {
 
 /// Like PNG's, it shows a transfer that changed line ends or dropped the top bit.
@@ -167,4 +167,4 @@ Snapshot read_capture(const std::string& path, Contents contents) try {
   throw InputError(fmt::format("cannot read the capture {}: {}", path, error.what()));
 }
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

@@ -1,10 +1,10 @@
-#include "capture/snapshot.h"
+#include "snapshot/snapshot.h"
 
 #include <cstring>
 
 #include "memory/storage.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 
 std::shared_ptr<uint8_t> Buffer::new_bytes() const {
   const uint64_t skew = base % 16;
@@ -23,4 +23,4 @@ Snapshot copy_of(const Snapshot& snapshot) {
   return copy;
 }
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

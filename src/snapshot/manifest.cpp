@@ -1,4 +1,4 @@
-#include "capture/manifest.h"
+#include "snapshot/manifest.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 
 #include "support/error.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 namespace {
 
 using Json = nlohmann::json;
@@ -201,4 +201,4 @@ Manifest parse_manifest(std::string_view text) try {
   throw InputError(std::string(reason.substr(reason.find("] ") + 2, 200)));
 }
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

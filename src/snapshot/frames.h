@@ -11,7 +11,7 @@
 struct ZSTD_CCtx_s;
 struct ZSTD_DCtx_s;
 
-namespace wg::capture {
+namespace wg::snapshot {
 
 class FrameWriter {
  public:
@@ -52,4 +52,4 @@ class FrameReader {
   bool frame_ended_ = false;
 };
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

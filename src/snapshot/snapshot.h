@@ -11,7 +11,7 @@
 #include "report/finding.h"
 #include "support/dim3.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 
 struct ByteRange {
   uint64_t offset = 0, bytes = 0;
@@ -63,4 +63,4 @@ struct Snapshot {
 /// With contents of its own.
 Snapshot copy_of(const Snapshot& snapshot);
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

@@ -5,11 +5,11 @@
 #include <memory>
 #include <vector>
 
-#include "capture/snapshot.h"
 #include "check/kernel_checks.h"
 #include "engine/launch.h"
+#include "snapshot/snapshot.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 
 /// It uses nothing but the snapshot: no file, and no code of the host's.
 class Stage {
@@ -54,4 +54,4 @@ std::vector<ByteRange> undefined_ranges(check::KernelChecks& checks, memory::All
 /// The blocks that run of a launch with this spec.
 uint64_t running_blocks(const engine::LaunchSpec& spec);
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

@@ -1,12 +1,12 @@
-#include "capture/rehearsal.h"
+#include "snapshot/rehearsal.h"
 
 #include <atomic>
 #include <mutex>
 
-#include "capture/stage.h"
 #include "engine/observer.h"
+#include "snapshot/stage.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 namespace {
 
 using engine::Fault;
@@ -102,4 +102,4 @@ Rehearsal Rehearser::run(Snapshot& snapshot, bool keep_results) {
   return std::move(result);
 }
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

@@ -1,17 +1,17 @@
-#include "capture/from_engine.h"
+#include "snapshot/from_engine.h"
 
 #include <fmt/core.h>
 
 #include <cstring>
 
-#include "capture/file.h"
-#include "capture/gather.h"
-#include "capture/stage.h"
+#include "snapshot/file.h"
+#include "snapshot/gather.h"
+#include "snapshot/stage.h"
 #include "support/error.h"
 #include "support/printable.h"
 #include "support/process_table.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 
 void require_portable(const ptx::Traits& traits) {
   if (traits.uses_textures) throw Unsupported("it uses textures or surfaces, which a snapshot does not hold");
@@ -70,4 +70,4 @@ std::string sample_text(std::string_view kernel, uint64_t running, uint64_t bloc
                      counted(running, "block"), blocks, kernel);
 }
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

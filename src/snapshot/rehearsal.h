@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "capture/snapshot.h"
 #include "report/sink.h"
+#include "snapshot/snapshot.h"
 #include "support/run_options.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 
 struct Rehearsal {
   std::vector<report::Finding> findings;
@@ -38,4 +38,4 @@ class Rehearser {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

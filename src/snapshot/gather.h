@@ -1,11 +1,11 @@
 // Finds the memory that a launch can reach.
 #pragma once
 
-#include "capture/snapshot.h"
 #include "memory/address_space.h"
+#include "snapshot/snapshot.h"
 #include "support/function_ref.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 
 /// Fills in `bytes`, for which there is room, and `undefined`.
 using ReadBuffer = FunctionRef<void(Buffer& buffer, memory::Allocation* allocation)>;
@@ -15,4 +15,4 @@ using ReadBuffer = FunctionRef<void(Buffer& buffer, memory::Allocation* allocati
 /// holds the address space.
 void gather(Snapshot& snapshot, const memory::AddressSpace& memory, ReadBuffer read);
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

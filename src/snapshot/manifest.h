@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "capture/snapshot.h"
+#include "snapshot/snapshot.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 
 struct Manifest {
   Snapshot snapshot;
@@ -18,4 +18,4 @@ std::string manifest_text(const Manifest& manifest);
 /// Throws InputError unless it describes a launch that a GPU could have run.
 Manifest parse_manifest(std::string_view text);
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

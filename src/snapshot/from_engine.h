@@ -1,12 +1,12 @@
 // Snapshots of launches that the engine itself is about to run.
 #pragma once
 
-#include "capture/snapshot.h"
 #include "check/kernel_checks.h"
 #include "engine/launch.h"
 #include "ptx/traits.h"
+#include "snapshot/snapshot.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 
 /// Throws Unsupported if a kernel with these traits needs what no snapshot holds.
 void require_portable(const ptx::Traits& traits);
@@ -24,4 +24,4 @@ void save(Snapshot snapshot, const std::vector<std::string>& source_files, const
 /// What the report says of a launch of which only some blocks ran.
 std::string sample_text(std::string_view kernel, uint64_t running, uint64_t blocks);
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

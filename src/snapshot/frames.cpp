@@ -1,4 +1,4 @@
-#include "capture/frames.h"
+#include "snapshot/frames.h"
 
 #include <zstd.h>
 
@@ -7,7 +7,7 @@
 
 #include "support/error.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 namespace {
 
 /// Tensors hardly compress, so a higher level would only take longer.
@@ -88,4 +88,4 @@ void FrameReader::end_frame() {
   frame_ended_ = false;
 }
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

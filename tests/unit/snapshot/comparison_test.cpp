@@ -1,11 +1,11 @@
-#include "capture/comparison.h"
+#include "snapshot/comparison.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <vector>
 
-namespace wg::capture {
+namespace wg::snapshot {
 namespace {
 
 template <class T>
@@ -45,4 +45,4 @@ TEST(Comparison, IntegersGetNoTolerance) {
 }
 
 }  // namespace
-}  // namespace wg::capture
+}  // namespace wg::snapshot

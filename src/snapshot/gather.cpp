@@ -1,5 +1,5 @@
 // Nothing says which words are pointers, so any aligned word that points into an allocation is taken for one.
-#include "capture/gather.h"
+#include "snapshot/gather.h"
 
 #include <algorithm>
 #include <set>
@@ -7,7 +7,7 @@
 
 #include "support/unaligned.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 namespace {
 
 using memory::Address;
@@ -83,4 +83,4 @@ void gather(Snapshot& snapshot, const memory::AddressSpace& memory, ReadBuffer r
   std::ranges::sort(snapshot.buffers, {}, &Buffer::base);
 }
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

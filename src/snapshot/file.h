@@ -1,12 +1,12 @@
-// Captures on disk. docs/captures.md gives the format. Everything here throws InputError, naming the file.
+// Captures on disk. docs/reference/captures.md gives the format. Everything here throws InputError, naming the file.
 #pragma once
 
 #include <string>
 
-#include "capture/snapshot.h"
+#include "snapshot/snapshot.h"
 #include "support/function_ref.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 
 /// Whether the file is meant for a capture, by its first bytes or its name. It may still be damaged. Never throws.
 bool is_capture(const std::string& path);
@@ -20,4 +20,4 @@ enum class Contents : uint8_t { kVerify, kKeep };
 /// With kVerify the PTX and the buffers' bytes are read through, and left out.
 Snapshot read_capture(const std::string& path, Contents contents);
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot

@@ -1,4 +1,4 @@
-#include "capture/stage.h"
+#include "snapshot/stage.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 #include "engine/program.h"
 #include "support/error.h"
 
-namespace wg::capture {
+namespace wg::snapshot {
 namespace {
 
 using memory::Allocation;
@@ -188,4 +188,4 @@ uint64_t running_blocks(const engine::LaunchSpec& spec) {
   return spec.sampled_clusters != 0 ? spec.sampled_clusters * spec.cluster.volume() : spec.grid.volume();
 }
 
-}  // namespace wg::capture
+}  // namespace wg::snapshot
