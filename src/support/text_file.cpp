@@ -12,10 +12,12 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "support/error.h"
 #include "support/file_descriptor.h"
 #include "support/resource_limits.h"
+#include "support/text_decoding.h"
 
 namespace wg {
 namespace {
@@ -28,41 +30,6 @@ constexpr mode_t kNewFileMode = 0666;
   throw InputError(std::string("cannot ") + action + ' ' + path + ": " + error_text(cause));
 }
 
-void append_utf8(std::string& text, uint32_t code) {
-  const int trailing =
-      static_cast<int>(code >= 0x80) + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  text += static_cast<char>(trailing == 0 ? code : 0xFF80U >> trailing | code >> 6 * trailing);
-  for (int shift = 6 * (trailing - 1); shift >= 0; shift -= 6) text += static_cast<char>(0x80 | (code >> shift & 0x3F));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> uint32_t {
-    return static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)]) << 8 |
-           static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]);
-  };
-  std::string text;
-  for (size_t at = 0; at + 2 <= bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (code >> 10 == 0xD800 >> 10 && at + 4 <= bytes.size())
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at += 2) & 0x3FF));
-    append_utf8(text, code);
-  }
-  return text;
-}
-
-std::string decoded(std::string bytes) {
-  // Without a mark, UTF-16 shows by the zero half of its first character.
-  const bool big_endian = bytes.starts_with("\xFE\xFF") || (bytes.size() >= 2 && bytes[0] == 0 && bytes[1] != 0);
-  const bool little_endian = bytes.starts_with("\xFF\xFE") || (bytes.size() >= 2 && bytes[0] != 0 && bytes[1] == 0);
-  if (big_endian || little_endian) bytes = from_utf16(bytes, big_endian);
-  std::string text;
-  text.reserve(bytes.size());
-  for (size_t at = bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0; at < bytes.size(); ++at) {
-    if (bytes[at] != '\r' || bytes[at + 1] != '\n') text += bytes[at] == '\r' ? '\n' : bytes[at];
-  }
-  return text;
-}
-
 std::string read_text(int fd, const std::string& path) {
   std::string bytes;
   std::array<char, 16384> chunk{};
@@ -71,7 +38,17 @@ std::string read_text(int fd, const std::string& path) {
     if (got > 0) bytes.append(chunk.data(), got);
     if (bytes.size() > kMostBytes) throw InputError("cannot read " + path + ": it is larger than 64 MiB");
   }
-  return decoded(std::move(bytes));
+  std::string text;
+  text.reserve(bytes.size());
+  std::string_view unread = bytes;
+  char previous = 0;
+  decode_text([&] { return std::exchange(unread, {}); },
+              [&](std::string_view piece) {
+                for (const char c : piece) {
+                  if (std::exchange(previous, c) != '\r' || c != '\n') text += c == '\r' ? '\n' : c;
+                }
+              });
+  return text;
 }
 
 /// A name beside `target` that no other writer has, and that fits however long the target's own is.

@@ -1,7 +1,7 @@
 // What is kept of a log of any size: the messages that matter, the jobs that printed them, and how it all ended.
 #pragma once
 
-#include "builds/explain/explain.h"
+#include "builds/explain/explanation.h"
 #include "builds/explain/rules.h"
 
 namespace wg::builds::logs {
@@ -50,7 +50,7 @@ struct Fact {
 enum class Outcome : uint8_t { kUnknown, kUnfinished, kFinished, kFailed };
 
 struct Digest {
-  bool has_text = false, has_build = false;
+  bool is_binary = false, has_text = false, has_build = false;
   std::vector<Hit> hits;
   std::vector<std::shared_ptr<Message>> errors;  // the first ones that are more than a wrapper's report
   std::map<std::string, Fact, std::less<>> facts;

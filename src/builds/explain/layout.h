@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "builds/explain/decoder.h"
+#include "builds/explain/lines.h"
 
 namespace wg::builds::logs {
 

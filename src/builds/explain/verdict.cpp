@@ -217,6 +217,7 @@ Cause error_not_in_log(const Digest& digest) {
 }  // namespace
 
 Verdict judge(const RuleBook& book, const Digest& digest) {
+  if (digest.is_binary) return {{.why_none = "the input is binary data, not text; unpack a compressed log first"}};
   const std::vector<Candidate> candidates = candidates_in(book, digest);
   const std::vector<const Message*> unknown = unexplained_errors(digest, candidates);
   Verdict verdict;

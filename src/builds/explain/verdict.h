@@ -12,7 +12,4 @@ struct Verdict {
 
 Verdict judge(const RuleBook& book, const Digest& digest);
 
-/// All of explain(), with the rule that decided.
-Verdict judge(std::string_view log);
-
 }  // namespace wg::builds::logs

@@ -33,7 +33,7 @@ def test_json_on_standard_output_stands_alone():
 
 
 def test_a_json_file_comes_beside_the_text(tmp_path):
-    (tmp_path / "log").write_bytes(TYPO.replace(b"a.cu", b"caf\xe9.cu"))
+    (tmp_path / "log").write_bytes(TYPO.replace(b"a.cu", "café.cu".encode()) + b"stray \xe9\n")
     done = explain("--json", tmp_path / "answer.json", tmp_path / "log")
     assert " --> café.cu:37\n" in done.stdout.decode()
     assert json.loads((tmp_path / "answer.json").read_bytes())["causes"][0]["file"] == "café.cu"

@@ -41,10 +41,18 @@ TEST(Input, EveryEncodingGivesTheSameLine) {
        {log, "\xef\xbb\xbf" + log, "\xff\xfe" + widened(log, 2, false), "\xfe\xff" + widened(log, 2, true),
         widened(log, 2, false), widened(log, 2, true), "\xff\xfe\0\0"s + widened(log, 4, false),
         "make\r\r" + kTypo.substr(0, kTypo.size() - 1) + "\r", "make\n\n" + std::string(9000, 0) + kTypo,
-        "make\n\nsrc/a.cu(37): error: identifier \x93"
-        "BlockIdx\x94 is undefined"s}) {
+        "caf\xe9\n\xff\xe2\n" + kTypo}) {
     ASSERT_EQ(answer(bytes), "undeclared-identifier src/a.cu:37");
     EXPECT_EQ(explain(bytes).causes[0].evidence[0].number, 3U);
+  }
+}
+
+TEST(Input, Utf16KeepsItsCharactersAcrossPieces) {
+  // An emoji is two units. One of these lengths puts them on either side of the end of the first piece.
+  for (size_t before = (128 << 10) - 4; before < (128 << 10); ++before) {
+    const std::string log = "\xff\xfe" + widened(std::string(before, '\n'), 2, false) + "\x3d\xd8\x00\xde\xe9\x00"s +
+                            widened(kTypo, 2, false);
+    EXPECT_EQ(answer(log), "undeclared-identifier \U0001F600\u00e9src/a.cu:37");
   }
 }
 
@@ -65,11 +73,12 @@ TEST(Input, AWrappedSymbolIsJoinedOnlyIfThatMakesAName) {
 TEST(Input, WhatIsNoLogIsNamed) {
   EXPECT_EQ(explain("").why_none, "the log is empty");
   EXPECT_EQ(explain(" \r\n\n").why_none, "the log is empty");
-  EXPECT_EQ(explain("\x1f\x8b\x08" + kTypo).why_none, "the input is gzip data, not the text of a log");
+  EXPECT_EQ(explain("\xff\xfe").why_none, "the log is empty");
   std::mt19937 random(1);
   std::string noise(20000, 0);
   for (char& c : noise) c = static_cast<char>(random());
-  EXPECT_EQ(explain(noise + '\n' + kTypo).why_none, "the input is binary data, not the text of a log");
+  EXPECT_EQ(explain(noise + '\n' + kTypo).why_none,
+            "the input is binary data, not text; unpack a compressed log first");
 }
 
 TEST(Input, AMessageIsFoundAnywhereInAnEnormousLine) {

@@ -5,6 +5,8 @@
 #include <set>
 #include <sstream>
 
+#include "builds/explain/explain.h"
+#include "builds/explain/log_reader.h"
 #include "builds/explain/strings.h"
 #include "builds/explain/verdict.h"
 
@@ -45,7 +47,7 @@ TEST(Rules, EachSampleIsDecidedByItsOwnRule) {
     const std::string& id = rule_book().causes[rule.cause].id;
     EXPECT_FALSE(rule.samples.empty()) << id;
     for (const std::string& sample : rule.samples) {
-      const Verdict verdict = judge(sample);
+      const Verdict verdict = judge(rule_book(), read_log(sample));
       EXPECT_EQ(verdict.root_rule, &rule) << "wanted " << id << ", got " << first_id(sample) << ": " << sample;
       if (verdict.root_rule != &rule) continue;
       const Cause& cause = verdict.explanation.causes[0];
