@@ -1,8 +1,24 @@
 """The fixtures that both suites use."""
 
+import signal
+
 import pytest
 
 from harness import compile_cuda, run_warpgrind
+
+
+def pytest_configure():
+    """Lets the programs that tests start take signals, however the tests themselves were started.
+
+    A background job ignores SIGINT and SIGQUIT, and one under nohup SIGHUP. Children inherit that, but they get the
+    default in place of a handler. So a handler that does nothing keeps pytest deaf, and no one else.
+    """
+    ending = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    for number in ending:
+        if signal.getsignal(number) == signal.SIG_IGN or number in blocked:
+            signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, ending)
 
 
 @pytest.fixture

@@ -15,18 +15,13 @@ DATA = Path(__file__).parent / "data"
 HANG_SECONDS = 120
 
 
-def restore_signals():
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
-
-
 class Job:
     """A command in a session of its own, so that all that it leaves behind can be found."""
 
     def __init__(self, words, folder, **options):
         self.folder = folder
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "surrogateescape", **options}
-        self.process = subprocess.Popen(words, cwd=folder, start_new_session=True, preexec_fn=restore_signals, **pipes)
+        self.process = subprocess.Popen(words, cwd=folder, start_new_session=True, **pipes)
 
     def wait_for_text(self, text):
         assert any(text in line for line in iter(self.process.stderr.readline, "")), f"it ended without `{text}`"
