@@ -21,8 +21,10 @@ wg_need(CLI11_INCLUDE_DIR CLI/CLI.hpp libcli11-dev)
 wg_need(FMT_INCLUDE_DIR fmt/format-inl.h libfmt-dev)
 wg_need(JSON_INCLUDE_DIR nlohmann/json.hpp nlohmann-json3-dev)
 wg_need(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh libkissfft-dev)
+wg_need(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h rapidjson-dev)
 wg_need(RE2_INCLUDE_DIR re2/filtered_re2.h libre2-dev)
 wg_need(BZ2_ARCHIVE libbz2.a libbz2-dev)
+wg_need(DEFLATE_ARCHIVE libdeflate.a libdeflate-dev)
 wg_need(DW_ARCHIVE libdw.a libdw-dev)
 wg_need(EDIT_ARCHIVE libedit.a libedit-dev)
 wg_need(BSD_ARCHIVE libbsd.a libbsd-dev)
@@ -69,3 +71,36 @@ if(NOT TOML_INCLUDE_DIR)
 endif()
 add_library(wg_toml INTERFACE)
 target_include_directories(wg_toml SYSTEM INTERFACE ${TOML_INCLUDE_DIR})
+
+# wg_unpacked(VARIABLE NAME) sets the variable, unless the user has, to the folder that scripts/setup unpacks NAME into.
+function(wg_unpacked variable name)
+  if(NOT IS_DIRECTORY "${${variable}}")
+    execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/setup unpacked ${name} OUTPUT_VARIABLE folder
+                    OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
+    if(failed)
+      message(FATAL_ERROR "${name} could not be downloaded. See ${variable} in docs/internals/contributing.md.")
+    endif()
+    set(${variable} ${folder} CACHE PATH "The files of ${name}" FORCE)
+  endif()
+endfunction()
+
+# Of Zydis, only the decoder is compiled.
+wg_unpacked(ZYDIS_FOLDER zydis)
+set(zydis_sources Decoder DecoderData Register SharedData)
+list(TRANSFORM zydis_sources REPLACE ".+" "${ZYDIS_FOLDER}/src/\\0.c")
+add_library(wg_zydis STATIC ${zydis_sources})
+set_target_properties(wg_zydis PROPERTIES COMPILE_OPTIONS "-w;-ffunction-sections;-fdata-sections" C_VISIBILITY_PRESET hidden)
+target_compile_definitions(wg_zydis PUBLIC ZYDIS_STATIC_BUILD ZYCORE_STATIC_BUILD ZYDIS_DISABLE_KNC)
+target_include_directories(wg_zydis SYSTEM PUBLIC ${ZYDIS_FOLDER}/include ${ZYDIS_FOLDER}/dependencies/zycore/include
+                           PRIVATE ${ZYDIS_FOLDER}/src)
+set(zydis_SOURCE ${ZYDIS_FOLDER})
+set(zycore_SOURCE ${ZYDIS_FOLDER}/dependencies/zycore)
+list(APPEND used_packages zydis zycore)
+
+wg_unpacked(LLVM_DEMANGLER_FOLDER llvm)
+find_library(LLVM_DEMANGLER_ARCHIVE libLLVMDemangle.a PATHS ${LLVM_DEMANGLER_FOLDER} PATH_SUFFIXES lib lib64
+             NO_DEFAULT_PATH NO_CACHE REQUIRED)
+find_path(LLVM_DEMANGLER_INCLUDE_DIR llvm/Demangle/Demangle.h PATHS ${LLVM_DEMANGLER_FOLDER}/include
+          NO_DEFAULT_PATH NO_CACHE REQUIRED)
+set(llvm_SOURCE ${LLVM_DEMANGLER_FOLDER})
+list(APPEND used_packages llvm)

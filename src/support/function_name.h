@@ -1,3 +1,5 @@
+// Picks demangled names apart. Reports, debug data and linkers' logs hold such names with no symbol beside them, so no
+// demangler can do it.
 #pragma once
 
 #include <string>

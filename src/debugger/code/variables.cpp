@@ -8,6 +8,7 @@
 #include "engine/addresses.h"
 #include "engine/compile/symbols.h"
 #include "support/error.h"
+#include "support/function_name.h"
 
 namespace wg::debugger {
 namespace {
@@ -30,21 +31,6 @@ const Type* type_of(const ptx::Variable& variable) {
   return variable.size == element->size && variable.dimensions.empty()
              ? element
              : array_of(element, variable.size / element->size);
-}
-
-/// From a demangled function.
-std::vector<std::string_view> parameter_types(std::string_view function) {
-  std::vector<std::string_view> types;
-  if (!function.ends_with(')')) return types;
-  int depth = 0;
-  for (size_t at = function.size() - 1, end = at; at-- > 0 && depth >= 0;) {
-    if (function[at] == ')' || function[at] == '>') ++depth;
-    if (function[at] == '(' || function[at] == '<') --depth;
-    if (depth > 0 || (depth == 0 && function[at] != ',')) continue;
-    types.insert(types.begin(), function.substr(at + 1, end - at - 1));
-    end = at;
-  }
-  return types;
 }
 
 std::optional<Value> find_in(const std::vector<FrameVariables::Named>& all, std::string_view name) {

@@ -16,9 +16,31 @@ TEST(Demangle, LeavesPlainNamesAlone) {
   EXPECT_EQ(demangle("_Zbroken"), "_Zbroken");
 }
 
-TEST(Demangle, OutlinesANameThatIsTooLongForTheRuntime) {
-  const std::string symbol = "_ZN7cutlass13device_kernelI3000" + std::string(3000, 'x') + "EEvT_";
-  EXPECT_TRUE(demangle(symbol).starts_with("cutlass::device_kernel<"));
+TEST(Demangle, SpellsUnnamedTypesAsStoredSuppressionsDo) {
+  EXPECT_EQ(demangle("_ZZ4mainENKUliE_clEi"), "main::{lambda(int)#1}::operator()(int) const");
+  EXPECT_EQ(demangle("_Z4eachIZ4mainEUlPFviEE9_EvT_"),
+            "void each<main::{lambda(void (*)(int))#11}>(main::{lambda(void (*)(int))#11})");
+  EXPECT_EQ(demangle("_Z1fN1AUt0_E"), "f(A::{unnamed type#2})");
+}
+
+TEST(Demangle, KnowsTheParametersOfAKernelThatTakesALambdaFromATemplate) {
+  EXPECT_TRUE(
+      demangle("_Z4eachIZ2goIsEvT_PfEUliE_EviS1_").ends_with("(int, go<short>(short, float*)::{lambda(int)#1})"));
+}
+
+TEST(Demangle, OutlinesAVeryLongName) {
+  const std::string type = "3000" + std::string(3000, 'x');
+  EXPECT_EQ(demangle("_ZN7cutlass13device_kernelI" + type + "EEvT_"), "cutlass::device_kernel<...>(...)");
+  EXPECT_EQ(demangle("_ZN4cute4TileI" + type + "E4loadEv"), "cute::Tile::load<...>(...)");
+  EXPECT_EQ(demangle("_Z5plain" + type), "plain(...)");
+  EXPECT_EQ(demangle("_ZZ6kernelI" + type + "EvvE4tile"), "kernel::tile");
+  EXPECT_EQ(demangle("_ZN2ns12_GLOBAL__N_16kernelI" + type + "EEvT_"), "ns::kernel<...>(...)");
+  EXPECT_EQ(demangle("_ZN8__main__5twiceB2v3B4cw51E" + type), "twice");
+}
+
+TEST(Demangle, LeavesANameThatIsNestedBeyondReason) {
+  const std::string symbol = "_Z1f" + std::string(1'000'000, 'P') + "i";
+  EXPECT_EQ(demangle(symbol), symbol);
 }
 
 TEST(Dim3, PositionAndIndexAreInverses) {
