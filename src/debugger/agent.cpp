@@ -4,7 +4,7 @@
 
 #include "debugger/inspector.h"
 #include "debugger/time/recording.h"
-#include "device/platform.h"
+#include "device/model/devices.h"
 #include "support/error.h"
 
 namespace wg::debugger {
@@ -14,7 +14,9 @@ void attach() {
   std::optional<Channel> channel = name != nullptr ? Channel::connect(name) : std::nullopt;
   if (!channel) return;
   engine::Provenance::wanted = true;
-  device::DebuggerHooks::installed = new Agent(std::move(*channel));
+  auto* agent = new Agent(std::move(*channel));
+  device::DebuggerHooks::installed = agent;
+  device::subscribe(*agent);
 }
 
 Agent::Agent(Channel channel)
@@ -28,14 +30,14 @@ std::unique_ptr<device::DebuggedLaunch> Agent::launch(engine::Engine& engine, en
   return std::make_unique<Recording>(*this, engine, std::move(spec), std::move(observe));
 }
 
-void Agent::ran(const check::Operation& operation, std::span<const check::MemorySpan> spans) {
+void Agent::touched(const check::CommandPtr& command, const device::Touched& what) {
   const std::scoped_lock lock(mutex);
   ++turns;
-  memory::AddressSpace& space = device::Platform::instance().memory;
+  memory::AddressSpace& space = device::address_space();
   const memory::AddressSpace::Hold hold(space);
   const auto author =
-      std::make_shared<Author>(Author{operation.call, operation.node_stack ? operation.node_stack : operation.stack});
-  for (const check::MemorySpan& span : spans) {
+      std::make_shared<Author>(Author{command->call, command->node_stack ? command->node_stack : command->stack});
+  for (const check::MemorySpan& span : what.spans) {
     const memory::Allocation* allocation = span.use != check::Use::kRead ? space.find(span.first) : nullptr;
     if (allocation == nullptr) continue;
     global_writes.add(

@@ -7,7 +7,8 @@
 #include "debugger/breakpoints.h"
 #include "debugger/protocol.h"
 #include "debugger/time/write_log.h"
-#include "device/debugger_hooks.h"
+#include "device/model/debugger_hooks.h"
+#include "device/model/listener.h"
 
 namespace wg::debugger {
 
@@ -16,13 +17,13 @@ class Recording;
 /// Connects to `warpgrind debug`, if that started this process. Call it before the first kernel is decoded.
 void attach();
 
-class Agent final : public device::DebuggerHooks {
+class Agent final : public device::DebuggerHooks, public device::Listener {
  public:
   explicit Agent(Channel channel);
 
   std::unique_ptr<device::DebuggedLaunch> launch(engine::Engine& engine, engine::LaunchSpec spec,
                                                  Observe observe) override;
-  void ran(const check::Operation& operation, std::span<const check::MemorySpan> spans) override;
+  void touched(const check::CommandPtr& command, const device::Touched& what) override;
   void found(const report::Finding& finding) override;
 
   /// Takes in what the command has sent meanwhile. Returns whether it asks to stop.

@@ -7,7 +7,7 @@
 #include "debugger/tables.h"
 #include "debugger/time/recording.h"
 #include "debugger/values/format.h"
-#include "device/platform.h"
+#include "device/model/devices.h"
 #include "support/dim3_text.h"
 #include "support/error.h"
 
@@ -55,9 +55,8 @@ Inspector::Inspector(Agent& agent, Recording* recording, const Halt& halt)
     : agent_(agent),
       recording_(recording),
       halt_(halt),
-      around_(recording != nullptr
-                  ? recording->surroundings()
-                  : Surroundings{.space = device::Platform::instance().memory, .shown = &agent.shown}) {
+      around_(recording != nullptr ? recording->surroundings()
+                                   : Surroundings{.space = device::address_space(), .shown = &agent.shown}) {
   if (recording == nullptr) around_.before_change = [](const Region*) {};
 }
 

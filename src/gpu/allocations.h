@@ -2,28 +2,30 @@
 #pragma once
 
 #include "gpu/buffer.h"
-#include "gpu/visit.h"
+#include "gpu/driver.h"
+#include "gpu/hooked_call.h"
 
 namespace wg::gpu {
 
 // These answer the call, or pass it on.
 
-void allocate(Visit& visit, CUdeviceptr* result, uint64_t bytes);
+void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes);
 /// A null `pool` is the device's current one.
-void allocate_async(Visit& visit, CUdeviceptr* result, uint64_t bytes, CUmemoryPool pool, CUstream stream);
-void free_device(Visit& visit, Address at);
-void free_async(Visit& visit, Address at, CUstream stream);
+void allocate_async(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, CUmemoryPool pool, CUstream stream);
+void free_device(HookedCall& hooked, Address at);
+void free_async(HookedCall& hooked, Address at, CUstream stream);
 
 /// Notes memory that the driver has placed. Only that which is `freeable` may be given to the calls above.
-memory::Allocation* note_allocation(Visit& visit, memory::Kind kind, Address at, uint64_t bytes, bool freeable = false);
+memory::Allocation* note_allocation(HookedCall& hooked, memory::Kind kind, Address at, uint64_t bytes,
+                                    bool freeable = false);
 /// The driver is about to take back all such memory that starts in the range.
-void forget_allocations(Visit& visit, Address at, uint64_t bytes = 1);
+void forget_allocations(HookedCall& hooked, Address at, uint64_t bytes = 1);
 /// The context has ended, and its memory with it.
-void free_memory_of(Visit& visit, GpuContext& context);
+void free_memory_of(HookedCall& hooked, GpuContext& context);
 
 /// The live allocation around `at`, if it is in one of our slots.
-memory::Allocation* guarded_allocation(Visit& visit, Address at);
+memory::Allocation* guarded_allocation(HookedCall& hooked, Address at);
 /// Gives the driver back the free slots of the current device.
-void release_idle_slots(Visit& visit);
+void release_idle_slots(HookedCall& hooked);
 
 }  // namespace wg::gpu

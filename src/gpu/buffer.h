@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "device/allocations.h"
+#include "device/memory/details.h"
 #include "gpu/slots.h"
 
 namespace wg::gpu {
@@ -18,9 +18,9 @@ constexpr uint32_t kUnwritten = 0xffd5ffeb;
 struct Buffer {
   /// A copy of the record, always live, for launches that are still pending when the record itself has gone.
   memory::Allocation story;
-  SlotPtr slot;         // null if the driver placed it
-  uint64_t tenant = 0;  // of the slot
-  order::Stamp armed;   // after which its canaries are there
+  SlotPtr slot;               // null if the driver placed it
+  uint64_t tenant = 0;        // of the slot
+  check::CommandStamp armed;  // after which its canaries are there
 
   bool holds_slot() const { return slot && slot->mapped && slot->tenant == tenant; }
 };
@@ -46,7 +46,7 @@ inline const BufferPtr& buffer_of(const memory::Allocation& allocation) {
 }
 
 /// A quick test for the many words among a launch's arguments that are no pointers. It knows which 4 GiB of addresses
-/// have ever held an allocation. The platform's lock guards it.
+/// have ever held an allocation. The device lock guards it.
 class UsedAddresses {
  public:
   static void add(Address base, uint64_t size);

@@ -19,7 +19,7 @@ using snapshot::Snapshot;
 
 std::span<const uint8_t> bytes_of(const snapshot::Buffer& buffer) { return {buffer.bytes.get(), buffer.size}; }
 
-const Pointer* pointer_into(const Suspect& launch, const snapshot::Buffer& buffer) {
+const Pointer* pointer_into(const PendingLaunch& launch, const snapshot::Buffer& buffer) {
   const auto found =
       std::ranges::find_if(launch.pointers, [&](const Pointer& each) { return each.at - buffer.base < buffer.size; });
   return found != launch.pointers.end() ? &*found : nullptr;
@@ -41,12 +41,12 @@ Snapshot in_another_order(const Snapshot& before) {
   options.checks = CheckSet::none();
   options.seed = options.seed == 2 ? 1 : 2;
   Snapshot other = snapshot::copy_of(before);
-  snapshot::Rehearser(options).run(other, true);
+  snapshot::DryRunner(options).run(other, true);
   return other;
 }
 
-report::Finding describe(const Suspect& launch, const snapshot::Buffer& buffer, const snapshot::Difference& difference,
-                         bool inexact) {
+report::Finding describe(const PendingLaunch& launch, const snapshot::Buffer& buffer,
+                         const snapshot::Difference& difference, bool inexact) {
   const Pointer* pointer = pointer_into(launch, buffer);
   const std::string what = !buffer.symbol.empty() ? fmt::format("the variable `{}`", engine::source_name(buffer.symbol))
                            : pointer != nullptr   ? "the buffer in " + place_of(launch, *pointer)
@@ -55,7 +55,7 @@ report::Finding describe(const Suspect& launch, const snapshot::Buffer& buffer, 
   finding.severity = report::Severity::kWarning;
   finding.message = fmt::format("after `{}`, the GPU and the engine differ in {} of {}",
                                 bare_function_name(finding.kernel), counted(difference.count, "element"), what);
-  finding.sites = {{"launch", "launched here", launch.operation->stack.frames()}};
+  finding.sites = {{"launch", "launched here", launch.command->stack.frames()}};
   if (!buffer.made.stack.empty())
     finding.sites.push_back({"allocation", "the buffer is allocated here", buffer.made.stack});
   finding.notes.push_back(fmt::format("the first is at byte {}: {} on the GPU, and {} on the engine", difference.offset,
@@ -70,11 +70,11 @@ report::Finding describe(const Suspect& launch, const snapshot::Buffer& buffer, 
 
 }  // namespace
 
-void compare_results(GpuContext& context, const Suspect& launch, const DeepRun& run, const TensorMaps* maps,
+void compare_results(GpuContext& context, const PendingLaunch& launch, const DeepRun& run, const TensorMaps* maps,
                      report::Sink& sink) {
   if (!run.before || !run.after) return;
-  const std::string name = bare_function_name(launch.operation->kernel);
-  const bool sampled = run.rehearsal.running_blocks < run.after->shape.grid.volume();
+  const std::string name = bare_function_name(launch.command->kernel);
+  const bool sampled = run.dry_run.running_blocks < run.after->shape.grid.volume();
   if (sampled && run.traits.uses_atomics)
     return sink.note(
         fmt::format("`{}` is not compared: it has atomics, and only some of its blocks ran on the engine", name));

@@ -1,13 +1,21 @@
 // --compare: the engine's results against the GPU's.
 #pragma once
 
-#include "gpu/deep_checks.h"
+#include "gpu/snapshots.h"
+#include "snapshot/dry_run.h"
 
 namespace wg::gpu {
 
+/// What is left to do when the GPU has run the launch too.
+struct DeepRun {
+  ptx::Traits traits;
+  snapshot::DryRun dry_run;
+  std::optional<snapshot::Snapshot> before, after;  // for --compare
+};
+
 /// The GPU has just run the launch. Each buffer that differs is a `mismatch`, unless the kernel's results are not fixed
 /// by its inputs.
-void compare_results(GpuContext& context, const Suspect& launch, const DeepRun& run, const TensorMaps* maps,
+void compare_results(GpuContext& context, const PendingLaunch& launch, const DeepRun& run, const TensorMaps* maps,
                      report::Sink& sink);
 
 }  // namespace wg::gpu

@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "device/status.h"
+#include "device/model/status.h"
 #include "support/error.h"
 
 namespace wg::gpu {

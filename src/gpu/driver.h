@@ -5,6 +5,8 @@
 
 #include <string_view>
 
+#include "device/model/cuda_enums.h"
+
 namespace wg::gpu {
 
 /// The C library's dlsym, which the preloaded library hides.

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "check/launch_filter.h"
-#include "device/platform.h"
+#include "device/model/run.h"
 #include "memory/description.h"
 #include "support/function_name.h"
 #include "support/printable.h"
@@ -17,19 +17,19 @@ using report::Finding;
 
 constexpr size_t kMostListed = 6;
 
-std::string kernel_name(const Suspect& launch) {
-  return fmt::format("`{}`", bare_function_name(launch.operation->kernel));
+std::string kernel_name(const PendingLaunch& launch) {
+  return fmt::format("`{}`", bare_function_name(launch.command->kernel));
 }
 
-report::Site launch_site(const Suspect& launch, std::string label) {
-  const check::Operation& operation = *launch.operation;
-  return {"launch", std::move(label), (operation.node_stack ? operation.node_stack : operation.stack).frames()};
+report::Site launch_site(const PendingLaunch& launch, std::string label) {
+  const check::Command& command = *launch.command;
+  return {"launch", std::move(label), (command.node_stack ? command.node_stack : command.stack).frames()};
 }
 
-void add_launch(Finding& finding, const Suspect& launch, std::string label) {
+void add_launch(Finding& finding, const PendingLaunch& launch, std::string label) {
   finding.sites.push_back(launch_site(launch, std::move(label)));
-  if (launch.operation->graph_launch != 0 && launch.operation->node_stack)
-    finding.sites.push_back({"launch", "its graph is launched here", launch.operation->stack.frames()});
+  if (launch.command->graph_launch != 0 && launch.command->node_stack)
+    finding.sites.push_back({"launch", "its graph is launched here", launch.command->stack.frames()});
 }
 
 std::string escaped(std::string_view name) {
@@ -42,33 +42,33 @@ std::string escaped(std::string_view name) {
 }
 
 /// How to get from a launch to a line of its kernel.
-std::string next_step(const device::Platform& platform, const Suspect& launch) {
-  const Framework framework = launch.operation->stack.framework();
+std::string next_step(const PendingLaunch& launch) {
+  const Framework framework = launch.command->stack.framework();
   const bool compiled_here =
       framework == Framework::kTriton || framework == Framework::kCuPy || framework == Framework::kNumba;
   const bool has_ptx = compiled_here || launch.kernel->definition() != nullptr;
-  if (!has_ptx && is_vendors(*launch.operation))
+  if (!has_ptx && is_vendors(*launch.command))
     return "this kernel is a library's: check the sizes, strides and indices that the call was given against its "
            "buffers";
-  if (launch.operation->graph_launch != 0)
+  if (launch.command->graph_launch != 0)
     return "to find the line, launch the kernel outside a graph, and check it again";
   const std::string command =
       fmt::format("warpgrind --on gpu --capture launch.wgc --kernel {} --launch-skip {} -- {}",
                   shell_word('^' + escaped(check::LaunchFilter::short_name(launch.kernel->info)) + '$'), launch.ordinal,
-                  platform.options.command.empty() ? "PROGRAM" : platform.options.command);
+                  device::run_options().command.empty() ? "PROGRAM" : device::run_options().command);
   return fmt::format(
       "to find the line, {}capture this launch in a second run, which `warpgrind debug` can then open on any machine: "
       "`{}`",
       has_ptx ? "" : "rebuild with PTX (`warpgrind build --ptx -- COMMAND`), and ", command);
 }
 
-const Pointer* find_stale(const Suspect& launch) {
+const Pointer* find_stale(const PendingLaunch& launch) {
   const auto stale = std::ranges::max_element(
       launch.pointers, {}, [](const Pointer& pointer) { return std::pair(pointer.freed != nullptr, pointer.warns); });
   return stale != launch.pointers.end() && stale->freed ? &*stale : nullptr;
 }
 
-Finding stale_finding(const Suspect& launch, const Pointer& pointer, std::string_view deed) {
+Finding stale_finding(const PendingLaunch& launch, const Pointer& pointer, std::string_view deed) {
   Finding finding = finding_on(launch, report::Kind::kUseAfterFree);
   finding.message =
       fmt::format("{} {} {} that has been freed", kernel_name(launch), deed, memory::describe(*pointer.freed));
@@ -79,7 +79,7 @@ Finding stale_finding(const Suspect& launch, const Pointer& pointer, std::string
 }
 
 /// The buffers that it was given, those with the least room after their pointers first.
-void list_buffers(Finding& finding, const Suspect& launch) {
+void list_buffers(Finding& finding, const PendingLaunch& launch) {
   const auto room = [](const Pointer* pointer) {
     return static_cast<int64_t>(pointer->buffer->story.base + pointer->buffer->story.size - pointer->at);
   };
@@ -105,7 +105,7 @@ void list_buffers(Finding& finding, const Suspect& launch) {
   }
 }
 
-Finding describe_fault(CUresult result, const Suspect& launch) {
+Finding describe_fault(CUresult result, const PendingLaunch& launch) {
   const bool illegal = result == CUDA_ERROR_ILLEGAL_ADDRESS;
   if (const Pointer* stale = find_stale(launch); illegal && stale != nullptr) {
     Finding finding = stale_finding(launch, *stale, "faults on");
@@ -137,27 +137,26 @@ Finding describe_fault(CUresult result, const Suspect& launch) {
 
 }  // namespace
 
-bool is_vendors(const check::Operation& launch) {
+bool is_vendors(const check::Command& launch) {
   const Framework framework = (launch.node_stack ? launch.node_stack : launch.stack).framework();
   return framework == Framework::kPyTorch || framework == Framework::kJax || framework == Framework::kNvidia;
 }
 
-Finding finding_on(const Suspect& launch, report::Kind kind) {
-  return {.kind = kind, .kernel = launch.operation->kernel, .launch = launch.operation->launch};
+Finding finding_on(const PendingLaunch& launch, report::Kind kind) {
+  return {.kind = kind, .kernel = launch.command->kernel, .launch = launch.command->launch};
 }
 
-std::string place_of(const Suspect& launch, const Pointer& pointer) {
+std::string place_of(const PendingLaunch& launch, const Pointer& pointer) {
   const size_t index = launch.kernel->parameter_at(pointer.parameter_offset);
   if (pointer.whole) return fmt::format("argument {}", index + 1);
   return fmt::format("byte {} of argument {}", pointer.parameter_offset - launch.kernel->info.parameters[index].offset,
                      index + 1);
 }
 
-void report_overwrite(device::Platform& platform, std::span<Suspect> launches, const Buffer& buffer, Address at,
-                      binary::HostStack noticed) {
+void report_overwrite(std::span<PendingLaunch> launches, const Buffer& buffer, Address at, binary::HostStack noticed) {
   // In a graph, several may have been given the buffer.
-  std::vector<std::pair<Suspect*, Pointer*>> users;
-  for (Suspect& launch : launches) {
+  std::vector<std::pair<PendingLaunch*, Pointer*>> users;
+  for (PendingLaunch& launch : launches) {
     const auto pointer =
         std::ranges::find(launch.pointers, &buffer, [](const Pointer& each) { return each.buffer.get(); });
     if (pointer != launch.pointers.end()) users.emplace_back(&launch, &*pointer);
@@ -175,7 +174,7 @@ void report_overwrite(device::Platform& platform, std::span<Suspect> launches, c
             "was reached through a pointer in memory, or from another buffer."};
     memory::add_life_story(finding.sites, story);
     if (noticed) finding.notes.emplace_back("it was noticed when the buffer was freed, or when the program ended");
-    return platform.sink.finding(std::move(finding));
+    return device::run_sink().finding(std::move(finding));
   }
   const auto [launch, pointer] = users.front();
   if (launch->explained) return;
@@ -187,15 +186,15 @@ void report_overwrite(device::Platform& platform, std::span<Suspect> launches, c
     add_launch(finding, *launch, fmt::format("launched here, with the buffer in {}", place_of(*launch, *pointer)));
     memory::add_life_story(finding.sites, story);
     finding.why = "the canary there was whole before this launch, and had changed after it.";
-    finding.help = next_step(platform, *launch);
+    finding.help = next_step(*launch);
   }
   for (size_t other = 1; other < std::min(users.size(), kMostListed); ++other)
     finding.notes.push_back(
         fmt::format("{}, in the same graph, may have done it instead", kernel_name(*users[other].first)));
-  platform.sink.finding(std::move(finding));
+  device::run_sink().finding(std::move(finding));
 }
 
-void report_stale_pointers(device::Platform& platform, const Suspect& launch) {
+void report_stale_pointers(const PendingLaunch& launch) {
   for (const Pointer& pointer : launch.pointers) {
     if (!pointer.warns || launch.explained) continue;
     Finding finding = stale_finding(launch, pointer, "is given a pointer into");
@@ -204,28 +203,27 @@ void report_stale_pointers(device::Platform& platform, const Suspect& launch) {
         pointer.buffer->slot->mapped
             ? "the launch did not write there, but this memory could not be unmapped to show a read."
             : "the memory was unmapped, and the launch did not fault. With other inputs it may use the pointer.";
-    platform.sink.finding(std::move(finding));
+    device::run_sink().finding(std::move(finding));
   }
 }
 
-void report_fault(device::Platform& platform, CUresult result, std::vector<const Suspect*> running,
-                  binary::HostStack noticed) {
-  if (std::ranges::any_of(running, &Suspect::explained)) return;
+void report_fault(CUresult result, std::vector<const PendingLaunch*> running, binary::HostStack noticed) {
+  if (std::ranges::any_of(running, &PendingLaunch::explained)) return;
   // A stale pointer is a reason, and the user's own kernels are likelier than a library's.
-  std::ranges::stable_sort(running, {}, [](const Suspect* launch) {
+  std::ranges::stable_sort(running, {}, [](const PendingLaunch* launch) {
     const Pointer* stale = find_stale(*launch);
-    return std::pair(stale == nullptr || !stale->warns, is_vendors(*launch->operation));
+    return std::pair(stale == nullptr || !stale->warns, is_vendors(*launch->command));
   });
   Finding finding{.kind = result == CUDA_ERROR_ILLEGAL_ADDRESS ? report::Kind::kOutOfBounds : report::Kind::kApiError,
                   .message = fmt::format("the GPU has failed with {}, while no launch was pending", name_of(result)),
                   .sites = {{"call", "it shows here", noticed.frames()}}};
   if (!running.empty()) finding = describe_fault(result, *running.front());
-  if (!running.empty() && finding.help.empty()) finding.help = next_step(platform, *running.front());
+  if (!running.empty() && finding.help.empty()) finding.help = next_step(*running.front());
   for (size_t other = 1; other < std::min(running.size(), kMostListed); ++other)
     finding.sites.push_back(launch_site(*running[other], kernel_name(*running[other]) + " may have been running too"));
-  const CheckSet& checks = platform.options.checks;
+  const CheckSet& checks = device::run_options().checks;
   if (finding.kind == report::Kind::kApiError || finding.kind == report::Kind::kAssertion ? checks.api : checks.memory)
-    platform.sink.finding(std::move(finding));
+    device::run_sink().finding(std::move(finding));
 }
 
 }  // namespace wg::gpu

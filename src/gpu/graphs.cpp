@@ -1,30 +1,30 @@
 #include "gpu/graphs.h"
 
-#include <algorithm>
 #include <cstring>
 
-#include "check/stream/stream_check.h"
-#include "device/platform.h"
+#include "device/model/listener.h"
+#include "device/model/run.h"
+#include "device/queue/executor.h"
+#include "device/queue/submit.h"
 #include "gpu/deep_checks.h"
-#include "gpu/launches.h"
-#include "gpu/stopwatch.h"
+#include "gpu/inspection.h"
+#include "gpu/launch_steps.h"
+#include "gpu/ordering.h"
 #include "gpu/transfers.h"
-#include "gpu/watch.h"
 
 namespace wg::gpu {
 namespace {
 
 constexpr size_t kMostRememberedNodes = 1 << 20;
 constexpr const char* kReading = "read a graph";
-constexpr int kConditionalNode = 13;
 
-Graphs::Work work_of(Visit& visit, CUgraphNode node, CUgraphNodeType type) {
+Graphs::Work work_of(HookedCall& hooked, CUgraphNode node, CUgraphNodeType type) {
   Graphs::EventNode event{.waits = type == CU_GRAPH_NODE_TYPE_WAIT_EVENT};
   switch (type) {
     case CU_GRAPH_NODE_TYPE_KERNEL: {
       CUDA_KERNEL_NODE_PARAMS kernel{};
       require_success(WG_DRIVER(cuGraphKernelNodeGetParams)(node, &kernel), kReading);
-      return Graphs::kernel_work(visit, &kernel, true);
+      return Graphs::kernel_work(hooked, &kernel, true);
     }
     case CU_GRAPH_NODE_TYPE_MEMCPY: {
       // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
@@ -44,7 +44,7 @@ Graphs::Work work_of(Visit& visit, CUgraphNode node, CUgraphNodeType type) {
       require_success(WG_DRIVER(cuGraphEventRecordNodeGetEvent)(node, &event.event), kReading);
       return event;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-      visit.call.platform.sink.note("memory that a graph allocates has no guards, and its lifetime is not checked");
+      device::run_sink().note("memory that a graph allocates has no guards, and its lifetime is not checked");
       return {};
     case CU_GRAPH_NODE_TYPE_HOST:
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
@@ -52,8 +52,8 @@ Graphs::Work work_of(Visit& visit, CUgraphNode node, CUgraphNodeType type) {
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
       return Graphs::SignalNode{};
     default:
-      if (type == kConditionalNode)
-        visit.call.platform.sink.skipped("the body of a graph's conditional node was not followed");
+      if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        device::run_sink().skipped("the body of a graph's conditional node was not followed");
       return {};
   }
 }
@@ -94,26 +94,31 @@ std::vector<std::pair<CUgraphNode, std::vector<CUgraphNode>>> in_order(CUgraph g
 
 }  // namespace
 
-void Graphs::note_captured(Visit& visit, CUstream stream) {
+Graphs& Graphs::instance() {
+  static auto* const graphs = new Graphs;
+  return *graphs;
+}
+
+void Graphs::note_captured(HookedCall& hooked, CUstream stream) {
   CUstreamCaptureStatus status{};
   const CUgraphNode* last = nullptr;
   const void* edge_data = nullptr;
   size_t count = 0;
   const auto ask = WG_DRIVER_AS("cuStreamGetCaptureInfo_v3", CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
                                 const CUgraphNode**, const void**, size_t*);
-  if (ask(visit.explicit_handle(stream), &status, nullptr, nullptr, &last, &edge_data, &count) != CUDA_SUCCESS ||
+  if (ask(hooked.explicit_handle(stream), &status, nullptr, nullptr, &last, &edge_data, &count) != CUDA_SUCCESS ||
       count != 1)
     return;
   if (captured_.size() == kMostRememberedNodes) captured_.clear();
-  captured_[*last] = visit.call.stack();
+  captured_[*last] = hooked.call.stack();
 }
 
-Graphs::Work Graphs::kernel_work(Visit& visit, const void* parameters, bool may_name_kernel) {
+Graphs::Work Graphs::kernel_work(HookedCall& hooked, const void* parameters, bool may_name_kernel) {
   CUDA_KERNEL_NODE_PARAMS given{};
   std::memcpy(&given, parameters, may_name_kernel ? sizeof given : offsetof(CUDA_KERNEL_NODE_PARAMS, kern));
-  const GpuContext* context = visit.context(given.func == nullptr ? given.ctx : nullptr);
+  const GpuContext* context = hooked.context(given.func == nullptr ? given.ctx : nullptr);
   auto* handle = given.func != nullptr ? given.func : reinterpret_cast<CUfunction>(given.kern);
-  KernelPtr kernel = context != nullptr ? visit.mirror.kernels->find(handle, context->device.architecture) : nullptr;
+  KernelPtr kernel = context != nullptr ? hooked.mirror.kernels.find(handle, context->device.architecture) : nullptr;
   if (!kernel) return {};
   return KernelNode{
       kernel,
@@ -124,7 +129,7 @@ Graphs::Work Graphs::kernel_work(Visit& visit, const void* parameters, bool may_
       parameters_of(*kernel, {given.kernelParams, given.kernelParams == nullptr ? given.extra : nullptr})};
 }
 
-std::vector<size_t> Graphs::read(Visit& visit, CUgraph graph, const std::vector<size_t>& entry,
+std::vector<size_t> Graphs::read(HookedCall& hooked, CUgraph graph, const std::vector<size_t>& entry,
                                  std::vector<Node>& nodes) {
   std::unordered_map<CUgraphNode, size_t> numbers;
   std::vector<size_t> added;
@@ -136,12 +141,12 @@ std::vector<size_t> Graphs::read(Visit& visit, CUgraph graph, const std::vector<
     if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
       CUgraph child = nullptr;
       require_success(WG_DRIVER(cuGraphChildGraphNodeGetGraph)(handle, &child), kReading);
-      for (const size_t part : read(visit, child, std::vector(node.parents), nodes)) {
+      for (const size_t part : read(hooked, child, std::vector(node.parents), nodes)) {
         nodes[part].handle = handle;
         node.parents.push_back(added.emplace_back(part));
       }
     }
-    node.work = work_of(visit, handle, type);
+    node.work = work_of(hooked, handle, type);
     if (const auto stack = captured_.find(handle); stack != captured_.end()) node.stack = stack->second;
     numbers[handle] = added.emplace_back(nodes.size());
     nodes.push_back(std::move(node));
@@ -149,10 +154,10 @@ std::vector<size_t> Graphs::read(Visit& visit, CUgraph graph, const std::vector<
   return added;
 }
 
-void Graphs::instantiated(Visit& visit, CUgraphExec exec, CUgraph graph, bool updates) {
+void Graphs::instantiated(HookedCall& hooked, CUgraphExec exec, CUgraph graph, bool updates) {
   const std::vector<Node> old = std::exchange(execs_[exec], {});
   std::vector<Node> nodes;
-  read(visit, graph, {}, nodes);
+  read(hooked, graph, {}, nodes);
   for (size_t index = 0; updates && old.size() == nodes.size() && index < nodes.size(); ++index) {
     nodes[index].handle = old[index].handle;
     nodes[index].enabled = old[index].enabled;
@@ -166,9 +171,9 @@ void Graphs::set_work(CUgraphExec exec, CUgraphNode node, const Work& work) {
   }
 }
 
-void Graphs::set_child(Visit& visit, CUgraphExec exec, CUgraphNode node, CUgraph child) {
+void Graphs::set_child(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, CUgraph child) {
   std::vector<Node> parts;
-  read(visit, child, {}, parts);
+  read(hooked, child, {}, parts);
   for (size_t next = 0; Node& each : execs_[exec]) {
     if (each.handle == node) each.work = next < parts.size() ? std::move(parts[next++].work) : Work();
   }
@@ -180,43 +185,42 @@ void Graphs::set_enabled(CUgraphExec exec, CUgraphNode node, bool enabled) {
   }
 }
 
-void Graphs::launch(Visit& visit, CUgraphExec exec, CUstream stream) {
-  const std::optional<GpuStream> found = visit.stream(stream);
+void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
+  const std::optional<GpuStream> found = hooked.stream(stream);
   const auto known = execs_.find(exec);
   if (!found || known == execs_.end()) return;
-  device::Platform& platform = visit.call.platform;
-  const order::Clock before = next_slot(visit.call, found->model).clock;
-  const uint64_t number = ++platform.graph_launches;
-  order::Clock all = before;
-  std::vector<order::Clock> clocks;
-  std::vector<OperationPtr> operations;
-  std::vector<Suspect> launches;
+  const check::StreamClock before = next_submission(hooked.call, found->model).clock;
+  const uint64_t number = ++device::graph_launches_made;
+  check::StreamClock all = before;
+  std::vector<check::StreamClock> clocks;
+  std::vector<check::CommandPtr> commands;
+  std::vector<PendingLaunch> launches;
   for (const Node& node : known->second) {
-    device::Slot slot{visit.call, found->model, before, number, node.stack};
-    for (const size_t parent : node.parents) slot.clock.join(clocks[parent]);
+    device::Submission submission{hooked.call, found->model, before, number, node.stack};
+    for (const size_t parent : node.parents) submission.clock.join(clocks[parent]);
     const Work none, &work = node.enabled ? node.work : none;
     if (const auto* kernel = std::get_if<KernelNode>(&work)) {
-      operations.push_back(
-          launches.emplace_back(mirror_launch(slot, kernel->kernel, kernel->shape, kernel->parameters)).operation);
-      if (visit.mirror.deep_checks) visit.mirror.deep_checks->pass_over_in_graph(*kernel->kernel);
+      commands.push_back(
+          launches.emplace_back(mirror_launch(submission, kernel->kernel, kernel->shape, kernel->parameters)).command);
+      if (DeepChecks::instance() != nullptr) DeepChecks::instance()->pass_over_in_graph(*kernel->kernel);
     } else if (const auto* copy = std::get_if<device::CopyWork>(&work)) {
-      operations.push_back(mirror_copy(slot, *copy));
+      commands.push_back(mirror_copy(submission, *copy));
     } else if (const auto* fill = std::get_if<device::FillWork>(&work)) {
-      operations.push_back(mirror_fill(slot, *fill));
+      commands.push_back(mirror_fill(submission, *fill));
     } else if (const auto* event = std::get_if<EventNode>(&work)) {
-      (event->waits ? mirror_wait : mirror_record)(visit, slot, event->event);
-    } else if (std::holds_alternative<SignalNode>(work) && platform.stream_check) {
-      const OperationPtr marker = mirror_work(slot, check::Operation::Kind::kMarker, nullptr);
-      platform.stream_check->assume_host_saw(*marker);
-      platform.stream_check->assume_waited(*marker, platform.executor->enqueued());
+      (event->waits ? mirror_wait : mirror_record)(hooked, submission, event->event);
+    } else if (std::holds_alternative<SignalNode>(work) && device::run_options().checks.stream) {
+      const check::CommandPtr marker = mirror_work(submission, check::Command::Kind::kMarker, nullptr);
+      device::notify(&device::Listener::host_may_have_seen, *marker);
+      device::notify(&device::Listener::may_have_waited, *marker, device::executor().enqueued());
     }
-    all.join(clocks.emplace_back(std::move(slot.clock)));
+    all.join(clocks.emplace_back(std::move(submission.clock)));
   }
   advance(found->model, all);
-  std::vector<Canary> traps = set_traps(visit, *found, launches, before);
+  std::vector<Canary> traps = set_traps(hooked, *found, launches, before);
   if (found->context.lost) return;
-  if (!pass_timed(visit, *found, std::move(operations))) visit.fail();
-  found->context.watch->follow(visit, *found, std::move(launches), all, std::move(traps));
+  if (!hooked.pass_timed(*found, std::move(commands))) hooked.fail();
+  follow(hooked, *found, std::move(launches), all, std::move(traps));
 }
 
 }  // namespace wg::gpu

@@ -6,9 +6,10 @@
 #include <variant>
 #include <vector>
 
-#include "device/work.h"
+#include "device/model/work.h"
+#include "gpu/driver.h"
+#include "gpu/hooked_call.h"
 #include "gpu/kernels.h"
-#include "gpu/visit.h"
 
 namespace wg::gpu {
 
@@ -27,21 +28,24 @@ class Graphs {
   struct SignalNode {};
   using Work = std::variant<std::monostate, KernelNode, device::CopyWork, device::FillWork, EventNode, SignalNode>;
 
+  /// Never destroyed.
+  static Graphs& instance();
+
   /// The program's call has just added a node to the stream's capture.
-  void note_captured(Visit& visit, CUstream stream);
+  void note_captured(HookedCall& hooked, CUstream stream);
   /// With `updates`, the nodes keep the handles by which the program knows them.
-  void instantiated(Visit& visit, CUgraphExec exec, CUgraph graph, bool updates = false);
+  void instantiated(HookedCall& hooked, CUgraphExec exec, CUgraph graph, bool updates = false);
   void destroyed(CUgraphExec exec) { execs_.erase(exec); }
 
   /// `parameters` is a CUDA_KERNEL_NODE_PARAMS. Only its later forms may name a CUkernel.
-  static Work kernel_work(Visit& visit, const void* parameters, bool may_name_kernel);
+  static Work kernel_work(HookedCall& hooked, const void* parameters, bool may_name_kernel);
   void set_work(CUgraphExec exec, CUgraphNode node, const Work& work);
   /// `child` has the shape of the node's old one.
-  void set_child(Visit& visit, CUgraphExec exec, CUgraphNode node, CUgraph child);
+  void set_child(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, CUgraph child);
   void set_enabled(CUgraphExec exec, CUgraphNode node, bool enabled);
 
   /// Passes the program's call on.
-  void launch(Visit& visit, CUgraphExec exec, CUstream stream);
+  void launch(HookedCall& hooked, CUgraphExec exec, CUstream stream);
 
  private:
   struct Node {
@@ -53,7 +57,8 @@ class Graphs {
   };
 
   /// Adds the graph's nodes, all after `entry`. Returns the numbers of those that it added.
-  std::vector<size_t> read(Visit& visit, CUgraph graph, const std::vector<size_t>& entry, std::vector<Node>& nodes);
+  std::vector<size_t> read(HookedCall& hooked, CUgraph graph, const std::vector<size_t>& entry,
+                           std::vector<Node>& nodes);
 
   std::unordered_map<CUgraphExec, std::vector<Node>> execs_;
   std::unordered_map<CUgraphNode, binary::HostStack> captured_;

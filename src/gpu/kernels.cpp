@@ -6,7 +6,8 @@
 
 #include "binary/mapped_file.h"
 #include "check/launch_filter.h"
-#include "device/embedded_sources.h"
+#include "device/code/code.h"
+#include "device/code/embedded_sources.h"
 #include "support/demangle.h"
 #include "support/error.h"
 #include "support/function_name.h"

@@ -1,7 +1,6 @@
 // What is known of the kernels behind the driver's handles.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,7 +10,7 @@
 #include <vector>
 
 #include "check/stream/reaches.h"
-#include "device/library.h"
+#include "device/code/code.h"
 #include "gpu/driver.h"
 #include "ptx/traits.h"
 

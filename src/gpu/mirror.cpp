@@ -2,9 +2,8 @@
 
 #include <array>
 
-#include "gpu/deep_checks.h"
-#include "gpu/graphs.h"
 #include "gpu/kernels.h"
+#include "gpu/own_calls.h"
 #include "gpu/slots.h"
 #include "gpu/stopwatch.h"
 #include "gpu/watch.h"
@@ -32,8 +31,6 @@ GpuDevice::GpuDevice(CUdevice ordinal) : ordinal(ordinal) {
   }
 }
 
-GpuDevice::~GpuDevice() = default;
-
 int GpuDevice::attribute(CUdevice_attribute which) const {
   int value = 0;
   WG_DRIVER(cuDeviceGetAttribute)(&value, which, ordinal);
@@ -44,35 +41,13 @@ GpuContext::GpuContext(CUcontext real, GpuDevice& device, device::Context& model
     : real(real), device(device), model(model) {
   const OwnCalls own(real);
   require_success(WG_DRIVER(cuStreamCreate)(&own_stream, CU_STREAM_NON_BLOCKING), "create a stream");
-  watch = std::make_unique<Watch>(model.platform);
+  watch = std::make_unique<Watch>();
   if (report::activity::wanted().timeline) stopwatch = std::make_unique<Stopwatch>(own_stream);
-}
-
-GpuContext::~GpuContext() = default;
-
-Mirror::Mirror() : kernels(std::make_unique<Kernels>()), graphs(std::make_unique<Graphs>()) {
-  const RunOptions& options = report::process_options();
-  if (options.checks_deeply()) deep_checks = std::make_unique<DeepChecks>(options);
 }
 
 Mirror& Mirror::instance() {
   static auto* const mirror = new Mirror;
   return *mirror;
-}
-
-OwnCalls::OwnCalls(CUcontext context) {
-  CUcontext current = nullptr;
-  WG_DRIVER(cuCtxGetCurrent)(&current);
-  pushed_ = current != context && WG_DRIVER(cuCtxPushCurrent)(context) == CUDA_SUCCESS;
-  if (Mirror::instance().captures == 0) return;
-  mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-  WG_DRIVER(cuThreadExchangeStreamCaptureMode)(&*mode_);
-}
-
-OwnCalls::~OwnCalls() {  // NOLINT(bugprone-exception-escape): the driver has had both functions since CUDA 10
-  CUcontext popped = nullptr;
-  if (mode_) WG_DRIVER(cuThreadExchangeStreamCaptureMode)(&*mode_);
-  if (pushed_) WG_DRIVER(cuCtxPopCurrent)(&popped);
 }
 
 }  // namespace wg::gpu

@@ -2,7 +2,7 @@
 //
 // The model runs nothing here. It is told of each piece of work, and keeps the clocks that the stream check, the
 // timeline and the reuse of memory all go by. So it must never learn of more order than the GPU really gives. The
-// platform's lock guards all of this, and is never held across a call that can wait for the GPU.
+// device lock guards all of this, and is never held across a call that can wait for the GPU.
 #pragma once
 
 #include <deque>
@@ -11,24 +11,19 @@
 #include <mutex>
 #include <optional>
 #include <unordered_map>
-#include <vector>
 
-#include "device/context.h"
-#include "device/stream.h"
+#include "device/model/context.h"
+#include "device/model/stream.h"
 #include "gpu/driver.h"
+#include "gpu/kernels.h"
+#include "gpu/slots.h"
+#include "gpu/stopwatch.h"
+#include "gpu/watch.h"
 
 namespace wg::gpu {
 
-class DeepChecks;
-class Graphs;
-class Kernels;
-class SlotPool;
-class Stopwatch;
-class Watch;
-
 struct GpuDevice {
   explicit GpuDevice(CUdevice ordinal);
-  ~GpuDevice();
 
   int attribute(CUdevice_attribute which) const;
 
@@ -42,7 +37,6 @@ struct GpuDevice {
 
 struct GpuContext {
   GpuContext(CUcontext real, GpuDevice& device, device::Context& model);
-  ~GpuContext();
 
   CUcontext const real;
   GpuDevice& device;
@@ -62,7 +56,8 @@ struct GpuStream {
 struct Mirror {
   /// Never destroyed.
   static Mirror& instance();
-  Mirror();
+  /// Called when the first context has been seen, and so after the driver has arranged its own clean-up for the exit.
+  static inline void (*on_first_context)() = nullptr;
 
   struct KnownStream {
     std::shared_ptr<device::Stream> model;
@@ -81,28 +76,12 @@ struct Mirror {
   std::unordered_map<CUstream, KnownStream> streams;
   std::unordered_map<CUevent, std::shared_ptr<device::Event>> events;
   std::unordered_map<CUmemoryPool, CUdevice> plain_pools;  // the program's own, of ordinary device memory
-  int captures = 0;                                        // under way
   bool exiting = false;
-  const std::unique_ptr<Kernels> kernels;
-  const std::unique_ptr<Graphs> graphs;
-  std::unique_ptr<DeepChecks> deep_checks;  // null unless the options ask for them
+  Kernels kernels;
 
-  /// What host functions have shown to have run. They must not wait for the platform's lock.
+  /// What host functions have shown to have run. They must not wait for the device lock.
   std::mutex arrivals_mutex;
-  std::optional<order::Clock> arrivals;
-};
-
-/// Makes a context current for a scope, and lets the thread make any call while other streams are being captured.
-class OwnCalls {
- public:
-  explicit OwnCalls(CUcontext context);
-  OwnCalls(const OwnCalls&) = delete;
-  OwnCalls& operator=(const OwnCalls&) = delete;
-  ~OwnCalls();
-
- private:
-  bool pushed_ = false;
-  std::optional<CUstreamCaptureMode> mode_;
+  std::optional<check::StreamClock> arrivals;
 };
 
 }  // namespace wg::gpu

@@ -1,122 +1,128 @@
 #include "gpu/ordering.h"
 
-#include "check/stream/stream_check.h"
-#include "device/platform.h"
+#include "device/model/context.h"
+#include "device/model/listener.h"
+#include "device/model/run.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/events.h"
+#include "device/queue/executor.h"
+#include "device/queue/submit.h"
+#include "device/queue/waits.h"
 
 namespace wg::gpu {
 namespace {
 
-using Kind = check::Operation::Kind;
+using Kind = check::Command::Kind;
 
 /// It runs as it is enqueued, since nothing is ever pending in the model.
 class MirroredTask final : public device::Task {
  public:
-  MirroredTask(check::StreamCheck* check, std::span<const check::Reach> reaches)
-      : Task(Seat::kAnywhere), check_(check), reaches_(reaches) {}
+  explicit MirroredTask(std::span<const check::Reach> reaches) : Task(Affinity::kAnyThread), reaches_(reaches) {}
 
   void finish() override {
-    if (check_ != nullptr && !reaches_.empty()) check_->named(operation, reaches_);
+    if (!reaches_.empty()) device::notify(&device::Listener::named, command, reaches_);
   }
 
  private:
-  check::StreamCheck* check_;
   std::span<const check::Reach> reaches_;
 };
 
-std::shared_ptr<device::Event> twin_of(Visit& visit, CUevent handle, device::Context& context) {
-  std::shared_ptr<device::Event>& event = visit.mirror.events[handle];
-  if (!event) event = std::make_shared<device::Event>(context, device::Event::kDisableTiming);
+std::shared_ptr<device::Event> twin_of(HookedCall& hooked, CUevent handle, device::Context& context) {
+  std::shared_ptr<device::Event>& event = hooked.mirror.events[handle];
+  if (!event) event = std::make_shared<device::Event>(context, CU_EVENT_DISABLE_TIMING);
   return event;
 }
 
 /// The clock is taken first: other threads may enqueue more while this one waits.
-void await(Visit& visit, GpuContext& context, order::Clock clock) {  // NOLINT(performance-unnecessary-value-param)
-  if (visit.pass()) visit.learn(context, clock);
+void await(HookedCall& hooked, GpuContext& context,
+           check::StreamClock clock) {  // NOLINT(performance-unnecessary-value-param)
+  if (hooked.pass()) hooked.learn(context, clock);
 }
 
 }  // namespace
 
-OperationPtr mirror_work(device::Slot& slot, Kind kind, std::shared_ptr<check::Operation> operation,
-                         std::span<const check::Reach> reaches) {
-  auto task = std::make_unique<MirroredTask>(slot.call.platform.stream_check.get(), reaches);
-  task->operation = std::move(operation);
-  return enqueue_task(slot, kind, std::move(task));
+check::CommandPtr mirror_work(device::Submission& submission, Kind kind, std::shared_ptr<check::Command> command,
+                              std::span<const check::Reach> reaches) {
+  auto task = std::make_unique<MirroredTask>(reaches);
+  task->command = std::move(command);
+  return enqueue_task(submission, kind, std::move(task));
 }
 
-OperationPtr mirror_marker(Visit& visit, const GpuStream& stream, Kind kind) {
-  device::Slot slot = next_slot(visit.call, stream.model);
-  OperationPtr marker = mirror_work(slot, kind, nullptr);
-  advance(stream.model, slot.clock);
+check::CommandPtr mirror_marker(HookedCall& hooked, const GpuStream& stream, Kind kind) {
+  device::Submission submission = next_submission(hooked.call, stream.model);
+  check::CommandPtr marker = mirror_work(submission, kind, nullptr);
+  advance(stream.model, submission.clock);
   return marker;
 }
 
-void mirror_record(Visit& visit, device::Slot& slot, CUevent event) {
-  enqueue(slot, device::RecordWork{twin_of(visit, event, slot.stream.context)});
+void mirror_record(HookedCall& hooked, device::Submission& submission, CUevent event) {
+  enqueue(submission, device::RecordWork{twin_of(hooked, event, submission.stream.context)});
 }
 
-void mirror_wait(Visit& visit, device::Slot& slot, CUevent event) {
-  enqueue(slot, device::WaitWork{twin_of(visit, event, slot.stream.context)});
+void mirror_wait(HookedCall& hooked, device::Submission& submission, CUevent event) {
+  enqueue(submission, device::WaitWork{twin_of(hooked, event, submission.stream.context)});
 }
 
-void record_event(Visit& visit, CUevent event, CUstream stream) {
-  if (const std::optional<GpuStream> found = visit.stream(stream))
-    submit(visit.call, found->model, device::RecordWork{twin_of(visit, event, found->context.model)});
+void record_event(HookedCall& hooked, CUevent event, CUstream stream) {
+  if (const std::optional<GpuStream> found = hooked.stream(stream))
+    submit(hooked.call, found->model, device::RecordWork{twin_of(hooked, event, found->context.model)});
 }
 
-void wait_for_event(Visit& visit, CUstream stream, CUevent event) {
-  if (const std::optional<GpuStream> found = visit.stream(stream))
-    submit(visit.call, found->model, device::WaitWork{twin_of(visit, event, found->context.model)});
+void wait_for_event(HookedCall& hooked, CUstream stream, CUevent event) {
+  if (const std::optional<GpuStream> found = hooked.stream(stream))
+    submit(hooked.call, found->model, device::WaitWork{twin_of(hooked, event, found->context.model)});
 }
 
-void await_stream(Visit& visit, CUstream stream) {
-  if (const std::optional<GpuStream> found = visit.stream(stream))
-    await(visit, found->context, pending_work(visit.call, found->model));
+void await_stream(HookedCall& hooked, CUstream stream) {
+  if (const std::optional<GpuStream> found = hooked.stream(stream))
+    await(hooked, found->context, pending_work(hooked.call, found->model));
 }
 
-void await_events(Visit& visit, std::initializer_list<CUevent> events) {
-  order::Clock clock;
+void await_events(HookedCall& hooked, std::initializer_list<CUevent> events) {
+  check::StreamClock clock;
   GpuContext* owner = nullptr;
   for (CUevent handle : events) {
-    const auto event = visit.mirror.events.find(handle);
-    if (event == visit.mirror.events.end()) continue;
+    const auto event = hooked.mirror.events.find(handle);
+    if (event == hooked.mirror.events.end()) continue;
     clock.join(event->second->clock);
-    for (GpuContext& context : visit.mirror.all_contexts) {
+    for (GpuContext& context : hooked.mirror.all_contexts) {
       if (&context.model == &event->second->context) owner = &context;
     }
   }
-  if (owner != nullptr) await(visit, *owner, std::move(clock));
+  if (owner != nullptr) await(hooked, *owner, std::move(clock));
 }
 
-void await_context(Visit& visit, CUcontext context) {
-  if (GpuContext* found = visit.context(context)) await(visit, *found, found->model.all_work);
+void await_context(HookedCall& hooked, CUcontext context) {
+  if (GpuContext* found = hooked.context(context)) await(hooked, *found, found->model.all_work);
 }
 
-void wait_for_anything(Visit& visit, CUstream stream) {
-  const std::optional<GpuStream> found = visit.stream(stream);
-  device::Platform& platform = visit.call.platform;
-  if (found && platform.stream_check)
-    platform.stream_check->assume_waited(*mirror_marker(visit, *found, Kind::kValue), platform.executor->enqueued());
+void wait_for_anything(HookedCall& hooked, CUstream stream) {
+  const std::optional<GpuStream> found = hooked.stream(stream);
+  if (found && device::run_options().checks.stream)
+    device::notify(&device::Listener::may_have_waited, *mirror_marker(hooked, *found, Kind::kValue),
+                   device::executor().enqueued());
 }
 
-void signal_host(Visit& visit, CUstream stream) {
-  const std::optional<GpuStream> found = visit.stream(stream);
-  if (found && visit.call.platform.stream_check)
-    visit.call.platform.stream_check->assume_host_saw(*mirror_marker(visit, *found, Kind::kValue));
+void signal_host(HookedCall& hooked, CUstream stream) {
+  const std::optional<GpuStream> found = hooked.stream(stream);
+  if (found && device::run_options().checks.stream)
+    device::notify(&device::Listener::host_may_have_seen, *mirror_marker(hooked, *found, Kind::kValue));
 }
 
-void assume_synchronised(Visit& visit) {
-  device::Platform& platform = visit.call.platform;
-  if (!platform.stream_check || platform.executor->host_clock().covers(platform.executor->enqueued())) return;
-  check::Operation wait{.kind = Kind::kHostAccess};
-  platform.executor->stamp_host_action(wait);
-  wait.clock.join(platform.executor->enqueued());
-  platform.stream_check->assume_host_saw(wait);
+void assume_synchronised() {
+  if (!device::run_options().checks.stream || device::executor().host_clock().covers(device::executor().enqueued()))
+    return;
+  check::Command wait{.kind = Kind::kHostAccess};
+  device::executor().stamp_host_action(wait);
+  wait.clock.join(device::executor().enqueued());
+  device::notify(&device::Listener::host_may_have_seen, wait);
 }
 
-std::function<void()> announce_host_function(Visit& visit, CUstream stream) {
-  const std::optional<GpuStream> found = visit.stream(stream);
+std::function<void()> announce_host_function(HookedCall& hooked, CUstream stream) {
+  const std::optional<GpuStream> found = hooked.stream(stream);
   if (!found) return {};
-  return [clock = mirror_marker(visit, *found, Kind::kHostFunction)->clock, &mirror = visit.mirror] {
+  return [clock = mirror_marker(hooked, *found, Kind::kHostFunction)->clock, &mirror = hooked.mirror] {
     const std::scoped_lock lock(mirror.arrivals_mutex);
     if (!mirror.arrivals) mirror.arrivals.emplace();
     mirror.arrivals->join(clock);

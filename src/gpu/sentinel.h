@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gpu/buffer.h"
+#include "gpu/driver.h"
 
 namespace wg::gpu {
 

@@ -53,7 +53,7 @@ SlotPool::Class SlotPool::class_for(uint64_t size) const {
   return {true, round_up(size, std::max<uint64_t>(granule_, std::bit_floor(size) / 8))};
 }
 
-SlotPtr SlotPool::reuse(Class wanted, uint64_t size, const order::Clock& after, uint64_t least_rest) {
+SlotPtr SlotPool::reuse(Class wanted, uint64_t size, const check::StreamClock& after, uint64_t least_rest) {
   std::deque<SlotPtr>& free = idle_[wanted];
   auto best = free.end();
   auto slot = free.begin();
@@ -73,7 +73,7 @@ SlotPtr SlotPool::reuse(Class wanted, uint64_t size, const order::Clock& after, 
   return taken;
 }
 
-SlotPtr SlotPool::take(uint64_t size, const order::Clock& after, const order::Clock& done) {
+SlotPtr SlotPool::take(uint64_t size, const check::StreamClock& after, const check::StreamClock& done) {
   const Class wanted = class_for(size);
   SlotPtr slot = reuse(wanted, size, after, kRestInFrees);
   // What the program needed at its peak it will need again, so only what lies beyond that is held to the budget.
@@ -156,7 +156,7 @@ void SlotPool::withdraw(const SlotPtr& slot) {
   kept->arena.reset();
 }
 
-void SlotPool::trim(uint64_t keep, const order::Clock& done) {
+void SlotPool::trim(uint64_t keep, const check::StreamClock& done) {
   std::vector<SlotPtr> unused;
   for (const auto& [kind, slots] : idle_) {
     std::ranges::copy_if(slots, std::back_inserter(unused),

@@ -13,9 +13,9 @@
 #include <optional>
 #include <set>
 
+#include "check/stream/stream_clock.h"
 #include "gpu/driver.h"
 #include "memory/allocation.h"
-#include "order/clock.h"
 
 namespace wg::gpu {
 
@@ -34,7 +34,7 @@ struct Slot {
   uint64_t tenant = 0;     // counts the allocations that it has held
   uint64_t armed_for = 0;  // the size that its canaries are laid out for
   uint64_t freed_at = 0;
-  order::Clock busy;  // all work that may touch it
+  check::StreamClock busy;  // all work that may touch it
   std::shared_ptr<Arena> arena;
 
   Address base_for(uint64_t size) const;
@@ -48,13 +48,13 @@ class SlotPool {
   SlotPool(CUdevice device, uint64_t memory_bytes, std::optional<uint64_t> guard_budget);
 
   /// For work that comes after `after`, when all of `done` has run. Null if the device is out of memory.
-  SlotPtr take(uint64_t size, const order::Clock& after, const order::Clock& done);
+  SlotPtr take(uint64_t size, const check::StreamClock& after, const check::StreamClock& done);
   void give_back(const SlotPtr& slot, uint64_t size);
 
   /// Unmaps a free slot, which nothing is using.
   void withdraw(const SlotPtr& slot);
   /// Unmaps the oldest free slots whose work is all in `done`, until at most `keep` bytes are left in them.
-  void trim(uint64_t keep, const order::Clock& done);
+  void trim(uint64_t keep, const check::StreamClock& done);
   uint64_t idle_bytes() const { return idle_bytes_; }
 
   /// Lets another device use all slots, now and later.
@@ -65,7 +65,7 @@ class SlotPool {
 
   bool is_small(uint64_t size) const { return size + 2 * kAlignment <= granule_ / 2; }
   Class class_for(uint64_t size) const;
-  SlotPtr reuse(Class wanted, uint64_t size, const order::Clock& after, uint64_t least_rest);
+  SlotPtr reuse(Class wanted, uint64_t size, const check::StreamClock& after, uint64_t least_rest);
   SlotPtr make(Class wanted);
   SlotPtr map_slot(uint64_t bytes);
   void allow(const Slot& slot, CUdevice device) const;

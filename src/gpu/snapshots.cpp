@@ -2,7 +2,12 @@
 
 #include <algorithm>
 
-#include "device/platform.h"
+#include "device/model/architecture.h"
+#include "device/model/devices.h"
+#include "device/model/run.h"
+#include "gpu/hooked_call.h"
+#include "gpu/launch_request.h"
+#include "gpu/own_calls.h"
 #include "memory/storage.h"
 #include "snapshot/from_engine.h"
 #include "snapshot/gather.h"
@@ -17,7 +22,6 @@ constexpr uint64_t kDefaultSample = 1024;
 /// Up to this size, one word that holds the mark is no chance. In a larger buffer it takes two in a row.
 constexpr uint64_t kLargestSureBuffer = 1 << 20;
 constexpr size_t kMapAlignment = 64;
-constexpr int kCooperativeAttribute = 2, kClusterAttribute = 4;
 
 std::vector<snapshot::ByteRange> unwritten_ranges(const snapshot::Buffer& buffer) {
   constexpr uint64_t kWord = sizeof kUnwritten;
@@ -77,8 +81,8 @@ void add_shape(snapshot::Snapshot& snapshot, const LaunchRequest& request, CUfun
   snapshot.cooperative = request.cooperative;
   for (const CUlaunchAttribute& attribute : request.attributes) {
     const auto given = read_unaligned<Dim3>(&attribute.value);
-    if (attribute.id == kClusterAttribute && given.volume() != 0) cluster = given;
-    if (attribute.id == kCooperativeAttribute) snapshot.cooperative |= attribute.value.cooperative != 0;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && given.volume() != 0) cluster = given;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) snapshot.cooperative |= attribute.value.cooperative != 0;
   }
   snapshot.explicit_cluster = cluster.volume() != 0;
   if (snapshot.explicit_cluster) snapshot.cluster = cluster;
@@ -104,8 +108,9 @@ void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to, 
   if (maps != nullptr) maps->translate({to + skipped, buffer.size - skipped}, kMapAlignment);
 }
 
-snapshot::Snapshot take_snapshot(Visit& visit, GpuContext& context, const Suspect& launch, const LaunchRequest& request,
-                                 std::span<const uint8_t> parameters, const TensorMaps* maps) {
+snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const PendingLaunch& launch,
+                                 const LaunchRequest& request, std::span<const uint8_t> parameters,
+                                 const TensorMaps* maps) {
   const OwnCalls own(context.real);
   const GpuDevice& device = context.device;
   Image& image = *launch.kernel->image;
@@ -120,19 +125,19 @@ snapshot::Snapshot take_snapshot(Visit& visit, GpuContext& context, const Suspec
       .sm_count = static_cast<uint32_t>(device.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
       .stack_bytes = limit(CU_LIMIT_STACK_SIZE),
       .heap_bytes = limit(CU_LIMIT_MALLOC_HEAP_SIZE),
-      .ptx = image.units(device.architecture, launch.operation->stack),
+      .ptx = image.units(device.architecture, launch.command->stack),
       .kernel = launch.kernel->info.name,
-      .shape = launch.operation->launch.value_or(report::LaunchShape{}),
+      .shape = launch.command->launch.value_or(report::LaunchShape{}),
       .sample_blocks = kDefaultSample,
       .parameters = laid_out_for_engine(*launch.kernel, parameters),
-      .stack = launch.operation->stack.frames()};
-  if (const uint64_t asked = visit.call.platform.options.sample_blocks) snapshot.sample_blocks = asked;
+      .stack = launch.command->stack.frames()};
+  if (const uint64_t asked = device::run_options().sample_blocks) snapshot.sample_blocks = asked;
   CUfunction function = function_of(*launch.kernel, request.function);
   add_shape(snapshot, request, function);
   add_variables(snapshot, *image.linker(device.architecture), function);
   if (maps != nullptr) maps->translate(snapshot.parameters, sizeof(Address));
-  visit.call.hold_memory();
-  snapshot::gather(snapshot, visit.call.platform.memory,
+  hooked.call.hold_memory();
+  snapshot::gather(snapshot, device::address_space(),
                    [&](snapshot::Buffer& buffer, const memory::Allocation* allocation) {
                      download(context, buffer, buffer.bytes.get(), maps);
                      if (allocation != nullptr && buffer_of(*allocation)->slot)

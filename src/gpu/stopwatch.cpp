@@ -3,7 +3,8 @@
 #include <chrono>
 #include <utility>
 
-#include "device/activity_observer.h"
+#include "device/model/listener.h"
+#include "gpu/own_calls.h"
 
 namespace wg::gpu {
 namespace {
@@ -35,42 +36,27 @@ CUevent Stopwatch::new_event() {
   return event;
 }
 
-bool Stopwatch::time(Visit& visit, const GpuStream& stream, std::vector<OperationPtr> operations) {
-  Lap lap{nullptr, nullptr, std::move(operations)};
-  {
-    const OwnCalls own(stream.context.real);
-    lap.start = new_event();
-    lap.end = new_event();
-  }
-  visit.drive([&] { return WG_DRIVER(cuEventRecord)(lap.start, stream.real); });
-  const bool succeeded = visit.pass();
-  if (visit.drive([&] { return WG_DRIVER(cuEventRecord)(lap.end, stream.real); }) != CUDA_SUCCESS) return succeeded;
+void Stopwatch::add(Lap lap) {
   laps_.push_back(std::move(lap));
   if (laps_.size() % kLapsBetweenHarvests == 0) harvest();
-  return succeeded;
 }
 
 void Stopwatch::harvest() {
-  if (Mirror::instance().captures != 0) return;  // asking about an event would end some captures
+  if (captures_under_way != 0) return;  // asking about an event would end some captures
   for (; !laps_.empty(); laps_.pop_front()) {
     Lap& lap = laps_.front();
     const std::optional<int64_t> length = nanoseconds_between(lap.start, lap.end);
     const std::optional<int64_t> delay = length ? nanoseconds_between(anchor_, lap.start) : std::nullopt;
     if (!length || !delay) return;
     const int64_t start = anchor_time_ + *delay;
-    for (const OperationPtr& operation : lap.operations)
-      device::ActivityObserver::installed->timed(*operation, start, start + *length);
+    for (const check::CommandPtr& command : lap.commands)
+      device::notify(&device::Listener::timed, *command, start, start + *length);
     if (*delay > kFurthestFromAnchor) {
       std::swap(anchor_, lap.start);
       anchor_time_ = start;
     }
     spare_.insert(spare_.end(), {lap.start, lap.end});
   }
-}
-
-bool pass_timed(Visit& visit, const GpuStream& stream, std::vector<OperationPtr> operations) {
-  Stopwatch* stopwatch = stream.context.stopwatch.get();
-  return stopwatch != nullptr ? stopwatch->time(visit, stream, std::move(operations)) : visit.pass();
 }
 
 }  // namespace wg::gpu

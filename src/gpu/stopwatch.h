@@ -5,7 +5,8 @@
 #include <deque>
 #include <vector>
 
-#include "gpu/ordering.h"
+#include "check/stream/command.h"
+#include "gpu/driver.h"
 
 namespace wg::gpu {
 
@@ -14,17 +15,19 @@ class Stopwatch {
   /// Sets the GPU's clock against the host's, on a stream that is idle.
   explicit Stopwatch(CUstream idle);
 
-  /// Passes the program's call on. Each of `operations` gets the time of the whole.
-  bool time(Visit& visit, const GpuStream& stream, std::vector<OperationPtr> operations);
+  struct Lap {
+    CUevent start, end;
+    std::vector<check::CommandPtr> commands;  // each gets the time of the whole
+  };
+
+  /// Its events have yet to be recorded. The context must be current.
+  Lap new_lap(std::vector<check::CommandPtr> commands) { return {new_event(), new_event(), std::move(commands)}; }
+  /// Both have been recorded.
+  void add(Lap lap);
   /// Gives the timeline the times of what has run.
   void harvest();
 
  private:
-  struct Lap {
-    CUevent start, end;
-    std::vector<OperationPtr> operations;
-  };
-
   CUevent new_event();
 
   CUevent anchor_ = nullptr;
@@ -32,8 +35,5 @@ class Stopwatch {
   std::deque<Lap> laps_;
   std::vector<CUevent> spare_;
 };
-
-/// Passes the program's call on, and times it if there is a timeline. Returns whether it succeeded.
-bool pass_timed(Visit& visit, const GpuStream& stream, std::vector<OperationPtr> operations);
 
 }  // namespace wg::gpu

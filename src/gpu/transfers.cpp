@@ -1,11 +1,15 @@
 #include "gpu/transfers.h"
 
-#include "check/stream/stream_check.h"
-#include "device/activity_observer.h"
-#include "device/box.h"
-#include "device/platform.h"
+#include "device/memory/box.h"
+#include "device/memory/details.h"
+#include "device/model/call.h"
+#include "device/model/devices.h"
+#include "device/model/listener.h"
+#include "device/model/run.h"
+#include "device/model/work.h"
+#include "device/queue/submit.h"
 #include "gpu/buffer.h"
-#include "gpu/stopwatch.h"
+#include "gpu/hooked_call.h"
 
 namespace wg::gpu {
 namespace {
@@ -16,7 +20,7 @@ using device::Box;
 using device::Extent;
 using device::Place;
 using device::Residence;
-using Kind = check::Operation::Kind;
+using Kind = check::Command::Kind;
 
 Address base_of(CUmemorytype type, const void* host, CUdeviceptr device) {
   return type == CU_MEMORYTYPE_ARRAY ? 0 : type == CU_MEMORYTYPE_HOST ? reinterpret_cast<Address>(host) : device;
@@ -47,9 +51,9 @@ device::CopyWork slices_of(const Copy& copy) {
 }
 
 /// Memory that has no record may still be the driver's, as a graph's allocations are.
-Residence find_residence(device::Call& call, const Place& place, const Extent& extent) {
+Residence find_residence(const Place& place, const Extent& extent) {
   if (place.base == 0) return Residence::kDevice;
-  const Box box(call.platform.memory, place, extent);
+  const Box box(device::address_space(), place, extent);
   if (box.whole() != nullptr) return residence_of(box);
   unsigned type = 0;
   CUpointer_attribute wanted = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
@@ -61,20 +65,20 @@ Residence find_residence(device::Call& call, const Place& place, const Extent& e
 /// The sides of one call.
 class Sides {
  public:
-  explicit Sides(device::Slot& slot) : slot_(slot) { slot.call.hold_memory(); }
+  explicit Sides(device::Submission& submission) : submission_(submission) { submission.call.hold_memory(); }
 
   void add(const Place& place, const Extent& extent, Use use) {
     if (place.base == 0 || extent.empty()) return;
-    const Box box(slot_.call.platform.memory, place, extent);
+    const Box box(device::address_space(), place, extent);
     const std::optional<device::BoxFault> fault = box.fault();
     const memory::Allocation* allocation = fault ? fault->allocation : box.whole();
     if (allocation == nullptr) return;
-    const bool races = fault && fault->freed && device::freed_unordered(*allocation, slot_.clock);
+    const bool races = fault && fault->freed && device::freed_unordered(*allocation, submission_.clock);
     // The driver knows the bounds of the memory that it placed, and what lies beside it.
     if (fault && !races) {
       if (!buffer_of(*allocation)->slot) return;
-      const binary::HostStack stack = slot_.node_stack ? slot_.node_stack : slot_.call.stack();
-      slot_.call.platform.sink.finding(describe(*fault, slot_.call.name(), use, stack));
+      const binary::HostStack stack = submission_.node_stack ? submission_.node_stack : submission_.call.stack();
+      device::run_sink().finding(describe(*fault, submission_.call.name(), use, stack));
       valid = false;
       return;
     }
@@ -90,23 +94,24 @@ class Sides {
   }
 
   template <class Work>
-  OperationPtr mirror(Kind kind, const Work& shown) {
-    tell_observer(slot_, shown);
-    return mirror_work(slot_, kind, nullptr, reaches);
+  check::CommandPtr mirror(Kind kind, const Work& shown) {
+    announce(submission_, shown);
+    return mirror_work(submission_, kind, nullptr, reaches);
   }
 
   bool valid = true;
   std::vector<check::Reach> reaches;
 
  private:
-  device::Slot& slot_;
+  device::Submission& submission_;
 };
 
 /// `known` is what the host has then waited for, if it waits.
-void run(Visit& visit, const GpuStream& stream, device::Slot& slot, OperationPtr operation, const order::Clock& known) {
-  advance(stream.model, slot.clock);
-  if (!pass_timed(visit, stream, {std::move(operation)})) visit.fail();
-  if (slot.host_waits) visit.learn(stream.context, known);
+void run(HookedCall& hooked, const GpuStream& stream, device::Submission& submission, check::CommandPtr command,
+         const check::StreamClock& known) {
+  advance(stream.model, submission.clock);
+  if (!hooked.pass_timed(stream, {std::move(command)})) hooked.fail();
+  if (submission.host_waits) hooked.learn(stream.context, known);
 }
 
 }  // namespace
@@ -125,50 +130,50 @@ device::FillWork fill_work(const CUDA_MEMSET_NODE_PARAMS& fill) {
           fill.elementSize};
 }
 
-void copy(Visit& visit, std::span<const device::CopyWork> copies, std::optional<CUstream> stream) {
-  const std::optional<GpuStream> found = visit.stream(stream.value_or(nullptr));
+void copy(HookedCall& hooked, std::span<const device::CopyWork> copies, std::optional<CUstream> stream) {
+  const std::optional<GpuStream> found = hooked.stream(stream.value_or(nullptr));
   if (!found || copies.empty() || (copies.size() == 1 && copies[0].extent.empty())) return;
-  device::Slot slot = next_slot(visit.call, found->model);
-  const order::Clock before = slot.clock;
-  Sides sides(slot);
+  device::Submission submission = next_submission(hooked.call, found->model);
+  const check::StreamClock before = submission.clock;
+  Sides sides(submission);
   for (const device::CopyWork& work : copies) sides.add(work);
-  if (!sides.valid) return visit.answer(CUDA_ERROR_INVALID_VALUE);
+  if (!sides.valid) return hooked.answer(CUDA_ERROR_INVALID_VALUE);
   const auto& [to, from, extent] = copies.front();
   const bool waits_for_copy =
-      plan_copy(slot, find_residence(visit.call, to, extent), find_residence(visit.call, from, extent),
+      plan_copy(submission, find_residence(to, extent), find_residence(from, extent),
                 extent.width * extent.height * extent.depth, stream ? Blocking::kAsynchronous : Blocking::kSynchronous);
-  OperationPtr operation = sides.mirror(Kind::kCopy, copies.front());
-  run(visit, *found, slot, std::move(operation), waits_for_copy ? slot.clock : before);
+  check::CommandPtr command = sides.mirror(Kind::kCopy, copies.front());
+  run(hooked, *found, submission, std::move(command), waits_for_copy ? submission.clock : before);
 }
 
-void copy_between(Visit& visit, const device::CopyWork& work) {
+void copy_between(HookedCall& hooked, const device::CopyWork& work) {
   // Taking it to order everything excuses more than it does, and never less.
-  assume_synchronised(visit);
-  copy(visit, {&work, 1}, CUstream{});
-  assume_synchronised(visit);
+  assume_synchronised();
+  copy(hooked, {&work, 1}, CUstream{});
+  assume_synchronised();
 }
 
-void fill(Visit& visit, const device::FillWork& work, std::optional<CUstream> stream) {
-  const std::optional<GpuStream> found = visit.stream(stream.value_or(nullptr));
+void fill(HookedCall& hooked, const device::FillWork& work, std::optional<CUstream> stream) {
+  const std::optional<GpuStream> found = hooked.stream(stream.value_or(nullptr));
   if (!found || work.extent.empty()) return;
-  device::Slot slot = next_slot(visit.call, found->model);
-  Sides sides(slot);
+  device::Submission submission = next_submission(hooked.call, found->model);
+  Sides sides(submission);
   sides.add(work.to, work.extent, Use::kWrite);
-  if (!sides.valid) return visit.answer(CUDA_ERROR_INVALID_VALUE);
-  slot.host_waits = !stream && find_residence(visit.call, work.to, work.extent) != Residence::kDevice;
-  slot.returns_early = !stream && !slot.host_waits;
-  OperationPtr operation = sides.mirror(Kind::kFill, work);
-  run(visit, *found, slot, std::move(operation), slot.clock);
+  if (!sides.valid) return hooked.answer(CUDA_ERROR_INVALID_VALUE);
+  submission.host_waits = !stream && find_residence(work.to, work.extent) != Residence::kDevice;
+  submission.returns_early = !stream && !submission.host_waits;
+  check::CommandPtr command = sides.mirror(Kind::kFill, work);
+  run(hooked, *found, submission, std::move(command), submission.clock);
 }
 
-OperationPtr mirror_copy(device::Slot& slot, const device::CopyWork& work) {
-  Sides sides(slot);
+check::CommandPtr mirror_copy(device::Submission& submission, const device::CopyWork& work) {
+  Sides sides(submission);
   sides.add(work);
   return sides.mirror(Kind::kCopy, work);
 }
 
-OperationPtr mirror_fill(device::Slot& slot, const device::FillWork& work) {
-  Sides sides(slot);
+check::CommandPtr mirror_fill(device::Submission& submission, const device::FillWork& work) {
+  Sides sides(submission);
   sides.add(work.to, work.extent, Use::kWrite);
   return sides.mirror(Kind::kFill, work);
 }

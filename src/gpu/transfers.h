@@ -3,7 +3,10 @@
 
 #include <span>
 
-#include "device/transfer.h"
+#include "device/model/work.h"
+#include "device/queue/transfer.h"
+#include "gpu/driver.h"
+#include "gpu/hooked_call.h"
 #include "gpu/ordering.h"
 
 namespace wg::gpu {
@@ -18,14 +21,14 @@ device::FillWork fill_work(const CUDA_MEMSET_NODE_PARAMS& fill);
 
 // These answer the call, or pass it on. A synchronous call has no stream.
 
-void copy(Visit& visit, std::span<const device::CopyWork> copies, std::optional<CUstream> stream);
+void copy(HookedCall& hooked, std::span<const device::CopyWork> copies, std::optional<CUstream> stream);
 /// cuMemcpyPeer, which is ordered with the default streams of both contexts too.
-void copy_between(Visit& visit, const device::CopyWork& work);
-void fill(Visit& visit, const device::FillWork& work, std::optional<CUstream> stream);
+void copy_between(HookedCall& hooked, const device::CopyWork& work);
+void fill(HookedCall& hooked, const device::FillWork& work, std::optional<CUstream> stream);
 
 // For the nodes of a graph. A range that is out of bounds or freed is reported.
 
-OperationPtr mirror_copy(device::Slot& slot, const device::CopyWork& work);
-OperationPtr mirror_fill(device::Slot& slot, const device::FillWork& work);
+check::CommandPtr mirror_copy(device::Submission& submission, const device::CopyWork& work);
+check::CommandPtr mirror_fill(device::Submission& submission, const device::FillWork& work);
 
 }  // namespace wg::gpu

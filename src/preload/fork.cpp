@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "device/process_life.h"
+#include "device/model/process_life.h"
 #include "preload/hook.h"
 
 namespace wg::preload {

@@ -38,12 +38,12 @@ struct Attributes {
   const void* message;
 };
 
-using Slot = void (*)();
+using Callback = void (*)();
 
 /// NvtxExportTableCallbacks.
 struct Callbacks {
   size_t size;
-  int (*module_table)(int module, Slot*** table, unsigned* slots);
+  int (*module_table)(int module, Callback*** table, unsigned* count);
 };
 
 constexpr uint32_t kCallbacksTable = 1;
@@ -164,47 +164,47 @@ auto global(Arguments... arguments) {
 }
 
 template <class Function>
-Slot slot(Function* function) {
-  return reinterpret_cast<Slot>(function);
+Callback as_callback(Function* function) {
+  return reinterpret_cast<Callback>(function);
 }
 
-/// NVTX makes the slots that are left alone do nothing.
-void fill(const Callbacks& callbacks, int module, const std::map<unsigned, Slot>& functions) {
-  Slot** table = nullptr;
-  unsigned slots = 0;
-  if (callbacks.module_table(module, &table, &slots) == 0) return;
+/// NVTX makes the count that are left alone do nothing.
+void fill(const Callbacks& callbacks, int module, const std::map<unsigned, Callback>& functions) {
+  Callback** table = nullptr;
+  unsigned count = 0;
+  if (callbacks.module_table(module, &table, &count) == 0) return;
   for (const auto& [number, function] : functions) {
-    if (number < slots && table[number] != nullptr) *table[number] = function;
+    if (number < count && table[number] != nullptr) *table[number] = function;
   }
 }
 
 void fill_tables(const Callbacks& callbacks) {
   fill(callbacks, kCoreModule,
-       {{1, slot(global<mark_in<Attributes>, const Attributes*>)},
-        {2, slot(global<mark_in<char>, const char*>)},
-        {3, slot(global<mark_in<wchar_t>, const wchar_t*>)},
-        {4, slot(global<start_in<Attributes>, const Attributes*>)},
-        {5, slot(global<start_in<char>, const char*>)},
-        {6, slot(global<start_in<wchar_t>, const wchar_t*>)},
-        {7, slot(global<end_in, uint64_t>)},
-        {8, slot(global<push_in<Attributes>, const Attributes*>)},
-        {9, slot(global<push_in<char>, const char*>)},
-        {10, slot(global<push_in<wchar_t>, const wchar_t*>)},
-        {11, slot(+[] { return pop_in(nullptr); })},
-        {14, slot(name_thread<char>)},
-        {15, slot(name_thread<wchar_t>)}});
+       {{1, as_callback(global<mark_in<Attributes>, const Attributes*>)},
+        {2, as_callback(global<mark_in<char>, const char*>)},
+        {3, as_callback(global<mark_in<wchar_t>, const wchar_t*>)},
+        {4, as_callback(global<start_in<Attributes>, const Attributes*>)},
+        {5, as_callback(global<start_in<char>, const char*>)},
+        {6, as_callback(global<start_in<wchar_t>, const wchar_t*>)},
+        {7, as_callback(global<end_in, uint64_t>)},
+        {8, as_callback(global<push_in<Attributes>, const Attributes*>)},
+        {9, as_callback(global<push_in<char>, const char*>)},
+        {10, as_callback(global<push_in<wchar_t>, const wchar_t*>)},
+        {11, as_callback(+[] { return pop_in(nullptr); })},
+        {14, as_callback(name_thread<char>)},
+        {15, as_callback(name_thread<wchar_t>)}});
   fill(callbacks, kDomainModule,
-       {{1, slot(mark_in<Attributes>)},
-        {2, slot(start_in<Attributes>)},
-        {3, slot(end_in)},
-        {4, slot(push_in<Attributes>)},
-        {5, slot(pop_in)},
-        {10, slot(register_string<char>)},
-        {11, slot(register_string<wchar_t>)},
-        {12, slot(intern<char>)},
-        {13, slot(intern<wchar_t>)}});
-  fill(callbacks, kRuntimeModule, {{3, slot(name_stream<char>)}, {4, slot(name_stream<wchar_t>)}});
-  fill(callbacks, kDriverModule, {{5, slot(name_stream<char>)}, {6, slot(name_stream<wchar_t>)}});
+       {{1, as_callback(mark_in<Attributes>)},
+        {2, as_callback(start_in<Attributes>)},
+        {3, as_callback(end_in)},
+        {4, as_callback(push_in<Attributes>)},
+        {5, as_callback(pop_in)},
+        {10, as_callback(register_string<char>)},
+        {11, as_callback(register_string<wchar_t>)},
+        {12, as_callback(intern<char>)},
+        {13, as_callback(intern<wchar_t>)}});
+  fill(callbacks, kRuntimeModule, {{3, as_callback(name_stream<char>)}, {4, as_callback(name_stream<wchar_t>)}});
+  fill(callbacks, kDriverModule, {{5, as_callback(name_stream<char>)}, {6, as_callback(name_stream<wchar_t>)}});
 }
 
 }  // namespace

@@ -3,8 +3,10 @@
 
 #include <cstdio>
 
-#include "device/debugger_hooks.h"
-#include "device/platform.h"
+#include "device/host/life_cycle.h"
+#include "device/model/debugger_hooks.h"
+#include "device/model/devices.h"
+#include "device/model/run.h"
 #include "engine/observer.h"
 #include "preload/hook.h"
 #include "snapshot/file.h"
@@ -33,15 +35,16 @@ class PlainLaunch final : public device::DebuggedLaunch {
   Launch launch_;
 };
 
-void replay(device::Platform& platform, const char* path) {
-  snapshot::Snapshot snapshot = snapshot::read_capture(path, snapshot::Contents::kKeep);
+void replay(const char* path) {
+  snapshot::Snapshot snapshot = snapshot::read_snapshot(path, snapshot::Contents::kKeep);
   device::DebuggerHooks* debugger = device::DebuggerHooks::installed;
   if (debugger != nullptr) snapshot.sample_blocks = 0;  // the user may want any block
-  snapshot::Stage stage(platform.options, platform.memory, platform.sink);
+  snapshot::Stage stage(device::run_options(), device::address_space(), device::run_sink());
   const engine::LaunchSpec spec = stage.set_up(snapshot);
   const std::string name = bare_function_name(spec.kernel->info().plain_name);
   const bool sampled = spec.sampled_clusters != 0;
-  if (sampled) platform.sink.skipped(snapshot::sample_text(name, snapshot::running_blocks(spec), spec.grid.volume()));
+  if (sampled)
+    device::run_sink().skipped(snapshot::sample_text(name, snapshot::running_blocks(spec), spec.grid.volume()));
 
   const auto observe = [&](const engine::LaunchSpec& again, check::FindingHook on_finding) {
     return stage.checks.observe(again, {}, std::move(on_finding));
@@ -52,7 +55,7 @@ void replay(device::Platform& platform, const char* path) {
   while (state == Launch::State::kRunning) state = launch->run();
   if (state == Launch::State::kStalled) {
     if (launch->latest().polls_host_memory() || (sampled && launch->latest().polls_global_memory())) {
-      platform.sink.skipped(
+      device::run_sink().skipped(
           fmt::format("`{}` stopped where it waits for the host, or for blocks that did not run", name));
     } else {
       launch->declare_deadlock();
@@ -70,13 +73,14 @@ void replay(device::Platform& platform, const char* path) {
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 WG_EXPORT int warpgrindReplay(const char* path) {
-  wg::device::Platform& platform = wg::device::Platform::instance();
+  wg::device::start();
   try {
-    wg::preload::replay(platform, path);
+    wg::preload::replay(path);
   } catch (const std::bad_alloc&) {
-    platform.sink.gap({.message = "the capture needs more memory than this machine has" + wg::limits_behind(ENOMEM)});
+    wg::device::run_sink().gap(
+        {.message = "the capture needs more memory than this machine has" + wg::limits_behind(ENOMEM)});
   } catch (const std::exception& error) {
-    platform.sink.gap({.message = fmt::format("the capture cannot be run: {}", error.what())});
+    wg::device::run_sink().gap({.message = fmt::format("the capture cannot be run: {}", error.what())});
   }
   return 0;
 }

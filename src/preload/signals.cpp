@@ -9,8 +9,8 @@
 #include <cerrno>
 #include <csignal>
 
-#include "device/host_watch.h"
-#include "device/platform.h"
+#include "device/host/host_watch.h"
+#include "device/model/process_life.h"
 #include "preload/hook.h"
 
 namespace wg::preload {
@@ -49,9 +49,8 @@ void pass_on(int number, siginfo_t* info, void* context) {
 
 void handle(int number, siginfo_t* info, void* context) {
   const int saved_errno = errno;
-  device::Platform* platform = device::Platform::if_running();
-  const bool handled = platform != nullptr && (number == SIGSEGV ? platform->host_watch->handle_fault(*info, context)
-                                                                 : platform->host_watch->handle_trap(context));
+  const bool handled = device::is_running() && (number == SIGSEGV ? device::host_watch().handle_fault(*info, context)
+                                                                  : device::host_watch().handle_trap(context));
   errno = saved_errno;
   if (!handled) pass_on(number, info, context);
 }

@@ -1,11 +1,12 @@
 // The library's start and end in a process. Most processes that load it never use CUDA, so it does little until then.
 #include <cstdlib>
+#include <exception>
 #include <utility>
 #include <vector>
 
-#include <exception>
 #include "debugger/agent.h"
-#include "device/platform.h"
+#include "device/host/life_cycle.h"
+#include "device/model/process_life.h"
 #include "preload/compilers/interpose.h"
 #include "preload/hook.h"
 #include "preload/libraries/redirect.h"
@@ -37,8 +38,7 @@ void redirect(const LoadedObject& object) {
 
 void finish(int status, void* /*unused*/) {
   send_gaps();
-  device::Platform* platform = device::Platform::if_running();
-  if (platform != nullptr) platform->shut_down(status & 0xff);
+  if (device::is_running()) device::shut_down(status & 0xff);
   timeline::flush_observations();
   report::close_process_sink();
 }
@@ -46,10 +46,10 @@ void finish(int status, void* /*unused*/) {
 // This runs before every other constructor, the C library's included, so there is no environment yet. It also makes
 // `finish` the last thing that exit calls, after all destructors.
 __attribute__((constructor)) void start() {
-  device::Platform::on_start = [] {
+  device::on_start = [] {
     install_fault_handlers();
     debugger::attach();
-    timeline::observe_platform();
+    timeline::observe_devices();
   };
   on_exit(finish, nullptr);
   std::set_terminate(report::abandon_process);  // of our own C++ library, which the program does not share

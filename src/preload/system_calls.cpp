@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "device/host_watch.h"
-#include "device/platform.h"
+#include "device/host/host_watch.h"
+#include "device/model/process_life.h"
 #include "preload/hook.h"
 
 namespace wg::preload {
@@ -23,8 +23,7 @@ constexpr bool kFills = true, kDrains = false;  // what the call does to the buf
 
 device::HostWatch* watch_of(const void* buffer) {
   if (!memory::AddressSpace::is_device_address(reinterpret_cast<uintptr_t>(buffer))) return nullptr;
-  device::Platform* platform = device::Platform::if_running();
-  return platform != nullptr ? platform->host_watch.get() : nullptr;
+  return device::is_running() ? &device::host_watch() : nullptr;
 }
 
 void note(const void* buffer, uint64_t bytes, bool written) {
@@ -45,7 +44,7 @@ auto with_buffer(const void* buffer, bool written, Call call, size_t element_byt
 
 template <class Call>
 ssize_t with_buffers(const iovec* vector, size_t count, bool written, Call call) {
-  if (device::Platform::if_running() == nullptr || vector == nullptr || count > IOV_MAX) return call(vector);
+  if (!device::is_running() || vector == nullptr || count > IOV_MAX) return call(vector);
   const std::span buffers(vector, count);
   if (std::ranges::none_of(buffers, [](const iovec& buffer) { return watch_of(buffer.iov_base); })) return call(vector);
   std::vector<iovec> views(buffers.begin(), buffers.end());

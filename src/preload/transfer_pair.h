@@ -4,7 +4,11 @@
 #include <type_traits>
 #include <utility>
 
-#include "device/transfer.h"
+#include "device/model/call.h"
+#include "device/model/handles.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/transfer.h"
 
 namespace wg::preload {
 

@@ -103,7 +103,7 @@ FileDescriptor open_regular(const std::string& path) {
 
 }  // namespace
 
-bool is_capture(const std::string& path) {
+bool is_snapshot_file(const std::string& path) {
   if (path.ends_with(".wgc")) return true;
   try {
     return FrameReader(open_regular(path)).read_raw(kMagic.size()).find("WGC\r\n\x1a") == 1;
@@ -145,7 +145,7 @@ void publish_draft(const std::string& draft, const std::string& path, FunctionRe
   throw InputError(fmt::format("cannot write the capture {}: {}", path, error.what()));
 }
 
-Snapshot read_capture(const std::string& path, Contents contents) try {
+Snapshot read_snapshot(const std::string& path, Contents contents) try {
   FrameReader reader(open_regular(path));
   auto [snapshot, ptx_sizes] = read_head(reader);
   const bool keeps = contents == Contents::kKeep;

@@ -9,7 +9,7 @@
 namespace wg::snapshot {
 
 /// Whether the file is meant for a capture, by its first bytes or its name. It may still be damaged. Never throws.
-bool is_capture(const std::string& path);
+bool is_snapshot_file(const std::string& path);
 
 /// Writes it to a new file beside `path`, and returns that one's name.
 std::string write_draft(const Snapshot& snapshot, const std::string& path);
@@ -18,6 +18,6 @@ void publish_draft(const std::string& draft, const std::string& path, FunctionRe
 
 enum class Contents : uint8_t { kVerify, kKeep };
 /// With kVerify the PTX and the buffers' bytes are read through, and left out.
-Snapshot read_capture(const std::string& path, Contents contents);
+Snapshot read_snapshot(const std::string& path, Contents contents);
 
 }  // namespace wg::snapshot

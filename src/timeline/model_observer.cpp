@@ -10,14 +10,21 @@
 #include <unordered_set>
 #include <utility>
 
-#include "check/stream/stream_check.h"
-#include "device/activity_observer.h"
-#include "device/box.h"
-#include "device/context.h"
-#include "device/library.h"
-#include "device/library_work.h"
-#include "device/platform.h"
-#include "device/tasks.h"
+#include "device/code/library.h"
+#include "device/memory/box.h"
+#include "device/memory/operand.h"
+#include "device/memory/routine.h"
+#include "device/model/call.h"
+#include "device/model/devices.h"
+#include "device/model/handles.h"
+#include "device/model/host_thread.h"
+#include "device/model/listener.h"
+#include "device/model/lock.h"
+#include "device/model/process_life.h"
+#include "device/model/run.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/executor.h"
 #include "engine/line_counters.h"
 #include "support/error.h"
 #include "support/printable.h"
@@ -32,7 +39,7 @@ namespace {
 using activity::Id;
 using Kind = activity::Operation::Kind;
 using Reason = activity::Order::Reason;
-using WorkKind = check::Operation::Kind;
+using WorkKind = check::Command::Kind;
 
 constexpr size_t kMostHostActions = 1 << 16;
 
@@ -43,8 +50,9 @@ struct OpenCall {
   bool waited = false;
 };
 thread_local OpenCall open_call;
+bool observes = false;
 
-Id id_of(const check::Operation& operation) { return operation.sequence * 2; }
+Id id_of(const check::Command& command) { return command.sequence * 2; }
 Id lane_id_of(const check::StreamLabel& stream) { return stream.id * 2; }
 
 activity::Lane lane_of(const check::StreamLabel& stream) {
@@ -83,9 +91,9 @@ report::Frame source_of(const engine::Kernel& kernel) {
   return {.file = map.strings[first.file], .line = static_cast<int>(first.line)};
 }
 
-class ModelObserver final : public device::ActivityObserver {
+class ModelObserver final : public device::Listener {
  public:
-  ModelObserver(device::Platform& platform, activity::Wanted wanted) : platform_(platform), wanted_(wanted) {}
+  explicit ModelObserver(activity::Wanted wanted) : wanted_(wanted) {}
 
   void call_began() override {
     open_call = {.start = Recorder::now()};
@@ -107,7 +115,7 @@ class ModelObserver final : public device::ActivityObserver {
     ended.waited ? recorder_.flush() : recorder_.flush_if_due();
   }
 
-  void host_waited(device::Call& call, const order::Clock& clock) override {
+  void host_waited(device::Call& call, const check::StreamClock& clock) override {
     if (!wanted_.timeline) return;
     const std::vector<const Frontier::Entry*> awaited = frontier_.last_in(clock, {});
     if (awaited.empty() && std::string_view(call.name()).ends_with("Query")) return;
@@ -118,101 +126,101 @@ class ModelObserver final : public device::ActivityObserver {
   }
 
   /// These are many, and only shown if they race.
-  void host_acted(const check::Operation& operation) override {
+  void host_acted(const check::Command& command) override {
     if (!wanted_.timeline) return;
     if (host_actions_.size() == kMostHostActions) host_actions_.erase(host_actions_.begin());
-    const bool is_call = operation.kind == WorkKind::kFree && open_call.start != 0;
-    host_actions_[operation.sequence] = {Recorder::now(), recorder_.this_thread(), is_call ? this_call() : 0};
+    const bool is_call = command.kind == WorkKind::kFree && open_call.start != 0;
+    host_actions_[command.sequence] = {Recorder::now(), recorder_.this_thread(), is_call ? this_call() : 0};
   }
 
-  void describe(device::Slot& slot, const device::KernelWork& work) override {
+  void describe(device::Submission& submission, const device::KernelWork& work) override {
     if (!wanted_.timeline && !wanted_.launches) return;
-    slot.call.hold_memory();
+    submission.call.hold_memory();
     next_.kernel = kernel_id(work);
-    next_.details = describe_arguments(work.kernel->info(), work.parameters, platform_.memory);
+    next_.details = describe_arguments(work.kernel->info(), work.parameters, device::address_space());
   }
 
-  void describe(device::Slot& slot, const device::ForeignLaunch& work) override {
+  void describe(device::Submission& submission, const device::ForeignLaunch& work) override {
     if (!wanted_.timeline && !wanted_.launches) return;
-    slot.call.hold_memory();
+    submission.call.hold_memory();
     if (foreign_kernels_.insert(work.kernel_id).second)
       recorder_.add(activity::Kernel{work.kernel_id, work.kernel.plain_name, work.binary});
     next_.kernel = work.kernel_id;
-    next_.details = describe_arguments(work.kernel, work.parameters, platform_.memory);
+    next_.details = describe_arguments(work.kernel, work.parameters, device::address_space());
   }
 
-  void describe(device::Slot& slot, const device::CopyWork& work) override {
+  void describe(device::Submission& submission, const device::CopyWork& work) override {
     if (!wanted_.timeline) return;
-    slot.call.hold_memory();
+    submission.call.hold_memory();
     const auto side = [&](const device::Place& place) {
-      return device::Box(platform_.memory, place, work.extent).on_host() ? "host" : "device";
+      return device::Box(device::address_space(), place, work.extent).on_host() ? "host" : "device";
     };
     next_.name = fmt::format("copy {} to {}", side(work.from), side(work.to));
     next_.details = {{"size", size_of(work.extent)},
-                     {"from", describe_address(work.from.first(), platform_.memory)},
-                     {"to", describe_address(work.to.first(), platform_.memory)}};
+                     {"from", describe_address(work.from.first(), device::address_space())},
+                     {"to", describe_address(work.to.first(), device::address_space())}};
   }
 
-  void describe(device::Slot& slot, const device::FillWork& work) override {
+  void describe(device::Submission& submission, const device::FillWork& work) override {
     if (!wanted_.timeline) return;
-    slot.call.hold_memory();
+    submission.call.hold_memory();
     next_.name = "memset";
     next_.details = {{"size", size_of(work.extent)},
                      {"value", fmt::format("{:#x}", work.value)},
-                     {"to", describe_address(work.to.first(), platform_.memory)}};
+                     {"to", describe_address(work.to.first(), device::address_space())}};
   }
 
-  void describe(device::Slot& slot, const device::LibraryWork& work) override {
+  void describe(device::Submission& submission, const device::RoutineWork& work) override {
     if (!wanted_.timeline) return;
-    slot.call.hold_memory();
+    submission.call.hold_memory();
     for (const device::Operand& operand : work.routine->operands) {
       next_.details.push_back({operand.name, fmt::format("{} {}", operand.writes() ? "writes" : "reads",
-                                                         describe_address(operand.base, platform_.memory))});
+                                                         describe_address(operand.base, device::address_space()))});
     }
   }
 
-  void describe(device::Slot& /*slot*/, const device::RecordWork& /*work*/) override { this_call(); }
+  void describe(device::Submission& /*submission*/, const device::RecordWork& /*work*/) override { this_call(); }
 
-  void describe(device::Slot& slot, const device::WaitWork& work) override {
+  void describe(device::Submission& submission, const device::WaitWork& work) override {
     if (!wanted_.timeline) return;
-    std::vector<EventWait>& waits = waits_[slot.stream.label->id];
+    std::vector<EventWait>& waits = waits_[submission.stream.label->id];
     std::erase_if(waits, [&](const EventWait& old) { return host_clock().covers(old.clock); });
     waits.push_back({work.event->clock, this_call()});
   }
 
-  void enqueued(const check::Operation& operation) override {
+  void enqueued(const check::Command& command) override {
     activity::Operation shown = std::exchange(next_, {});
-    if (!is_shown(operation)) return;
-    shown.id = id_of(operation);
-    shown.kind = kind_of(operation.kind);
-    shown.lane = recorder_.add_once(lane_of(*operation.stream));
-    if (operation.kind == WorkKind::kHostFunction) shown.name = "host function";
-    if (shown.name.empty() && shown.kernel == 0) shown.name = operation.call;
-    shown.launch = operation.launch.value_or(report::LaunchShape{});
+    if (!is_shown(command)) return;
+    shown.id = id_of(command);
+    shown.kind = kind_of(command.kind);
+    shown.lane = recorder_.add_once(lane_of(*command.stream));
+    if (command.kind == WorkKind::kHostFunction) shown.name = "host function";
+    if (shown.name.empty() && shown.kernel == 0) shown.name = command.call;
+    shown.launch = command.launch.value_or(report::LaunchShape{});
     shown.call = this_call();
-    shown.stack = recorder_.add_once(operation.stack);
-    shown.node_stack = recorder_.add_once(operation.node_stack);
+    shown.stack = recorder_.add_once(command.stack);
+    shown.node_stack = recorder_.add_once(command.node_stack);
     recorder_.add(std::move(shown));
-    if (wanted_.timeline) add_orders(operation);
+    if (wanted_.timeline) add_orders(command);
   }
 
-  void started(const check::Operation& operation) override {
-    if (!is_shown(operation)) return;
-    recorder_.add(activity::Started{id_of(operation), Recorder::now()});
+  void started(const check::Command& command) override {
+    if (!is_shown(command)) return;
+    recorder_.add(activity::Started{id_of(command), Recorder::now()});
     // A launch is listed before its findings, and even if it never ends.
-    wanted_.launches&& operation.kind == WorkKind::kKernel ? recorder_.flush() : recorder_.flush_if_due();
+    wanted_.launches&& command.kind == WorkKind::kKernel ? recorder_.flush() : recorder_.flush_if_due();
   }
 
-  void ended(const check::Operation& operation) override {
-    if (!is_shown(operation)) return;
-    recorder_.add(activity::Ended{id_of(operation), Recorder::now()});
+  void ended(const check::Command& command) override {
+    if (!is_shown(command)) return;
+    recorder_.add(activity::Ended{id_of(command), Recorder::now()});
     recorder_.flush_if_due();
   }
 
-  void timed(const check::Operation& operation, int64_t start, int64_t end) override {
-    if (!is_shown(operation)) return;
-    recorder_.add(activity::Started{id_of(operation), start});
-    recorder_.add(activity::Ended{id_of(operation), end});
+  void timed(const check::Command& command, int64_t start, int64_t end) override {
+    if (!is_shown(command)) return;
+    recorder_.add(activity::Started{id_of(command), start});
+    recorder_.add(activity::Ended{id_of(command), end});
   }
 
   void loaded(const std::vector<std::string>& units) override {
@@ -230,14 +238,15 @@ class ModelObserver final : public device::ActivityObserver {
     recorder_.flush_if_due();
   }
 
-  void raced(const check::Operation& one, const check::Operation& other, const report::Finding& finding) {
+  void raced(const check::Command& one, const check::Command& other, const report::Finding& finding) override {
+    if (!wanted_.timeline) return;
     recorder_.add(activity::Race{side_of_race(one), side_of_race(other), activity::identity_of(finding)});
     recorder_.flush_if_due();
   }
 
  private:
   struct EventWait {
-    order::Clock clock;
+    check::StreamClock clock;
     Id call = 0;
   };
   struct HostAction {
@@ -249,11 +258,11 @@ class ModelObserver final : public device::ActivityObserver {
     Id id = 0;
   };
 
-  const order::Clock& host_clock() const { return platform_.executor->host_clock(); }
+  const check::StreamClock& host_clock() const { return device::executor().host_clock(); }
 
-  bool is_shown(const check::Operation& operation) const {
-    if (!wanted_.timeline) return wanted_.launches && operation.kind == WorkKind::kKernel;
-    return operation.stream && operation.kind != WorkKind::kMarker;
+  bool is_shown(const check::Command& command) const {
+    if (!wanted_.timeline) return wanted_.launches && command.kind == WorkKind::kKernel;
+    return command.stream && command.kind != WorkKind::kMarker;
   }
 
   Id this_call() {
@@ -270,15 +279,15 @@ class ModelObserver final : public device::ActivityObserver {
     return known.id;
   }
 
-  void add_orders(const check::Operation& operation) {
-    Frontier::Entry own{.id = id_of(operation),
-                        .lane = lane_id_of(*operation.stream),
-                        .stamp = operation.stamp,
-                        .clock = operation.clock,
-                        .legacy = operation.stream->kind == check::StreamLabel::Kind::kLegacy,
-                        .graph_launch = operation.graph_launch};
-    const auto waits = waits_.extract(operation.stream->id);
-    for (const Frontier::Entry* before : frontier_.last_in(operation.clock, host_clock())) {
+  void add_orders(const check::Command& command) {
+    Frontier::Entry own{.id = id_of(command),
+                        .lane = lane_id_of(*command.stream),
+                        .stamp = command.stamp,
+                        .clock = command.clock,
+                        .legacy = command.stream->kind == check::StreamLabel::Kind::kLegacy,
+                        .graph_launch = command.graph_launch};
+    const auto waits = waits_.extract(command.stream->id);
+    for (const Frontier::Entry* before : frontier_.last_in(command.clock, host_clock())) {
       activity::Order order{before->id, own.id, before->legacy || own.legacy ? Reason::kDefaultStream : Reason::kOther};
       if (own.graph_launch != 0 && before->graph_launch == own.graph_launch) {
         order.reason = Reason::kGraph;
@@ -294,28 +303,27 @@ class ModelObserver final : public device::ActivityObserver {
     frontier_.add(std::move(own));
   }
 
-  Id side_of_race(const check::Operation& operation) {
-    if (operation.stamp.lane != order::Lanes::kHost) return id_of(operation);
+  Id side_of_race(const check::Command& command) {
+    if (command.stamp.chain != check::Chains::kHost) return id_of(command);
     HostAction& action =
-        host_actions_.try_emplace(operation.sequence, Recorder::now(), recorder_.this_thread(), 0).first->second;
+        host_actions_.try_emplace(command.sequence, Recorder::now(), recorder_.this_thread(), 0).first->second;
     if (action.shown_as != 0) return action.shown_as;
     action.shown_as = recorder_.new_operation();
     recorder_.add(activity::Operation{.id = action.shown_as,
                                       .kind = Kind::kAccess,
                                       .lane = action.lane,
-                                      .name = *operation.call != '\0' ? operation.call : "access by the host",
-                                      .stack = recorder_.add_once(operation.stack),
+                                      .name = *command.call != '\0' ? command.call : "access by the host",
+                                      .stack = recorder_.add_once(command.stack),
                                       .start = action.at,
                                       .end = action.at});
     return action.shown_as;
   }
 
-  device::Platform& platform_;
   const activity::Wanted wanted_;
   Recorder& recorder_ = Recorder::instance();
   activity::Operation next_;  // what `describe` has said of the work that is about to be enqueued
   Frontier frontier_;
-  std::unordered_map<uint64_t, std::vector<EventWait>> waits_;  // by stream: since its last operation
+  std::unordered_map<uint64_t, std::vector<EventWait>> waits_;  // by stream: since its last command
   std::map<uint64_t, HostAction> host_actions_;                 // by sequence
   std::unordered_map<const device::LoadedKernel*, KnownKernel> kernels_;
   std::unordered_set<Id> foreign_kernels_;
@@ -324,31 +332,28 @@ class ModelObserver final : public device::ActivityObserver {
 
 }  // namespace
 
-void observe_platform() {
+void observe_devices() {
   const activity::Wanted wanted = activity::wanted();
   if (!wanted.timeline && !wanted.launches && !wanted.coverage) return;
-  device::Platform& platform = *device::Platform::if_running();
-  Recorder::instance().connect({.program = own_executable(), .gpu_times = platform.options.on_gpu});
-  auto* observer = new ModelObserver(platform, wanted);
-  device::ActivityObserver::installed = observer;
+
+  Recorder::instance().connect({.program = own_executable(), .gpu_times = device::run_options().on_gpu});
+  device::subscribe(*new ModelObserver(wanted));
+  observes = true;
   engine::LineCounters::wanted = wanted.coverage;
-  if (wanted.timeline && platform.stream_check)
-    platform.stream_check->on_race = std::bind_front(&ModelObserver::raced, observer);
 }
 
 void flush_observations() {
   // With the lock held, a signal handler has called exit in the middle of a call, perhaps inside the recorder.
-  if (device::ActivityObserver::installed != nullptr && !device::PlatformLock::held()) Recorder::instance().flush();
+  if (observes && !device::DeviceLock::held()) Recorder::instance().flush();
 }
 
 void name_stream(const void* handle, std::string name) {
-  device::Platform* platform = device::Platform::if_running();
-  if (platform == nullptr || device::PlatformLock::held()) return;
-  const std::scoped_lock lock(platform->lock);
-  const device::Stream* stream = platform->handles.find<device::Stream>(handle);
-  if (reinterpret_cast<uintptr_t>(handle) <= 1) {
+  if (!device::is_running() || device::DeviceLock::held()) return;
+  const std::scoped_lock lock(device::device_lock());
+  const device::Stream* stream = device::all_handles().find<device::Stream>(handle);
+  if (handle == nullptr || handle == CU_STREAM_LEGACY) {
     const auto& contexts = device::HostThread::current().contexts;
-    stream = (contexts.empty() ? platform->devices.front().primary : contexts.back())->legacy_stream.get();
+    stream = (contexts.empty() ? device::all_devices().front().primary : contexts.back())->legacy_stream.get();
   }
   if (find_foreign_stream != nullptr) stream = find_foreign_stream(handle);
   if (stream != nullptr) Recorder::instance().add(activity::LaneName{lane_id_of(*stream->label), std::move(name)});

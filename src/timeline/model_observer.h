@@ -3,15 +3,17 @@
 
 #include <string>
 
+#include "device/model/stream.h"
+
 namespace wg::device {
 class Stream;
 }
 
 namespace wg::timeline {
 
-/// Call once the platform has been made. It does nothing unless the collector wants something.
-void observe_platform();
-/// Call at exit, after the platform has shut down.
+/// Call once the device model has started. It does nothing unless the collector wants something.
+void observe_devices();
+/// Call at exit, after the device model has shut down.
 void flush_observations();
 
 /// For a GPU's streams, whose handles are not the model's: gives the stream, or null. It is called with the lock.

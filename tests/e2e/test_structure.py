@@ -1,28 +1,55 @@
 """The shape of the source tree and of what it builds."""
 
+import graphlib
+import os
 import re
 import subprocess
+from pathlib import PurePosixPath
 
 import pytest
 
 from harness import BUILD, ROOT
 
-# From the ground up. Floors in one group do not see each other.
-FLOORS = [
-    {"support"},
-    {"report"},
-    {"binary"},
-    {"ptx"},
-    {"memory", "order", "builds"},
-    {"engine"},
-    {"check"},
-    {"snapshot"},
-    {"device"},
-    {"debugger", "timeline", "gpu"},
-    {"preload"},
-    {"cli"},
-]
-LEVEL = {floor: level for level, group in enumerate(FLOORS) for floor in group}
+SOURCE = ROOT / "src"
+
+# For each folder that has others inside it, their order from the ground up. Those in one group do not see each other.
+# "." stands for the folder's own files.
+ORDERS = {
+    "": [
+        "support",
+        "report frameworks",
+        "binary",
+        "ptx",
+        "memory builds",
+        "engine",
+        "check",
+        "snapshot",
+        "device",
+        "debugger timeline gpu",
+        "preload",
+        "cli",
+    ],
+    "binary": [".", "symbols"],
+    "builds": ["compat machine", "provenance explain", "wrap inspect", "build doctor hook"],
+    "device": ["model", "code memory", "queue", "graph", "host"],
+    "report": [".", "render"],
+    "timeline": [". render"],
+}
+
+# Modules that are still part of a circle, and folders whose parts have no order yet. Add none.
+KNOWN_CIRCLES = (
+    "builds/doctor/",
+    "builds/explain/",
+    "builds/inspect/",
+    "check/init/",
+    "check/kernel_checks",
+    "check/launch_checks",
+    "check/worker_checks",
+    "cli/run/",
+    "debugger/",
+    "engine/",
+)
+UNORDERED_FOLDERS = {"check", "cli", "debugger", "engine", "engine/isa", "preload"}
 
 LIBRARIES = sorted({path.resolve() for path in (BUILD / "lib" / "warpgrind").rglob("*.so*")})
 each_library = pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: path.name)
@@ -44,17 +71,76 @@ def output_of(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def test_each_floor_includes_only_floors_below_it():
-    assert {path.name for path in (ROOT / "src").iterdir()} == set(LEVEL)
-    upward = [
-        f"{path.relative_to(ROOT)} includes {other}/"
-        for floor in LEVEL
-        for path in (ROOT / "src" / floor).rglob("*")
-        if path.suffix in (".h", ".cpp", ".inc")
-        for other in re.findall(r'^#include "([^/"]+)/', path.read_text(), re.MULTILINE)
-        if other != floor and LEVEL.get(other, len(FLOORS)) >= LEVEL[floor]
+def includes():
+    """Pairs of a file and one of ours that it includes, both relative to src/."""
+    return [
+        (PurePosixPath(path.relative_to(SOURCE)), PurePosixPath(other))
+        for path in sorted(SOURCE.rglob("*"))
+        if path.suffix in (".h", ".c", ".cpp", ".inc")
+        for other in re.findall(r'^#include "([^"]+)"', path.read_text(), re.MULTILINE)
+        if (SOURCE / other).exists()
     ]
-    assert upward == []
+
+
+def part_of(path, depth):
+    return path.parts[depth] if depth + 1 < len(path.parts) else "."
+
+
+def levels_in(folder):
+    return {part: level for level, group in enumerate(ORDERS.get(folder, [])) for part in group.split()}
+
+
+def goes_upward(path, other):
+    """Judges an include in the deepest folder that holds both files."""
+    depth = len(PurePosixPath(os.path.commonpath([path.parent, other.parent])).parts)
+    folder = "/".join(path.parts[:depth])
+    own, theirs = part_of(path, depth), part_of(other, depth)
+    if own == theirs or folder in UNORDERED_FOLDERS:
+        return False
+    levels = levels_in(folder)
+    return levels[theirs] >= levels[own]
+
+
+def circle_in(pairs):
+    """Some circle among the modules, or None. A module is X.h with X.cpp."""
+    modules = graphlib.TopologicalSorter()
+    for path, other in pairs:
+        if path.with_suffix("") != other.with_suffix(""):
+            modules.add(str(path.with_suffix("")), str(other.with_suffix("")))
+    try:
+        modules.prepare()
+    except graphlib.CycleError as error:
+        return error.args[1][::-1]
+    return None
+
+
+def test_each_folder_has_its_place_in_an_order():
+    folders = {folder for path, _ in includes() for folder in path.parents if folder.name}
+    parents = {folder: "/".join(folder.parts[:-1]) for folder in folders}
+    unplaced = [
+        str(folder)
+        for folder, parent in parents.items()
+        if parent not in UNORDERED_FOLDERS and folder.name not in levels_in(parent)
+    ]
+    assert sorted(unplaced) == []
+
+
+def test_each_folder_includes_only_folders_below_it():
+    assert [f"{path} includes {other}" for path, other in includes() if goes_upward(path, other)] == []
+
+
+def test_no_modules_form_a_circle():
+    pairs = [pair for pair in includes() if not all(str(path).startswith(KNOWN_CIRCLES) for path in pair)]
+    assert circle_in(pairs) is None
+
+
+def test_the_checks_of_structure_notice_a_fault():
+    path = PurePosixPath
+    assert goes_upward(path("device/memory/pool.cpp"), path("device/queue/executor.h"))
+    assert goes_upward(path("gpu/watch.cpp"), path("timeline/recorder.h"))
+    assert not goes_upward(path("device/queue/executor.h"), path("device/model/call.h"))
+    assert circle_in([(path("a.cpp"), path("b.h")), (path("b.cpp"), path("a.h"))]) is not None
+    assert circle_in([(path("a.cpp"), path("a.h")), (path("a.cpp"), path("b.h"))]) is None
 
 
 def test_the_preloaded_library_is_built():

@@ -15,7 +15,7 @@
 namespace wg::fuzz {
 namespace {
 
-void write_capture(int fd, std::string_view input) {
+void write_snapshot(int fd, std::string_view input) {
   if (!input.starts_with('{')) return require(write_all(fd, input), "the input cannot be stored");
   const std::string_view manifest = input.substr(0, input.find('\n'));
   const std::string_view contents = input.substr(std::min(manifest.size() + 1, input.size()));
@@ -33,10 +33,10 @@ void write_capture(int fd, std::string_view input) {
 
 void try_input(std::string_view input) {
   const FileDescriptor file(memfd_create("capture", MFD_CLOEXEC));
-  write_capture(file.get(), input);
+  write_snapshot(file.get(), input);
   const std::string path = fmt::format("/proc/self/fd/{}", file.get());
-  snapshot::read_capture(path, snapshot::Contents::kVerify);
-  snapshot::Snapshot snapshot = snapshot::read_capture(path, snapshot::Contents::kKeep);
+  snapshot::read_snapshot(path, snapshot::Contents::kVerify);
+  snapshot::Snapshot snapshot = snapshot::read_snapshot(path, snapshot::Contents::kKeep);
   const std::string manifest = snapshot::manifest_text({snapshot});
   require(snapshot::manifest_text(snapshot::parse_manifest(manifest)) == manifest, "it changes when it is saved again");
 

@@ -1,4 +1,4 @@
-"""Cubins that bring their PTX along. src/device/images.h describes them."""
+"""Cubins that bring their PTX along. src/device/code/images.h describes them."""
 
 from ctypes import CFUNCTYPE, c_char_p, c_size_t, create_string_buffer
 

@@ -160,12 +160,12 @@ void History::for_each_mark(uint64_t allocation_id, const std::function<bool(con
   }
 }
 
-void History::add(Mark mark, const order::Clock& settled) {
+void History::add(Mark mark, const StreamClock& settled) {
   std::vector<Mark>& marks = allocations_[mark.allocation_id][mark.page];
-  const order::Clock& after = mark.accessor->operation->clock;
+  const StreamClock& after = mark.accessor->command->clock;
   size_t kept = 0;
   for (Mark& old : marks) {
-    const order::Stamp stamp = old.accessor->operation->stamp;
+    const CommandStamp stamp = old.accessor->command->stamp;
     if (settled.covers(stamp) || (after.covers(stamp) && stands_for(mark, old) && !old.subtract(mark))) continue;
     if (&marks[kept] != &old) marks[kept] = std::move(old);
     ++kept;

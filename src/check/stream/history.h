@@ -1,4 +1,4 @@
-// Which operations have touched which bytes, kept by page.
+// Which commands have touched which bytes, kept by page.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +9,15 @@
 #include <vector>
 
 #include "check/footprint.h"
-#include "check/stream/operation.h"
+#include "check/stream/command.h"
 
 namespace wg::check {
 
 using Use = Footprint::Use;
 
-/// An operation that has run, with what the check needs to judge its accesses.
+/// A command that has run, with what the check needs to judge its accesses.
 struct Accessor {
-  std::shared_ptr<const Operation> operation;
+  std::shared_ptr<const Command> command;
   std::function<report::Stack(uint32_t)> stack_of;  // for a kernel
   bool fenced = true;
   bool waited = false;           // it stalled until something outside released it
@@ -93,7 +93,7 @@ class History {
   void for_each_mark(uint64_t allocation_id, const std::function<bool(const Mark&)>& visit) const;
 
   /// Also drops, from that page, the marks that `settled` covers and those that the new one makes redundant.
-  void add(Mark mark, const order::Clock& settled);
+  void add(Mark mark, const StreamClock& settled);
   void forget(uint64_t allocation_id) { allocations_.erase(allocation_id); }
   void clear();
 

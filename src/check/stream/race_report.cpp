@@ -9,14 +9,12 @@
 namespace wg::check {
 namespace {
 
-using Kind = Operation::Kind;
+using Kind = Command::Kind;
 using StreamKind = StreamLabel::Kind;
 
-const Operation& operation_of(const RaceSide& side) { return *side.accessor->operation; }
+const Command& command_of(const RaceSide& side) { return *side.accessor->command; }
 
-bool on_stream(const Operation& operation, StreamKind kind) {
-  return operation.stream && operation.stream->kind == kind;
-}
+bool on_stream(const Command& command, StreamKind kind) { return command.stream && command.stream->kind == kind; }
 
 std::string name_of(const StreamLabel& stream) {
   const std::string device = stream.device == 0 ? "" : fmt::format(" of device {}", stream.device);
@@ -32,11 +30,11 @@ std::string name_of(const StreamLabel& stream) {
   }
 }
 
-std::string subject_of(const Operation& operation) {
-  switch (operation.kind) {
+std::string subject_of(const Command& command) {
+  switch (command.kind) {
     case Kind::kKernel: {
       // Parameters go; the parentheses of "(anonymous namespace)" are not the last ones.
-      const std::string_view name = operation.kernel;
+      const std::string_view name = command.kernel;
       size_t end = name.size();
       for (int depth = 0; name.ends_with(')') && end > 0;) {
         --end;
@@ -47,22 +45,22 @@ std::string subject_of(const Operation& operation) {
       return fmt::format("`{}`", name.substr(begin, end - begin));
     }
     case Kind::kRoutine:
-      return fmt::format("`{}`", operation.call);
+      return fmt::format("`{}`", command.call);
     case Kind::kHostAccess:
-      return operation.stream ? "a host function" : "the host";
+      return command.stream ? "a host function" : "the host";
     case Kind::kCopy:
-      return operation.graph_launch != 0 ? "a copy node" : fmt::format("`{}`", operation.call);
+      return command.graph_launch != 0 ? "a copy node" : fmt::format("`{}`", command.call);
     case Kind::kFill:
-      return operation.graph_launch != 0 ? "a memset node" : fmt::format("`{}`", operation.call);
+      return command.graph_launch != 0 ? "a memset node" : fmt::format("`{}`", command.call);
     default:
-      if (operation.kind == Kind::kFree && operation.stack.framework() != Framework::kNone) return "the allocator";
-      return operation.graph_launch != 0 ? "a graph node" : fmt::format("`{}`", operation.call);
+      if (command.kind == Kind::kFree && command.stack.framework() != Framework::kNone) return "the allocator";
+      return command.graph_launch != 0 ? "a graph node" : fmt::format("`{}`", command.call);
   }
 }
 
-std::string actor_text(const Operation& operation) {
-  if (!operation.stream) return subject_of(operation);
-  return fmt::format("{} on {}", subject_of(operation), name_of(*operation.stream));
+std::string actor_text(const Command& command) {
+  if (!command.stream) return subject_of(command);
+  return fmt::format("{} on {}", subject_of(command), name_of(*command.stream));
 }
 
 struct Verb {
@@ -70,41 +68,41 @@ struct Verb {
 };
 
 Verb verb_of(const RaceSide& side) {
-  if (operation_of(side).kind == Kind::kFree) return {"free", "frees"};
-  if (operation_of(side).kind == Kind::kAllocate) return {"allocation", "allocates"};
+  if (command_of(side).kind == Kind::kFree) return {"free", "frees"};
+  if (command_of(side).kind == Kind::kAllocate) return {"allocation", "allocates"};
   if (side.accessor->vague) return {"access", "uses"};
   if (side.use == Use::kAtomic) return {"atomic", "updates"};
   return side.use == Use::kRead ? Verb{"read", "reads"} : Verb{"write", "writes"};
 }
 
 report::Site access_site(const RaceSide& side, int number) {
-  const Operation& operation = operation_of(side);
+  const Command& command = command_of(side);
   report::Site site{.role = verb_of(side).role};
-  site.label = fmt::format("({}) {} by {}", number, site.role, actor_text(operation));
-  if (operation.noticed_late) site.label += ", at some time before this call";
+  site.label = fmt::format("({}) {} by {}", number, site.role, actor_text(command));
+  if (command.noticed_late) site.label += ", at some time before this call";
   if (side.accessor->stack_of) site.stack = side.accessor->stack_of(side.site);
-  if (site.stack.empty()) site.stack = (operation.node_stack ? operation.node_stack : operation.stack).frames();
+  if (site.stack.empty()) site.stack = (command.node_stack ? command.node_stack : command.stack).frames();
   return site;
 }
 
 void add_enqueue_sites(report::Finding& finding, const RaceSide& side, int number) {
-  const Operation& operation = operation_of(side);
+  const Command& command = command_of(side);
   // With no place in the kernel, the access is shown at its launch already.
-  if (operation.kind == Kind::kKernel && side.accessor->stack_of) {
+  if (command.kind == Kind::kKernel && side.accessor->stack_of) {
     finding.sites.push_back(
         {.role = "launch",
-         .label = fmt::format("({}) is {} here", number, operation.node_stack ? "added to the graph" : "launched"),
-         .stack = (operation.node_stack ? operation.node_stack : operation.stack).frames()});
+         .label = fmt::format("({}) is {} here", number, command.node_stack ? "added to the graph" : "launched"),
+         .stack = (command.node_stack ? command.node_stack : command.stack).frames()});
   }
-  if (operation.graph_launch != 0) {
+  if (command.graph_launch != 0) {
     finding.sites.push_back({.role = "launch",
                              .label = fmt::format("the graph of ({}) is launched here", number),
-                             .stack = operation.stack.frames()});
+                             .stack = command.stack.frames()});
   }
 }
 
 /// Explains a race by a wait that the program made in vain. Returns whether there is one.
-bool blame_wait(report::Finding& finding, const Operation& first, const Operation& second) {
+bool blame_wait(report::Finding& finding, const Command& first, const Command& second) {
   const EventWait* wait = second.last_wait.get();
   if (wait == nullptr || (wait->recorded_on && wait->recorded_on != first.stream)) return false;
   finding.sites.push_back({.role = "wait", .label = "this wait does not cover (1)", .stack = wait->stack.frames()});
@@ -121,7 +119,7 @@ bool blame_wait(report::Finding& finding, const Operation& first, const Operatio
   return true;
 }
 
-void explain_host_race(report::Finding& finding, const Operation& first) {
+void explain_host_race(report::Finding& finding, const Command& first) {
   finding.why = fmt::format(
       "(1) runs asynchronously, and the host has not waited for {} since it was enqueued. On a GPU, (1) may still be "
       "running, or not have started.",
@@ -130,7 +128,7 @@ void explain_host_race(report::Finding& finding, const Operation& first) {
                              name_of(*first.stream));
 }
 
-void explain_stream_race(report::Finding& finding, const Operation& first, const Operation& second) {
+void explain_stream_race(report::Finding& finding, const Command& first, const Command& second) {
   const std::string first_stream = name_of(*first.stream), second_stream = name_of(*second.stream);
   finding.why = fmt::format(
       "no event makes {} wait for {} after (1), and the host did not wait for (1) before it "
@@ -151,10 +149,10 @@ void explain_stream_race(report::Finding& finding, const Operation& first, const
 }
 
 /// Puts the fix in PyTorch's terms.
-void advise_pytorch(report::Finding& finding, const Operation& first, const Operation& second) {
-  const auto by_pytorch = [](const Operation& operation) { return operation.stack.framework() == Framework::kPyTorch; };
-  const auto strays = [](const Operation& operation) {
-    return operation.stack.framework() == Framework::kNone && on_stream(operation, StreamKind::kLegacy);
+void advise_pytorch(report::Finding& finding, const Command& first, const Command& second) {
+  const auto by_pytorch = [](const Command& command) { return command.stack.framework() == Framework::kPyTorch; };
+  const auto strays = [](const Command& command) {
+    return command.stack.framework() == Framework::kNone && on_stream(command, StreamKind::kLegacy);
   };
   if (!by_pytorch(first) && !by_pytorch(second)) return;
   if (second.kind == Kind::kFree) {
@@ -174,13 +172,13 @@ void advise_pytorch(report::Finding& finding, const Operation& first, const Oper
   }
 }
 
-void add_advice(report::Finding& finding, const Operation& operation) {
-  if (operation.indexed) {
+void add_advice(report::Finding& finding, const Command& command) {
+  if (command.indexed) {
     finding.severity = report::Severity::kWarning;
     finding.notes.push_back(
-        fmt::format("`{}` touches only the elements that its index picks, which may be others", operation.call));
+        fmt::format("`{}` touches only the elements that its index picks, which may be others", command.call));
   }
-  const StreamAdvice* advice = operation.advice.get();
+  const StreamAdvice* advice = command.advice.get();
   if (advice == nullptr) return;
   if (advice->stack) finding.sites.push_back({.role = "call", .label = advice->label, .stack = advice->stack.frames()});
   if (advice->why.empty()) {
@@ -191,7 +189,7 @@ void add_advice(report::Finding& finding, const Operation& operation) {
   }
 }
 
-void explain(report::Finding& finding, const StreamRace& race, const Operation& first, const Operation& second) {
+void explain(report::Finding& finding, const StreamRace& race, const Command& first, const Command& second) {
   if (race.lacks_fence) {
     finding.why =
         "a flag passes between them, but the kernel that sets it runs no fence, so its other writes may "
@@ -223,15 +221,15 @@ void explain(report::Finding& finding, const StreamRace& race, const Operation& 
 }  // namespace
 
 report::Finding describe(const StreamRace& race) {
-  const bool in_order = operation_of(race.one).sequence < operation_of(race.other).sequence;
+  const bool in_order = command_of(race.one).sequence < command_of(race.other).sequence;
   const RaceSide &early = in_order ? race.one : race.other, &late = in_order ? race.other : race.one;
-  const Operation &first = operation_of(early), &second = operation_of(late);
+  const Command &first = command_of(early), &second = command_of(late);
 
   report::Finding finding{.kind = report::Kind::kStreamRace};
   if (first.tolerated) finding.severity = report::Severity::kWarning;
   finding.message = fmt::format("{} {} memory that {} {}, with nothing to order them", actor_text(second),
                                 verb_of(late).present, actor_text(first), verb_of(early).present);
-  const Operation& kernel = second.kind == Kind::kKernel ? second : first;
+  const Command& kernel = second.kind == Kind::kKernel ? second : first;
   finding.kernel = kernel.kernel;
   finding.launch = kernel.launch;
   finding.sites = {access_site(late, 2), access_site(early, 1)};
@@ -248,7 +246,7 @@ report::Finding describe(const StreamRace& race) {
                        fmt::format("they meet {} byte {} of {}", second.noticed_late ? "at or after" : "at",
                                    race.at - race.allocation->base, memory::describe(*race.allocation)));
   if (first.kind != Kind::kAllocate) {
-    // Whether it has been freed by now is chance, so only its making is told.
+    // Whether it has been freed by now is chance, so only its making is accesses.
     memory::add_life_story(finding.sites, *race.allocation);
     if (!race.allocation->live && finding.sites.back().role == "free") finding.sites.pop_back();
   }

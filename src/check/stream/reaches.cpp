@@ -39,7 +39,7 @@ bool suggests_parts(const Reach& one, const Reach& other) {
 }
 
 /// cuDNN spreads one call over streams of its own, whose kernels share buffers in ways that only it knows.
-bool is_librarys_own(const Operation& one, const Operation& other) {
+bool is_librarys_own(const Command& one, const Command& other) {
   const auto is_nvidias = [](binary::HostStack stack) { return stack.framework() == Framework::kNvidia; };
   return is_nvidias(one.stack) && is_nvidias(other.stack) &&
          (is_nvidias(one.stream->made) || is_nvidias(other.stream->made));
@@ -49,8 +49,8 @@ bool surely_writes(const Reaches::Side& side) { return !side.accessor.vague && s
 
 }  // namespace
 
-std::optional<Reaches::Side> Reaches::side_of(const OperationPtr& operation, const Reach& reach) {
-  Side side{{.operation = operation, .doubt = reach.doubt}, reach.span.use};
+std::optional<Reaches::Side> Reaches::side_of(const CommandPtr& command, const Reach& reach) {
+  Side side{{.command = command, .doubt = reach.doubt}, reach.span.use};
   if (!reach.kernel) return side;
   const ptx::PointerUse use = reach.kernel->use_at(reach.parameter_offset);
   if (use == ptx::PointerUse::kUnused) return std::nullopt;
@@ -59,19 +59,19 @@ std::optional<Reaches::Side> Reaches::side_of(const OperationPtr& operation, con
   return side;
 }
 
-std::vector<Reaches::Clash> Reaches::add(const OperationPtr& operation, const Reach& reach, const order::Clock& settled,
+std::vector<Reaches::Clash> Reaches::add(const CommandPtr& command, const Reach& reach, const StreamClock& settled,
                                          Filter is_open) {
   Uses& uses = allocations_[reach.span.allocation_id];
   std::erase_if(uses.entries, [&](const Entry& old) {
-    const order::Stamp stamp = old.operation->stamp;
-    return settled.covers(stamp) || (operation->clock.covers(stamp) && is_repeat(old.reach, reach));
+    const CommandStamp stamp = old.command->stamp;
+    return settled.covers(stamp) || (command->clock.covers(stamp) && is_repeat(old.reach, reach));
   });
   std::vector<Clash> clashes;
   for (const Entry& old : uses.entries) {
-    if (operation->clock.covers(old.operation->stamp)) continue;
+    if (command->clock.covers(old.command->stamp)) continue;
     const std::optional<memory::Address> at = meeting_of(old.reach.span, reach.span);
-    if (!at || is_librarys_own(*old.operation, *operation) || !is_open(*old.operation)) continue;
-    const std::optional<Side> earlier = side_of(old.operation, old.reach), later = side_of(operation, reach);
+    if (!at || is_librarys_own(*old.command, *command) || !is_open(*old.command)) continue;
+    const std::optional<Side> earlier = side_of(old.command, old.reach), later = side_of(command, reach);
     if (!earlier || !later || (earlier->use == later->use && later->use != Use::kWrite)) continue;
     Clash& clash = clashes.emplace_back(Clash{*earlier, *later, *at});
     uses.shared_out |= suggests_parts(old.reach, reach);
@@ -80,7 +80,7 @@ std::vector<Reaches::Clash> Reaches::add(const OperationPtr& operation, const Re
       clash.later.accessor.doubt = kUnknownUse;
   }
   if (uses.entries.size() == kMostEntries) uses.entries.erase(uses.entries.begin());
-  uses.entries.push_back({operation, reach});
+  uses.entries.push_back({command, reach});
   return clashes;
 }
 
@@ -89,8 +89,8 @@ std::optional<Reaches::Side> Reaches::find_user(uint64_t allocation_id, Filter i
   std::optional<Side> user;
   if (uses == allocations_.end()) return user;
   for (const Entry& entry : uses->second.entries) {
-    if ((user && user->accessor.doubt == nullptr) || !is_open(*entry.operation)) continue;
-    if (std::optional<Side> side = side_of(entry.operation, entry.reach)) user = std::move(side);
+    if ((user && user->accessor.doubt == nullptr) || !is_open(*entry.command)) continue;
+    if (std::optional<Side> side = side_of(entry.command, entry.reach)) user = std::move(side);
   }
   return user;
 }

@@ -36,8 +36,7 @@ struct Reach {
 
 class Reaches {
  public:
-  using OperationPtr = std::shared_ptr<const Operation>;
-  using Filter = FunctionRef<bool(const Operation&)>;
+  using Filter = FunctionRef<bool(const Command&)>;
 
   struct Side {
     Accessor accessor;
@@ -49,19 +48,18 @@ class Reaches {
   };
 
   /// Nothing for a pointer that the kernel never uses.
-  static std::optional<Side> side_of(const OperationPtr& operation, const Reach& reach);
+  static std::optional<Side> side_of(const CommandPtr& command, const Reach& reach);
 
-  /// Returns its clashes with the earlier operations that pass `is_open`. Those in `settled` are dropped.
-  std::vector<Clash> add(const OperationPtr& operation, const Reach& reach, const order::Clock& settled,
-                         Filter is_open);
-  /// Of the operations that pass `is_open`, the one that most surely uses the allocation.
+  /// Returns its clashes with the earlier commands that pass `is_open`. Those in `settled` are dropped.
+  std::vector<Clash> add(const CommandPtr& command, const Reach& reach, const StreamClock& settled, Filter is_open);
+  /// Of the commands that pass `is_open`, the one that most surely uses the allocation.
   std::optional<Side> find_user(uint64_t allocation_id, Filter is_open) const;
   void forget(uint64_t allocation_id) { allocations_.erase(allocation_id); }
   void clear() { allocations_.clear(); }
 
  private:
   struct Entry {
-    OperationPtr operation;
+    CommandPtr command;
     Reach reach;
   };
   struct Uses {

@@ -127,7 +127,7 @@ class Adapter {
     }
     if (command.empty()) throw InputError("the launch needs a `program`");
     if (arguments.contains("cwd")) std::filesystem::current_path(arguments.at("cwd").get<std::string>());
-    if (snapshot::is_capture(command[0])) {
+    if (snapshot::is_snapshot_file(command[0])) {
       prepare_replay(session_.settings);
       session_.sources = report::Sources(current_folder(), session_.settings.recorded_sources);
     }

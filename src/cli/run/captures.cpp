@@ -65,7 +65,7 @@ void prepare_replay(RunSettings& settings) {
     throw UsageError(
         "a capture is one launch for the engine: it takes none of --on gpu, --capture, --launches, --timeline and "
         "--coverage");
-  snapshot::Snapshot snapshot = snapshot::read_capture(settings.command[0], snapshot::Contents::kVerify);
+  snapshot::Snapshot snapshot = snapshot::read_snapshot(settings.command[0], snapshot::Contents::kVerify);
   options.checks.stream = options.checks.leak = false;
   if (snapshot.architecture != 90) options.arch = fmt::format("sm_{}", snapshot.architecture);
   settings.replayed = snapshot.gpu.empty() ? snapshot.program : fmt::format("{} ({})", snapshot.program, snapshot.gpu);

@@ -236,7 +236,7 @@ RunSettings parse_run_settings(CommandLine& line, bool takes_program) {
   check_mode(settings);
   check_outputs_differ(settings);
   if (settings.options.on_gpu) settings.options.command = shell_command(settings.command);
-  if (!settings.command.empty() && snapshot::is_capture(settings.command[0])) prepare_replay(settings);
+  if (!settings.command.empty() && snapshot::is_snapshot_file(settings.command[0])) prepare_replay(settings);
   return settings;
 }
 

@@ -4,8 +4,10 @@
 
 #include "binary/fatbin.h"
 #include "binary/mapped_file.h"
-#include "device/images.h"
-#include "device/library.h"
+#include "device/code/code.h"
+#include "device/code/embedded_sources.h"
+#include "device/code/image_parts.h"
+#include "device/code/images.h"
 #include "preload/compilers/interpose.h"
 #include "preload/compilers/results.h"
 #include "report/channel.h"

@@ -1,6 +1,6 @@
 // NVRTC compiles with line tables. Its PTX is given the source, and its cubin is given the PTX.
-#include "device/images.h"
-#include "device/library.h"
+#include "device/code/embedded_sources.h"
+#include "device/code/images.h"
 #include "preload/compilers/interpose.h"
 #include "preload/compilers/results.h"
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "binary/bytes.h"
-#include "device/embedded_sources.h"
+#include "device/code/embedded_sources.h"
 #include "preload/compilers/interpose.h"
 
 namespace wg::preload::compilers {

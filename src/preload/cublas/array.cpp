@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "device/status.h"
+#include "device/model/status.h"
 
 namespace wg::preload::cublas {
 

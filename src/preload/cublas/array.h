@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "device/operand.h"
+#include "device/memory/operand.h"
 #include "preload/libraries/elements.h"
 
 namespace wg::preload::cublas {

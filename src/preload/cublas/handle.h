@@ -4,6 +4,7 @@
 #include <map>
 #include <string_view>
 
+#include "device/model/handles.h"
 #include "preload/libraries/table.h"
 
 namespace wg::preload::cublas {

@@ -8,10 +8,15 @@
 #include <algorithm>
 #include <cstring>
 
-#include "device/allocations.h"
-#include "device/library_work.h"
-#include "device/platform.h"
-#include "device/stream.h"
+#include "device/memory/allocations.h"
+#include "device/memory/operand.h"
+#include "device/memory/routine.h"
+#include "device/model/run.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/routine_task.h"
+#include "device/queue/submit.h"
+#include "device/queue/waits.h"
 
 namespace wg::preload::cublas {
 namespace {
@@ -133,8 +138,8 @@ class Work {
 };
 
 void report_misalignment(Call& call, const Operand& operand) {
-  if (operand.base % operand.element_bytes == 0 || !call.platform.options.checks.memory) return;
-  call.platform.sink.finding(
+  if (operand.base % operand.element_bytes == 0 || !device::run_options().checks.memory) return;
+  device::run_sink().finding(
       {.kind = report::Kind::kMisaligned,
        .message = fmt::format("`{}` is given an address for `{}` that is no multiple of its {}-byte elements",
                               call.name(), operand.name, operand.element_bytes),
@@ -166,7 +171,7 @@ void run(Call& call, const Handle& handle, Job job) {
     routine->compute = [work](Bytes bytes) { work->compute(bytes); };
     if (work->is_known_late())
       routine->revise = [work](Bytes known, std::vector<Operand>& operands) { operands = work->operands(known); };
-    submit(call, stream, device::LibraryWork{std::move(routine)});
+    submit(call, stream, device::RoutineWork{std::move(routine)});
     if (work->has_host_results()) synchronize(call, stream);
   } else if (work->has_host_results()) {
     work->compute({});
@@ -182,8 +187,8 @@ void require_not_negative(std::initializer_list<std::pair<const char*, int64_t>>
 }
 
 void report_misuse(Call& call, const std::string& message, const std::string& help) {
-  if (!call.platform.options.checks.api) return;
-  call.platform.sink.finding({.kind = report::Kind::kApiError,
+  if (!device::run_options().checks.api) return;
+  device::run_sink().finding({.kind = report::Kind::kApiError,
                               .message = fmt::format("the result of `{}` is undefined, since {}", call.name(), message),
                               .sites = {{.role = "call", .stack = call.stack().frames()}},
                               .help = help});

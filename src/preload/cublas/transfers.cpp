@@ -1,7 +1,9 @@
 // The calls that only move elements. They are ordinary copies, so what is undefined stays so.
 #include <fmt/core.h>
 
-#include "device/transfer.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/transfer.h"
 #include "preload/cublas/forms.h"
 
 namespace wg::preload::cublas {

@@ -5,9 +5,10 @@
 
 #include <span>
 
-#include "device/graph.h"
-#include "device/library.h"
-#include "device/work.h"
+#include "device/code/library.h"
+#include "device/graph/graph.h"
+#include "device/model/handles.h"
+#include "device/model/work.h"
 #include "preload/cudart/table.h"
 
 namespace wg::preload::cudart {

@@ -1,7 +1,9 @@
-#include "device/array.h"
-#include "device/platform.h"
-#include "device/stream.h"
-#include "device/transfer.h"
+#include "device/memory/array.h"
+#include "device/model/devices.h"
+#include "device/model/handles.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/transfer.h"
 #include "preload/cudart/convert.h"
 #include "preload/transfer_pair.h"
 
@@ -51,8 +53,8 @@ void* inside_symbol(Call& call, const void* symbol, size_t bytes, size_t offset)
 }
 
 CopyWork copy_of_peers(Call& call, const cudaMemcpy3DPeerParms& peers) {
-  call.platform.device(peers.srcDevice);
-  call.platform.device(peers.dstDevice);
+  device::device_at(peers.srcDevice);
+  device::device_at(peers.dstDevice);
   return copy_of(call, {peers.srcArray, peers.srcPos, peers.srcPtr, peers.dstArray, peers.dstPos, peers.dstPtr,
                         peers.extent, cudaMemcpyDeviceToDevice});
 }
@@ -213,13 +215,13 @@ void add_copies(Table& table) {
              return copy_from_symbol(call, to, symbol, bytes, offset, kind);
            });
   table.add("cudaMemcpyPeer", [](Call& call, void* to, int to_device, const void* from, int from_device, size_t bytes) {
-    device::copy_between(call, call.platform.device(to_device), call.platform.device(from_device),
+    device::copy_between(call, device::device_at(to_device), device::device_at(from_device),
                          copy_of(to, from, bytes, cudaMemcpyDeviceToDevice));
   });
   table.add("cudaMemcpyPeerAsync", [](Call& call, void* to, int to_device, const void* from, int from_device,
                                       size_t bytes, cudaStream_t stream) {
-    call.platform.device(to_device);
-    call.platform.device(from_device);
+    device::device_at(to_device);
+    device::device_at(from_device);
     device::copy(call, call.stream(stream), copy_of(to, from, bytes, cudaMemcpyDeviceToDevice),
                  Blocking::kAsynchronous);
   });

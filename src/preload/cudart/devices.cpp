@@ -2,14 +2,14 @@
 
 #include <cstdlib>
 
-#include "device/context.h"
-#include "device/platform.h"
+#include "device/model/architecture.h"
+#include "device/model/call.h"
+#include "device/model/context.h"
+#include "device/model/devices.h"
+#include "device/queue/contexts.h"
+#include "device/queue/waits.h"
 #include "preload/cudart/convert.h"
 #include "support/error.h"
-
-extern "C" int cuGetProcAddress_v2(const char* name, void** function, int version,
-                                   uint64_t flags,  // NOLINT
-                                   int* status);
 
 namespace wg::preload::cudart {
 namespace {
@@ -32,12 +32,12 @@ void set_flags(Context& context, unsigned flags) {
 
 void reset_device(Call& call) {
   require(!call.thread.runs_callbacks, "a host function or stream callback must not call CUDA", Status::kNotPermitted);
-  device::reset(call, *call.platform.device(current_ordinal(call)).primary);
+  device::reset(call, *device::device_at(current_ordinal(call)).primary);
 }
 
 void add_selection(Table& table) {
   table.add("cudaGetDeviceCount",
-            [](Call& call, int* count) { deref(count) = static_cast<int>(call.platform.devices.size()); });
+            [](Call& /*call*/, int* count) { deref(count) = static_cast<int>(device::all_devices().size()); });
   table.add("cudaGetDevice", [](Call& call, int* ordinal) { deref(ordinal) = current_ordinal(call); });
   table.add("cudaSetDevice",
             [](Call& call, int ordinal) { device::make_current(call, device::primary_context(call, ordinal)); });
@@ -52,20 +52,20 @@ void add_selection(Table& table) {
   });
   table.add("cudaSetValidDevices", [](Call& call, const int* ordinals, int count) {
     require(count >= 0 && (count == 0 || ordinals != nullptr), "the list is not valid");
-    for (const int ordinal : std::span(ordinals, count)) call.platform.device(ordinal);
+    for (const int ordinal : std::span(ordinals, count)) device::device_at(ordinal);
     if (count != 0 && call.thread.contexts.empty())
       device::make_current(call, device::primary_context(call, ordinals[0]));
   });
-  table.add("cudaDeviceGetPCIBusId", [](Call& call, char* text, int size, int ordinal) {
+  table.add("cudaDeviceGetPCIBusId", [](Call& /*call*/, char* text, int size, int ordinal) {
     require(text != nullptr && size > 0, "there is no room for the result");
-    *fmt::format_to_n(text, size - 1, "0000:{:02X}:00.0", call.platform.device(ordinal).ordinal + 1).out = '\0';
+    *fmt::format_to_n(text, size - 1, "0000:{:02X}:00.0", device::device_at(ordinal).ordinal + 1).out = '\0';
   });
-  table.add("cudaDeviceGetByPCIBusId", [](Call& call, int* ordinal, const char* text) {
+  table.add("cudaDeviceGetByPCIBusId", [](Call& /*call*/, int* ordinal, const char* text) {
     const std::string_view name = &deref(text);
     const size_t last = name.rfind(':');
     require(last != std::string_view::npos && last != 0, "that is no PCI address");
     const long bus = std::strtol(text + (name.rfind(':', last - 1) + 1), nullptr, 16);
-    deref(ordinal) = call.platform.device(static_cast<int>(bus - 1)).ordinal;
+    deref(ordinal) = device::device_at(static_cast<int>(bus - 1)).ordinal;
   });
 }
 
@@ -81,7 +81,7 @@ void add_settings(Table& table) {
   const auto get_limit = [](Call& call, size_t* value, int which) { deref(value) = call.context().limit(which); };
   const auto set_limit = [](Call& call, int which, size_t value) {
     Context& context = call.context();
-    const bool resizes = which <= static_cast<int>(device::Limit::kMallocHeapSize);
+    const bool resizes = which <= CU_LIMIT_MALLOC_HEAP_SIZE;
     if (resizes) device::synchronize(call, context);
     context.set_limit(which, value);
   };
@@ -117,18 +117,17 @@ void add_settings(Table& table) {
 }
 
 void add_peers(Table& table) {
-  table.add("cudaDeviceCanAccessPeer", [](Call& call, int* can, int ordinal, int peer) {
-    deref(can) = static_cast<int>(&call.platform.device(ordinal) != &call.platform.device(peer));
+  table.add("cudaDeviceCanAccessPeer", [](Call& /*call*/, int* can, int ordinal, int peer) {
+    deref(can) = static_cast<int>(&device::device_at(ordinal) != &device::device_at(peer));
   });
   table.add("cudaDeviceEnablePeerAccess", [](Call& call, int peer, unsigned flags) {
     require(flags == 0, "the flags must be 0");
-    device::enable_peer_access(call, call.platform.device(peer));
+    device::enable_peer_access(call, device::device_at(peer));
   });
   table.add("cudaDeviceDisablePeerAccess",
-            [](Call& call, int peer) { device::disable_peer_access(call, call.platform.device(peer)); });
-  table.add("cudaDeviceGetP2PAttribute", [](Call& call, int* value, int which, int from, int to) {
-    require(&call.platform.device(from) != &call.platform.device(to), "a device is not its own peer",
-            Status::kInvalidDevice);
+            [](Call& call, int peer) { device::disable_peer_access(call, device::device_at(peer)); });
+  table.add("cudaDeviceGetP2PAttribute", [](Call& /*call*/, int* value, int which, int from, int to) {
+    require(&device::device_at(from) != &device::device_at(to), "a device is not its own peer", Status::kInvalidDevice);
     require(which >= cudaDevP2PAttrPerformanceRank && which <= cudaDevP2PAttrCudaArrayAccessSupported + 1,
             "there is no such attribute");
     deref(value) =
@@ -144,7 +143,8 @@ int find_driver_entry(const char* name, void** function, unsigned version, uint6
   });
   if (invalid != 0) return invalid;
   const int code = cuGetProcAddress_v2(name, function, static_cast<int>(version),
-                                       flags == 0 && per_thread ? kPerThreadEntries : flags, status);
+                                       flags == 0 && per_thread ? kPerThreadEntries : flags,
+                                       reinterpret_cast<CUdriverProcAddressQueryResult*>(status));
   return code == static_cast<int>(Status::kNotFound) ? 0 : code;
 }
 

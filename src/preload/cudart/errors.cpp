@@ -1,6 +1,7 @@
 #include <utility>
 
-#include "device/error_log.h"
+#include "device/model/error_log.h"
+#include "device/model/host_thread.h"
 #include "preload/cudart/table.h"
 
 namespace wg::preload::cudart {

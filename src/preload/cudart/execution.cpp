@@ -2,10 +2,16 @@
 #include <algorithm>
 
 #include "binary/mapped_file.h"
-#include "device/context.h"
-#include "device/launch.h"
-#include "device/platform.h"
-#include "device/stream.h"
+#include "device/code/code.h"
+#include "device/code/function_attributes.h"
+#include "device/code/launch_rules.h"
+#include "device/code/library.h"
+#include "device/model/call.h"
+#include "device/model/handles.h"
+#include "device/model/status.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/launch.h"
 #include "preload/cudart/convert.h"
 #include "support/error.h"
 
@@ -77,7 +83,7 @@ void describe_kernel(Call& call, cudaFuncAttributes& result, Function& function)
   // After the three sizes, the fields are ints in the order of the driver's attributes, which has maxThreads first.
   constexpr int kSharedBytes = 1, kConstBytes = 2, kLocalBytes = 3, kRegisters = 4, kLargeClusters = 14,
                 kClusterPolicy = 15;
-  const auto attribute = [&](int which) { return function.attribute(call, call.context(), which); };
+  const auto attribute = [&](int which) { return function_attribute(call, function, call.context(), which); };
   result.sharedSizeBytes = attribute(kSharedBytes);
   result.constSizeBytes = attribute(kConstBytes);
   result.localSizeBytes = attribute(kLocalBytes);
@@ -97,10 +103,10 @@ void add_attributes(Table& table) {
     describe_kernel(call, deref(result), function_of(call, kernel));
   });
   table.add("cudaFuncSetAttribute", [](Call& call, const void* kernel, int which, int value) {
-    function_of(call, kernel).set_attribute(call, call.context(), which, value);
+    set_function_attribute(call, function_of(call, kernel), call.context(), which, value);
   });
   table.add("cudaKernelSetAttributeForDevice", [](Call& call, const void* kernel, int which, int value, int ordinal) {
-    function_of(call, kernel).set_attribute(call, device::primary_context(call, ordinal), which, value);
+    set_function_attribute(call, function_of(call, kernel), device::primary_context(call, ordinal), which, value);
   });
   // Preferences that change only speed.
   table.add("cudaFuncSetCacheConfig", [](Call& call, const void* kernel, int config) {

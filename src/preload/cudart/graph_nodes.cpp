@@ -1,10 +1,13 @@
 // Each kind of graph node: adding one, reading it, and changing it in a graph or an executable graph.
-#include "device/context.h"
-#include "device/graph.h"
-#include "device/launch.h"
-#include "device/platform.h"
-#include "device/stream.h"
-#include "device/transfer.h"
+#include "device/code/launch_rules.h"
+#include "device/graph/graph.h"
+#include "device/graph/graph_exec.h"
+#include "device/memory/graph_memory.h"
+#include "device/model/devices.h"
+#include "device/model/handles.h"
+#include "device/model/work.h"
+#include "device/queue/events.h"
+#include "device/queue/transfer.h"
 #include "preload/cudart/convert.h"
 #include "support/error.h"
 
@@ -33,13 +36,13 @@ Work fill_work(Call& call, const cudaMemsetParams& parameters) {
 
 Work child_work(Call& call, Handle graph) { return device::ChildWork{share(call.handles.get<Graph>(graph))}; }
 
-Work allocate_work(Call& call, cudaMemAllocNodeParams& parameters) {
+Work allocate_work(cudaMemAllocNodeParams& parameters) {
   require(parameters.poolProps.allocType == cudaMemAllocationTypePinned, "the allocation type is not valid");
-  const auto memory = std::make_shared<device::GraphMemory>(call.platform, location_of(parameters.poolProps.location),
-                                                            parameters.bytesize);
+  const auto memory =
+      std::make_shared<device::GraphMemory>(location_of(parameters.poolProps.location), parameters.bytesize);
   for (const cudaMemAccessDesc& access : std::span(parameters.accessDescs, parameters.accessDescCount)) {
     if (access.flags != cudaMemAccessFlagsProtNone)
-      memory->accessors |= uint64_t{1} << call.platform.device(location_of(access.location)).ordinal;
+      memory->accessors |= uint64_t{1} << device::device_at(location_of(access.location)).ordinal;
   }
   parameters.dptr = pointer_to(memory->base);
   return device::AllocateWork{memory};
@@ -120,13 +123,12 @@ void add_setters(Table& table) {
                                         size_t count) { add_node(call, result, graph, dependencies, count, {}); });
   table.add("cudaGraphAddMemAllocNode", [](Call& call, Handle* result, Handle graph, const Handle* dependencies,
                                            size_t count, cudaMemAllocNodeParams* parameters) {
-    add_node(call, result, graph, dependencies, count, allocate_work(call, deref(parameters)));
+    add_node(call, result, graph, dependencies, count, allocate_work(deref(parameters)));
   });
-  table.add("cudaGraphAddMemFreeNode",
-            [](Call& call, Handle* result, Handle graph, const Handle* dependencies, size_t count, Address at) {
-              add_node(call, result, graph, dependencies, count,
-                       device::prepare_free_node(call, call.handles.get<Graph>(graph), at));
-            });
+  table.add("cudaGraphAddMemFreeNode", [](Call& call, Handle* result, Handle graph, const Handle* dependencies,
+                                          size_t count, Address at) {
+    add_node(call, result, graph, dependencies, count, device::prepare_free_node(call.handles.get<Graph>(graph), at));
+  });
 }
 
 template <class T>
@@ -273,10 +275,10 @@ Work any_work(Call& call, const Work& old, cudaGraphNodeParams& parameters, cons
       return device::RecordWork{share(device::event_of(call, parameters.eventRecord.event))};
     case cudaGraphNodeTypeMemAlloc:
       require(graph != nullptr, "a memory node cannot be changed", Status::kNotSupported);
-      return allocate_work(call, reinterpret_cast<cudaMemAllocNodeParams&>(parameters.alloc));
+      return allocate_work(reinterpret_cast<cudaMemAllocNodeParams&>(parameters.alloc));
     case cudaGraphNodeTypeMemFree:
       require(graph != nullptr, "a memory node cannot be changed", Status::kNotSupported);
-      return device::prepare_free_node(call, *graph, address_of(parameters.free.dptr));
+      return device::prepare_free_node(*graph, address_of(parameters.free.dptr));
     default:
       throw Unsupported("conditional and external semaphore nodes are not supported");
   }

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 
-#include "device/allocations.h"
-#include "device/graph.h"
-#include "device/platform.h"
-#include "device/stream.h"
+#include "device/graph/graph.h"
+#include "device/graph/graph_exec.h"
+#include "device/memory/pool.h"
+#include "device/model/devices.h"
+#include "device/model/handles.h"
+#include "device/model/status.h"
 #include "preload/cudart/convert.h"
 #include "support/file_descriptor.h"
 
@@ -219,12 +221,12 @@ void add_graphs(Table& table) {
   add_lifetime(table);
   add_executables(table);
   table.add("cudaDeviceGraphMemTrim",
-            [](Call& call, int ordinal) { call.platform.device(ordinal).graph_pool->trim(0); });
-  table.add("cudaDeviceGetGraphMemAttribute", [](Call& call, int ordinal, int which, void* value) {
-    call.platform.device(ordinal).graph_pool->get_attribute(pool_attribute(which), value);
+            [](Call& /*call*/, int ordinal) { pools_of(device::device_at(ordinal)).graph_pool->trim(0); });
+  table.add("cudaDeviceGetGraphMemAttribute", [](Call& /*call*/, int ordinal, int which, void* value) {
+    pools_of(device::device_at(ordinal)).graph_pool->get_attribute(pool_attribute(which), value);
   });
-  table.add("cudaDeviceSetGraphMemAttribute", [](Call& call, int ordinal, int which, const void* value) {
-    call.platform.device(ordinal).graph_pool->set_attribute(pool_attribute(which), value);
+  table.add("cudaDeviceSetGraphMemAttribute", [](Call& /*call*/, int ordinal, int which, const void* value) {
+    pools_of(device::device_at(ordinal)).graph_pool->set_attribute(pool_attribute(which), value);
   });
 }
 

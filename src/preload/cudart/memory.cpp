@@ -1,8 +1,15 @@
-#include "device/allocations.h"
-#include "device/context.h"
-#include "device/managed_hints.h"
-#include "device/platform.h"
-#include "device/stream.h"
+#include "device/memory/allocations.h"
+#include "device/memory/details.h"
+#include "device/memory/managed_hints.h"
+#include "device/memory/pool.h"
+#include "device/model/architecture.h"
+#include "device/model/context.h"
+#include "device/model/devices.h"
+#include "device/model/handles.h"
+#include "device/model/run.h"
+#include "device/queue/frees.h"
+#include "device/queue/prefetch.h"
+#include "device/queue/stream_memory.h"
 #include "preload/cudart/convert.h"
 #include "support/error.h"
 
@@ -78,8 +85,8 @@ void add_allocation(Table& table) {
 
 void add_queries(Table& table) {
   table.add("cudaMemGetInfo", [](Call& call, size_t* available, size_t* total) {
-    set_optional(available, device::free_bytes(call, call.context().device));
-    set_optional(total, call.platform.architecture.memory_bytes);
+    set_optional(available, device::free_bytes(call.context().device));
+    set_optional(total, device::posed_architecture().memory_bytes);
   });
   table.add("cudaHostGetDevicePointer", [](Call& call, void** result, void* pointer, unsigned flags) {
     require(flags == 0, "the flags must be 0");
@@ -142,17 +149,17 @@ void add_managed(Table& table) {
   });
 }
 
-device::Device& device_for_pools(Call& call, const cudaMemLocation* location, int type) {
+device::Device& device_for_pools(const cudaMemLocation* location, int type) {
   const int ordinal = location_of(deref(location));
   if (ordinal < 0 || type != cudaMemAllocationTypePinned)
     throw Unsupported("only a device has a default or current pool");
-  return call.platform.device(ordinal);
+  return device::device_at(ordinal);
 }
 
 void set_current_pool(Call& call, device::Device& device, cudaMemPool_t handle) {
   auto& pool = call.handles.get<MemoryPool>(handle);
   require(!pool.on_host && pool.device == device.ordinal, "the pool belongs to another device");
-  device.current_pool = share(pool);
+  pools_of(device).current_pool = share(pool);
 }
 
 void create_pool(Call& call, device::Handle* result, const cudaMemPoolProps& properties) {
@@ -165,9 +172,8 @@ void create_pool(Call& call, device::Handle* result, const cudaMemPoolProps& pro
   const int ordinal = location_of(properties.location);
   // maxSize, which headers before CUDA 12.2 call reserved.
   const size_t most_bytes = *reinterpret_cast<const size_t*>(&properties.win32SecurityAttributes + 1);
-  *result =
-      call.handles.make<MemoryPool>(ordinal < 0 ? 0 : call.platform.device(ordinal).ordinal, ordinal < 0, most_bytes)
-          .handle();
+  *result = call.handles.make<MemoryPool>(ordinal < 0 ? 0 : device::device_at(ordinal).ordinal, ordinal < 0, most_bytes)
+                .handle();
 }
 
 void add_pools(Table& table) {
@@ -198,33 +204,32 @@ void add_pools(Table& table) {
   });
   table.add("cudaMemPoolSetAccess", [](Call& call, cudaMemPool_t pool, const cudaMemAccessDesc* list, size_t count) {
     for (const cudaMemAccessDesc& each : std::span(&deref(list), count)) {
-      call.handles.get<MemoryPool>(pool).set_access(call, location_of(each.location), each.flags);
+      call.handles.get<MemoryPool>(pool).set_access(location_of(each.location), each.flags);
     }
   });
-  table.add("cudaMemPoolGetAccess",
-            [](Call& call, unsigned* flags, cudaMemPool_t pool, const cudaMemLocation* location) {
-              deref(flags) =
-                  call.handles.get<MemoryPool>(pool).access(call.platform.device(location_of(deref(location))).ordinal);
-            });
-  table.add("cudaDeviceGetDefaultMemPool", [](Call& call, Handle* pool, int ordinal) {
-    deref(pool) = call.platform.device(ordinal).default_pool->handle();
+  table.add("cudaMemPoolGetAccess", [](Call& call, unsigned* flags, cudaMemPool_t pool,
+                                       const cudaMemLocation* location) {
+    deref(flags) = call.handles.get<MemoryPool>(pool).access(device::device_at(location_of(deref(location))).ordinal);
   });
-  table.add("cudaDeviceGetMemPool", [](Call& call, Handle* pool, int ordinal) {
-    deref(pool) = call.platform.device(ordinal).current_pool->handle();
+  table.add("cudaDeviceGetDefaultMemPool", [](Call& /*call*/, Handle* pool, int ordinal) {
+    deref(pool) = pools_of(device::device_at(ordinal)).default_pool->handle();
+  });
+  table.add("cudaDeviceGetMemPool", [](Call& /*call*/, Handle* pool, int ordinal) {
+    deref(pool) = pools_of(device::device_at(ordinal)).current_pool->handle();
   });
   table.add("cudaDeviceSetMemPool", [](Call& call, int ordinal, cudaMemPool_t pool) {
-    set_current_pool(call, call.platform.device(ordinal), pool);
+    set_current_pool(call, device::device_at(ordinal), pool);
   });
   table.add(nullptr, "cudaMemGetDefaultMemPool",
-            [](Call& call, Handle* pool, const cudaMemLocation* location, int type) {
-              deref(pool) = device_for_pools(call, location, type).default_pool->handle();
+            [](Call& /*call*/, Handle* pool, const cudaMemLocation* location, int type) {
+              deref(pool) = pools_of(device_for_pools(location, type)).default_pool->handle();
             });
-  table.add(nullptr, "cudaMemGetMemPool", [](Call& call, Handle* pool, const cudaMemLocation* location, int type) {
-    deref(pool) = device_for_pools(call, location, type).current_pool->handle();
+  table.add(nullptr, "cudaMemGetMemPool", [](Call& /*call*/, Handle* pool, const cudaMemLocation* location, int type) {
+    deref(pool) = pools_of(device_for_pools(location, type)).current_pool->handle();
   });
   table.add(nullptr, "cudaMemSetMemPool",
             [](Call& call, const cudaMemLocation* location, int type, cudaMemPool_t pool) {
-              set_current_pool(call, device_for_pools(call, location, type), pool);
+              set_current_pool(call, device_for_pools(location, type), pool);
             });
 }
 

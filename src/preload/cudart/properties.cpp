@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "device/platform.h"
+#include "device/model/architecture.h"
+#include "device/model/devices.h"
+#include "device/model/run.h"
 #include "memory/storage.h"
 #include "preload/cudart/convert.h"
 
@@ -33,10 +35,10 @@ constexpr int kFields[] = {
 static_assert(offsetof(cudaDeviceProp, totalGlobalMem) == kMemoryOffset);
 static_assert(sizeof(cudaDeviceProp) == (CUDART_VERSION < 13000 ? kBytes12 : kBytes13));
 
-void write_properties(Call& call, uint8_t* result, int ordinal, int major) {
+void write_properties(uint8_t* result, int ordinal, int major) {
   uint8_t* const bytes = &deref(result);
-  call.platform.device(ordinal);
-  const device::Architecture& architecture = call.platform.architecture;
+  device::device_at(ordinal);
+  const device::Architecture& architecture = device::posed_architecture();
   std::memset(bytes, 0, major == 12 ? kBytes12 : kBytes13);
   std::ranges::copy(architecture.card, bytes);
   std::ranges::copy(device::device_uuid(ordinal), bytes + kNameBytes);
@@ -57,16 +59,14 @@ void write_properties(Call& call, uint8_t* result, int ordinal, int major) {
 }  // namespace
 
 void add_properties(Table& table) {
-  const auto properties12 = [](Call& call, uint8_t* result, int ordinal) {
-    write_properties(call, result, ordinal, 12);
-  };
+  const auto properties12 = [](Call& /*call*/, uint8_t* result, int ordinal) { write_properties(result, ordinal, 12); };
   table.add("cudaGetDeviceProperties_v2", nullptr, properties12);
   table.add("cudaGetDeviceProperties", nullptr, properties12);
   table.add(nullptr, "cudaGetDeviceProperties",
-            [](Call& call, uint8_t* result, int ordinal) { write_properties(call, result, ordinal, 13); });
-  table.add("cudaDeviceGetAttribute", [](Call& call, int* result, int which, int ordinal) {
-    call.platform.device(ordinal);
-    const std::optional<int> value = call.platform.architecture.attribute(which, ordinal);
+            [](Call& /*call*/, uint8_t* result, int ordinal) { write_properties(result, ordinal, 13); });
+  table.add("cudaDeviceGetAttribute", [](Call& /*call*/, int* result, int which, int ordinal) {
+    device::device_at(ordinal);
+    const std::optional<int> value = device::posed_architecture().attribute(which, ordinal);
     require(value.has_value(), "there is no such attribute");
     deref(result) = *value;
   });

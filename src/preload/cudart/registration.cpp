@@ -6,9 +6,13 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "device/allocations.h"
-#include "device/context.h"
-#include "device/platform.h"
+#include "device/code/code.h"
+#include "device/code/library.h"
+#include "device/memory/allocations.h"
+#include "device/model/handles.h"
+#include "device/model/lock.h"
+#include "device/model/process_life.h"
+#include "device/model/status.h"
 #include "preload/cudart/convert.h"
 #include "preload/loaded_object.h"
 #include "support/process_table.h"
@@ -21,7 +25,7 @@ struct Binary {
   const void* wrapper = nullptr;
   std::vector<std::pair<void**, const char*>> managed_variables;  // where the host keeps each one's address
   std::atomic<bool> unloaded = false;
-  device::Library* library = nullptr;  // made on first use, under the platform's lock
+  device::Library* library = nullptr;  // made on first use, under the device lock
 };
 
 struct Symbol {
@@ -51,7 +55,7 @@ class Registry {
     return found == symbols.end() ? nullptr : &found->second;
   }
 
-  std::unordered_map<device::Handle, const void*> stubs;  // of functions; under the platform's lock
+  std::unordered_map<device::Handle, const void*> stubs;  // of functions; under the device lock
 
  private:
   Registry() {
@@ -86,7 +90,7 @@ Binary* register_binary(const void* wrapper) { return new Binary{.wrapper = wrap
 
 void unregister_binary(Binary* binary) {
   binary->unloaded = true;
-  if (device::Platform::if_running() == nullptr || device::PlatformLock::held()) return;
+  if (!device::is_running() || device::DeviceLock::held()) return;
   run("__cudaUnregisterFatBinary", false, [&](Call& call) {
     if (binary->library != nullptr) std::exchange(binary->library, nullptr)->unload(call);
   });

@@ -1,9 +1,15 @@
 #include <cstring>
 
-#include "device/context.h"
-#include "device/graph.h"
-#include "device/platform.h"
-#include "device/stream.h"
+#include "device/graph/graph.h"
+#include "device/graph/stream_capture.h"
+#include "device/model/handles.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/events.h"
+#include "device/queue/host_functions.h"
+#include "device/queue/streams.h"
+#include "device/queue/submit.h"
+#include "device/queue/waits.h"
 #include "preload/cudart/convert.h"
 
 namespace wg::preload::cudart {
@@ -94,7 +100,7 @@ void add_event_calls(Table& table) {
 void describe_capture(Call& call, Handle handle, int* status, uint64_t* id, Handle* graph, const Handle** nodes,
                       const device::EdgeData** edges, size_t* count) {
   device::Stream& stream = call.stream(handle);
-  deref(status) = device::capture_status(call, stream);
+  deref(status) = device::capture_status(stream);
   if (*status != cudaStreamCaptureStatusActive) return;
   static thread_local std::vector<device::EdgeData>* const plain_edges = new std::vector<device::EdgeData>;
   if (edges != nullptr) {
@@ -102,7 +108,7 @@ void describe_capture(Call& call, Handle handle, int* status, uint64_t* id, Hand
     *edges = plain_edges->data();
   }
   set_optional(id, stream.capture->id);
-  set_optional(graph, stream.capture->graph->handle());
+  set_optional(graph, device::captured_graph(stream).handle());
   set_optional(nodes, stream.frontier.data());
   set_optional(count, stream.frontier.size());
 }
@@ -125,7 +131,7 @@ void add_capture_calls(Table& table) {
     set_optional(graph, device::end_capture(call, call.stream(stream)).handle());
   });
   table.add("cudaStreamIsCapturing", [](Call& call, Handle stream, int* status) {
-    deref(status) = device::capture_status(call, call.stream(stream));
+    deref(status) = device::capture_status(call.stream(stream));
   });
   table.add("cudaStreamGetCaptureInfo", nullptr, [](Call& call, Handle stream, int* status, uint64_t* id) {
     describe_capture(call, stream, status, id, nullptr, nullptr, nullptr, nullptr);

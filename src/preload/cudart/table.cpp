@@ -5,6 +5,8 @@
 #include <atomic>
 #include <utility>
 
+#include "device/host/entry.h"
+#include "device/model/host_thread.h"
 #include "preload/hook.h"
 #include "preload/signals.h"
 #include "support/error.h"
@@ -56,7 +58,7 @@ int error_code(Status status) {
 int run(const char* name, bool per_thread, FunctionRef<void(Call&)> body) {
   const device::EntryPoint entry{name, device::Api::kRuntime, per_thread,
                                  [](Status status) { return error_name(error_code(status)); }};
-  const Status status = Call::run(entry, body);
+  const Status status = device::run_call(entry, body);
   if (status != Status::kSuccess && status != Status::kNotReady) device::HostThread::current().last_error = status;
   return error_code(status);
 }

@@ -9,7 +9,8 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "device/call.h"
+#include "device/model/call.h"
+#include "device/model/status.h"
 
 namespace wg::preload::cudart {
 
@@ -62,7 +63,7 @@ class Table {
     insert(name12, name13, entry);
   }
 
-  /// For a function that returns no status, or must not take the platform's lock.
+  /// For a function that returns no status, or must not take the device lock.
   template <class Function>
   void add_plain(const char* name, Function* function, Function* per_thread = nullptr) {
     insert(name, name, {reinterpret_cast<void*>(function), reinterpret_cast<void*>(per_thread)});

@@ -1,9 +1,12 @@
 // Arrays, and texture and surface objects. Their copies are with the others.
 #include <bit>
 
-#include "device/array.h"
-#include "device/platform.h"
-#include "device/texture_object.h"
+#include "device/memory/array.h"
+#include "device/memory/texture_object.h"
+#include "device/model/devices.h"
+#include "device/model/handles.h"
+#include "device/model/status.h"
+#include "device/queue/frees.h"
 #include "preload/cudart/convert.h"
 #include "support/error.h"
 
@@ -96,10 +99,10 @@ void add_arrays(Table& table) {
     deref(format) = description_of(array_of(call, array).shape.format);
   });
   table.add("cudaDeviceGetTexture1DLinearMaxWidth",
-            [](Call& call, size_t* width, const cudaChannelFormatDesc* format, int ordinal) {
-              call.platform.device(ordinal);
+            [](Call& /*call*/, size_t* width, const cudaChannelFormatDesc* format, int ordinal) {
+              device::device_at(ordinal);
               format_of(deref(format));
-              deref(width) = device::widest_linear_texture(call);
+              deref(width) = device::widest_linear_texture();
             });
 }
 
@@ -137,10 +140,10 @@ Sampling sampling_of(const cudaTextureDesc& given, TexelFormat format) {
   const auto flag = [](bool on, unsigned bit) { return on ? bit : 0; };
   return {std::bit_cast<std::array<unsigned, 3>>(given.addressMode),
           given.filterMode,
-          flag(as_stored && can_normalise(format), Sampling::kAsIntegers) |
-              flag(given.normalizedCoords != 0, Sampling::kUnitCoordinates) | flag(given.sRGB != 0, Sampling::kSrgb) |
-              flag(given.disableTrilinearOptimization != 0, Sampling::kFullTrilinear) |
-              flag(given.seamlessCubemap != 0, Sampling::kSeamless),
+          flag(as_stored && can_normalise(format), CU_TRSF_READ_AS_INTEGER) |
+              flag(given.normalizedCoords != 0, CU_TRSF_NORMALIZED_COORDINATES) | flag(given.sRGB != 0, CU_TRSF_SRGB) |
+              flag(given.disableTrilinearOptimization != 0, CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION) |
+              flag(given.seamlessCubemap != 0, CU_TRSF_SEAMLESS_CUBEMAP),
           given.maxAnisotropy,
           given.mipmapFilterMode,
           given.mipmapLevelBias,
@@ -154,17 +157,17 @@ cudaTextureDesc description_of(const Sampling& sampling, TexelFormat format) {
   const auto edge = [&](size_t axis) { return static_cast<cudaTextureAddressMode>(sampling.edges[axis]); };
   return {{edge(0), edge(1), edge(2)},
           static_cast<cudaTextureFilterMode>(sampling.filter),
-          static_cast<cudaTextureReadMode>(can_normalise(format) ? 1 - has(Sampling::kAsIntegers) : 0),
-          has(Sampling::kSrgb),
+          static_cast<cudaTextureReadMode>(can_normalise(format) ? 1 - has(CU_TRSF_READ_AS_INTEGER) : 0),
+          has(CU_TRSF_SRGB),
           {sampling.border[0], sampling.border[1], sampling.border[2], sampling.border[3]},
-          has(Sampling::kUnitCoordinates),
+          has(CU_TRSF_NORMALIZED_COORDINATES),
           sampling.anisotropy,
           static_cast<cudaTextureFilterMode>(sampling.level_filter),
           sampling.level_bias,
           sampling.lowest_level,
           sampling.highest_level,
-          has(Sampling::kFullTrilinear),
-          has(Sampling::kSeamless)};
+          has(CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION),
+          has(CU_TRSF_SEAMLESS_CUBEMAP)};
 }
 
 void add_objects(Table& table) {

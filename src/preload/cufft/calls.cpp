@@ -1,8 +1,7 @@
 // cuFFT's entry points.
 #include <fmt/core.h>
 
-#include "device/allocations.h"
-#include "device/context.h"
+#include "device/memory/allocations.h"
 #include "preload/cufft/plan.h"
 
 namespace wg::preload::cufft {
@@ -43,7 +42,7 @@ const char* status_name(Status status) {
 }
 
 void require_room(Call& call, const Problem& problem) {
-  require(problem.work_bytes() <= device::free_bytes(call, call.context().device),
+  require(problem.work_bytes() <= device::free_bytes(call.context().device),
           "the device has too little memory for the plan's work area", kAllocFailed);
 }
 

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <deque>
 
-#include "device/context.h"
-#include "device/library_work.h"
-#include "device/platform.h"
-#include "device/stream.h"
+#include "device/memory/operand.h"
+#include "device/memory/routine.h"
+#include "device/model/run.h"
+#include "device/model/work.h"
+#include "device/queue/routine_task.h"
+#include "device/queue/submit.h"
 
 namespace wg::preload::cufft {
 namespace {
@@ -153,7 +155,7 @@ void execute(Call& call, int handle, const void* input, const void* output, int 
 
   forget_choice(handle);
   // Beside blocking streams the mistake is no race, and only costs time.
-  if (plan.advice && !plan.advice->why.empty()) call.platform.sink.note(plan.advice->why);
+  if (plan.advice && !plan.advice->why.empty()) device::run_sink().note(plan.advice->why);
 
   const Layout from = problem.input(input == output), to = problem.output(input == output);
   auto routine = std::make_shared<device::Routine>(device::Routine{.name = call.name(), .advice = plan.advice});
@@ -171,7 +173,7 @@ void execute(Call& call, int handle, const void* input, const void* output, int 
                       batches = problem.batches](std::span<uint8_t* const> bytes) {
     transform(lengths, batches, direction == kInverse, from, bytes[0], to, bytes[1]);
   };
-  submit(call, call.stream(plan.stream), device::LibraryWork{std::move(routine)});
+  submit(call, call.stream(plan.stream), device::RoutineWork{std::move(routine)});
 }
 
 }  // namespace wg::preload::cufft

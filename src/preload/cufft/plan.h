@@ -1,11 +1,11 @@
-// cuFFT's plans. Like the rest of the model, they are guarded by the platform's lock.
+// cuFFT's plans. Like the rest of the model, they are guarded by the device lock.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <optional>
 
-#include "check/stream/operation.h"
+#include "check/stream/command.h"
 #include "preload/cufft/problem.h"
 
 namespace wg::preload::cufft {

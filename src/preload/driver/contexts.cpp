@@ -1,4 +1,8 @@
-#include "device/platform.h"
+#include "device/queue/contexts.h"
+#include "device/model/call.h"
+#include "device/model/context.h"
+#include "device/model/devices.h"
+#include "device/queue/waits.h"
 #include "preload/driver/convert.h"
 #include "support/error.h"
 
@@ -29,7 +33,7 @@ void create(Call& call, Handle* result, Creation creation, unsigned flags, int o
   deref(result);
   if (creation.affinity_count != 0 || creation.graphics != nullptr)
     throw Unsupported("contexts with an affinity, or inside a graphics client, are not supported");
-  Context& context = device::create_context(call.platform, call.platform.device(ordinal), checked_flags(flags));
+  Context& context = device::create_context(device::device_at(ordinal), checked_flags(flags));
   call.thread.contexts.push_back(share(context));
   *result = context.handle();
 }
@@ -60,10 +64,10 @@ void add_primary(Table& table) {
   table.add({"cuDevicePrimaryCtxRetain"}, [](Call& call, Handle* result, int ordinal) {
     deref(result);
     *result = device::primary_context(call, ordinal).handle();
-    ++call.platform.device(ordinal).primary_retains;
+    ++device::device_at(ordinal).primary_retains;
   });
   table.add({"cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease_v2"}, [](Call& call, int ordinal) {
-    device::Device& device = call.platform.device(ordinal);
+    device::Device& device = device::device_at(ordinal);
     require(device.primary_retains != 0 || device.runtime_retains, "the primary context has not been retained",
             Status::kInvalidContext);
     if (device.primary_retains != 0) {
@@ -74,13 +78,13 @@ void add_primary(Table& table) {
     if (device.primary_retains == 0 && !device.runtime_retains) device::reset(call, *device.primary);
   });
   table.add({"cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2"},
-            [](Call& call, int ordinal) { device::reset(call, *call.platform.device(ordinal).primary); });
+            [](Call& call, int ordinal) { device::reset(call, *device::device_at(ordinal).primary); });
   table.add({"cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags_v2"},
-            [](Call& call, int ordinal, unsigned flags) {
-              call.platform.device(ordinal).primary->flags = checked_flags(flags);
+            [](Call& /*call*/, int ordinal, unsigned flags) {
+              device::device_at(ordinal).primary->flags = checked_flags(flags);
             });
-  table.add({"cuDevicePrimaryCtxGetState"}, [](Call& call, int ordinal, unsigned* flags, int* active) {
-    const device::Device& device = call.platform.device(ordinal);
+  table.add({"cuDevicePrimaryCtxGetState"}, [](Call& /*call*/, int ordinal, unsigned* flags, int* active) {
+    const device::Device& device = device::device_at(ordinal);
     deref(flags) = device.primary->flags;
     deref(active) = device.primary_active ? 1 : 0;
   });
@@ -153,7 +157,7 @@ Context& context_of(Call& call, Handle handle) {
 }
 
 Context& context_on(Call& call, int ordinal) {
-  device::Device& device = call.platform.device(ordinal);
+  device::Device& device = device::device_at(ordinal);
   Context* current = call.thread.contexts.empty() ? nullptr : call.thread.contexts.back().get();
   return current != nullptr && !current->destroyed && &current->device == &device ? *current : *device.primary;
 }

@@ -3,7 +3,8 @@
 
 #include <cuda.h>
 
-#include "device/context.h"
+#include "device/model/context.h"
+#include "device/model/work.h"
 #include "preload/cudart/convert.h"
 #include "preload/driver/table.h"
 

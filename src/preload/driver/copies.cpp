@@ -1,8 +1,9 @@
 // Copies and fills.
 #include <bit>
 
-#include "device/array.h"
-#include "device/transfer.h"
+#include "device/memory/array.h"
+#include "device/model/work.h"
+#include "device/queue/transfer.h"
 #include "preload/driver/convert.h"
 #include "preload/transfer_pair.h"
 

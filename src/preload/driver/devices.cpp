@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 
-#include "device/array.h"
-#include "device/platform.h"
+#include "device/memory/array.h"
+#include "device/memory/texture_object.h"
+#include "device/model/architecture.h"
+#include "device/model/devices.h"
+#include "device/model/run.h"
 #include "preload/driver/convert.h"
 
 namespace wg::preload::driver {
@@ -12,12 +15,12 @@ int give_version(int* version) {
   return result_of(version != nullptr ? Status::kSuccess : Status::kInvalidValue);
 }
 
-int attribute(Call& call, CUdevice_attribute which, int ordinal) {
-  return call.platform.architecture.attribute(which, call.platform.device(ordinal).ordinal).value_or(0);
+int attribute(CUdevice_attribute which, int ordinal) {
+  return device::posed_architecture().attribute(which, device::device_at(ordinal).ordinal).value_or(0);
 }
 
-CUdevprop properties_of(Call& call, int ordinal) {
-  const auto get = [&](CUdevice_attribute which) { return attribute(call, which, ordinal); };
+CUdevprop properties_of(Call& /*call*/, int ordinal) {
+  const auto get = [&](CUdevice_attribute which) { return attribute(which, ordinal); };
   return {get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
           {get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X), get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
            get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
@@ -41,33 +44,33 @@ void add_devices(Table& table) {
     note_initialised();
   });
   table.add({"cuDeviceGet"},
-            [](Call& call, int* device, int ordinal) { deref(device) = call.platform.device(ordinal).ordinal; });
-  table.add({"cuDeviceGetName"}, [](Call& call, char* name, int size, int ordinal) {
-    call.platform.device(ordinal);
+            [](Call& /*call*/, int* device, int ordinal) { deref(device) = device::device_at(ordinal).ordinal; });
+  table.add({"cuDeviceGetName"}, [](Call& /*call*/, char* name, int size, int ordinal) {
+    device::device_at(ordinal);
     require(name != nullptr && size > 0, "there is no room for the result");
-    *fmt::format_to_n(name, size - 1, "{}", call.platform.architecture.card).out = '\0';
+    *fmt::format_to_n(name, size - 1, "{}", device::posed_architecture().card).out = '\0';
   });
-  table.add({"cuDeviceGetUuid", "cuDeviceGetUuid_v2"}, [](Call& call, std::array<uint8_t, 16>* uuid, int ordinal) {
-    deref(uuid) = device::device_uuid(call.platform.device(ordinal).ordinal);
+  table.add({"cuDeviceGetUuid", "cuDeviceGetUuid_v2"}, [](Call& /*call*/, std::array<uint8_t, 16>* uuid, int ordinal) {
+    deref(uuid) = device::device_uuid(device::device_at(ordinal).ordinal);
   });
-  table.add({"cuDeviceTotalMem_v2"}, [](Call& call, size_t* bytes, int ordinal) {
-    call.platform.device(ordinal);
-    deref(bytes) = call.platform.architecture.memory_bytes;
+  table.add({"cuDeviceTotalMem_v2"}, [](Call& /*call*/, size_t* bytes, int ordinal) {
+    device::device_at(ordinal);
+    deref(bytes) = device::posed_architecture().memory_bytes;
   });
-  table.add({"cuDeviceComputeCapability"}, [](Call& call, int* major, int* minor, int ordinal) {
-    deref(major) = attribute(call, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, ordinal);
-    deref(minor) = attribute(call, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, ordinal);
+  table.add({"cuDeviceComputeCapability"}, [](Call& /*call*/, int* major, int* minor, int ordinal) {
+    deref(major) = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, ordinal);
+    deref(minor) = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, ordinal);
   });
   table.add({"cuDeviceGetProperties"},
             [](Call& call, CUdevprop* properties, int ordinal) { deref(properties) = properties_of(call, ordinal); });
   table.add({"cuDeviceGetTexture1DLinearMaxWidth"},
-            [](Call& call, size_t* width, int format, unsigned channels, int ordinal) {
-              call.platform.device(ordinal);
+            [](Call& /*call*/, size_t* width, int format, unsigned channels, int ordinal) {
+              device::device_at(ordinal);
               device::texel_format(format, channels);
-              deref(width) = device::widest_linear_texture(call);
+              deref(width) = device::widest_linear_texture();
             });
-  table.add({"cuDeviceGetExecAffinitySupport"}, [](Call& call, int* supported, int /*type*/, int ordinal) {
-    call.platform.device(ordinal);
+  table.add({"cuDeviceGetExecAffinitySupport"}, [](Call& /*call*/, int* supported, int /*type*/, int ordinal) {
+    device::device_at(ordinal);
     deref(supported) = 0;  // it takes the multi-process service
   });
   table.share({"cuDeviceGetCount"}, "cudaGetDeviceCount");

@@ -3,9 +3,14 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "device/launch.h"
-#include "device/platform.h"
-#include "device/stream.h"
+#include "device/code/function_attributes.h"
+#include "device/code/launch_rules.h"
+#include "device/model/context.h"
+#include "device/model/devices.h"
+#include "device/model/run.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/launch.h"
 #include "preload/driver/convert.h"
 
 namespace wg::preload::driver {
@@ -105,7 +110,7 @@ void add_staged_launches(Table& table) {
 
 void add_functions(Table& table) {
   table.add({"cuFuncGetAttribute"}, [](Call& call, int* value, int which, Handle function) {
-    deref(value) = function_of(call, function).attribute(call, call.context(), which);
+    deref(value) = function_attribute(call, function_of(call, function), call.context(), which);
   });
   table.add({"cuFuncGetModule"}, [](Call& call, Handle* module, Handle function) {
     deref(module) = function_of(call, function).library.handle();
@@ -128,17 +133,17 @@ void add_kernels(Table& table) {
     deref(library) = function_of(call, kernel).library.handle();
   });
   table.add({"cuKernelGetAttribute"}, [](Call& call, int* value, int which, Handle kernel, int ordinal) {
-    deref(value) = function_of(call, kernel).attribute(call, context_on(call, ordinal), which);
+    deref(value) = function_attribute(call, function_of(call, kernel), context_on(call, ordinal), which);
   });
   table.add({"cuKernelSetAttribute"}, [](Call& call, int which, int value, Handle kernel, int ordinal) {
-    const device::Device& device = call.platform.device(ordinal);
-    for (const auto& context : call.platform.contexts) {
-      if (&context->device == &device) function_of(call, kernel).set_attribute(call, *context, which, value);
+    const device::Device& device = device::device_at(ordinal);
+    for (const auto& context : device::all_contexts()) {
+      if (&context->device == &device) set_function_attribute(call, function_of(call, kernel), *context, which, value);
     }
   });
   table.add({"cuKernelSetCacheConfig"}, [](Call& call, Handle kernel, unsigned config, int ordinal) {
     function_of(call, kernel);
-    call.platform.device(ordinal);
+    device::device_at(ordinal);
     require(config <= CU_FUNC_CACHE_PREFER_EQUAL, "there is no such cache configuration");
   });
 }
@@ -159,7 +164,7 @@ void suggest_block(Call& call, int* grid, int* block, Function& function, CUoccu
     best_threads = threads;
     best_blocks = blocks;
   }
-  deref(grid) = best_blocks * static_cast<int>(call.platform.architecture.sm_count);
+  deref(grid) = best_blocks * static_cast<int>(device::posed_architecture().sm_count);
   deref(block) = best_threads;
 }
 

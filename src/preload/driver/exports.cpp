@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "device/host/entry.h"
 #include "preload/driver/table.h"
 #include "support/error.h"
 
@@ -47,7 +48,7 @@ asm(".pushsection .data.rel.ro; .balign 8; wg_driver_functions: .popsection\n"
     ".popsection");
 
 [[gnu::noinline]] int refuse(const char* name, const char* reason = "this call is not supported") {
-  return result_of(Call::run({name, device::Api::kDriver}, [&](Call&) { throw Unsupported(reason); }));
+  return result_of(device::run_call({name, device::Api::kDriver}, [&](Call&) { throw Unsupported(reason); }));
 }
 
 /// The table is never given. NVIDIA's compilers ask for it and do their whole job without it, so they leave no gap.

@@ -1,8 +1,10 @@
 // Graphs. Only kernel and copy nodes are described otherwise than in the runtime API.
 #include <cstring>
 
-#include "device/graph.h"
-#include "device/transfer.h"
+#include "device/graph/graph.h"
+#include "device/graph/graph_exec.h"
+#include "device/model/work.h"
+#include "device/queue/transfer.h"
 #include "preload/driver/convert.h"
 
 namespace wg::preload::driver {

@@ -1,9 +1,15 @@
 // Allocations, pools, the virtual memory API, and what is known of a pointer.
 #include <cstring>
 
-#include "device/allocations.h"
-#include "device/platform.h"
-#include "device/virtual_memory.h"
+#include "device/memory/allocations.h"
+#include "device/memory/details.h"
+#include "device/memory/pool.h"
+#include "device/memory/virtual_memory.h"
+#include "device/model/architecture.h"
+#include "device/model/context.h"
+#include "device/model/devices.h"
+#include "device/model/status.h"
+#include "device/queue/frees.h"
 #include "preload/driver/convert.h"
 #include "support/error.h"
 
@@ -68,32 +74,31 @@ void add_pools(Table& table) {
                      "cuMemSetMemPool"});
 }
 
-device::Device& device_at(Call& call, const CUmemLocation& location) {
+device::Device& device_of(const CUmemLocation& location) {
   require(location.type != CU_MEM_LOCATION_TYPE_INVALID, "the location's type is not valid");
   if (location.type != CU_MEM_LOCATION_TYPE_DEVICE)
     throw Unsupported("mappings of host memory, or for the host, are not supported");
-  return call.platform.device(location.id);
+  return device::device_at(location.id);
 }
 
-device::Device& device_for(Call& call, const CUmemAllocationProp& properties) {
+device::Device& device_for(Call& /*call*/, const CUmemAllocationProp& properties) {
   require(properties.type == CU_MEM_ALLOCATION_TYPE_PINNED, "the allocation type is not valid");
-  return device_at(call, properties.location);
+  return device_of(properties.location);
 }
 
 void add_mappings(Table& table) {
   table.add({"cuMemGetAllocationGranularity"},
-            [](Call& call, size_t* bytes, const CUmemAllocationProp* properties, unsigned option) {
+            [](Call& /*call*/, size_t* bytes, const CUmemAllocationProp* properties, unsigned option) {
               require(option <= CU_MEM_ALLOC_GRANULARITY_RECOMMENDED, "there is no such option");
-              device_at(call, deref(properties).location);
+              device_of(deref(properties).location);
               deref(bytes) = device::kMappingGranule;
             });
   table.add({"cuMemAddressReserve"},
-            [](Call& call, Address* result, size_t bytes, size_t alignment, Address wanted, uint64_t flags) {
+            [](Call& /*call*/, Address* result, size_t bytes, size_t alignment, Address wanted, uint64_t flags) {
               require(result != nullptr && flags == 0, "the result must have a place, and the flags be 0");
-              *result = device::reserve_addresses(call, bytes, alignment, wanted);
+              *result = device::reserve_addresses(bytes, alignment, wanted);
             });
-  table.add({"cuMemAddressFree"},
-            [](Call& call, Address at, size_t bytes) { device::free_addresses(call, at, bytes); });
+  table.add({"cuMemAddressFree"}, [](Call& /*call*/, Address at, size_t bytes) { device::free_addresses(at, bytes); });
   table.add({"cuMemCreate"},
             [](Call& call, Handle* result, size_t bytes, const CUmemAllocationProp* properties, uint64_t flags) {
               require(result != nullptr && flags == 0, "the result must have a place, and the flags be 0");
@@ -118,12 +123,12 @@ void add_mappings(Table& table) {
   table.add({"cuMemUnmap"}, [](Call& call, Address at, size_t bytes) { device::unmap(call, at, bytes); });
   table.add({"cuMemSetAccess"}, [](Call& call, Address at, size_t bytes, const CUmemAccessDesc* list, size_t count) {
     for (const CUmemAccessDesc& each : std::span(&deref(list), count))
-      device::set_access(call, at, bytes, device_at(call, each.location), each.flags);
+      device::set_access(call, at, bytes, device_of(each.location), each.flags);
   });
   table.add({"cuMemGetAccess"}, [](Call& call, uint64_t* flags, const CUmemLocation* location, Address at) {
     const Allocation* allocation = device::allocation_at(call, at);
     if (allocation == nullptr) throw device::Error(Status::kInvalidValue, "nothing is mapped at the address");
-    deref(flags) = device::access_of(*allocation, device_at(call, deref(location)).ordinal);
+    deref(flags) = device::access_of(*allocation, device_of(deref(location)).ordinal);
   });
 }
 

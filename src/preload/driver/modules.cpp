@@ -4,8 +4,12 @@
 #include <algorithm>
 
 #include "binary/mapped_file.h"
-#include "device/images.h"
-#include "device/platform.h"
+#include "device/code/code.h"
+#include "device/code/images.h"
+#include "device/code/library.h"
+#include "device/model/context.h"
+#include "device/model/handles.h"
+#include "device/model/status.h"
 #include "preload/driver/convert.h"
 #include "support/error.h"
 

@@ -1,6 +1,8 @@
 // Streams, events, capture, and the operations of a stream on single words.
-#include "device/stream.h"
-#include "device/transfer.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/submit.h"
+#include "device/queue/transfer.h"
 #include "preload/driver/convert.h"
 
 namespace wg::preload::driver {

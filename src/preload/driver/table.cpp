@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "device/host/entry.h"
 #include "preload/signals.h"
 
 namespace wg::preload {
@@ -16,11 +17,11 @@ int cudart::run_for_driver(const char* name, bool per_thread, FunctionRef<void(C
   const device::EntryPoint entry{name, device::Api::kDriver, per_thread,
                                  [](Status status) { return driver::result_name(driver::result_of(status)); }};
   // The runtime starts the driver by itself.
-  if (initialised || runtime_major() != 0) return driver::result_of(Call::run(entry, body));
+  if (initialised || runtime_major() != 0) return driver::result_of(device::run_call(entry, body));
   const std::string_view called = name;
   // Libraries ask these two to learn whether CUDA is in use.
   if (called == "cuCtxGetCurrent" || called == "cuCtxGetDevice") return driver::result_of(Status::kNotInitialized);
-  return driver::result_of(Call::run(entry, [&](Call& call) {
+  return driver::result_of(device::run_call(entry, [&](Call& call) {
     require(called == "cuInit", "`cuInit` has not been called", Status::kNotInitialized);
     body(call);
   }));

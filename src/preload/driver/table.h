@@ -13,7 +13,9 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "device/handles.h"
+#include "device/model/call.h"
+#include "device/model/handles.h"
+#include "device/model/status.h"
 #include "preload/cudart/table.h"
 
 namespace wg::preload::driver {
@@ -43,7 +45,7 @@ class Table {
   /// Shares each with the runtime call that has "cuda" in place of "cu".
   void share_alike(Names names, int major = 13);
 
-  /// For a function that needs neither the platform nor cuInit.
+  /// For a function that needs neither the device model nor cuInit.
   template <class Function>
   void add_plain(const char* name, Function* function) {
     entries_[name].driver = {reinterpret_cast<void*>(function), nullptr};

@@ -4,7 +4,8 @@
 
 #include <cstring>
 
-#include "device/platform.h"
+#include "device/model/run.h"
+#include "device/model/status.h"
 #include "engine/tensor_map.h"
 #include "preload/driver/convert.h"
 
@@ -76,7 +77,7 @@ void set_axis(TensorMap& map, const Request& given, unsigned axis) {
   map.strides[axis - 1] = stride;
 }
 
-void check_box(Call& call, const TensorMap& map) {
+void check_box(const TensorMap& map) {
   const uint32_t row = map.box[0] * map.element_bytes(), span = 16U << map.swizzle;
   if (row % 16 != 0)
     throw device::Error(Status::kInvalidValue,
@@ -86,14 +87,14 @@ void check_box(Call& call, const TensorMap& map) {
                         fmt::format("a row of the box has {} bytes, and the swizzle spans {}", row, span));
   uint64_t bytes = map.element_bytes();
   for (unsigned axis = 0; axis < map.rank; ++axis) bytes *= map.box[axis] / map.element_strides[axis];
-  if (bytes > call.platform.architecture.shared_per_sm)
+  if (bytes > device::posed_architecture().shared_per_sm)
     throw device::Error(Status::kInvalidValue,
                         fmt::format("the box has {} bytes, more than an SM's shared memory", bytes));
 }
 
 void require_support(Call& call) {
   call.context();
-  if (call.platform.architecture.number < 90)
+  if (device::posed_architecture().number < 90)
     throw device::Error(Status::kNotSupported, "tensor maps need sm_90", "run with --arch sm_90a");
 }
 
@@ -105,7 +106,7 @@ void encode(Call& call, void* result, const Request& given) {
           "a pointer argument is null, which globalStrides must not be even for a rank of 1");
   set_address(map, given.address);
   for (unsigned axis = 0; axis < map.rank; ++axis) set_axis(map, given, axis);
-  check_box(call, map);
+  check_box(map);
   std::memcpy(result, &map, sizeof map);
 }
 

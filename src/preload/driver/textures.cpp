@@ -1,7 +1,9 @@
 // Arrays, and texture and surface objects.
 #include <cstring>
 
-#include "device/array.h"
+#include "device/memory/array.h"
+#include "device/memory/texture_object.h"
+#include "device/queue/frees.h"
 #include "preload/driver/convert.h"
 
 namespace wg::preload::driver {

@@ -1,6 +1,6 @@
 // Standing in front of a function of the real driver:
 //
-//   void await(Visit& visit, CUstream stream) { gpu::await_stream(visit, stream); }
+//   void await(HookedCall& hooked, CUstream stream) { gpu::await_stream(hooked, stream); }
 //   WG_HOOK_BOTH(cuStreamSynchronize, _ptsz, await);
 //
 // That exports the name, and lists it for dlsym and cuGetProcAddress. The adapter takes the function's own arguments.
@@ -10,11 +10,11 @@
 #include <atomic>
 #include <string_view>
 
-#include "gpu/visit.h"
+#include "gpu/hooked_call.h"
 
 namespace wg::preload::on_gpu {
 
-using gpu::Visit;
+using gpu::HookedCall;
 
 struct HookedName {
   const char* name;
@@ -29,12 +29,13 @@ struct HookedName {
 template <auto Adapter, HookedName& Name>
 struct Thunk;
 
-template <class... Arguments, void (*Adapter)(Visit&, Arguments...), HookedName& Name>
+template <class... Arguments, void (*Adapter)(HookedCall&, Arguments...), HookedName& Name>
 struct Thunk<Adapter, Name> {
   static CUresult call(Arguments... arguments) noexcept {
     if (Name.real == nullptr && !Name.resolve()) return CUDA_ERROR_NOT_INITIALIZED;
     const auto original = [&] { return reinterpret_cast<CUresult (*)(Arguments...)>(Name.real.load())(arguments...); };
-    return Visit::run(Name.shown, Name.per_thread, original, [&](Visit& visit) { Adapter(visit, arguments...); });
+    return HookedCall::run(Name.shown, Name.per_thread, original,
+                           [&](HookedCall& hooked) { Adapter(hooked, arguments...); });
   }
 };
 

@@ -2,8 +2,11 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "device/platform.h"
+#include "device/host/life_cycle.h"
+#include "device/model/process_life.h"
+#include "device/model/stream.h"
 #include "gpu/endings.h"
+#include "gpu/hooked_call.h"
 #include "preload/compilers/interpose.h"
 #include "preload/hook.h"
 #include "report/channel.h"
@@ -32,8 +35,9 @@ void finish(int /*status*/, void* /*unused*/) {
 // This runs before every other constructor, so getenv does not work yet, and `finish` is the last thing that exit
 // calls.
 __attribute__((constructor)) void start(int /*count*/, char** /*arguments*/, char** variables) {
-  device::Platform::on_start = timeline::observe_platform;
+  device::on_start = timeline::observe_devices;
   timeline::find_foreign_stream = find_stream;
+  gpu::Mirror::on_first_context = gpu::finish_at_exit;
   on_exit(finish, nullptr);
   for (; *variables != nullptr; ++variables) {
     const std::string_view variable = *variables;
@@ -63,10 +67,10 @@ WG_EXPORT bool warpgrindGpuWantsPtx() { return wg::preload::on_gpu::wants_ptx; }
 
 /// Between the phases of a test.
 WG_EXPORT void warpgrindFinishWork(bool /*last*/) {
-  if (wg::device::Platform::if_running() == nullptr) return;
-  wg::gpu::Visit::run(
+  if (!wg::device::is_running()) return;
+  wg::gpu::HookedCall::run(
       "the end of a test", false, [] { return CUDA_SUCCESS; },
-      [](wg::gpu::Visit& visit) { wg::gpu::finish_work(visit, false); });
+      [](wg::gpu::HookedCall& hooked) { wg::gpu::finish_work(hooked, false); });
 }
 
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -1,6 +1,7 @@
 #include "preload/libraries/table.h"
 
-#include "device/context.h"
+#include "device/host/entry.h"
+#include "device/queue/waits.h"
 #include "support/error.h"
 
 // Pushes the six argument registers, which puts them below the other arguments, and a seventh word to align the stack.
@@ -36,7 +37,7 @@ uint64_t call_entry(const Entry& entry, const uint64_t* words) {
   Arguments arguments(words, entry.wide);
   if (entry.plain) return entry.plain(arguments);
   const Status status =
-      Call::run({.name = entry.name.c_str(), .status_name = entry.table->status_name}, [&](Call& call) {
+      device::run_call({.name = entry.name.c_str(), .status_name = entry.table->status_name}, [&](Call& call) {
         if (!entry.checked) throw Unsupported(entry.refusal);
         entry.checked(call, arguments);
       });

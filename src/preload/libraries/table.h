@@ -19,7 +19,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "device/call.h"
+#include "device/model/call.h"
+#include "device/model/status.h"
 
 namespace wg::preload::libraries {
 

@@ -1,9 +1,9 @@
 // For frameworks that run ptxas or nvcc themselves. python/warpgrind/adapters/_carriers.py declares this function.
 #include <algorithm>
 
-#include "device/embedded_sources.h"
-#include "device/images.h"
-#include "device/library.h"
+#include "device/code/code.h"
+#include "device/code/embedded_sources.h"
+#include "device/code/images.h"
 #include "preload/hook.h"
 
 /// Returns the size of `cubin` carrying `ptx`, and writes that image if there is room. `file_name` may be empty.

@@ -3,10 +3,13 @@
 #include <mutex>
 #include <utility>
 
-#include "device/allocations.h"
-#include "device/context.h"
-#include "device/executor.h"
-#include "device/platform.h"
+#include "device/memory/details.h"
+#include "device/model/devices.h"
+#include "device/model/host_thread.h"
+#include "device/model/lock.h"
+#include "device/model/process_life.h"
+#include "device/model/status.h"
+#include "device/queue/executor.h"
 #include "preload/hook.h"
 
 namespace wg::preload {
@@ -15,29 +18,29 @@ namespace {
 using device::Status;
 
 /// Lifts the sticky errors, and keeps the memory and modules that a reset would take from later tests.
-bool recover(device::Platform& platform) {
+bool recover() {
   bool any = false;
-  for (const auto& context : platform.contexts) {
+  for (const auto& context : device::all_contexts()) {
     if (std::exchange(context->failure, Status::kSuccess) != Status::kSuccess) any = true;
     context->failure_noticed = false;
   }
   if (!any) return false;
   // Frees have been failing, through no fault of the program's.
-  const memory::AddressSpace::Hold hold(platform.memory);
-  platform.memory.for_each_live([](memory::Allocation& allocation) {
+  const memory::AddressSpace::Hold hold(device::address_space());
+  device::address_space().for_each_live([](memory::Allocation& allocation) {
     if (allocation.kind != memory::Kind::kHeap && allocation.details) device::details_of(allocation).may_leak = false;
   });
   return true;
 }
 
-void finish_work(device::Platform& platform, bool last) {
-  std::unique_lock lock(platform.lock);
-  device::Executor& executor = *platform.executor;
+void finish_work(bool last) {
+  std::unique_lock lock(device::device_lock());
+  device::Executor& executor = device::executor();
   // No wait here orders the host after the work, so a test that forgets to synchronise keeps its race.
   while (!executor.wait_until_quiet()) {
   }
-  if (last && !executor.serves_host()) executor.wait_for(order::Clock(executor.enqueued()));
-  const bool recovered = executor.idle() && recover(platform);
+  if (last && !executor.serves_host()) executor.wait_for(check::StreamClock(executor.enqueued()));
+  const bool recovered = executor.idle() && recover();
   if (recovered || last) device::HostThread::current().last_error = Status::kSuccess;
   if (!executor.has_output()) return;
   const std::function<void()> print = executor.take_output();
@@ -51,5 +54,5 @@ void finish_work(device::Platform& platform, bool last) {
 
 /// Lets pending work run as far as it can. At the `last` phase of a test, nothing is left to release a waiting kernel.
 WG_EXPORT void warpgrindFinishWork(bool last) {
-  if (wg::device::Platform* platform = wg::device::Platform::if_running()) wg::preload::finish_work(*platform, last);
+  if (wg::device::is_running()) wg::preload::finish_work(last);
 }

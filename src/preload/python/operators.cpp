@@ -4,13 +4,19 @@
 #include <string>
 
 #include "check/kernel_checks.h"
-#include "device/allocations.h"
-#include "device/context.h"
-#include "device/executor.h"
-#include "device/library_work.h"
-#include "device/platform.h"
-#include "device/tasks.h"
-#include "device/transfer.h"
+#include "device/memory/allocations.h"
+#include "device/memory/details.h"
+#include "device/memory/kernel_checks.h"
+#include "device/memory/operand.h"
+#include "device/memory/routine.h"
+#include "device/model/call.h"
+#include "device/model/context.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/executor.h"
+#include "device/queue/routine_task.h"
+#include "device/queue/submit.h"
+#include "device/queue/transfer.h"
 #include "preload/cudart/table.h"
 #include "preload/hook.h"
 #include "support/error.h"
@@ -74,9 +80,9 @@ WG_EXPORT int warpgrindAwaitTurn(int ordinal, const void* handle, bool* capturin
   return wg::preload::run([&](Call& call) {
     wg::device::Stream& stream = wg::preload::stream_of(call, ordinal, handle);
     *capturing = stream.capture != nullptr;
-    wg::device::Executor& executor = *call.platform.executor;
+    wg::device::Executor& executor = wg::device::executor();
     if (*capturing || executor.idle()) return;
-    const wg::order::Clock turn = next_slot(call, stream).clock;
+    const wg::check::StreamClock turn = next_submission(call, stream).clock;
     while (!executor.wait_until_quiet()) {
     }
     executor.wait_for(turn);
@@ -104,7 +110,7 @@ WG_EXPORT int warpgrindSubmitOperator(int ordinal, const void* handle, const cha
         if (const char* failure = compute(bytes.data())) throw wg::Unsupported(failure);
       };
     }
-    submit(call, wg::preload::stream_of(call, ordinal, handle), wg::device::LibraryWork{std::move(routine)});
+    submit(call, wg::preload::stream_of(call, ordinal, handle), wg::device::RoutineWork{std::move(routine)});
   });
 }
 
@@ -113,14 +119,14 @@ WG_EXPORT int warpgrindReadStates(Address at, uint64_t bytes, uint64_t* states, 
   return wg::preload::run([&](Call& call) {
     wg::memory::Allocation* allocation = wg::preload::usable(call, at, bytes);
     *undefined = allocation != nullptr &&
-                 call.platform.kernel_checks->read_states({allocation, at - allocation->base, bytes}, {states, count});
+                 wg::device::kernel_checks().read_states({allocation, at - allocation->base, bytes}, {states, count});
   });
 }
 
 WG_EXPORT int warpgrindWriteStates(Address at, uint64_t bytes, const uint64_t* states, size_t count) {
   return wg::preload::run([&](Call& call) {
     if (wg::memory::Allocation* allocation = wg::preload::usable(call, at, bytes))
-      call.platform.kernel_checks->write_states({allocation, at - allocation->base, bytes}, {states, count});
+      wg::device::kernel_checks().write_states({allocation, at - allocation->base, bytes}, {states, count});
   });
 }
 

@@ -3,12 +3,17 @@
 // python/warpgrind/adapters/_pools.py declares these functions.
 #include <utility>
 
-#include "device/allocations.h"
-#include "device/context.h"
-#include "device/executor.h"
-#include "device/platform.h"
-#include "device/stream.h"
-#include "device/tasks.h"
+#include "device/host/entry.h"
+#include "device/memory/allocations.h"
+#include "device/memory/details.h"
+#include "device/model/call.h"
+#include "device/model/capture.h"
+#include "device/model/context.h"
+#include "device/model/status.h"
+#include "device/model/stream.h"
+#include "device/queue/executor.h"
+#include "device/queue/frees.h"
+#include "device/queue/submit.h"
 #include "preload/hook.h"
 
 namespace wg::preload {
@@ -19,7 +24,7 @@ using memory::Address;
 
 /// A pool serves a capture in any mode, and the framework raises its own exception for a failure.
 void run(const char* name, FunctionRef<void(Call&)> body) {
-  Call::run({name, device::Api::kRuntime}, [&](Call& call) {
+  device::run_call({name, device::Api::kRuntime}, [&](Call& call) {
     const device::CaptureMode mode = std::exchange(call.thread.capture_mode, device::CaptureMode::kRelaxed);
     try {
       body(call);
@@ -38,8 +43,8 @@ device::Stream* find_stream(Call& call, const device::Context& context, void* ha
 }
 
 /// `after` is a copy, since other threads enqueue while this one waits.
-void free_after(Call& call, Address at, order::Clock after) {  // NOLINT(performance-unnecessary-value-param)
-  device::Executor& executor = *call.platform.executor;
+void free_after(Call& call, Address at, check::StreamClock after) {  // NOLINT(performance-unnecessary-value-param)
+  device::Executor& executor = device::executor();
   while (!executor.wait_until_quiet()) {
   }
   // Work that waits for the host cannot be waited for. The array then lives on, as it would in the pool.
@@ -74,17 +79,17 @@ WG_EXPORT void warpgrindFreeInStream(Address at, void* stream) {
   wg::preload::run("MemoryPool.free", [&](Call& call) {
     wg::memory::Allocation* allocation = wg::device::allocation_at(call, at);
     // A graph goes on using the temporaries that were dropped while it was captured.
-    if (allocation == nullptr || !call.platform.captures.empty()) return;
+    if (allocation == nullptr || !wg::device::open_captures().empty()) return;
     wg::device::Stream* found = wg::preload::find_stream(call, *wg::device::details_of(*allocation).context, stream);
     wg::preload::free_after(call, at,
-                            found != nullptr ? next_slot(call, *found).clock : call.platform.executor->enqueued());
+                            found != nullptr ? next_submission(call, *found).clock : wg::device::executor().enqueued());
   });
 }
 
 /// For a free that the framework would have made later, with a call that waits.
 WG_EXPORT void warpgrindFreeAfterPendingWork(Address at) {
   wg::preload::run("cuMemFree",
-                   [&](Call& call) { wg::preload::free_after(call, at, call.platform.executor->enqueued()); });
+                   [&](Call& call) { wg::preload::free_after(call, at, wg::device::executor().enqueued()); });
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -25,34 +25,33 @@ class CountingSink final : public report::Sink {
 };
 
 struct Action {
-  std::shared_ptr<Operation> operation = std::make_shared<Operation>();
+  std::shared_ptr<Command> command = std::make_shared<Command>();
   MemorySpan span;
   std::set<memory::Address> bytes;
 };
 
 bool conflict(const Action& one, const Action& other) {
   if (one.span.use == Use::kRead && other.span.use == Use::kRead) return false;
-  if (one.operation->clock.covers(other.operation->stamp) || other.operation->clock.covers(one.operation->stamp))
-    return false;
+  if (one.command->clock.covers(other.command->stamp) || other.command->clock.covers(one.command->stamp)) return false;
   return std::ranges::any_of(one.bytes, [&](memory::Address byte) { return other.bytes.contains(byte); });
 }
 
 /// Three streams that wait for each other and are waited for at random, with accesses around a page boundary.
 std::vector<Action> random_program(std::mt19937& random, const memory::Allocation& allocation) {
-  order::Lanes lanes;
-  std::array<order::Clock, 3> streams;
-  order::Clock host;
+  Chains chains;
+  std::array<StreamClock, 3> streams;
+  StreamClock host;
   std::vector<Action> actions(30);
   for (uint64_t sequence = 0; Action& action : actions) {
-    order::Clock& stream = streams.at(random() % streams.size());
+    StreamClock& stream = streams.at(random() % streams.size());
     if (random() % 2 == 0) (random() % 4 == 0 ? host : stream).join(streams.at(random() % streams.size()));
     stream.join(host);
-    Operation& operation = *action.operation;
-    operation.kind = random() % 2 == 0 ? Operation::Kind::kKernel : Operation::Kind::kCopy;
-    operation.stream = std::make_shared<StreamLabel>();
-    operation.sequence = ++sequence;
-    operation.stamp = lanes.append(stream);
-    operation.clock = stream;
+    Command& command = *action.command;
+    command.kind = random() % 2 == 0 ? Command::Kind::kKernel : Command::Kind::kCopy;
+    command.stream = std::make_shared<StreamLabel>();
+    command.sequence = ++sequence;
+    command.stamp = chains.append(stream);
+    command.clock = stream;
     action.span = {allocation.id,     allocation.base + kPage - 150 + random() % 200,
                    1 + random() % 5,  1 + random() % 3,
                    5 + random() % 40, random() % 2 == 0 ? Use::kRead : Use::kWrite};
@@ -66,8 +65,8 @@ std::vector<Action> random_program(std::mt19937& random, const memory::Allocatio
 }
 
 void tell(StreamCheck& check, const Action& action) {
-  if (action.operation->kind == Operation::Kind::kCopy) {
-    check.ran(action.operation, {action.span});
+  if (action.command->kind == Command::Kind::kCopy) {
+    check.ran(action.command, {action.span});
     return;
   }
   const auto bits = std::make_shared<std::deque<Footprint::PageBits>>();
@@ -81,7 +80,7 @@ void tell(StreamCheck& check, const Action& action) {
     }
     bits->back().at(byte % kPage / 64) |= uint64_t{1} << byte % 64;
   }
-  check.kernel_ran(action.operation, std::move(footprint), false, {});
+  check.kernel_ran(action.command, std::move(footprint), false, {});
 }
 
 TEST(StreamCheck, FindsARaceExactlyWhenThePlainModelDoesInAnyOrderOfRunning) {
@@ -98,7 +97,7 @@ TEST(StreamCheck, FindsARaceExactlyWhenThePlainModelDoesInAnyOrderOfRunning) {
     while (!pending.empty()) {
       const auto next = pending.begin() + static_cast<ptrdiff_t>(random() % pending.size());
       if (std::any_of(pending.begin(), next,
-                      [&](const Action& other) { return next->operation->clock.covers(other.operation->stamp); })) {
+                      [&](const Action& other) { return next->command->clock.covers(other.command->stamp); })) {
         continue;
       }
       sink.findings.clear();
@@ -110,8 +109,8 @@ TEST(StreamCheck, FindsARaceExactlyWhenThePlainModelDoesInAnyOrderOfRunning) {
       done.push_back(*next);
       pending.erase(next);
 
-      order::Clock settled = done.back().operation->clock;
-      for (const Action& action : pending) settled.meet(action.operation->clock);
+      StreamClock settled = done.back().command->clock;
+      for (const Action& action : pending) settled.meet(action.command->clock);
       check.settle(settled);
     }
   }

@@ -1,10 +1,10 @@
-#include "device/host_access.h"
+#include "device/host/host_access.h"
 
 #include <gtest/gtest.h>
 
 #include <vector>
 
-#include "device/architecture.h"
+#include "device/model/architecture.h"
 
 namespace wg::device {
 namespace {

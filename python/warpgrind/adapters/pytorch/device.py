@@ -25,7 +25,7 @@ _graph_callbacks: list[Any] = []  # a graph may be cloned and launched at any la
 
 
 class Access(enum.IntEnum):
-    """Operand::Access, of src/device/operand.h."""
+    """Operand::Access, of src/device/memory/operand.h."""
 
     READ = 0
     MOVE = 1

@@ -1,0 +1,81 @@
+// The things that the stream check orders. stream_check.h explains the model.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "binary/host_stack.h"
+#include "check/stream/stream_clock.h"
+#include "report/finding.h"
+
+namespace wg::check {
+
+/// What a report says of a stream.
+struct StreamLabel {
+  enum class Kind : uint8_t { kLegacy, kPerThread, kBlocking, kNonBlocking };
+
+  Kind kind = Kind::kLegacy;
+  uint64_t id = 0;      // unique in the process
+  uint64_t number = 0;  // of a created stream, from 1; for a per-thread one, its thread's
+  int device = 0;
+  binary::HostStack made;
+};
+
+/// The last cudaStreamWaitEvent before a command. If the command races, this is often the wait that was meant.
+struct EventWait {
+  binary::HostStack stack;
+  binary::HostStack recorded_at;                   // empty if the event had not been recorded
+  std::shared_ptr<const StreamLabel> recorded_on;  // null likewise
+};
+
+/// Why a command may be on another stream than was meant.
+struct StreamAdvice {
+  std::string why, help;
+  std::string label;  // for `stack`, which may be empty
+  binary::HostStack stack;
+};
+
+/// One piece of work in a stream, or one thing that the host does to memory itself.
+struct Command {
+  enum class Kind : uint8_t {
+    kKernel,
+    kRoutine,
+    kCopy,
+    kFill,
+    kValue,
+    kAllocate,
+    kFree,
+    kHostFunction,
+    kHostAccess,
+    kMarker
+  };
+
+  Kind kind = Kind::kMarker;
+  const char* call = "";  // the API call that enqueued it
+  binary::HostStack stack;
+  std::shared_ptr<const StreamLabel> stream;  // null for what the host does itself
+  std::shared_ptr<const EventWait> last_wait;
+  uint64_t sequence = 0;  // in the order of the host's calls
+  CommandStamp stamp;
+  StreamClock clock;  // with `stamp`
+
+  uint64_t graph_launch = 0;     // which launch of a graph it is a node of; 0 if none
+  binary::HostStack node_stack;  // where the node was added or captured
+  bool returns_early = false;    // the call looks synchronous, but does not wait for it
+  bool tolerated = false;        // working programs race with it, so that is only a warning
+  bool noticed_late = false;     // a write by the host, somewhere in its bytes and at some time before `stack`
+
+  bool indexed = false;  // it touches only some of the bytes that it names
+  std::shared_ptr<const StreamAdvice> advice;
+
+  std::string kernel;  // demangled
+  std::optional<report::LaunchShape> launch;
+  /// For a kernel that may start before the one before it has ended: what the host had waited for when it launched it.
+  std::optional<StreamClock> overlaps_all_but;
+};
+
+using CommandPtr = std::shared_ptr<const Command>;
+
+}  // namespace wg::check

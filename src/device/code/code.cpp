@@ -1,0 +1,120 @@
+#include "device/code/code.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "binary/elf.h"
+#include "device/code/cubin.h"
+#include "device/code/grid_sync.h"
+#include "device/code/image_parts.h"
+#include "device/model/status.h"
+
+namespace wg::device {
+
+using binary::FatbinEntry;
+
+namespace {
+
+/// __fatBinC_Wrapper_t of fatbinary_section.h.
+struct Wrapper {
+  static constexpr uint32_t kMagic = 0x466243b1, kLinked = 2;
+
+  uint32_t magic, version;
+  const void* fatbin;
+  const void* const* units;  // with kLinked: the fatbins that were linked, up to a null
+};
+
+bool is_wrapper(const void* image) { return std::memcmp(image, &Wrapper::kMagic, sizeof Wrapper::kMagic) == 0; }
+
+bool runs_on(const FatbinEntry& entry, int architecture) {
+  if (entry.arch_specific) return entry.arch == architecture;
+  return entry.arch <= architecture && (entry.kind == FatbinEntry::Kind::kPtx || entry.arch / 10 == architecture / 10);
+}
+
+}  // namespace
+
+const FatbinEntry* best_entry(const std::vector<FatbinEntry>& entries, FatbinEntry::Kind kind, int architecture) {
+  const FatbinEntry* best = nullptr;
+  for (const FatbinEntry& entry : entries) {
+    if (entry.kind != kind || !runs_on(entry, architecture)) continue;
+    if (best == nullptr || std::pair(entry.arch, entry.arch_specific) > std::pair(best->arch, best->arch_specific))
+      best = &entry;
+  }
+  return best;
+}
+
+std::string gencode_for(const std::string& target) {
+  return fmt::format("-gencode arch=compute_{0},code=compute_{0}", target);
+}
+
+void Code::add_wrapper(const void* wrapper) {
+  const auto& header = *static_cast<const Wrapper*>(wrapper);
+  if (!is_wrapper(wrapper)) throw InputError("the registered device code does not start like a fatbin's wrapper");
+  if (header.version != Wrapper::kLinked || header.units == nullptr)
+    return fatbins.push_back(binary::fatbin_at(header.fatbin));
+  for (const void* const* unit = header.units; *unit != nullptr; ++unit) {
+    fatbins.push_back(binary::fatbin_at(is_wrapper(*unit) ? static_cast<const Wrapper*>(*unit)->fatbin : *unit));
+  }
+  linked = binary::fatbin_at(header.fatbin);
+}
+
+void Code::add_image(const void* image, size_t size) {
+  require(image != nullptr, "the image is null");
+  if (const std::optional<ImageParts> parts = parts_of(image, size)) {
+    for (const binary::Bytes unit : parts->units) add_image(unit.data(), unit.size());
+    cubin.assign(parts->cubin.begin(), parts->cubin.end());
+    return;
+  }
+  const auto* text = static_cast<const char*>(image);
+  const bool has_magic = size == 0 ? strnlen(text, 4) == 4 : size >= 4;
+  if (has_magic && binary::Elf::is_elf({static_cast<const uint8_t*>(image), 4})) {
+    const std::string target =
+        target_of_cubin({static_cast<const uint8_t*>(image), size != 0 ? size : sizeof(Elf64_Ehdr)});
+    throw Unsupported(
+        fmt::format("the image is a cubin, which has no PTX, and warpgrind cannot run machine code: build it with "
+                    "`-fatbin {}` in place of `-cubin`, or if NVRTC made it earlier, empty the cache that kept it",
+                    gencode_for(target)));
+  }
+  const size_t first = fatbins.size();
+  if (has_magic && is_wrapper(image)) {
+    add_wrapper(image);
+    linked = {};
+  } else if (has_magic && binary::is_fatbin(image)) {
+    fatbins.push_back(size == 0 ? binary::fatbin_at(image) : binary::Bytes(static_cast<const uint8_t*>(image), size));
+  } else {
+    ptx.emplace_back(text, size == 0 ? std::strlen(text) : strnlen(text, size));
+  }
+  for (binary::Bytes& fatbin : std::span(fatbins).subspan(first)) {
+    const auto copy = std::make_shared<const std::vector<uint8_t>>(fatbin.begin(), fatbin.end());
+    owners.push_back(copy);
+    fatbin = *copy;
+  }
+}
+
+void Code::add_embedded_fatbins(binary::Bytes file) {
+  constexpr std::array<uint8_t, 8> kHeader = {0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0};
+  for (auto found = std::ranges::search(file, kHeader); !found.empty(); found = std::ranges::search(file, kHeader)) {
+    file = {found.begin(), file.end()};
+    uint64_t size = UINT64_MAX;
+    if (file.size() >= 16) std::memcpy(&size, &file[kHeader.size()], sizeof size);
+    if (size == UINT64_MAX || size > file.size() - 16) throw InputError("a fatbin in the input has been cut short");
+    add_image(file.data(), size + 16);
+    file = file.subspan(size + 16);
+  }
+}
+
+std::vector<std::string> Code::ptx_for(int architecture) const {
+  std::vector<std::string> units = ptx;
+  if (!ptx.empty()) add_grid_sync(units);
+  for (const binary::Bytes fatbin : fatbins) {
+    const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
+    if (const FatbinEntry* best = best_entry(entries, FatbinEntry::Kind::kPtx, architecture))
+      units.push_back(best->contents());
+  }
+  return units;
+}
+
+}  // namespace wg::device

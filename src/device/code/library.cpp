@@ -1,0 +1,206 @@
+#include "device/code/library.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "device/code/cubin.h"
+#include "device/code/embedded_sources.h"
+#include "device/code/grid_sync.h"
+#include "device/model/architecture.h"
+#include "device/model/context.h"
+#include "device/model/devices.h"
+#include "device/model/listener.h"
+#include "device/model/run.h"
+#include "device/model/status.h"
+#include "report/activity.h"
+#include "report/scope.h"
+#include "support/demangle.h"
+#include "support/frameworks.h"
+
+namespace wg::device {
+namespace {
+
+using binary::FatbinEntry;
+
+/// Kept until no pending work can need their variables.
+std::vector<std::shared_ptr<const void>>& unloaded_modules() {
+  static auto* const modules = new std::vector<std::shared_ptr<const void>>;
+  return *modules;
+}
+
+std::string target_of(const FatbinEntry& entry) {
+  return fmt::format("{}{}", entry.arch, entry.arch_specific ? "a" : "");
+}
+
+constexpr uint32_t kAssumedRegisters = 32;
+
+/// Explains why none of `entries` can run.
+[[noreturn]] void refuse(Call& call, const std::vector<FatbinEntry>& entries, const std::string& what) {
+  const int architecture = posed_architecture().number;
+  const FatbinEntry* cubin = best_entry(entries, FatbinEntry::Kind::kCubin, architecture);
+  const auto other = std::ranges::find_if(entries, [](const FatbinEntry& entry) {
+    return entry.kind == FatbinEntry::Kind::kPtx && find_architecture(fmt::format("sm_{}", entry.arch)) != nullptr;
+  });
+  if (cubin == nullptr && other != entries.end()) {
+    throw Error(Status::kNoKernelImage,
+                fmt::format("{} was built for sm_{}, and the GPU is sm_{}", what, target_of(*other), architecture),
+                fmt::format("run with --arch sm_{}, or build for sm_{}", target_of(*other), architecture));
+  }
+  const bool has_ptx = std::ranges::count(entries, FatbinEntry::Kind::kPtx, &FatbinEntry::kind) != 0;
+  const std::string flag = gencode_for(cubin != nullptr ? target_of(*cubin) : std::to_string(architecture));
+  run_sink().gap({.message = fmt::format("{} has no PTX{}, and warpgrind cannot run machine code", what,
+                                         has_ptx ? fmt::format(" for sm_{} or earlier", architecture) : ""),
+                  .stack = call.stack().frames(),
+                  .help = fmt::format("rebuild with `{0}`; NVCC_APPEND_FLAGS='{0}' adds it to any build", flag)});
+  throw Error::quiet(Status::kNoKernelImage);
+}
+
+[[noreturn]] void refuse_built_in(Call& call) {
+  run_sink().gap(
+      {.message = "one of PyTorch's own kernels was launched, and they have no PTX",
+       .stack = call.stack().frames(),
+       .help = "warpgrind computes PyTorch's operators on the host, but only in a Python that heeds PYTHONPATH (no -E, "
+               "-I or -S), and only those that go through the dispatcher"});
+  throw Error::quiet(Status::kNoKernelImage);
+}
+
+}  // namespace
+
+std::shared_ptr<engine::Module> Library::load(Call& call, Context& context) {
+  const int architecture = posed_architecture().number;
+  const std::string what =
+      code_.origin.empty() ? "the device code" : fmt::format("the device code in {}", code_.origin);
+  try {
+    std::vector<std::string> units = code_.ptx;
+    for (std::string& unit : units) place_sources(unit, [&] { return call.stack().frames(); });
+    std::vector<FatbinEntry> unusable;
+    for (const binary::Bytes fatbin : code_.fatbins) {
+      const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
+      const FatbinEntry* ptx = best_entry(entries, FatbinEntry::Kind::kPtx, architecture);
+      const FatbinEntry* cubin = best_entry(entries, FatbinEntry::Kind::kCubin, architecture);
+      // CuPy's wheel has PTX only for its newest GPU. Its sorts and scans ask which they got, and are not the user's
+      // code.
+      if (ptx == nullptr && cubin != nullptr && framework_of(code_.origin) == Framework::kCuPy)
+        ptx = best_entry(entries, FatbinEntry::Kind::kPtx, INT_MAX);
+      if (ptx == nullptr) {
+        unusable.insert(unusable.end(), entries.begin(), entries.end());
+        continue;
+      }
+      units.push_back(ptx->contents());
+      if (cubin != nullptr && (cubin->arch > ptx->arch || (cubin->arch_specific && !ptx->arch_specific))) {
+        run_sink().note(fmt::format(
+            "{} ran from its PTX for compute_{}, but a GPU would run its code for sm_{}; build with `{}` to check that",
+            what, target_of(*ptx), target_of(*cubin), gencode_for(target_of(*cubin))));
+      }
+    }
+    if (units.empty() && framework_of(code_.origin) == Framework::kPyTorch) refuse_built_in(call);
+    if (units.empty()) refuse(call, unusable, what);
+    lacks_units_ = !unusable.empty();
+    notify(&Listener::loaded, units);
+    if (!code_.ptx.empty()) add_grid_sync(units);
+    return std::make_shared<engine::Module>(std::move(units), address_space(), context.device.ordinal);
+  } catch (const Error& error) {
+    if (!error.reportable) failure_ = error.status;
+    throw;
+  } catch (const InputError& error) {
+    run_sink().gap(
+        {.message = fmt::format("{} cannot be read: {}", what, error.what()), .stack = call.stack().frames()});
+    failure_ = code_.fatbins.empty() ? Status::kInvalidPtx : Status::kInvalidImage;
+    throw Error::quiet(failure_);
+  }
+}
+
+const std::shared_ptr<engine::Module>& Library::in(Call& call, Context& context) {
+  // Under a test runner the load is tried again, so that each test that needs it hears why it fails.
+  if (failure_ != Status::kSuccess && !report::in_scope()) throw Error::quiet(failure_);
+  Loaded& loaded = contexts_[context.handle()];
+  if (loaded.module && loaded.generation == context.generation) return loaded.module;
+  if (memory_is_idle()) unloaded_modules().clear();
+  loaded = {context.generation, load(call, context)};
+  if (!managed_home_ && !shared_variables_.empty()) managed_home_ = loaded.module;
+  for (const std::string& name : shared_variables_) {
+    memory::Allocation* variable = managed_home_->variable(name);
+    if (variable == nullptr) continue;
+    if (managed_home_ != loaded.module) loaded.module->bind_variable(name, *variable);
+    notify(&Listener::allocated, *variable);
+  }
+  return loaded.module;
+}
+
+Function& Library::function(Call& call, std::string_view name) {
+  Function*& function = functions_[std::string(name)];
+  if (function == nullptr) function = &call.handles.make<Function>(*this, std::string(name));
+  return *function;
+}
+
+Function* Library::find_function(Call& call, Context& context, std::string_view name) {
+  return in(call, context)->kernel(name) != nullptr ? &function(call, name) : nullptr;
+}
+
+memory::Allocation* Library::find_variable(Call& call, Context& context, std::string_view name) {
+  return in(call, context)->variable(name);
+}
+
+void Library::unload(Call& call) {
+  for (const auto& [name, function] : functions_) call.handles.remove(*function);
+  for (const auto& [context, loaded] : contexts_) unloaded_modules().push_back(loaded.module);
+  unloaded_modules().push_back(managed_home_);
+  call.handles.remove(*this);
+}
+
+uint32_t Library::registers_of(const std::string& kernel, int architecture) {
+  if (!registers_) {
+    registers_ = std::make_unique<std::unordered_map<std::string, uint32_t>>();
+    try {
+      if (!code_.cubin.empty()) read_register_counts(code_.cubin, *registers_);
+    } catch (const InputError&) {
+      registers_->clear();
+    }
+    for (const binary::Bytes fatbin : code_.linked.empty() ? code_.fatbins : std::vector{code_.linked}) try {
+        const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
+        const FatbinEntry* cubin = best_entry(entries, FatbinEntry::Kind::kCubin, architecture);
+        if (cubin == nullptr) continue;
+        const std::string bytes = cubin->contents();
+        read_register_counts({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}, *registers_);
+      } catch (const InputError&) {
+        continue;  // only the PTX is run, so a cubin in a form that we do not know is no obstacle
+      }
+  }
+  const auto found = registers_->find(kernel);
+  return found == registers_->end() ? 0 : found->second;
+}
+
+Function::PerContext& Function::state(const Context& context) {
+  PerContext& state = contexts_[context.handle()];
+  if (state.generation != context.generation) state = {.generation = context.generation};
+  return state;
+}
+
+FunctionSettings& Function::settings(const Context& context) { return state(context).settings; }
+
+std::shared_ptr<const LoadedKernel> Function::in(Call& call, Context& context) {
+  PerContext& known = state(context);
+  if (known.kernel) return known.kernel;
+  LoadedKernel loaded{
+      .module = library.in(call, context), .generation = context.generation, .binary = library.origin()};
+  loaded.kernel = loaded.module->kernel(name);
+  if (loaded.kernel == nullptr && library.lacks_units()) {
+    throw Unsupported(fmt::format("`{}` is in a unit with no PTX; rebuild every unit with `{}`", demangle(name),
+                                  gencode_for(std::to_string(context.gpu.arch))));
+  }
+  if (loaded.kernel == nullptr) {
+    throw Error(Status::kInvalidDeviceFunction, fmt::format("the device code has no kernel `{}`", demangle(name)));
+  }
+  loaded.registers = library.registers_of(name, context.gpu.arch);
+  if (loaded.registers == 0) {
+    const uint32_t most = loaded.info().max_registers;
+    loaded.registers = most == 0 ? kAssumedRegisters : std::min(kAssumedRegisters, most);
+  }
+  // So that the collector can tell whether they have changed since.
+  report::activity::send({report::activity::KernelSources{loaded.binary, loaded.kernel->source_files()}});
+  return known.kernel = std::make_shared<const LoadedKernel>(std::move(loaded));
+}
+
+}  // namespace wg::device

@@ -1,0 +1,32 @@
+// Work that the host computes in place of kernels that ship no PTX: cuBLAS, cuFFT and a framework's own operators.
+// It takes its place in a stream like a launch, and its operands are checked for bounds, lifetime, definedness and
+// stream races. Give it to `submit`, as a RoutineWork.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "check/stream/command.h"
+#include "device/memory/operand.h"
+
+namespace wg::device {
+
+struct Routine {
+  const char* name = "";  // lasts for ever
+  std::vector<Operand> operands;
+  /// Runs in stream order, without the device lock, and once for each launch of a graph. It gets the bytes at each
+  /// operand's `base`, or null for an operand with no elements. It is left out if an operand is out of bounds or freed.
+  /// An exception becomes a gap. Empty if the caller has computed the results itself.
+  std::function<void(std::span<uint8_t* const>)> compute;
+  /// It touches only some elements of its operands, which an index picks, so a race with it is only a warning.
+  bool indexed = false;
+  /// Why it may be on the wrong stream. Shown with any stream race of its.
+  std::shared_ptr<const check::StreamAdvice> advice;
+  /// For operands that depend on what device memory holds when the routine starts, such as an array of pointers. It
+  /// gets the bytes of each operand, or null for one that cannot be accessed, and may change the operands or add more.
+  std::function<void(std::span<uint8_t* const>, std::vector<Operand>&)> revise;
+};
+
+}  // namespace wg::device

@@ -1,0 +1,68 @@
+#include "device/model/context.h"
+
+#include "device/model/run.h"
+#include "device/model/status.h"
+#include "memory/storage.h"
+
+namespace wg::device {
+namespace {
+
+constexpr uint64_t kMostStackBytes = 512 << 10;
+constexpr uint64_t kPrintfBytesPerSm = 64 << 10;
+
+}  // namespace
+
+Context::Context(Device& device) : device(device) {
+  gpu.ordinal = device.ordinal;
+  gpu.textures = &textures;
+  gpu.arch = posed_architecture().number;
+  gpu.sm_count = posed_architecture().sm_count;
+  restore_defaults();
+}
+
+void Context::restore_defaults() {
+  const uint64_t persisting = posed_architecture().number >= 80 ? uint64_t{posed_architecture().l2_bytes} / 16 * 3 : 0;
+  limits_ = {1024, kPrintfBytesPerSm * gpu.sm_count, 8 << 20, 2, 2048, 64, persisting};
+  gpu.stack_bytes = limit(CU_LIMIT_STACK_SIZE);
+  gpu.heap_bytes = limit(CU_LIMIT_MALLOC_HEAP_SIZE);
+  gpu.heap_used = 0;
+  peers = 0;
+  failure = Status::kSuccess;
+  failure_noticed = false;
+}
+
+uint64_t Context::limit(int which) const {
+  if (which == CU_LIMIT_SHMEM_SIZE) return posed_architecture().most_shared_per_block();
+  require(which >= 0 && which < static_cast<int>(limits_.size()), "there is no such limit");
+  require(which != CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH || gpu.arch < 90,
+          "this limit exists only before compute capability 9.0", Status::kUnsupportedLimit);
+  return limits_[which];
+}
+
+void Context::set_limit(int which, uint64_t value) {
+  limit(which);
+  require(which != CU_LIMIT_SHMEM_SIZE, "this limit cannot be changed");
+  switch (which) {
+    case CU_LIMIT_STACK_SIZE:
+      require(value <= kMostStackBytes, "a thread's stack cannot exceed 512 KiB");
+      gpu.stack_bytes = value = memory::round_up(value, 16);
+      break;
+    case CU_LIMIT_MALLOC_HEAP_SIZE:
+      require(value <= posed_architecture().memory_bytes, "the heap would exceed the device's memory",
+              Status::kOutOfMemory);
+      gpu.heap_bytes = value;
+      break;
+    case CU_LIMIT_MAX_L2_FETCH_GRANULARITY:
+      require(value <= 128, "the granularity cannot exceed 128 bytes");
+      break;
+    default:
+      break;
+  }
+  limits_[which] = value;
+}
+
+void Context::check_health() const {
+  if (failure_noticed) throw Error::quiet(failure);
+}
+
+}  // namespace wg::device

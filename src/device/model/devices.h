@@ -1,0 +1,26 @@
+// This process's devices and contexts, and the one address space that they share.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "device/model/context.h"
+#include "memory/address_space.h"
+
+namespace wg::device {
+
+inline constexpr int kMostDevices = 64;  // an allocation has a bit for each
+
+/// Makes the devices that the options ask for, each with its primary context. Throws InputError.
+void create_devices();
+std::vector<Device>& all_devices();
+/// Throws kInvalidDevice.
+Device& device_at(int ordinal);
+
+Context& create_context(Device& device, unsigned flags);
+/// Those that have not been destroyed.
+std::vector<std::shared_ptr<Context>>& all_contexts();
+
+memory::AddressSpace& address_space();
+
+}  // namespace wg::device

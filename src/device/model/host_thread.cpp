@@ -1,0 +1,37 @@
+#include "device/model/host_thread.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "device/model/lock.h"
+#include "device/model/process_life.h"
+
+namespace wg::device {
+namespace {
+
+thread_local HostThread* this_thread = nullptr;
+
+}  // namespace
+
+HostThread& HostThread::current() {
+  if (this_thread != nullptr) return *this_thread;
+  // A key's destructor runs after those of thread_local objects, and not at all for the thread that calls exit.
+  static const pthread_key_t key = [] {
+    pthread_key_t made = 0;
+    pthread_key_create(&made, [](void* thread) {
+      this_thread = nullptr;
+      if (!is_running()) return;
+      const std::scoped_lock lock(device_lock());
+      delete static_cast<HostThread*>(thread);
+    });
+    return made;
+  }();
+  static std::atomic<int> threads = 0;
+  this_thread = new HostThread{.number = ++threads};
+  pthread_setspecific(key, this_thread);
+  return *this_thread;
+}
+
+}  // namespace wg::device

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "device/model/cuda_enums.h"
+#include "device/model/status.h"
+
+namespace wg::device {
+
+class Context;
+class Stream;
+
+enum class CaptureMode : uint8_t {
+  kGlobal = CU_STREAM_CAPTURE_MODE_GLOBAL,
+  kThreadLocal = CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+  kRelaxed = CU_STREAM_CAPTURE_MODE_RELAXED
+};
+
+/// What the APIs keep for each host thread. It stays usable in the thread's own destructors.
+struct HostThread {
+  std::vector<std::shared_ptr<Context>> contexts;  // the driver API's stack: the last is current
+  Status last_error = Status::kSuccess;            // of the runtime API
+  CaptureMode capture_mode = CaptureMode::kGlobal;
+  std::vector<std::shared_ptr<Stream>> default_streams;  // the per-thread ones, one for each context
+  bool runs_callbacks = false;
+  int number = 0;  // from 1, in the order of their first calls
+
+  static HostThread& current();
+};
+
+}  // namespace wg::device

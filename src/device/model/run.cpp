@@ -1,0 +1,62 @@
+#include "device/model/run.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <string>
+#include <utility>
+
+#include "device/model/debugger_hooks.h"
+#include "report/channel.h"
+#include "support/error.h"
+
+namespace wg::device {
+namespace {
+
+/// Passes everything on, and remembers whether the run has gone wrong.
+class WatchfulSink final : public report::Sink {
+ public:
+  void finding(report::Finding finding) override {
+    if (finding.severity == report::Severity::kError) troubled = true;
+    if (DebuggerHooks::installed != nullptr) DebuggerHooks::installed->found(finding);
+    next_.finding(std::move(finding));
+  }
+  void gap(report::Gap gap) override {
+    troubled = true;
+    next_.gap(std::move(gap));
+  }
+  void note(std::string text) override { next_.note(std::move(text)); }
+  void ran_on_host(const std::string& name, uint64_t count) override { next_.ran_on_host(name, count); }
+  void skipped(std::string what) override { next_.skipped(std::move(what)); }
+  void ran_on_gpu(std::string name, int architecture) override { next_.ran_on_gpu(std::move(name), architecture); }
+  void captured(std::string draft) override { next_.captured(std::move(draft)); }
+  void add_stats(const report::Stats& delta) override { next_.add_stats(delta); }
+  void progress(const std::string& kernel, uint64_t blocks_done, uint64_t blocks) override {
+    next_.progress(kernel, blocks_done, blocks);
+  }
+
+  std::atomic<bool> troubled = false;
+
+ private:
+  report::Sink& next_ = report::process_sink();
+};
+
+WatchfulSink& watchful_sink() {
+  static auto* const sink = new WatchfulSink;
+  return *sink;
+}
+
+}  // namespace
+
+const RunOptions& run_options() { return report::process_options(); }
+
+const Architecture& posed_architecture() {
+  static const Architecture* const chosen = find_architecture(run_options().arch);
+  if (chosen == nullptr) throw InputError(fmt::format("`{}` is no GPU that warpgrind can pose as", run_options().arch));
+  return *chosen;
+}
+
+report::Sink& run_sink() { return watchful_sink(); }
+bool has_reported_trouble() { return watchful_sink().troubled; }
+
+}  // namespace wg::device

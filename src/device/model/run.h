@@ -1,0 +1,19 @@
+// What the user asked of this run, and where its findings go.
+#pragma once
+
+#include "device/model/architecture.h"
+#include "report/sink.h"
+#include "support/run_options.h"
+
+namespace wg::device {
+
+const RunOptions& run_options();
+/// The GPU that --arch names. Throws InputError if there is none.
+const Architecture& posed_architecture();
+
+/// Passes everything on to the report, and each finding to the debugger first.
+report::Sink& run_sink();
+/// Whether an error finding or a gap has been sent.
+bool has_reported_trouble();
+
+}  // namespace wg::device

@@ -1,0 +1,203 @@
+#include "device/queue/launch.h"
+
+#include <fmt/core.h>
+
+#include <optional>
+
+#include "check/kernel_checks.h"
+#include "device/code/library.h"
+#include "device/memory/details.h"
+#include "device/memory/kernel_checks.h"
+#include "device/model/call.h"
+#include "device/model/capture.h"
+#include "device/model/debugger_hooks.h"
+#include "device/model/devices.h"
+#include "device/model/handles.h"
+#include "device/model/listener.h"
+#include "device/model/run.h"
+#include "device/model/status.h"
+#include "device/model/stream.h"
+#include "device/model/work.h"
+#include "device/queue/events.h"
+#include "device/queue/executor.h"
+#include "device/queue/submit.h"
+#include "engine/observer.h"
+#include "engine/run/output_limit.h"
+#include "snapshot/from_engine.h"
+#include "support/error.h"
+#include "support/resource_limits.h"
+
+namespace wg::device {
+namespace {
+
+using engine::Launch;
+using engine::Outcome;
+
+bool has_saved_snapshot = false;  // for --capture; only the executor's thread uses it
+
+Status status_of(Outcome outcome) {
+  switch (outcome) {
+    case Outcome::kSuccess:
+      return Status::kSuccess;
+    case Outcome::kAssertion:
+      return Status::kAssert;
+    case Outcome::kIllegalAddress:
+      return Status::kIllegalAddress;
+    case Outcome::kMisalignedAddress:
+      return Status::kMisalignedAddress;
+    case Outcome::kIllegalInstruction:
+      return Status::kIllegalInstruction;
+    case Outcome::kStackOverflow:
+      return Status::kHardwareStackError;
+    case Outcome::kDeadlock:
+      return Status::kLaunchTimeout;
+    case Outcome::kUnsupported:
+      return Status::kNotSupported;
+    default:
+      return Status::kLaunchFailure;
+  }
+}
+
+class KernelTask final : public Task {
+ public:
+  explicit KernelTask(KernelWork work) : Task(Affinity::kExecutorThread), work_(std::move(work)) {
+    context = work_.context;
+    command = std::make_shared<check::Command>();
+    command->kernel = work_.kernel->info().plain_name;
+    command->launch = {++launches_made, work_.config.grid, work_.config.block,
+                       static_cast<uint32_t>(work_.config.dynamic_shared)};
+    if (may_start_early(work_.config)) command->overlaps_all_but = executor().host_clock();
+  }
+
+  State run() override {
+    try {
+      if (!has_begun()) begin();
+      const Launch::State state = debugged_ ? debugged_->run() : launch_->run();
+      notify(&Listener::ran_slice, *work_.kernel);
+      return state == Launch::State::kDone      ? State::kDone
+             : state == Launch::State::kRunning ? State::kRunning
+                                                : State::kStalled;
+    } catch (const std::bad_alloc&) {
+      give_up(out_of_memory_text());
+    } catch (const std::exception& error) {
+      give_up(error.what());
+    }
+    return State::kDone;
+  }
+
+  WaitsOn waits_on() const override {
+    if (!launch().polls_global_memory()) return WaitsOn::kItself;
+    return launch().polls_host_memory() ? WaitsOn::kHostMemory : WaitsOn::kDeviceMemory;
+  }
+
+  void declare_deadlock() override { debugged_ ? debugged_->declare_deadlock() : launch_->declare_deadlock(); }
+
+  void finish() override {
+    Executor& executor = device::executor();
+    if (has_begun()) {
+      std::string printed = launch().take_output();
+      engine::limit_output(printed, executor.output.size(), run_sink());
+      executor.output = std::move(executor.output) + std::move(printed);
+      executor.error_output += launch().take_error_output();
+      if (status_ == Status::kSuccess) status_ = status_of(launch().outcome());
+      launch_.reset();
+      debugged_.reset();
+    }
+    if (context->failure == Status::kSuccess) context->failure = status_;
+    notify(&Listener::kernel_ran, command, footprint_ ? &*footprint_ : nullptr, has_stalled);
+  }
+
+  bool start() override {
+    engine_ = &executor().engine();
+    return Task::start();
+  }
+
+ private:
+  bool has_begun() const { return launch_ || debugged_; }
+  Launch& launch() const { return debugged_ ? debugged_->latest() : *launch_; }
+
+  void begin() {
+    engine::LaunchSpec spec{.kernel = work_.kernel->kernel,
+                            .gpu = &context->gpu,
+                            .number = command->launch->number,
+                            .grid = work_.config.grid,
+                            .block = work_.config.block,
+                            .cluster = work_.cluster,
+                            .explicit_cluster = work_.explicit_cluster,
+                            .cooperative = work_.config.cooperative,
+                            .dynamic_shared = command->launch->dynamic_shared,
+                            .resident_blocks = work_.resident_blocks,
+                            .parameters = std::move(work_.parameters),
+                            .stack = command->node_stack ? command->node_stack : command->stack};
+    check::StreamHooks hooks;
+    if (run_options().checks.stream) {
+      hooks.take_footprint = [this](check::Footprint footprint) { footprint_ = std::move(footprint); };
+      hooks.free_is_concurrent = [this](const memory::Allocation& freed) {
+        return freed_unordered(freed, command->clock);
+      };
+    }
+    if (DebuggerHooks* debugger = DebuggerHooks::installed) {
+      debugged_ = debugger->launch(*engine_, std::move(spec), [hooks](const auto& again, auto on_finding) {
+        return kernel_checks().observe(again, hooks, std::move(on_finding));
+      });
+      return;
+    }
+    auto observer = kernel_checks().observe(spec, std::move(hooks));
+    if (!run_options().capture.empty() && kernel_checks().selected_latest() && !std::exchange(has_saved_snapshot, true))
+      save_snapshot(spec);
+    launch_.emplace(*engine_, std::move(spec), std::move(observer));
+  }
+
+  void save_snapshot(const engine::LaunchSpec& spec) try {
+    wg::snapshot::save(wg::snapshot::snapshot_of(spec, *work_.kernel->module, address_space(), kernel_checks()),
+                       spec.kernel->source_files(), run_options().capture, run_sink());
+  } catch (const Unsupported& error) {
+    run_sink().gap({.message = fmt::format("`{}` cannot be captured: {}", command->kernel, error.what()),
+                    .stack = command->stack.frames()});
+  }
+
+  void give_up(std::string_view reason) {
+    status_ = Status::kUnknown;
+    run_sink().gap({.message = fmt::format("`{}` could not be run: {}", command->kernel, reason),
+                    .stack = command->stack.frames()});
+  }
+
+  KernelWork work_;
+  engine::Engine* engine_ = nullptr;
+  std::optional<check::Footprint> footprint_;
+  mutable std::optional<Launch> launch_;
+  std::unique_ptr<DebuggedLaunch> debugged_;  // in its place
+  Status status_ = Status::kSuccess;
+};
+
+/// The event of an attribute that has the launch record one.
+Event* event_in(Call& call, const LaunchConfig& config, int id) {
+  const std::optional<Handle> handle = attribute_of<Handle>(config, id);
+  return handle && *handle != nullptr ? &event_of(call, *handle) : nullptr;
+}
+
+}  // namespace
+
+void enqueue(Submission& submission, KernelWork work) {
+  require(work.kernel->generation == work.context->generation,
+          "the kernel's device has been reset since the graph was made", Status::kContextIsDestroyed);
+  announce(submission, work);
+  enqueue_task(submission, check::Command::Kind::kKernel, std::make_unique<KernelTask>(std::move(work)));
+}
+
+void launch(Call& call, Stream& stream, Function& function, LaunchConfig config, Arguments arguments) {
+  // These events may fire before the kernel ends. Recording them after it orders more than a GPU does, never less.
+  const std::array events = {event_in(call, config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT),
+                             event_in(call, config, CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)};
+  try {
+    submit(call, stream, prepare_launch(call, stream.context, function, std::move(config), arguments));
+  } catch (const Error&) {
+    if (stream.capture) stream.capture->invalidated = true;
+    throw;
+  }
+  for (Event* event : events) {
+    if (event != nullptr) record(call, *event, stream);
+  }
+}
+
+}  // namespace wg::device

@@ -1,0 +1,179 @@
+#include "device/queue/routine_task.h"
+
+#include <fmt/core.h>
+
+#include "check/kernel_checks.h"
+#include "device/memory/box.h"
+#include "device/memory/details.h"
+#include "device/memory/kernel_checks.h"
+#include "device/memory/operand.h"
+#include "device/model/devices.h"
+#include "device/model/listener.h"
+#include "device/model/run.h"
+#include "device/model/status.h"
+#include "device/queue/executor.h"
+#include "device/queue/submit.h"
+#include "support/resource_limits.h"
+
+namespace wg::device {
+namespace {
+
+using check::Use;
+
+/// By name: the calls that the report has yet to count.
+std::map<const char*, uint64_t>& uncounted_routines() {
+  static auto* const counts = new std::map<const char*, uint64_t>;
+  return *counts;
+}
+
+Use use_of(const Operand& operand) { return operand.writes() ? Use::kWrite : Use::kRead; }
+
+class RoutineTask final : public Task {
+ public:
+  explicit RoutineTask(std::shared_ptr<const Routine> routine)
+      : Task(routine->compute ? Affinity::kExecutorThread : Affinity::kAnyThread), routine_(std::move(routine)) {
+    command = std::make_shared<check::Command>();
+    command->call = routine_->name;
+    command->indexed = routine_->indexed;
+    command->advice = routine_->advice;
+  }
+
+  bool start() override {
+    if (!Task::start()) return false;
+    hold_.emplace(address_space());
+    for (const Operand& operand : routine_->revise ? revised() : routine_->operands) opened_.push_back(open(operand));
+    return true;
+  }
+
+  State run() override {
+    const check::HostCall call{routine_->name, stack()};
+    std::vector<uint8_t*> bytes;
+    for (const Opened& each : opened_) {
+      bytes.push_back(each.allocation != nullptr ? each.allocation->storage + each.offset_of(each.operand.base)
+                                                 : nullptr);
+      if (each.allocation != nullptr && each.operand.reads() && each.operand.access != Operand::Access::kMove)
+        check_defined(each, call);
+    }
+    if (possible_ && routine_->compute) compute(bytes);
+    // Even after a fault, so that one bug is one finding.
+    for (const Opened& each : opened_) {
+      if (each.allocation == nullptr || !each.operand.writes()) continue;
+      each.for_each_row([&](check::Range row) { kernel_checks().defined(row); });
+    }
+    return State::kDone;
+  }
+
+  void finish() override {
+    if (gave_up_ && context->failure == Status::kSuccess) context->failure = Status::kNotSupported;
+    notify(&Listener::touched, command, Touched{.spans = std::move(spans_), .carried_out = possible_});
+  }
+
+ private:
+  struct Opened {
+    const Operand& operand;
+    OperandLayout layout;
+    memory::Allocation* allocation = nullptr;  // null if it is empty, or cannot be accessed
+
+    uint64_t offset_of(Address at) const { return at - allocation->base; }
+    void for_each_row(FunctionRef<void(check::Range)> visit) const {
+      layout.for_each_sheet([&](Address at) {
+        for (uint64_t row = 0; row < layout.rows; ++row)
+          visit({allocation, offset_of(at) + row * layout.pitch, layout.width});
+      });
+    }
+  };
+
+  binary::HostStack stack() const { return command->node_stack ? command->node_stack : command->stack; }
+
+  const std::vector<Operand>& revised() {
+    revised_ = routine_->operands;
+    std::vector<uint8_t*> bytes;
+    for (const Operand& operand : revised_) {
+      const OperandLayout layout(operand);
+      const memory::Allocation* whole = layout.empty() ? nullptr : box_of(layout).whole();
+      bytes.push_back(whole != nullptr && whole->live ? whole->storage + (operand.base - whole->base) : nullptr);
+    }
+    routine_->revise(bytes, revised_);
+    return revised_;
+  }
+
+  Opened open(const Operand& operand) {
+    Opened opened{operand, OperandLayout(operand)};
+    const OperandLayout& layout = opened.layout;
+    if (layout.empty()) return opened;
+    const Box box = box_of(layout);
+    const std::optional<BoxFault> fault = box.fault();
+    const bool races =
+        fault && fault->freed && run_options().checks.stream && freed_unordered(*fault->allocation, command->clock);
+    if (box.pageable()) {
+      report({.kind = report::Kind::kOutOfBounds,
+              .message = fmt::format("`{}` is given {} for `{}`, which must be device memory", routine_->name,
+                                     operand.base == 0 ? "a null pointer" : "a host pointer", operand.name),
+              .sites = {{.role = operand.writes() ? "write" : "read", .stack = stack().frames()}}},
+             operand);
+    } else if (fault && !races) {
+      report(describe(*fault, routine_->name, use_of(operand), stack()), operand);
+    } else if (!fault && box.whole() == nullptr) {
+      give_up(fmt::format("its operand `{}` runs over several mappings", operand.name));
+    } else if (box.whole() != nullptr) {
+      layout.for_each_sheet([&](Address at) {
+        spans_.push_back({box.whole()->id, at, layout.width, layout.rows, layout.pitch, use_of(operand)});
+      });
+    }
+    if (!fault) opened.allocation = box.whole();
+    possible_ = possible_ && opened.allocation != nullptr;
+    return opened;
+  }
+
+  void report(report::Finding finding, const Operand& operand) const {
+    finding.sites.front().label = fmt::format("`{}` is at fault", operand.name);
+    if (run_options().checks.memory) run_sink().finding(std::move(finding));
+  }
+
+  void check_defined(const Opened& each, const check::HostCall& call) const {
+    const auto rows = [&](FunctionRef<void(check::Range)> visit) { each.for_each_row(visit); };
+    kernel_checks().computed_with({each.operand.name, *each.allocation, each.operand.element_bytes, rows}, call);
+  }
+
+  void compute(std::span<uint8_t* const> bytes) {
+    try {
+      routine_->compute(bytes);
+    } catch (const std::bad_alloc&) {
+      give_up(out_of_memory_text());
+    } catch (const std::exception& error) {
+      give_up(error.what());
+    }
+  }
+
+  void give_up(std::string_view reason) {
+    gave_up_ = true;
+    run_sink().gap(
+        {.message = fmt::format("`{}` could not be run: {}", routine_->name, reason), .stack = stack().frames()});
+  }
+
+  const std::shared_ptr<const Routine> routine_;
+  std::optional<memory::AddressSpace::Hold> hold_;
+  std::vector<Operand> revised_;
+  std::vector<Opened> opened_;
+  std::vector<check::MemorySpan> spans_;
+  bool possible_ = true, gave_up_ = false;
+};
+
+}  // namespace
+
+void enqueue(Submission& submission, const RoutineWork& work) {
+  // The first is counted at once, in case the process never exits normally.
+  const auto [entry, first] = uncounted_routines().try_emplace(work.routine->name, 0);
+  first ? run_sink().ran_on_host(work.routine->name, 1) : void(++entry->second);
+
+  announce(submission, work);
+  enqueue_task(submission, check::Command::Kind::kRoutine, std::make_unique<RoutineTask>(work.routine));
+}
+
+void report_routine_counts() {
+  for (const auto& [name, count] : std::exchange(uncounted_routines(), {})) {
+    if (count != 0) run_sink().ran_on_host(name, count);
+  }
+}
+
+}  // namespace wg::device

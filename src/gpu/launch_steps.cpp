@@ -1,0 +1,140 @@
+#include "gpu/launch_steps.h"
+
+#include <algorithm>
+
+#include "device/code/launch_rules.h"
+#include "device/memory/details.h"
+#include "device/model/devices.h"
+#include "device/model/listener.h"
+#include "device/model/run.h"
+#include "device/model/status.h"
+#include "device/model/work.h"
+#include "gpu/ordering.h"
+#include "gpu/own_calls.h"
+#include "memory/storage.h"
+#include "support/stable_hash.h"
+#include "support/unaligned.h"
+
+namespace wg::gpu {
+namespace {
+
+constexpr Address kLowestPointer = Address{1} << 20, kPointerLimit = Address{1} << 48;
+constexpr uint64_t kLongestTrap = 4096;
+
+constexpr const char* kInStruct =
+    "the pointer is a word inside a struct among a kernel's arguments, which the kernel may not use";
+constexpr const char* kOnHost =
+    "the memory is the host's too, and flags in it may order the two in ways that are not seen";
+
+struct Found {
+  Pointer pointer;
+  const memory::Allocation* allocation;
+};
+
+std::vector<Found> find_pointers(const Kernel& kernel, std::span<const uint8_t> parameters,
+                                 const memory::AddressSpace& memory) {
+  std::vector<Found> found;
+  if (parameters.empty()) return found;
+  for (const auto& [start, size] : kernel.info.parameters) {
+    for (uint32_t at = memory::round_up(start, sizeof(Address)); at + sizeof(Address) <= start + size;
+         at += sizeof(Address)) {
+      const auto word = read_unaligned<Address>(&parameters[at]);
+      const bool whole = size == sizeof(Address);
+      if (word - kLowestPointer >= kPointerLimit || !(whole || UsedAddresses::may_hold(word))) continue;
+      const memory::Allocation* allocation = memory.find(word);
+      if (allocation != nullptr && (allocation->contains(word, 1) || (whole && allocation->live)))
+        found.push_back({{buffer_of(*allocation), word, at, whole}, allocation});
+    }
+  }
+  return found;
+}
+
+/// Decides what a pointer into memory that was freed before the launch is worth. Returns false if nothing.
+bool judge_stale(Pointer& pointer, const memory::Allocation& allocation, Kernel& kernel, bool vendors) {
+  if (!pointer.buffer->slot) return false;
+  // Libraries copy whole structs off the stack, old pointers and all. A word that was once not followed is no pointer.
+  pointer.warns = pointer.whole || (!vendors && kernel.use_at(pointer.parameter_offset) != ptx::PointerUse::kUnused);
+  if (!pointer.warns && (!vendors || !kernel.idle_words.insert(pointer.parameter_offset).second)) return false;
+  auto story = std::make_shared<memory::Allocation>();
+  copy_story(*story, allocation);
+  pointer.freed = std::move(story);
+  return true;
+}
+
+}  // namespace
+
+std::vector<uint8_t> parameters_of(const Kernel& kernel, device::Arguments arguments) try {
+  return device::pack_arguments(kernel.info, arguments);
+} catch (const device::Error&) {
+  return {};
+}
+
+PendingLaunch mirror_launch(device::Submission& submission, const KernelPtr& kernel, report::LaunchShape shape,
+                            std::span<const uint8_t> parameters) {
+  auto command = std::make_shared<check::Command>();
+  command->kernel = kernel->info.plain_name;
+  shape.number = ++device::launches_made;
+  command->launch = shape;
+  command->stack = submission.call.stack();
+  command->node_stack = submission.node_stack;
+  const bool vendors = is_vendors(*command);
+  PendingLaunch pending{.kernel = kernel, .ordinal = submission.graph_launch == 0 ? (*kernel->launches)++ : 0};
+
+  submission.call.hold_memory();
+  std::vector<check::Reach> reaches;
+  // It only tells launches of one kernel apart, and those differ early on.
+  const uint64_t hash =
+      stable_hash({reinterpret_cast<const char*>(parameters.data()), std::min<size_t>(parameters.size(), 256)});
+  std::vector<Found> found = find_pointers(*kernel, parameters, device::address_space());
+  reaches.reserve(found.size());
+  pending.pointers.reserve(found.size());
+  for (auto& [pointer, allocation] : found) {
+    const bool races_with_free = !allocation->live && device::freed_unordered(*allocation, submission.clock);
+    if (allocation->live ? allocation->contains(pointer.at, 1) : races_with_free && (pointer.whole || !vendors)) {
+      reaches.push_back({.span = {allocation->id, pointer.at, 1},
+                         .kernel = kernel,
+                         .parameter_offset = pointer.parameter_offset,
+                         .arguments = hash,
+                         .doubt = allocation->host_visible() ? kOnHost
+                                  : pointer.whole            ? nullptr
+                                                             : kInStruct});
+    }
+    if (allocation->live || (!races_with_free && judge_stale(pointer, *allocation, *kernel, vendors)))
+      pending.pointers.push_back(std::move(pointer));
+  }
+  if (parameters.size() == kernel->info.parameter_bytes) {
+    static const std::string none;
+    announce(submission,
+             device::ForeignLaunch{kernel->id, kernel->info, kernel->image ? kernel->image->origin : none, parameters});
+  }
+  pending.command = mirror_work(submission, check::Command::Kind::kKernel, std::move(command), reaches);
+  device::run_sink().add_stats({.launches = 1});
+  return pending;
+}
+
+std::vector<Canary> set_traps(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch> launches,
+                              const check::StreamClock& before) {
+  std::vector<Canary> traps;
+  bool waited = false;
+  for (const PendingLaunch& launch : launches) {
+    for (const Pointer& pointer : launch.pointers) {
+      const Buffer& buffer = *pointer.buffer;
+      if (!pointer.freed || !buffer.holds_slot() || !before.covers(buffer.slot->busy)) continue;
+      const OwnCalls own(stream.context.real);
+      if (buffer.slot->guarded) {
+        if (!std::exchange(waited, true) && !hooked.wait_unseen(stream)) return {};
+        if (buffer.holds_slot()) hooked.mirror.devices.at(buffer.story.device).slots->withdraw(buffer.slot);
+        continue;
+      }
+      const Address first = memory::round_down(pointer.at, sizeof(Address));
+      const uint64_t bytes = memory::round_down(buffer.story.base + buffer.story.size - first + 7, sizeof(Address));
+      const Canary& trap =
+          traps.emplace_back(Canary{pointer.buffer, first, static_cast<uint32_t>(std::min(bytes, kLongestTrap))});
+      buffer.slot->busy.join(launch.command->clock);
+      hooked.drive([&] { return WG_DRIVER(cuMemsetD8Async)(trap.at, kCanary, trap.bytes, stream.real); });
+    }
+  }
+  return traps;
+}
+
+}  // namespace wg::gpu

@@ -1,0 +1,35 @@
+// A launch on a GPU, for as long as it may yet turn out to be at fault.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "check/stream/command.h"
+#include "gpu/buffer.h"
+#include "gpu/kernels.h"
+
+namespace wg::gpu {
+
+/// A word of the parameters that points into an allocation.
+struct Pointer {
+  BufferPtr buffer;
+  Address at = 0;
+  uint32_t parameter_offset = 0;
+  bool whole = false;  // it is a parameter, and no part of a struct, whose padding and unused members hold anything
+  /// Set if the allocation was freed before the launch: its record as it then was.
+  std::shared_ptr<const memory::Allocation> freed;
+  bool warns = false;  // that is a finding even if no access shows
+};
+
+struct PendingLaunch {
+  check::CommandPtr command;
+  KernelPtr kernel;
+  uint64_t ordinal = 0;  // how many launches of that name came before it
+  std::vector<Pointer> pointers;
+  bool explained = false;  // a deep check has reported what it does to memory
+};
+
+/// Whether the launch was made by a framework or a closed library, whose parameters are none of the user's making.
+bool is_vendors(const check::Command& launch);
+
+}  // namespace wg::gpu

@@ -1,1 +1,0 @@
-wg_floor(order wg_support)
