@@ -4,7 +4,8 @@ PREFIX ?= /usr/local
 VENV := .venv/bin
 
 .NOTPARALLEL:
-.PHONY: all configure demo test test-python test-sanitized test-gpu fuzz bench lint format refresh-reports install clean
+.PHONY: all configure demo test test-python build-sanitized test-sanitized test-gpu fuzz bench lint format refresh-reports \
+  install clean
 
 all: configure
 	cmake --build build --target product
@@ -18,18 +19,25 @@ demo: all
 	@scripts/demo
 
 test: configure
+	cmake --build build
 	@scripts/setup python test
 	@scripts/setup libraries
-	cmake --build build
 	@scripts/setup viewers
 	@$(VENV)/python scripts/run_tests.py unit e2e
 
 test-python: all
 	@python=$$(scripts/setup frameworks) && "$$python" scripts/run_tests.py python
 
-test-sanitized: configure
+build-sanitized: configure
+	@nvcc=$$(scripts/setup nvcc) && for preset in thread address; do \
+	  cmake --preset $$preset --log-level=WARNING -DWARPGRIND_NVCC="$$nvcc" >/dev/null || exit; done
+	cmake --build build-thread --target workers_test
+	cmake --build build-address --target unit_tests fuzzers
+
+# The sanitizers of GCC 12 do not start under the wider address randomisation of recent kernels.
+test-sanitized: build-sanitized
 	@scripts/setup python test
-	@scripts/test-sanitized
+	@$$(setarch -R true 2>/dev/null && echo setarch -R) $(VENV)/python scripts/run_tests.py address thread
 
 fuzz: configure
 	@scripts/fuzz
