@@ -1,5 +1,6 @@
 """The fixtures that both suites use."""
 
+import os
 import signal
 
 import pytest
@@ -8,10 +9,16 @@ from harness import compile_cuda, run_warpgrind
 
 
 def pytest_configure():
-    """Lets the programs that tests start take signals, however the tests themselves were started.
+    let_children_take_signals()
+    # Images for CI often set this. Each script would then compile all of PyTorch's modules again, for seconds.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
-    A background job ignores SIGINT and SIGQUIT, and one under nohup SIGHUP. Children inherit that, but they get the
-    default in place of a handler. So a handler that does nothing keeps pytest deaf, and no one else.
+
+def let_children_take_signals():
+    """A background job ignores SIGINT and SIGQUIT, and one under nohup SIGHUP.
+
+    Children inherit that, but they get the default in place of a handler.
+    So a handler that does nothing keeps pytest deaf, and no one else.
     """
     ending = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
     blocked = signal.pthread_sigmask(signal.SIG_BLOCK, ())
