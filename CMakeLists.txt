@@ -17,6 +17,7 @@ foreach(list IN LISTS floor_lists)
   add_subdirectory(${floor})
 endforeach()
 
+include(cmake/ColdCode.cmake)
 include(cmake/Python.cmake)
 include(cmake/Install.cmake)
 

@@ -20,6 +20,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sec
 add_compile_options(-fno-strict-aliasing)  # the engine's rows of registers are read as several types
 # A folder is compiled as one file (Headers.cmake), and GCC then takes its sources for headers.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+# With half a gigabyte to use before it collects garbage, GCC takes about 7% less time. The code is the same.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=524288>)
 add_link_options(-Wl,--gc-sections)
 if(WARPGRIND_WERROR)
   # g++ 12 sees overlapping copies in plain std::string code (GCC bug 105329).

@@ -115,7 +115,7 @@ Json document(const RunReport& report, Sources& sources) {
           {"runs", Json::array({run})}};
 }
 
-void merge(Json& total, const Json& more) {
+void merge_runs(Json& total, const Json& more) {
   using Pointer = Json::json_pointer;
   const Pointer results("/runs/0/results"), succeeded("/runs/0/invocations/0/executionSuccessful"),
       notices("/runs/0/invocations/0/toolExecutionNotifications");
@@ -127,7 +127,7 @@ void merge(Json& total, const Json& more) {
 }  // namespace
 
 std::string sarif_report(const RunReport& report, Sources& sources, std::string_view earlier) {
-  return merged(document(report, sources), earlier, Json::json_pointer("/runs/0/properties/mergedRuns"), merge);
+  return merged(document(report, sources), earlier, Json::json_pointer("/runs/0/properties/mergedRuns"), merge_runs);
 }
 
 }  // namespace wg::report

@@ -17,7 +17,7 @@ namespace {
 
 using Entry = Suppressions::Entry;
 
-constexpr int kFormat = 1;
+constexpr int kSuppressionsFormat = 1;
 /// Each dot of a key nests a table, and toml++ walks them recursively.
 constexpr int kMostDotsInALine = 1000;
 
@@ -86,9 +86,9 @@ class Parser {
       fail(error.source().begin.line, error.description());
     }
     if (file.empty()) return {};
-    if (!file.contains("format")) fail(1, fmt::format("the file must start with `format = {}`", kFormat));
-    if (file["format"].value<int>() != kFormat)
-      fail(*file.get("format"), fmt::format("this release reads only `format = {}`", kFormat));
+    if (!file.contains("format")) fail(1, fmt::format("the file must start with `format = {}`", kSuppressionsFormat));
+    if (file["format"].value<int>() != kSuppressionsFormat)
+      fail(*file.get("format"), fmt::format("this release reads only `format = {}`", kSuppressionsFormat));
     std::vector<Entry> entries;
     for (const auto& [key, node] : file) {
       if (key == "format") continue;
@@ -200,7 +200,7 @@ std::vector<std::string> Suppressions::unused() const {
 }
 
 std::string generate_suppressions(const RunReport& report, Sources& sources, std::string_view earlier) {
-  const std::string header = fmt::format("format = {}\n", kFormat);
+  const std::string header = fmt::format("format = {}\n", kSuppressionsFormat);
   Suppressions known;
   known.read(earlier, "line");
   std::string text(earlier);
