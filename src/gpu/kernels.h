@@ -11,6 +11,7 @@
 
 #include "check/stream/reaches.h"
 #include "device/code/code.h"
+#include "engine/module.h"
 #include "gpu/driver.h"
 #include "ptx/traits.h"
 

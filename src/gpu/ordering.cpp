@@ -97,6 +97,11 @@ void await_context(HookedCall& hooked, CUcontext context) {
   if (GpuContext* found = hooked.context(context)) await(hooked, *found, found->model.all_work);
 }
 
+void take_place_in(HookedCall& hooked, CUstream stream) {
+  if (const std::optional<GpuStream> found = hooked.stream(stream))
+    submit(hooked.call, found->model, device::EmptyWork{});
+}
+
 void wait_for_anything(HookedCall& hooked, CUstream stream) {
   const std::optional<GpuStream> found = hooked.stream(stream);
   if (found && device::run_options().checks.stream)

@@ -29,6 +29,8 @@ void await_stream(HookedCall& hooked, CUstream stream);
 void await_events(HookedCall& hooked, std::initializer_list<CUevent> events);
 void await_context(HookedCall& hooked, CUcontext context);
 
+/// For work that touches nothing.
+void take_place_in(HookedCall& hooked, CUstream stream);
 /// The stream waits for a value or a semaphore, which anything so far may have set.
 void wait_for_anything(HookedCall& hooked, CUstream stream);
 /// The host can see from here on how far the stream has come.

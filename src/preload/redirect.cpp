@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "binary/elf.h"
-#include "preload/cudart/table.h"
+#include "preload/cpu/dispatch.h"
 #include "preload/jumps.h"
 
 namespace wg::preload {
@@ -64,7 +64,7 @@ std::optional<report::Gap> redirect_runtime(const LoadedObject& object) {
                          .help = "rebuild it with CUDA 12 or 13"};
     }
     write_jumps(object, elf, functions, Jump::kDirect,
-                [&](std::string_view name) -> const void* { return cudart::find_entry(name, major); });
+                [&](std::string_view name) -> const void* { return on_cpu::runtime_entry(name, major); });
   } catch (const std::exception& error) {
     if (functions.empty()) return std::nullopt;
     return report::Gap{

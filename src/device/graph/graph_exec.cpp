@@ -5,6 +5,7 @@
 
 #include "device/memory/allocations.h"
 #include "device/memory/details.h"
+#include "device/memory/graph_memory.h"
 #include "device/model/call.h"
 #include "device/model/capture.h"
 #include "device/model/handles.h"

@@ -225,13 +225,13 @@ void add_copies(Table& table) {
     device::copy(call, call.stream(stream), copy_of(to, from, bytes, cudaMemcpyDeviceToDevice),
                  Blocking::kAsynchronous);
   });
-  table.add("cudaMemcpyBatchAsync", nullptr,
+  table.add(in_12("cudaMemcpyBatchAsync"),
             [](Call& call, void* const* to, const void* const* from, const size_t* sizes, size_t count, void*, size_t*,
                size_t, size_t* failed, cudaStream_t stream) {
               set_optional(failed, SIZE_MAX);
               copy_batch(call, to, from, sizes, count, stream);
             });
-  table.add(nullptr, "cudaMemcpyBatchAsync",
+  table.add(in_13("cudaMemcpyBatchAsync"),
             [](Call& call, void* const* to, const void* const* from, const size_t* sizes, size_t count, void*, size_t*,
                size_t, cudaStream_t stream) { copy_batch(call, to, from, sizes, count, stream); });
 

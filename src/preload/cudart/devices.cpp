@@ -16,8 +16,8 @@ namespace {
 
 using device::Context;
 
-constexpr int kDriverVersion = 13000, kRuntime12 = 12090, kRuntime13 = 13000;
-constexpr uint64_t kPerThreadEntries = 2;
+constexpr int kRuntime12 = 12090, kRuntime13 = 13000;
+constexpr uint64_t kPerThreadEntries = cudaEnablePerThreadDefaultStream;
 
 /// Without making a context, or minding its errors.
 int current_ordinal(const Call& call) {
@@ -37,14 +37,14 @@ void reset_device(Call& call) {
 
 void add_selection(Table& table) {
   table.add("cudaGetDeviceCount",
-            [](Call& /*call*/, int* count) { deref(count) = static_cast<int>(device::all_devices().size()); });
+            [](Call&, int* count) { deref(count) = static_cast<int>(device::all_devices().size()); });
   table.add("cudaGetDevice", [](Call& call, int* ordinal) { deref(ordinal) = current_ordinal(call); });
   table.add("cudaSetDevice",
             [](Call& call, int ordinal) { device::make_current(call, device::primary_context(call, ordinal)); });
   table.add("cudaInitDevice", [](Call& call, int ordinal, unsigned device_flags, unsigned flags) {
     Context& context = device::primary_context(call, ordinal);
-    require(flags <= 1, "the flags are not valid");
-    if (flags == 1) set_flags(context, device_flags);
+    require(flags <= cudaInitDeviceFlagsAreValid, "the flags are not valid");
+    if (flags == cudaInitDeviceFlagsAreValid) set_flags(context, device_flags);
   });
   table.add("cudaChooseDevice", [](Call&, int* ordinal, const char* wanted) {
     deref(wanted);
@@ -56,11 +56,11 @@ void add_selection(Table& table) {
     if (count != 0 && call.thread.contexts.empty())
       device::make_current(call, device::primary_context(call, ordinals[0]));
   });
-  table.add("cudaDeviceGetPCIBusId", [](Call& /*call*/, char* text, int size, int ordinal) {
+  table.add("cudaDeviceGetPCIBusId", [](Call&, char* text, int size, int ordinal) {
     require(text != nullptr && size > 0, "there is no room for the result");
     *fmt::format_to_n(text, size - 1, "0000:{:02X}:00.0", device::device_at(ordinal).ordinal + 1).out = '\0';
   });
-  table.add("cudaDeviceGetByPCIBusId", [](Call& /*call*/, int* ordinal, const char* text) {
+  table.add("cudaDeviceGetByPCIBusId", [](Call&, int* ordinal, const char* text) {
     const std::string_view name = &deref(text);
     const size_t last = name.rfind(':');
     require(last != std::string_view::npos && last != 0, "that is no PCI address");
@@ -92,32 +92,26 @@ void add_settings(Table& table) {
   };
   const auto synchronize = [](Call& call) { device::synchronize(call, call.context()); };
   const auto reset = [](Call& call) { reset_device(call); };
-  // Each old name comes first, since messages use the last.
-  table.add("cudaThreadGetLimit", nullptr, get_limit);
-  table.add("cudaDeviceGetLimit", get_limit);
-  table.add("cudaThreadSetLimit", nullptr, set_limit);
-  table.add("cudaDeviceSetLimit", set_limit);
-  table.add("cudaThreadGetCacheConfig", nullptr, get_cache);
-  table.add("cudaDeviceGetCacheConfig", get_cache);
-  table.add("cudaThreadSetCacheConfig", nullptr, set_cache);
-  table.add("cudaDeviceSetCacheConfig", set_cache);
-  table.add("cudaThreadSynchronize", nullptr, synchronize);
-  table.add("cudaDeviceSynchronize", synchronize);
-  table.add("cudaThreadExit", nullptr, reset);
-  table.add("cudaDeviceReset", reset);
+  table.add({"cudaDeviceGetLimit", "cudaThreadGetLimit"}, get_limit);
+  table.add({"cudaDeviceSetLimit", "cudaThreadSetLimit"}, set_limit);
+  table.add({"cudaDeviceGetCacheConfig", "cudaThreadGetCacheConfig"}, get_cache);
+  table.add({"cudaDeviceSetCacheConfig", "cudaThreadSetCacheConfig"}, set_cache);
+  table.add({"cudaDeviceSynchronize", "cudaThreadSynchronize"}, synchronize);
+  table.add({"cudaDeviceReset", "cudaThreadExit"}, reset);
 
   table.add("cudaDeviceGetSharedMemConfig",
             [](Call& call, int* config) { deref(config) = call.context().bank_config; });
   // Banks are four bytes wide on every supported GPU, and there is neither a cache nor a profiler here.
-  table.add("cudaDeviceSetSharedMemConfig",
-            [](Call&, int config) { require(config >= 0 && config <= 2, "there is no such bank size"); });
+  table.add("cudaDeviceSetSharedMemConfig", [](Call&, int config) {
+    require(config >= 0 && config <= cudaSharedMemBankSizeEightByte, "there is no such bank size");
+  });
   table.add("cudaCtxResetPersistingL2Cache", [](Call& call) { call.context(); });
   table.add("cudaProfilerStart", [](Call& call) { call.context(); });
   table.add("cudaProfilerStop", [](Call& call) { call.context(); });
 }
 
 void add_peers(Table& table) {
-  table.add("cudaDeviceCanAccessPeer", [](Call& /*call*/, int* can, int ordinal, int peer) {
+  table.add("cudaDeviceCanAccessPeer", [](Call&, int* can, int ordinal, int peer) {
     deref(can) = static_cast<int>(&device::device_at(ordinal) != &device::device_at(peer));
   });
   table.add("cudaDeviceEnablePeerAccess", [](Call& call, int peer, unsigned flags) {
@@ -126,7 +120,7 @@ void add_peers(Table& table) {
   });
   table.add("cudaDeviceDisablePeerAccess",
             [](Call& call, int peer) { device::disable_peer_access(call, device::device_at(peer)); });
-  table.add("cudaDeviceGetP2PAttribute", [](Call& /*call*/, int* value, int which, int from, int to) {
+  table.add("cudaDeviceGetP2PAttribute", [](Call&, int* value, int which, int from, int to) {
     require(&device::device_at(from) != &device::device_at(to), "a device is not its own peer", Status::kInvalidDevice);
     require(which >= cudaDevP2PAttrPerformanceRank && which <= cudaDevP2PAttrCudaArrayAccessSupported + 1,
             "there is no such attribute");
@@ -136,26 +130,15 @@ void add_peers(Table& table) {
 }
 
 /// Takes no lock, since the driver API does.
-int find_driver_entry(const char* name, void** function, unsigned version, uint64_t flags, int* status,
-                      bool per_thread) {
+int find_driver_entry(const calls::Invocation& invocation, const char* name, void** function, unsigned version,
+                      uint64_t flags, CUdriverProcAddressQueryResult* status) {
   const int invalid = run("cudaGetDriverEntryPoint", false, [&](Call&) {
     require(name != nullptr && function != nullptr && flags <= kPerThreadEntries, "an argument is not valid");
   });
   if (invalid != 0) return invalid;
   const int code = cuGetProcAddress_v2(name, function, static_cast<int>(version),
-                                       flags == 0 && per_thread ? kPerThreadEntries : flags,
-                                       reinterpret_cast<CUdriverProcAddressQueryResult*>(status));
+                                       flags == 0 && invocation.per_thread() ? kPerThreadEntries : flags, status);
   return code == static_cast<int>(Status::kNotFound) ? 0 : code;
-}
-
-template <bool PerThread>
-int driver_entry_by_version(const char* name, void** function, unsigned version, uint64_t flags, int* status) {
-  return find_driver_entry(name, function, version, flags, status, PerThread);
-}
-
-template <bool PerThread>
-int driver_entry(const char* name, void** function, uint64_t flags, int* status) {
-  return find_driver_entry(name, function, runtime_major() == 12 ? kRuntime12 : kRuntime13, flags, status, PerThread);
 }
 
 }  // namespace
@@ -164,11 +147,15 @@ void add_devices(Table& table) {
   add_selection(table);
   add_settings(table);
   add_peers(table);
-  table.add("cudaDriverGetVersion", [](Call&, int* version) { deref(version) = kDriverVersion; });
-  table.add("cudaRuntimeGetVersion", nullptr, [](Call&, int* version) { deref(version) = kRuntime12; });
-  table.add(nullptr, "cudaRuntimeGetVersion", [](Call&, int* version) { deref(version) = kRuntime13; });
-  table.add_plain("cudaGetDriverEntryPoint", driver_entry<false>, driver_entry<true>);
-  table.add_plain("cudaGetDriverEntryPointByVersion", driver_entry_by_version<false>, driver_entry_by_version<true>);
+  table.add("cudaDriverGetVersion", [](Call&, int* version) { deref(version) = calls::kNewestVersion; });
+  table.add(in_12("cudaRuntimeGetVersion"), [](Call&, int* version) { deref(version) = kRuntime12; });
+  table.add(in_13("cudaRuntimeGetVersion"), [](Call&, int* version) { deref(version) = kRuntime13; });
+  table.add("cudaGetDriverEntryPoint", [](const calls::Invocation& invocation, const char* name, void** function,
+                                          uint64_t flags, CUdriverProcAddressQueryResult* status) {
+    return find_driver_entry(invocation, name, function, runtime_major() == 12 ? kRuntime12 : kRuntime13, flags,
+                             status);
+  });
+  table.add("cudaGetDriverEntryPointByVersion", find_driver_entry);
 }
 
 }  // namespace wg::preload::cudart

@@ -60,14 +60,13 @@ void launch(Call& call, const void* kernel, LaunchConfig config, void** argument
 }
 
 void add_launches(Table& table) {
-  table.add_plain("__cudaPushCallConfiguration", push_configuration);
-  table.add_plain("__cudaPopCallConfiguration", pop_configuration);
+  table.add("__cudaPushCallConfiguration", push_configuration);
+  table.add("__cudaPopCallConfiguration", pop_configuration);
   const auto plain = [](Call& call, const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared,
                         Handle stream) {
     launch(call, kernel, {dim3_of(grid), dim3_of(block), shared}, arguments, stream);
   };
-  table.add("__cudaLaunchKernel", plain);
-  table.add("cudaLaunchKernel", plain);
+  table.add({"cudaLaunchKernel", "__cudaLaunchKernel"}, plain);
   table.add("cudaLaunchCooperativeKernel",
             [](Call& call, const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared, Handle stream) {
               launch(call, kernel, {dim3_of(grid), dim3_of(block), shared, true}, arguments, stream);
@@ -81,21 +80,19 @@ void add_launches(Table& table) {
 
 void describe_kernel(Call& call, cudaFuncAttributes& result, Function& function) {
   // After the three sizes, the fields are ints in the order of the driver's attributes, which has maxThreads first.
-  constexpr int kSharedBytes = 1, kConstBytes = 2, kLocalBytes = 3, kRegisters = 4, kLargeClusters = 14,
-                kClusterPolicy = 15;
   const auto attribute = [&](int which) { return function_attribute(call, function, call.context(), which); };
-  result.sharedSizeBytes = attribute(kSharedBytes);
-  result.constSizeBytes = attribute(kConstBytes);
-  result.localSizeBytes = attribute(kLocalBytes);
-  result.maxThreadsPerBlock = attribute(0);
-  for (int which = kRegisters;
+  result.sharedSizeBytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  result.constSizeBytes = attribute(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES);
+  result.localSizeBytes = attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  result.maxThreadsPerBlock = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  for (int which = CU_FUNC_ATTRIBUTE_NUM_REGS;
        int* field : {&result.numRegs, &result.ptxVersion, &result.binaryVersion, &result.cacheModeCA,
                      &result.maxDynamicSharedSizeBytes, &result.preferredShmemCarveout, &result.clusterDimMustBeSet,
                      &result.requiredClusterWidth, &result.requiredClusterHeight, &result.requiredClusterDepth}) {
     *field = attribute(which++);
   }
-  result.clusterSchedulingPolicyPreference = attribute(kClusterPolicy);
-  result.nonPortableClusterSizeAllowed = attribute(kLargeClusters);
+  result.clusterSchedulingPolicyPreference = attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
+  result.nonPortableClusterSizeAllowed = attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
 }
 
 void add_attributes(Table& table) {
@@ -115,7 +112,7 @@ void add_attributes(Table& table) {
   });
   table.add("cudaFuncSetSharedMemConfig", [](Call& call, const void* kernel, int config) {
     function_of(call, kernel);
-    require(config >= 0 && config <= 2, "there is no such bank size");
+    require(config >= 0 && config <= cudaSharedMemBankSizeEightByte, "there is no such bank size");
   });
   table.add("cudaFuncGetName", [](Call& call, const char** name, const void* kernel) {
     deref(name) = function_of(call, kernel).name.c_str();

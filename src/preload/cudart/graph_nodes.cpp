@@ -215,11 +215,11 @@ void add_any(Call& call, Handle* result, Handle graph, const Handle* dependencie
 }
 
 void add_any_kind(Table& table) {
-  table.add(
-      "cudaGraphAddNode", nullptr,
-      [](Call& call, Handle* result, Handle graph, const Handle* dependencies, size_t count,
-         cudaGraphNodeParams* parameters) { add_any(call, result, graph, dependencies, nullptr, count, parameters); });
-  table.add("cudaGraphAddNode_v2", "cudaGraphAddNode",
+  table.add(in_12("cudaGraphAddNode"), [](Call& call, Handle* result, Handle graph, const Handle* dependencies,
+                                          size_t count, cudaGraphNodeParams* parameters) {
+    add_any(call, result, graph, dependencies, nullptr, count, parameters);
+  });
+  table.add({"cudaGraphAddNode_v2", in_13("cudaGraphAddNode")},
             [](Call& call, Handle* result, Handle graph, const Handle* dependencies, const device::EdgeData* edges,
                size_t count, cudaGraphNodeParams* parameters) {
               add_any(call, result, graph, dependencies, edges, count, parameters);

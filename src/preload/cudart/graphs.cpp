@@ -74,40 +74,40 @@ void add_shape(Table& table) {
   table.add("cudaGraphGetRootNodes", [](Call& call, Handle graph, Handle* nodes, size_t* count) {
     give_nodes(call.handles.get<Graph>(graph), true, nodes, count);
   });
-  table.add("cudaGraphGetEdges", nullptr, [](Call& call, Handle graph, Handle* from, Handle* to, size_t* count) {
+  table.add(in_12("cudaGraphGetEdges"), [](Call& call, Handle graph, Handle* from, Handle* to, size_t* count) {
     give_edges(call.handles.get<Graph>(graph), from, to, nullptr, count);
   });
-  table.add("cudaGraphGetEdges_v2", "cudaGraphGetEdges",
+  table.add({"cudaGraphGetEdges_v2", in_13("cudaGraphGetEdges")},
             [](Call& call, Handle graph, Handle* from, Handle* to, EdgeData* edges, size_t* count) {
               give_edges(call.handles.get<Graph>(graph), from, to, edges, count);
             });
-  table.add("cudaGraphNodeGetDependencies", nullptr, [](Call& call, Handle node, Handle* nodes, size_t* count) {
+  table.add(in_12("cudaGraphNodeGetDependencies"), [](Call& call, Handle node, Handle* nodes, size_t* count) {
     give_list(call.handles.get<Node>(node).dependencies, nodes, nullptr, count);
   });
-  table.add("cudaGraphNodeGetDependencies_v2", "cudaGraphNodeGetDependencies",
+  table.add({"cudaGraphNodeGetDependencies_v2", in_13("cudaGraphNodeGetDependencies")},
             [](Call& call, Handle node, Handle* nodes, EdgeData* edges, size_t* count) {
               give_list(call.handles.get<Node>(node).dependencies, nodes, edges, count);
             });
-  table.add("cudaGraphNodeGetDependentNodes", nullptr, [](Call& call, Handle node, Handle* nodes, size_t* count) {
+  table.add(in_12("cudaGraphNodeGetDependentNodes"), [](Call& call, Handle node, Handle* nodes, size_t* count) {
     give_list(call.handles.get<Node>(node).dependents, nodes, nullptr, count);
   });
-  table.add("cudaGraphNodeGetDependentNodes_v2", "cudaGraphNodeGetDependentNodes",
+  table.add({"cudaGraphNodeGetDependentNodes_v2", in_13("cudaGraphNodeGetDependentNodes")},
             [](Call& call, Handle node, Handle* nodes, EdgeData* edges, size_t* count) {
               give_list(call.handles.get<Node>(node).dependents, nodes, edges, count);
             });
-  table.add("cudaGraphAddDependencies", nullptr,
+  table.add(in_12("cudaGraphAddDependencies"),
             [](Call& call, Handle graph, const Handle* from, const Handle* to, size_t count) {
               change_edges(call, graph, from, to, nullptr, count, true);
             });
-  table.add("cudaGraphAddDependencies_v2", "cudaGraphAddDependencies",
+  table.add({"cudaGraphAddDependencies_v2", in_13("cudaGraphAddDependencies")},
             [](Call& call, Handle graph, const Handle* from, const Handle* to, const EdgeData* edges, size_t count) {
               change_edges(call, graph, from, to, edges, count, true);
             });
-  table.add("cudaGraphRemoveDependencies", nullptr,
+  table.add(in_12("cudaGraphRemoveDependencies"),
             [](Call& call, Handle graph, const Handle* from, const Handle* to, size_t count) {
               change_edges(call, graph, from, to, nullptr, count, false);
             });
-  table.add("cudaGraphRemoveDependencies_v2", "cudaGraphRemoveDependencies",
+  table.add({"cudaGraphRemoveDependencies_v2", in_13("cudaGraphRemoveDependencies")},
             [](Call& call, Handle graph, const Handle* from, const Handle* to, const EdgeData* edges, size_t count) {
               change_edges(call, graph, from, to, edges, count, false);
             });
@@ -221,11 +221,11 @@ void add_graphs(Table& table) {
   add_lifetime(table);
   add_executables(table);
   table.add("cudaDeviceGraphMemTrim",
-            [](Call& /*call*/, int ordinal) { pools_of(device::device_at(ordinal)).graph_pool->trim(0); });
-  table.add("cudaDeviceGetGraphMemAttribute", [](Call& /*call*/, int ordinal, int which, void* value) {
+            [](Call&, int ordinal) { pools_of(device::device_at(ordinal)).graph_pool->trim(0); });
+  table.add("cudaDeviceGetGraphMemAttribute", [](Call&, int ordinal, int which, void* value) {
     pools_of(device::device_at(ordinal)).graph_pool->get_attribute(pool_attribute(which), value);
   });
-  table.add("cudaDeviceSetGraphMemAttribute", [](Call& /*call*/, int ordinal, int which, const void* value) {
+  table.add("cudaDeviceSetGraphMemAttribute", [](Call&, int ordinal, int which, const void* value) {
     pools_of(device::device_at(ordinal)).graph_pool->set_attribute(pool_attribute(which), value);
   });
 }

@@ -60,7 +60,7 @@ void add_allocation(Table& table) {
   table.add("cudaMallocHost",
             [](Call& call, void** result, size_t bytes) { allocate(call, result, Kind::kPinned, bytes); });
   table.add("cudaHostAlloc", [](Call& call, void** result, size_t bytes, unsigned flags) {
-    require(flags < 8, "the flags are not those of pinned memory");
+    require(flags < 2 * cudaHostAllocWriteCombined, "the flags are not those of pinned memory");
     allocate(call, result, Kind::kPinned, bytes, flags);
   });
   table.add("cudaMallocManaged", [](Call& call, void** result, size_t bytes, unsigned flags) {
@@ -105,35 +105,32 @@ void add_queries(Table& table) {
 }
 
 void add_managed(Table& table) {
-  table.add("cudaMemAdvise", nullptr, [](Call& call, Address at, size_t bytes, int advice, int ordinal) {
+  table.add(in_12("cudaMemAdvise"), [](Call& call, Address at, size_t bytes, int advice, int ordinal) {
     device::advise(call, at, bytes, advice, ordinal);
   });
-  table.add("cudaMemAdvise_v2", "cudaMemAdvise",
-            [](Call& call, Address at, size_t bytes, int advice, cudaMemLocation location) {
-              const bool has_location =
-                  advice == cudaMemAdviseSetPreferredLocation || advice >= cudaMemAdviseSetAccessedBy;
-              device::advise(call, at, bytes, advice, has_location ? location_of(location) : -1);
-            });
-  table.add("cudaMemPrefetchAsync", nullptr,
-            [](Call& call, Address at, size_t bytes, int ordinal, cudaStream_t stream) {
-              device::prefetch(call, call.stream(stream), at, bytes, ordinal);
-            });
-  table.add("cudaMemPrefetchAsync_v2", "cudaMemPrefetchAsync",
+  table.add({"cudaMemAdvise_v2", in_13("cudaMemAdvise")}, [](Call& call, Address at, size_t bytes, int advice,
+                                                             cudaMemLocation location) {
+    const bool has_location = advice == cudaMemAdviseSetPreferredLocation || advice >= cudaMemAdviseSetAccessedBy;
+    device::advise(call, at, bytes, advice, has_location ? location_of(location) : cudaCpuDeviceId);
+  });
+  table.add(in_12("cudaMemPrefetchAsync"), [](Call& call, Address at, size_t bytes, int ordinal, cudaStream_t stream) {
+    device::prefetch(call, call.stream(stream), at, bytes, ordinal);
+  });
+  table.add({"cudaMemPrefetchAsync_v2", in_13("cudaMemPrefetchAsync")},
             [](Call& call, Address at, size_t bytes, cudaMemLocation location, unsigned flags, cudaStream_t stream) {
               require(flags == 0, "the flags must be 0");
               device::prefetch(call, call.stream(stream), at, bytes, location_of(location));
             });
-  table.add(nullptr, "cudaMemPrefetchBatchAsync",
-            [](Call& call, const Address* starts, const size_t* sizes, size_t count, const cudaMemLocation* locations,
-               const size_t* firsts, size_t location_count, uint64_t flags, cudaStream_t stream) {
-              require(starts != nullptr && sizes != nullptr && locations != nullptr && flags == 0,
-                      "an argument is not valid");
-              require(location_count != 0 && deref(firsts) == 0, "the first location must apply from the first range");
-              for (size_t index = 0, which = 0; index < count; ++index) {
-                while (which + 1 < location_count && firsts[which + 1] <= index) ++which;
-                device::prefetch(call, call.stream(stream), starts[index], sizes[index], location_of(locations[which]));
-              }
-            });
+  table.add("cudaMemPrefetchBatchAsync", [](Call& call, const Address* starts, const size_t* sizes, size_t count,
+                                            const cudaMemLocation* locations, const size_t* firsts,
+                                            size_t location_count, uint64_t flags, cudaStream_t stream) {
+    require(starts != nullptr && sizes != nullptr && locations != nullptr && flags == 0, "an argument is not valid");
+    require(location_count != 0 && deref(firsts) == 0, "the first location must apply from the first range");
+    for (size_t index = 0, which = 0; index < count; ++index) {
+      while (which + 1 < location_count && firsts[which + 1] <= index) ++which;
+      device::prefetch(call, call.stream(stream), starts[index], sizes[index], location_of(locations[which]));
+    }
+  });
   table.add("cudaStreamAttachMemAsync", [](Call& call, cudaStream_t stream, Address at, size_t bytes, unsigned flags) {
     device::attach(call, call.stream(stream), at, bytes, flags);
   });
@@ -211,37 +208,34 @@ void add_pools(Table& table) {
                                        const cudaMemLocation* location) {
     deref(flags) = call.handles.get<MemoryPool>(pool).access(device::device_at(location_of(deref(location))).ordinal);
   });
-  table.add("cudaDeviceGetDefaultMemPool", [](Call& /*call*/, Handle* pool, int ordinal) {
+  table.add("cudaDeviceGetDefaultMemPool", [](Call&, Handle* pool, int ordinal) {
     deref(pool) = pools_of(device::device_at(ordinal)).default_pool->handle();
   });
-  table.add("cudaDeviceGetMemPool", [](Call& /*call*/, Handle* pool, int ordinal) {
+  table.add("cudaDeviceGetMemPool", [](Call&, Handle* pool, int ordinal) {
     deref(pool) = pools_of(device::device_at(ordinal)).current_pool->handle();
   });
   table.add("cudaDeviceSetMemPool", [](Call& call, int ordinal, cudaMemPool_t pool) {
     set_current_pool(call, device::device_at(ordinal), pool);
   });
-  table.add(nullptr, "cudaMemGetDefaultMemPool",
-            [](Call& /*call*/, Handle* pool, const cudaMemLocation* location, int type) {
-              deref(pool) = pools_of(device_for_pools(location, type)).default_pool->handle();
-            });
-  table.add(nullptr, "cudaMemGetMemPool", [](Call& /*call*/, Handle* pool, const cudaMemLocation* location, int type) {
+  table.add("cudaMemGetDefaultMemPool", [](Call&, Handle* pool, const cudaMemLocation* location, int type) {
+    deref(pool) = pools_of(device_for_pools(location, type)).default_pool->handle();
+  });
+  table.add("cudaMemGetMemPool", [](Call&, Handle* pool, const cudaMemLocation* location, int type) {
     deref(pool) = pools_of(device_for_pools(location, type)).current_pool->handle();
   });
-  table.add(nullptr, "cudaMemSetMemPool",
-            [](Call& call, const cudaMemLocation* location, int type, cudaMemPool_t pool) {
-              set_current_pool(call, device_for_pools(location, type), pool);
-            });
+  table.add("cudaMemSetMemPool", [](Call& call, const cudaMemLocation* location, int type, cudaMemPool_t pool) {
+    set_current_pool(call, device_for_pools(location, type), pool);
+  });
 }
 
 }  // namespace
 
 int location_of(const cudaMemLocation& location) {
-  constexpr int kLastHostType = 4;
-  require(location.type >= cudaMemLocationTypeDevice && location.type <= kLastHostType,
+  require(location.type >= cudaMemLocationTypeDevice && location.type <= int{CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT},
           "the location's type is not valid");
   require(location.type != cudaMemLocationTypeDevice || location.id >= 0, "the location names no device",
           Status::kInvalidDevice);
-  return location.type == cudaMemLocationTypeDevice ? location.id : -1;
+  return location.type == cudaMemLocationTypeDevice ? location.id : cudaCpuDeviceId;
 }
 
 void add_memory(Table& table) {

@@ -118,9 +118,6 @@ char initialize_module(Binary* binary) {
                            }) == 0);
 }
 
-/// For the end of a registration, and for tables that only NVIDIA's driver reads.
-void ignore() {}
-
 /// The stub serves as the handle, so that whatever is wrong with the kernel is told of its launch.
 int get_kernel(const void** kernel, const void* stub) {
   *kernel = stub;
@@ -161,16 +158,13 @@ memory::Allocation& variable_of(Call& call, const void* symbol) {
 }
 
 void add_registration(Table& table) {
-  table.add_plain("__cudaRegisterFatBinary", register_binary);
-  table.add_plain("__cudaRegisterFatBinaryEnd", ignore);
-  table.add_plain("__cudaUnregisterFatBinary", unregister_binary);
-  table.add_plain("__cudaRegisterFunction", register_kernel);
-  table.add_plain("__cudaRegisterVar", register_variable);
-  table.add_plain("__cudaRegisterManagedVar", register_managed_variable);
-  table.add_plain("__cudaRegisterHostVar", ignore);
-  table.add_plain("__cudaRegisterUnifiedTable", ignore);
-  table.add_plain("__cudaInitModule", initialize_module);
-  table.add_plain("__cudaGetKernel", get_kernel);
+  table.add("__cudaRegisterFatBinary", register_binary);
+  table.add("__cudaUnregisterFatBinary", unregister_binary);
+  table.add("__cudaRegisterFunction", register_kernel);
+  table.add("__cudaRegisterVar", register_variable);
+  table.add("__cudaRegisterManagedVar", register_managed_variable);
+  table.add("__cudaInitModule", initialize_module);
+  table.add("__cudaGetKernel", get_kernel);
 }
 
 }  // namespace wg::preload::cudart

@@ -36,8 +36,9 @@ void add_stream_calls(Table& table) {
   table.add("cudaStreamQuery", [](Call& call, Handle stream) {
     if (!device::query(call, call.stream(stream))) call.answer(Status::kNotReady);
   });
-  table.add("cudaStreamGetFlags",
-            [](Call& call, Handle stream, unsigned* flags) { deref(flags) = call.stream(stream).blocking() ? 0 : 1; });
+  table.add("cudaStreamGetFlags", [](Call& call, Handle stream, unsigned* flags) {
+    deref(flags) = call.stream(stream).blocking() ? cudaStreamDefault : cudaStreamNonBlocking;
+  });
   table.add("cudaStreamGetPriority",
             [](Call& call, Handle stream, int* priority) { deref(priority) = call.stream(stream).priority; });
   table.add("cudaStreamGetId",
@@ -93,8 +94,7 @@ void add_event_calls(Table& table) {
   const auto elapsed = [](Call& call, float* milliseconds, Handle start, Handle end) {
     deref(milliseconds) = device::elapsed_milliseconds(call, event_of(call, start), event_of(call, end));
   };
-  table.add("cudaEventElapsedTime_v2", nullptr, elapsed);
-  table.add("cudaEventElapsedTime", elapsed);
+  table.add({"cudaEventElapsedTime", "cudaEventElapsedTime_v2"}, elapsed);
 }
 
 void describe_capture(Call& call, Handle handle, int* status, uint64_t* id, Handle* graph, const Handle** nodes,
@@ -133,21 +133,21 @@ void add_capture_calls(Table& table) {
   table.add("cudaStreamIsCapturing", [](Call& call, Handle stream, int* status) {
     deref(status) = device::capture_status(call.stream(stream));
   });
-  table.add("cudaStreamGetCaptureInfo", nullptr, [](Call& call, Handle stream, int* status, uint64_t* id) {
+  table.add(in_12("cudaStreamGetCaptureInfo"), [](Call& call, Handle stream, int* status, uint64_t* id) {
     describe_capture(call, stream, status, id, nullptr, nullptr, nullptr, nullptr);
   });
-  table.add("cudaStreamGetCaptureInfo_v2", nullptr,
+  table.add("cudaStreamGetCaptureInfo_v2",
             [](Call& call, Handle stream, int* status, uint64_t* id, Handle* graph, const Handle** nodes,
                size_t* count) { describe_capture(call, stream, status, id, graph, nodes, nullptr, count); });
-  table.add("cudaStreamGetCaptureInfo_v3", "cudaStreamGetCaptureInfo",
+  table.add({"cudaStreamGetCaptureInfo_v3", in_13("cudaStreamGetCaptureInfo")},
             [](Call& call, Handle stream, int* status, uint64_t* id, Handle* graph, const Handle** nodes,
                const device::EdgeData** edges,
                size_t* count) { describe_capture(call, stream, status, id, graph, nodes, edges, count); });
-  table.add("cudaStreamUpdateCaptureDependencies", nullptr,
+  table.add(in_12("cudaStreamUpdateCaptureDependencies"),
             [](Call& call, Handle stream, const Handle* nodes, size_t count, unsigned flags) {
               update_dependencies(call, stream, nodes, count, flags);
             });
-  table.add("cudaStreamUpdateCaptureDependencies_v2", "cudaStreamUpdateCaptureDependencies",
+  table.add({"cudaStreamUpdateCaptureDependencies_v2", in_13("cudaStreamUpdateCaptureDependencies")},
             [](Call& call, Handle stream, const Handle* nodes, const void*, size_t count, unsigned flags) {
               update_dependencies(call, stream, nodes, count, flags);
             });

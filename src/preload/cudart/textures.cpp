@@ -22,8 +22,9 @@ using device::View;
 using engine::TexelFormat;
 
 constexpr int kFirstNormalised = cudaChannelFormatKindUnsignedNormalized8X1;
-constexpr int kLastNormalised = cudaChannelFormatKindSignedNormalized16X4, kLastKind = 31;
-constexpr int kFirstNormalisedCode = 0xc0;  // of CUarray_format, which lists them in the same order
+constexpr int kLastNormalised = cudaChannelFormatKindSignedNormalized16X4,
+              kLastKind = cudaChannelFormatKindUnsignedNormalized1010102;
+constexpr int kFirstNormalisedCode = CU_AD_FORMAT_UNORM_INT8X1;  // CUarray_format lists them in the same order
 
 TexelFormat format_of(const cudaChannelFormatDesc& given) {
   using Kind = TexelFormat::Kind;
@@ -57,7 +58,7 @@ cudaChannelFormatDesc make_description(int x, int y, int z, int w, cudaChannelFo
 }
 
 void add_arrays(Table& table) {
-  table.add_plain("cudaCreateChannelDesc", make_description);
+  table.add("cudaCreateChannelDesc", make_description);
   table.add("cudaMallocArray", [](Call& call, Handle* array, const cudaChannelFormatDesc* format, size_t width,
                                   size_t height, unsigned flags) {
     deref(array) = nullptr;
@@ -99,7 +100,7 @@ void add_arrays(Table& table) {
     deref(format) = description_of(array_of(call, array).shape.format);
   });
   table.add("cudaDeviceGetTexture1DLinearMaxWidth",
-            [](Call& /*call*/, size_t* width, const cudaChannelFormatDesc* format, int ordinal) {
+            [](Call&, size_t* width, const cudaChannelFormatDesc* format, int ordinal) {
               device::device_at(ordinal);
               format_of(deref(format));
               deref(width) = device::widest_linear_texture();

@@ -1,7 +1,10 @@
 #include "device/queue/contexts.h"
 #include "device/model/call.h"
+#include "device/model/capture.h"
 #include "device/model/context.h"
 #include "device/model/devices.h"
+#include "device/queue/events.h"
+#include "device/queue/executor.h"
 #include "device/queue/waits.h"
 #include "preload/driver/convert.h"
 #include "support/error.h"
@@ -46,22 +49,20 @@ void destroy(Call& call, Handle handle) {
 }
 
 void add_lifetime(Table& table) {
-  table.add({"cuCtxCreate_v2"},
+  table.add("cuCtxCreate_v2",
             [](Call& call, Handle* result, unsigned flags, int ordinal) { create(call, result, {}, flags, ordinal); });
-  table.add({"cuCtxCreate_v3"},
-            [](Call& call, Handle* result, const void* affinities, int count, unsigned flags, int ordinal) {
-              create(call, result, {affinities, count, nullptr}, flags, ordinal);
-            });
-  table.add({"cuCtxCreate_v4"}, [](Call& call, Handle* result, const Creation* creation, unsigned flags, int ordinal) {
+  table.add("cuCtxCreate_v3", [](Call& call, Handle* result, const void* affinities, int count, unsigned flags,
+                                 int ordinal) { create(call, result, {affinities, count, nullptr}, flags, ordinal); });
+  table.add("cuCtxCreate_v4", [](Call& call, Handle* result, const Creation* creation, unsigned flags, int ordinal) {
     create(call, result, creation != nullptr ? *creation : Creation{}, flags, ordinal);
   });
   table.add({"cuCtxDestroy", "cuCtxDestroy_v2"}, [](Call& call, Handle context) { destroy(call, context); });
   // With cuCtxAttach refused, a context never has a second user.
-  table.add({"cuCtxDetach"}, [](Call& call, Handle context) { destroy(call, context); });
+  table.add("cuCtxDetach", [](Call& call, Handle context) { destroy(call, context); });
 }
 
 void add_primary(Table& table) {
-  table.add({"cuDevicePrimaryCtxRetain"}, [](Call& call, Handle* result, int ordinal) {
+  table.add("cuDevicePrimaryCtxRetain", [](Call& call, Handle* result, int ordinal) {
     deref(result);
     *result = device::primary_context(call, ordinal).handle();
     ++device::device_at(ordinal).primary_retains;
@@ -79,11 +80,10 @@ void add_primary(Table& table) {
   });
   table.add({"cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2"},
             [](Call& call, int ordinal) { device::reset(call, *device::device_at(ordinal).primary); });
-  table.add({"cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags_v2"},
-            [](Call& /*call*/, int ordinal, unsigned flags) {
-              device::device_at(ordinal).primary->flags = checked_flags(flags);
-            });
-  table.add({"cuDevicePrimaryCtxGetState"}, [](Call& /*call*/, int ordinal, unsigned* flags, int* active) {
+  table.add({"cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags_v2"}, [](Call&, int ordinal, unsigned flags) {
+    device::device_at(ordinal).primary->flags = checked_flags(flags);
+  });
+  table.add("cuDevicePrimaryCtxGetState", [](Call&, int ordinal, unsigned* flags, int* active) {
     const device::Device& device = device::device_at(ordinal);
     deref(flags) = device.primary->flags;
     deref(active) = device.primary_active ? 1 : 0;
@@ -98,11 +98,11 @@ void add_stack(Table& table) {
     set_optional(result, call.thread.contexts.back()->handle());
     call.thread.contexts.pop_back();
   });
-  table.add({"cuCtxSetCurrent"}, [](Call& call, Handle context) {
+  table.add("cuCtxSetCurrent", [](Call& call, Handle context) {
     if (context != nullptr) return device::make_current(call, named_context(call, context));
     if (!call.thread.contexts.empty()) call.thread.contexts.pop_back();
   });
-  table.add({"cuCtxGetCurrent"}, [](Call& call, Handle* result) {
+  table.add("cuCtxGetCurrent", [](Call& call, Handle* result) {
     deref(result) = call.thread.contexts.empty() ? nullptr : call.thread.contexts.back()->handle();
   });
 }
@@ -113,40 +113,46 @@ void give_device(Call& call, int* ordinal, Handle context) {
   deref(ordinal) = context_of(call, context).device.ordinal;
 }
 
+/// The event stands for all of the context's work so far, in whichever stream.
+void record_context(Call& call, Context& context, device::Event& event) {
+  require(&event.context == &context, "the event belongs to another context", Status::kInvalidHandle);
+  for (const auto& capture : device::open_captures()) {
+    if (&capture->streams.front()->context == &context)
+      device::break_capture(*capture, Status::kCaptureUnsupported, "a stream of the context is being captured");
+  }
+  // No stream is advanced, since later work does not wait for the record.
+  device::Submission submission{call, *context.legacy_stream, context.all_work};
+  submission.clock.join(device::executor().host_clock());
+  enqueue(submission, device::RecordWork{share(event)});
+}
+
 void add_state(Table& table) {
-  table.add({"cuCtxGetDevice"}, [](Call& call, int* ordinal) { give_device(call, ordinal, nullptr); });
-  table.add({"cuCtxGetDevice_v2"},
-            [](Call& call, int* ordinal, Handle context) { give_device(call, ordinal, context); });
-  table.add({"cuCtxGetFlags"}, [](Call& call, unsigned* flags) { deref(flags) = call.context().flags; });
-  table.add({"cuCtxSetFlags"}, [](Call& call, unsigned flags) { call.context().flags = checked_flags(flags); });
-  table.add({"cuCtxGetId"}, [](Call& call, Handle handle, uint64_t* id) {
+  table.add("cuCtxGetDevice", [](Call& call, int* ordinal) { give_device(call, ordinal, nullptr); });
+  table.add("cuCtxGetDevice_v2", [](Call& call, int* ordinal, Handle context) { give_device(call, ordinal, context); });
+  table.add("cuCtxGetFlags", [](Call& call, unsigned* flags) { deref(flags) = call.context().flags; });
+  table.add("cuCtxSetFlags", [](Call& call, unsigned flags) { call.context().flags = checked_flags(flags); });
+  table.add("cuCtxGetId", [](Call& call, Handle handle, uint64_t* id) {
     // A primary context keeps its handle through a reset, but becomes another context.
     const Context& context = context_of(call, handle);
     deref(id) = address_of(context.handle()) ^ context.generation << 48;
   });
-  table.add({"cuCtxGetApiVersion"}, [](Call& call, Handle context, unsigned* version) {
+  table.add("cuCtxGetApiVersion", [](Call& call, Handle context, unsigned* version) {
     // Libraries ask this to learn whether a context still exists.
     if (context != nullptr ? call.handles.find<Context>(context) == nullptr : call.thread.contexts.empty())
       return call.answer(Status::kInvalidContext);
     deref(version) = 3020;
   });
-  table.add({"cuCtxSynchronize_v2"}, [](Call& call, Handle context) {
+  table.add("cuCtxSynchronize_v2", [](Call& call, Handle context) {
     device::synchronize(call, context != nullptr ? context_of(call, context) : call.context());
   });
-  table.share({"cuCtxSynchronize"}, "cudaDeviceSynchronize");
-  table.share({"cuCtxGetLimit"}, "cudaDeviceGetLimit");
-  table.share({"cuCtxSetLimit"}, "cudaDeviceSetLimit");
-  table.share({"cuCtxGetCacheConfig"}, "cudaDeviceGetCacheConfig");
-  table.share({"cuCtxSetCacheConfig"}, "cudaDeviceSetCacheConfig");
-  table.share({"cuCtxGetSharedMemConfig"}, "cudaDeviceGetSharedMemConfig");
-  table.share({"cuCtxSetSharedMemConfig"}, "cudaDeviceSetSharedMemConfig");
-  table.share({"cuCtxGetStreamPriorityRange"}, "cudaDeviceGetStreamPriorityRange");
-  table.share({"cuCtxResetPersistingL2Cache"}, "cudaCtxResetPersistingL2Cache");
-  table.add({"cuCtxEnablePeerAccess"}, [](Call& call, Handle peer, unsigned flags) {
+  table.add("cuCtxRecordEvent", [](Call& call, Handle context, Handle event) {
+    record_context(call, context_of(call, context), device::event_of(call, event));
+  });
+  table.add("cuCtxEnablePeerAccess", [](Call& call, Handle peer, unsigned flags) {
     require(flags == 0, "the flags must be 0");
     device::enable_peer_access(call, call.handles.get<Context>(peer).device);
   });
-  table.add({"cuCtxDisablePeerAccess"},
+  table.add("cuCtxDisablePeerAccess",
             [](Call& call, Handle peer) { device::disable_peer_access(call, call.handles.get<Context>(peer).device); });
 }
 

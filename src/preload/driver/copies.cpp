@@ -81,8 +81,8 @@ CopyWork line(Place to, Place from, size_t bytes) { return {to, from, {bytes}}; 
 template <class Make>
 void add_pair(Table& table, const char* name, const char* async_name, Make make) {
   const auto [now, in_stream] = transfer_pair(make);
-  table.add({name}, now);
-  if (async_name != nullptr) table.add({async_name}, in_stream);
+  table.add(name, now);
+  if (async_name != nullptr) table.add(async_name, in_stream);
 }
 
 void add_lines(Table& table) {
@@ -94,19 +94,17 @@ void add_lines(Table& table) {
            [](Call&, Address to, Address from, size_t bytes) { return line(on_host(to), on_device(from), bytes); });
   add_pair(table, "cuMemcpyDtoD_v2", "cuMemcpyDtoDAsync_v2",
            [](Call&, Address to, Address from, size_t bytes) { return line(on_device(to), on_device(from), bytes); });
-  table.add({"cuMemcpyPeer"},
+  table.add("cuMemcpyPeer",
             [](Call& call, Address to, Handle to_context, Address from, Handle from_context, size_t bytes) {
               device::copy_between(call, context_of(call, to_context).device, context_of(call, from_context).device,
                                    line(on_device(to), on_device(from), bytes));
             });
-  table.add({"cuMemcpyPeerAsync"}, [](Call& call, Address to, Handle to_context, Address from, Handle from_context,
-                                      size_t bytes, Handle stream) {
+  table.add("cuMemcpyPeerAsync", [](Call& call, Address to, Handle to_context, Address from, Handle from_context,
+                                    size_t bytes, Handle stream) {
     context_of(call, to_context);
     context_of(call, from_context);
     device::copy(call, call.stream(stream), line(on_device(to), on_device(from), bytes), Blocking::kAsynchronous);
   });
-  table.share({"cuMemcpyBatchAsync"}, "cudaMemcpyBatchAsync", 12);
-  table.share({"cuMemcpyBatchAsync_v2"}, "cudaMemcpyBatchAsync");
 }
 
 void add_array_lines(Table& table) {

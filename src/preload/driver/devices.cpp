@@ -11,7 +11,7 @@ namespace wg::preload::driver {
 namespace {
 
 int give_version(int* version) {
-  set_optional(version, kVersion);
+  set_optional(version, calls::kNewestVersion);
   return result_of(version != nullptr ? Status::kSuccess : Status::kInvalidValue);
 }
 
@@ -19,7 +19,7 @@ int attribute(CUdevice_attribute which, int ordinal) {
   return device::posed_architecture().attribute(which, device::device_at(ordinal).ordinal).value_or(0);
 }
 
-CUdevprop properties_of(Call& /*call*/, int ordinal) {
+CUdevprop properties_of(int ordinal) {
   const auto get = [&](CUdevice_attribute which) { return attribute(which, ordinal); };
   return {get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
           {get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X), get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
@@ -38,49 +38,39 @@ CUdevprop properties_of(Call& /*call*/, int ordinal) {
 }  // namespace
 
 void add_devices(Table& table) {
-  table.add_plain("cuDriverGetVersion", give_version);
-  table.add({"cuInit"}, [](Call&, unsigned flags) {
+  table.add("cuDriverGetVersion", give_version);
+  table.add("cuInit", [](Call&, unsigned flags) {
     require(flags == 0, "the flags must be 0");
     note_initialised();
   });
-  table.add({"cuDeviceGet"},
-            [](Call& /*call*/, int* device, int ordinal) { deref(device) = device::device_at(ordinal).ordinal; });
-  table.add({"cuDeviceGetName"}, [](Call& /*call*/, char* name, int size, int ordinal) {
+  table.add("cuDeviceGet", [](Call&, int* device, int ordinal) { deref(device) = device::device_at(ordinal).ordinal; });
+  table.add("cuDeviceGetName", [](Call&, char* name, int size, int ordinal) {
     device::device_at(ordinal);
     require(name != nullptr && size > 0, "there is no room for the result");
     *fmt::format_to_n(name, size - 1, "{}", device::posed_architecture().card).out = '\0';
   });
-  table.add({"cuDeviceGetUuid", "cuDeviceGetUuid_v2"}, [](Call& /*call*/, std::array<uint8_t, 16>* uuid, int ordinal) {
+  table.add({"cuDeviceGetUuid", "cuDeviceGetUuid_v2"}, [](Call&, std::array<uint8_t, 16>* uuid, int ordinal) {
     deref(uuid) = device::device_uuid(device::device_at(ordinal).ordinal);
   });
-  table.add({"cuDeviceTotalMem_v2"}, [](Call& /*call*/, size_t* bytes, int ordinal) {
+  table.add("cuDeviceTotalMem_v2", [](Call&, size_t* bytes, int ordinal) {
     device::device_at(ordinal);
     deref(bytes) = device::posed_architecture().memory_bytes;
   });
-  table.add({"cuDeviceComputeCapability"}, [](Call& /*call*/, int* major, int* minor, int ordinal) {
+  table.add("cuDeviceComputeCapability", [](Call&, int* major, int* minor, int ordinal) {
     deref(major) = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, ordinal);
     deref(minor) = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, ordinal);
   });
-  table.add({"cuDeviceGetProperties"},
-            [](Call& call, CUdevprop* properties, int ordinal) { deref(properties) = properties_of(call, ordinal); });
-  table.add({"cuDeviceGetTexture1DLinearMaxWidth"},
-            [](Call& /*call*/, size_t* width, int format, unsigned channels, int ordinal) {
-              device::device_at(ordinal);
-              device::texel_format(format, channels);
-              deref(width) = device::widest_linear_texture();
-            });
-  table.add({"cuDeviceGetExecAffinitySupport"}, [](Call& /*call*/, int* supported, int /*type*/, int ordinal) {
+  table.add("cuDeviceGetProperties",
+            [](Call&, CUdevprop* properties, int ordinal) { deref(properties) = properties_of(ordinal); });
+  table.add("cuDeviceGetTexture1DLinearMaxWidth", [](Call&, size_t* width, int format, unsigned channels, int ordinal) {
+    device::device_at(ordinal);
+    device::texel_format(format, channels);
+    deref(width) = device::widest_linear_texture();
+  });
+  table.add("cuDeviceGetExecAffinitySupport", [](Call&, int* supported, int /*type*/, int ordinal) {
     device::device_at(ordinal);
     deref(supported) = 0;  // it takes the multi-process service
   });
-  table.share({"cuDeviceGetCount"}, "cudaGetDeviceCount");
-  table.share({"cuDeviceGetAttribute"}, "cudaDeviceGetAttribute");
-  table.share({"cuDeviceGetPCIBusId"}, "cudaDeviceGetPCIBusId");
-  table.share({"cuDeviceGetByPCIBusId"}, "cudaDeviceGetByPCIBusId");
-  table.share({"cuDeviceCanAccessPeer"}, "cudaDeviceCanAccessPeer");
-  table.share({"cuDeviceGetP2PAttribute"}, "cudaDeviceGetP2PAttribute");
-  table.share({"cuProfilerStart"}, "cudaProfilerStart");
-  table.share({"cuProfilerStop"}, "cudaProfilerStop");
 }
 
 }  // namespace wg::preload::driver

@@ -39,9 +39,8 @@ int result_of(Status status) {
 }
 
 void add_errors(Table& table) {
-  table.share_alike({"cuLogsRegisterCallback", "cuLogsUnregisterCallback"});
-  table.add_plain("cuGetErrorName", give_name);
-  table.add_plain("cuGetErrorString", give_text);
+  table.add("cuGetErrorName", give_name);
+  table.add("cuGetErrorString", give_text);
 }
 
 }  // namespace wg::preload::driver

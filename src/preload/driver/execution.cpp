@@ -34,22 +34,21 @@ void launch(Call& call, Handle function, LaunchConfig config, Handle handle, dev
 }
 
 void add_launches(Table& table) {
-  table.add({"cuLaunchKernel"},
+  table.add("cuLaunchKernel",
             [](Call& call, Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y,
                unsigned z, unsigned shared, Handle stream, void** arguments, void** extra) {
               launch(call, function, {{grid_x, grid_y, grid_z}, {x, y, z}, shared}, stream, {arguments, extra});
             });
-  table.add({"cuLaunchCooperativeKernel"},
+  table.add("cuLaunchCooperativeKernel",
             [](Call& call, Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y,
                unsigned z, unsigned shared, Handle stream, void** arguments) {
               launch(call, function, {{grid_x, grid_y, grid_z}, {x, y, z}, shared, true}, stream, {arguments});
             });
-  table.add({"cuLaunchKernelEx"},
+  table.add("cuLaunchKernelEx",
             [](Call& call, const CUlaunchConfig* config, Handle function, void** arguments, void** extra) {
               LaunchConfig converted = config_of(deref(config));
               launch(call, function, std::move(converted), config->hStream, {arguments, extra});
             });
-  table.share({"cuLaunchHostFunc"}, "cudaLaunchHostFunc");
 }
 
 /// What the calls from before cuLaunchKernel have set for a function.
@@ -81,67 +80,61 @@ void launch_staged(Call& call, Handle function, unsigned width, unsigned height,
 }
 
 void add_staged_launches(Table& table) {
-  table.add({"cuFuncSetBlockShape"}, [](Call& call, Handle function, unsigned x, unsigned y, unsigned z) {
+  table.add("cuFuncSetBlockShape", [](Call& call, Handle function, unsigned x, unsigned y, unsigned z) {
     staged(call, function).config.block = {x, y, z};
   });
-  table.add({"cuFuncSetSharedSize"},
+  table.add("cuFuncSetSharedSize",
             [](Call& call, Handle function, unsigned bytes) { staged(call, function).config.dynamic_shared = bytes; });
-  table.add({"cuParamSetSize"}, [](Call& call, Handle function, unsigned bytes) {
+  table.add("cuParamSetSize", [](Call& call, Handle function, unsigned bytes) {
     require(bytes <= Staged::kMostBytes, "the parameters exceed 4 KiB");
     staged(call, function).bytes = bytes;
   });
-  table.add({"cuParamSeti"}, [](Call& call, Handle function, int offset, unsigned value) {
+  table.add("cuParamSeti", [](Call& call, Handle function, int offset, unsigned value) {
     stage(call, function, offset, &value, sizeof value);
   });
-  table.add({"cuParamSetf"}, [](Call& call, Handle function, int offset, float value) {
+  table.add("cuParamSetf", [](Call& call, Handle function, int offset, float value) {
     stage(call, function, offset, &value, sizeof value);
   });
-  table.add({"cuParamSetv"}, [](Call& call, Handle function, int offset, const void* value, unsigned bytes) {
+  table.add("cuParamSetv", [](Call& call, Handle function, int offset, const void* value, unsigned bytes) {
     stage(call, function, offset, value, bytes);
   });
-  table.add({"cuLaunch"}, [](Call& call, Handle function) { launch_staged(call, function, 1, 1, nullptr); });
-  table.add({"cuLaunchGrid"}, [](Call& call, Handle function, unsigned width, unsigned height) {
+  table.add("cuLaunch", [](Call& call, Handle function) { launch_staged(call, function, 1, 1, nullptr); });
+  table.add("cuLaunchGrid", [](Call& call, Handle function, unsigned width, unsigned height) {
     launch_staged(call, function, width, height, nullptr);
   });
-  table.add({"cuLaunchGridAsync"}, [](Call& call, Handle function, unsigned width, unsigned height, Handle stream) {
+  table.add("cuLaunchGridAsync", [](Call& call, Handle function, unsigned width, unsigned height, Handle stream) {
     launch_staged(call, function, width, height, stream);
   });
 }
 
 void add_functions(Table& table) {
-  table.add({"cuFuncGetAttribute"}, [](Call& call, int* value, int which, Handle function) {
+  table.add("cuFuncGetAttribute", [](Call& call, int* value, int which, Handle function) {
     deref(value) = function_attribute(call, function_of(call, function), call.context(), which);
   });
-  table.add({"cuFuncGetModule"}, [](Call& call, Handle* module, Handle function) {
+  table.add("cuFuncGetModule", [](Call& call, Handle* module, Handle function) {
     deref(module) = function_of(call, function).library.handle();
   });
-  table.add({"cuFuncLoad"}, [](Call& call, Handle function) { function_of(call, function).in(call, call.context()); });
-  table.add({"cuFuncIsLoaded"}, [](Call& call, int* loaded, Handle function) {
+  table.add("cuFuncLoad", [](Call& call, Handle function) { function_of(call, function).in(call, call.context()); });
+  table.add("cuFuncIsLoaded", [](Call& call, int* loaded, Handle function) {
     function_of(call, function).in(call, call.context());
     deref(loaded) = 1;
   });
-  table.share({"cuFuncSetAttribute"}, "cudaFuncSetAttribute");
-  table.share({"cuFuncSetCacheConfig"}, "cudaFuncSetCacheConfig");
-  table.share({"cuFuncSetSharedMemConfig"}, "cudaFuncSetSharedMemConfig");
-  table.share({"cuFuncGetName", "cuKernelGetName"}, "cudaFuncGetName");
-  table.share({"cuFuncGetParamInfo", "cuKernelGetParamInfo"}, "cudaFuncGetParamInfo");
 }
 
 void add_kernels(Table& table) {
-  table.share({"cuKernelGetFunction"}, "cudaGetFuncBySymbol");
-  table.add({"cuKernelGetLibrary"}, [](Call& call, Handle* library, Handle kernel) {
+  table.add("cuKernelGetLibrary", [](Call& call, Handle* library, Handle kernel) {
     deref(library) = function_of(call, kernel).library.handle();
   });
-  table.add({"cuKernelGetAttribute"}, [](Call& call, int* value, int which, Handle kernel, int ordinal) {
+  table.add("cuKernelGetAttribute", [](Call& call, int* value, int which, Handle kernel, int ordinal) {
     deref(value) = function_attribute(call, function_of(call, kernel), context_on(call, ordinal), which);
   });
-  table.add({"cuKernelSetAttribute"}, [](Call& call, int which, int value, Handle kernel, int ordinal) {
+  table.add("cuKernelSetAttribute", [](Call& call, int which, int value, Handle kernel, int ordinal) {
     const device::Device& device = device::device_at(ordinal);
     for (const auto& context : device::all_contexts()) {
       if (&context->device == &device) set_function_attribute(call, function_of(call, kernel), *context, which, value);
     }
   });
-  table.add({"cuKernelSetCacheConfig"}, [](Call& call, Handle kernel, unsigned config, int ordinal) {
+  table.add("cuKernelSetCacheConfig", [](Call& call, Handle kernel, unsigned config, int ordinal) {
     function_of(call, kernel);
     device::device_at(ordinal);
     require(config <= CU_FUNC_CACHE_PREFER_EQUAL, "there is no such cache configuration");
@@ -169,10 +162,6 @@ void suggest_block(Call& call, int* grid, int* block, Function& function, CUoccu
 }
 
 void add_occupancy(Table& table) {
-  table.share({"cuOccupancyMaxActiveBlocksPerMultiprocessor"}, "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
-  table.share({"cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags"},
-              "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags");
-  table.share({"cuOccupancyAvailableDynamicSMemPerBlock"}, "cudaOccupancyAvailableDynamicSMemPerBlock");
   // The flags concern a cache that no supported GPU turns off.
   table.add(
       {"cuOccupancyMaxPotentialBlockSize", "cuOccupancyMaxPotentialBlockSizeWithFlags"},
@@ -180,10 +169,10 @@ void add_occupancy(Table& table) {
         suggest_block(call, grid, block, function_of(call, function), shared_for, shared, limit);
       });
   table.add(
-      {"cuOccupancyMaxActiveClusters"}, [](Call& call, int* clusters, Handle function, const CUlaunchConfig* config) {
+      "cuOccupancyMaxActiveClusters", [](Call& call, int* clusters, Handle function, const CUlaunchConfig* config) {
         deref(clusters) = device::most_active_clusters(call, function_of(call, function), config_of(deref(config)));
       });
-  table.add({"cuOccupancyMaxPotentialClusterSize"},
+  table.add("cuOccupancyMaxPotentialClusterSize",
             [](Call& call, int* size, Handle function, const CUlaunchConfig* config) {
               deref(size) = device::largest_cluster(call, function_of(call, function), config_of(deref(config)));
             });

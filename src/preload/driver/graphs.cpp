@@ -46,11 +46,11 @@ void describe(Call& call, Handle handle, cudaKernelNodeParams& result) {
 
 template <class Parameters>
 void add_setters(Table& table, const char* set, const char* set_in_executable) {
-  table.add({set}, [](Call& call, Handle handle, Parameters* parameters) {
+  table.add(set, [](Call& call, Handle handle, Parameters* parameters) {
     auto& node = call.handles.get<Node>(handle);
     device::set_work(call, node, work_of(call, node.work, deref(parameters)));
   });
-  table.add({set_in_executable}, [](Call& call, Handle handle, Handle node, Parameters* parameters) {
+  table.add(set_in_executable, [](Call& call, Handle handle, Handle node, Parameters* parameters) {
     auto& executable = call.handles.get<GraphExec>(handle);
     executable.set_work(node, work_of(call, executable.step(node).work, deref(parameters)));
   });
@@ -58,8 +58,8 @@ void add_setters(Table& table, const char* set, const char* set_in_executable) {
 
 template <class Parameters>
 void add_kind(Table& table, const char* add, const char* set, const char* set_in_executable) {
-  table.add({add}, [](Call& call, Handle* result, Handle graph, const Handle* dependencies, size_t count,
-                      Parameters* parameters) {
+  table.add(add, [](Call& call, Handle* result, Handle graph, const Handle* dependencies, size_t count,
+                    Parameters* parameters) {
     add_node(call, result, graph, dependencies, count, work_of(call, {}, deref(parameters)));
   });
   add_setters<Parameters>(table, set, set_in_executable);
@@ -82,11 +82,11 @@ void add_any(Call& call, Handle* result, Handle graph, const Handle* dependencie
 }
 
 void add_any_kind(Table& table) {
-  table.add({"cuGraphAddNode"},
+  table.add("cuGraphAddNode",
             [](Call& call, Handle* result, Handle graph, const Handle* dependencies, size_t count,
                AnyParameters* given) { add_any(call, result, graph, dependencies, nullptr, count, given); });
-  table.add({"cuGraphAddNode_v2"}, [](Call& call, Handle* result, Handle graph, const Handle* dependencies,
-                                      const device::EdgeData* edges, size_t count, AnyParameters* given) {
+  table.add("cuGraphAddNode_v2", [](Call& call, Handle* result, Handle graph, const Handle* dependencies,
+                                    const device::EdgeData* edges, size_t count, AnyParameters* given) {
     add_any(call, result, graph, dependencies, edges, count, given);
   });
   add_setters<AnyParameters>(table, "cuGraphNodeSetParams", "cuGraphExecNodeSetParams");
@@ -101,27 +101,16 @@ void add_nodes(Table& table) {
 #if CUDA_VERSION >= 12020
   add_any_kind(table);
 #endif
-  table.add({"cuGraphKernelNodeGetParams"},
+  table.add("cuGraphKernelNodeGetParams",
             [](Call& call, Handle node, cudaKernelNodeParams* result) { describe(call, node, deref(result)); });
-  table.add({"cuGraphKernelNodeGetParams_v2"}, [](Call& call, Handle node, KernelParameters* result) {
+  table.add("cuGraphKernelNodeGetParams_v2", [](Call& call, Handle node, KernelParameters* result) {
     describe(call, node, deref(result).first);
     result->kernel = result->first.func;
     result->context = call.handles.get<Node>(node).as<device::KernelWork>().context->handle();
   });
-  table.add({"cuGraphMemcpyNodeGetParams"}, [](Call& call, Handle node, CUDA_MEMCPY3D* result) {
+  table.add("cuGraphMemcpyNodeGetParams", [](Call& call, Handle node, CUDA_MEMCPY3D* result) {
     deref(result) = parameters_of(call.handles.get<Node>(node).as<device::CopyWork>());
   });
-  table.share_alike({"cuGraphAddKernelNode", "cuGraphKernelNodeSetParams", "cuGraphExecKernelNodeSetParams",
-                     "cuGraphKernelNodeGetAttribute", "cuGraphKernelNodeSetAttribute",
-                     "cuGraphKernelNodeCopyAttributes", "cuGraphAddMemsetNode", "cuGraphMemsetNodeGetParams",
-                     "cuGraphMemsetNodeSetParams", "cuGraphExecMemsetNodeSetParams", "cuGraphAddHostNode",
-                     "cuGraphHostNodeGetParams", "cuGraphHostNodeSetParams", "cuGraphExecHostNodeSetParams"});
-  table.share_alike({"cuGraphAddEmptyNode", "cuGraphAddChildGraphNode", "cuGraphChildGraphNodeGetGraph",
-                     "cuGraphExecChildGraphNodeSetParams", "cuGraphAddEventRecordNode",
-                     "cuGraphEventRecordNodeGetEvent", "cuGraphEventRecordNodeSetEvent",
-                     "cuGraphExecEventRecordNodeSetEvent", "cuGraphAddEventWaitNode", "cuGraphEventWaitNodeGetEvent",
-                     "cuGraphEventWaitNodeSetEvent", "cuGraphExecEventWaitNodeSetEvent", "cuGraphAddMemAllocNode",
-                     "cuGraphMemAllocNodeGetParams", "cuGraphAddMemFreeNode", "cuGraphMemFreeNodeGetParams"});
 }
 
 void add_executables(Table& table) {
@@ -133,17 +122,13 @@ void add_executables(Table& table) {
               deref(result);
               *result = call.handles.make<GraphExec>(call.handles.get<device::Graph>(graph), 0).handle();
             });
-  table.add({"cuGraphExecUpdate"}, [](Call& call, Handle executable, Handle graph, Handle* culprit, int* result) {
+  table.add("cuGraphExecUpdate", [](Call& call, Handle executable, Handle graph, Handle* culprit, int* result) {
     const GraphExec::UpdateResult update =
         call.handles.get<GraphExec>(executable).update(call.handles.get<device::Graph>(graph));
     set_optional(culprit, update.node);
     set_optional(result, update.result);
     if (update.result != GraphExec::Update::kDone) call.answer(Status::kGraphUpdateFailure);
   });
-  table.share({"cuGraphExecUpdate_v2"}, "cudaGraphExecUpdate");
-  table.share_alike({"cuGraphInstantiateWithFlags", "cuGraphInstantiateWithParams", "cuGraphExecDestroy",
-                     "cuGraphExecGetFlags", "cuGraphLaunch", "cuGraphUpload", "cuGraphNodeGetEnabled",
-                     "cuGraphNodeSetEnabled"});
 }
 
 }  // namespace
@@ -151,16 +136,6 @@ void add_executables(Table& table) {
 void add_graphs(Table& table) {
   add_nodes(table);
   add_executables(table);
-  table.share_alike({"cuGraphCreate", "cuGraphDestroy", "cuGraphClone", "cuGraphNodeFindInClone",
-                     "cuGraphDebugDotPrint", "cuGraphGetNodes", "cuGraphGetRootNodes", "cuGraphNodeGetType",
-                     "cuGraphDestroyNode", "cuUserObjectCreate", "cuUserObjectRetain", "cuUserObjectRelease",
-                     "cuGraphRetainUserObject", "cuGraphReleaseUserObject", "cuDeviceGraphMemTrim",
-                     "cuDeviceGetGraphMemAttribute", "cuDeviceSetGraphMemAttribute"});
-  table.share_alike(
-      {"cuGraphGetEdges", "cuGraphGetEdges_v2", "cuGraphNodeGetDependencies", "cuGraphNodeGetDependencies_v2",
-       "cuGraphNodeGetDependentNodes", "cuGraphNodeGetDependentNodes_v2", "cuGraphAddDependencies",
-       "cuGraphAddDependencies_v2", "cuGraphRemoveDependencies", "cuGraphRemoveDependencies_v2"},
-      12);
 }
 
 }  // namespace wg::preload::driver

@@ -1,4 +1,4 @@
-// Allocations, pools, the virtual memory API, and what is known of a pointer.
+// Allocations, the virtual memory API, and what is known of a pointer.
 #include <cstring>
 
 #include "device/memory/allocations.h"
@@ -27,14 +27,14 @@ void allocate(Call& call, Address* result, Kind kind, size_t bytes, unsigned fla
 }
 
 void add_allocation(Table& table) {
-  table.add({"cuMemAlloc_v2"},
+  table.add("cuMemAlloc_v2",
             [](Call& call, Address* result, size_t bytes) { allocate(call, result, Kind::kDevice, bytes); });
-  table.add({"cuMemAllocManaged"}, [](Call& call, Address* result, size_t bytes, unsigned flags) {
+  table.add("cuMemAllocManaged", [](Call& call, Address* result, size_t bytes, unsigned flags) {
     require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST, "the flags are not those of managed memory");
     allocate(call, result, Kind::kManaged, bytes, flags);
   });
-  table.add({"cuMemAllocPitch_v2"}, [](Call& call, Address* result, size_t* pitch, size_t width, size_t height,
-                                       unsigned element) {
+  table.add("cuMemAllocPitch_v2", [](Call& call, Address* result, size_t* pitch, size_t width, size_t height,
+                                     unsigned element) {
     require(element == 4 || element == 8 || element == 16, "the element size is not 4, 8 or 16");
     size_t bytes = 0;
     require(width <= device::kLargestPitch && !__builtin_mul_overflow(device::pitch_for(width), height, &bytes),
@@ -42,36 +42,6 @@ void add_allocation(Table& table) {
     deref(pitch) = device::pitch_for(width);
     allocate(call, result, Kind::kDevice, bytes);
   });
-  table.share({"cuMemFree_v2"}, "cudaFree");
-  table.share({"cuMemAllocHost_v2"}, "cudaMallocHost");
-  table.share({"cuMemHostAlloc"}, "cudaHostAlloc");
-  table.share({"cuMemFreeHost"}, "cudaFreeHost");
-  table.share({"cuMemHostRegister", "cuMemHostRegister_v2"}, "cudaHostRegister");
-  table.share({"cuMemHostUnregister"}, "cudaHostUnregister");
-  table.share({"cuMemHostGetDevicePointer_v2"}, "cudaHostGetDevicePointer");
-  table.share({"cuMemHostGetFlags"}, "cudaHostGetFlags");
-  table.share({"cuMemGetInfo_v2"}, "cudaMemGetInfo");
-}
-
-void add_managed(Table& table) {
-  table.share({"cuMemAdvise"}, "cudaMemAdvise", 12);
-  table.share({"cuMemAdvise_v2"}, "cudaMemAdvise");
-  table.share({"cuMemPrefetchAsync"}, "cudaMemPrefetchAsync", 12);
-  table.share({"cuMemPrefetchAsync_v2"}, "cudaMemPrefetchAsync");
-  table.share({"cuMemPrefetchBatchAsync"}, "cudaMemPrefetchBatchAsync");
-  table.share({"cuMemRangeGetAttribute"}, "cudaMemRangeGetAttribute");
-  table.share({"cuMemRangeGetAttributes"}, "cudaMemRangeGetAttributes");
-  table.share({"cuStreamAttachMemAsync"}, "cudaStreamAttachMemAsync");
-}
-
-void add_pools(Table& table) {
-  table.share({"cuMemAllocAsync"}, "cudaMallocAsync");
-  table.share({"cuMemAllocFromPoolAsync"}, "cudaMallocFromPoolAsync");
-  table.share({"cuMemFreeAsync"}, "cudaFreeAsync");
-  table.share_alike({"cuMemPoolCreate", "cuMemPoolDestroy", "cuMemPoolTrimTo", "cuMemPoolGetAttribute",
-                     "cuMemPoolSetAttribute", "cuMemPoolGetAccess", "cuMemPoolSetAccess", "cuDeviceGetDefaultMemPool",
-                     "cuDeviceGetMemPool", "cuDeviceSetMemPool", "cuMemGetDefaultMemPool", "cuMemGetMemPool",
-                     "cuMemSetMemPool"});
 }
 
 device::Device& device_of(const CUmemLocation& location) {
@@ -81,51 +51,51 @@ device::Device& device_of(const CUmemLocation& location) {
   return device::device_at(location.id);
 }
 
-device::Device& device_for(Call& /*call*/, const CUmemAllocationProp& properties) {
+device::Device& device_for(const CUmemAllocationProp& properties) {
   require(properties.type == CU_MEM_ALLOCATION_TYPE_PINNED, "the allocation type is not valid");
   return device_of(properties.location);
 }
 
 void add_mappings(Table& table) {
-  table.add({"cuMemGetAllocationGranularity"},
-            [](Call& /*call*/, size_t* bytes, const CUmemAllocationProp* properties, unsigned option) {
+  table.add("cuMemGetAllocationGranularity",
+            [](Call&, size_t* bytes, const CUmemAllocationProp* properties, unsigned option) {
               require(option <= CU_MEM_ALLOC_GRANULARITY_RECOMMENDED, "there is no such option");
               device_of(deref(properties).location);
               deref(bytes) = device::kMappingGranule;
             });
-  table.add({"cuMemAddressReserve"},
-            [](Call& /*call*/, Address* result, size_t bytes, size_t alignment, Address wanted, uint64_t flags) {
+  table.add("cuMemAddressReserve",
+            [](Call&, Address* result, size_t bytes, size_t alignment, Address wanted, uint64_t flags) {
               require(result != nullptr && flags == 0, "the result must have a place, and the flags be 0");
               *result = device::reserve_addresses(bytes, alignment, wanted);
             });
-  table.add({"cuMemAddressFree"}, [](Call& /*call*/, Address at, size_t bytes) { device::free_addresses(at, bytes); });
-  table.add({"cuMemCreate"},
+  table.add("cuMemAddressFree", [](Call&, Address at, size_t bytes) { device::free_addresses(at, bytes); });
+  table.add("cuMemCreate",
             [](Call& call, Handle* result, size_t bytes, const CUmemAllocationProp* properties, uint64_t flags) {
               require(result != nullptr && flags == 0, "the result must have a place, and the flags be 0");
-              PhysicalMemory& memory = device::create_physical(call, device_for(call, deref(properties)), bytes);
+              PhysicalMemory& memory = device::create_physical(call, device_for(deref(properties)), bytes);
               memory.properties = std::bit_cast<decltype(memory.properties)>(*properties);
               *result = memory.handle();
             });
-  table.add({"cuMemRelease"}, [](Call& call, Handle memory) {
+  table.add("cuMemRelease", [](Call& call, Handle memory) {
     device::release_physical(call, call.handles.get<PhysicalMemory>(memory));
   });
-  table.add({"cuMemRetainAllocationHandle"}, [](Call& call, Handle* result, Address at) {
+  table.add("cuMemRetainAllocationHandle", [](Call& call, Handle* result, Address at) {
     deref(result);
     *result = device::retain_physical(call, at).handle();
   });
-  table.add({"cuMemGetAllocationPropertiesFromHandle"}, [](Call& call, CUmemAllocationProp* properties, Handle memory) {
+  table.add("cuMemGetAllocationPropertiesFromHandle", [](Call& call, CUmemAllocationProp* properties, Handle memory) {
     deref(properties) = std::bit_cast<CUmemAllocationProp>(call.handles.get<PhysicalMemory>(memory).properties);
   });
-  table.add({"cuMemMap"}, [](Call& call, Address at, size_t bytes, size_t offset, Handle memory, uint64_t flags) {
+  table.add("cuMemMap", [](Call& call, Address at, size_t bytes, size_t offset, Handle memory, uint64_t flags) {
     require(flags == 0, "the flags must be 0");
     device::map(call, at, bytes, offset, call.handles.get<PhysicalMemory>(memory));
   });
-  table.add({"cuMemUnmap"}, [](Call& call, Address at, size_t bytes) { device::unmap(call, at, bytes); });
-  table.add({"cuMemSetAccess"}, [](Call& call, Address at, size_t bytes, const CUmemAccessDesc* list, size_t count) {
+  table.add("cuMemUnmap", [](Call& call, Address at, size_t bytes) { device::unmap(call, at, bytes); });
+  table.add("cuMemSetAccess", [](Call& call, Address at, size_t bytes, const CUmemAccessDesc* list, size_t count) {
     for (const CUmemAccessDesc& each : std::span(&deref(list), count))
       device::set_access(call, at, bytes, device_of(each.location), each.flags);
   });
-  table.add({"cuMemGetAccess"}, [](Call& call, uint64_t* flags, const CUmemLocation* location, Address at) {
+  table.add("cuMemGetAccess", [](Call& call, uint64_t* flags, const CUmemLocation* location, Address at) {
     const Allocation* allocation = device::allocation_at(call, at);
     if (allocation == nullptr) throw device::Error(Status::kInvalidValue, "nothing is mapped at the address");
     deref(flags) = device::access_of(*allocation, device_of(deref(location)).ordinal);
@@ -143,7 +113,6 @@ Answer word(uint64_t value) { return {value, sizeof(uint32_t)}; }
 
 /// `found` is null for memory that CUDA does not know.
 Answer pointer_attribute(Call& call, int which, Address at, Allocation* found) {
-  constexpr int kDecompresses = 21;
   static Allocation nothing{.device = CU_DEVICE_INVALID};
   Allocation& allocation = found != nullptr ? *found : nothing;
   const device::Details& details = device::details_of(allocation);
@@ -183,7 +152,7 @@ Answer pointer_attribute(Call& call, int which, Address at, Allocation* found) {
       return word(0);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
-    case kDecompresses:
+    case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
       return {0, 1};
     default:
       throw device::Error(Status::kInvalidValue, "there is no such attribute");
@@ -196,24 +165,24 @@ void give(const Answer& answer, void* result) {
 
 /// These calls are how programs learn what a pointer is, so an unknown one is no finding.
 void add_pointers(Table& table) {
-  table.add({"cuPointerGetAttribute"}, [](Call& call, void* result, int which, Address at) {
+  table.add("cuPointerGetAttribute", [](Call& call, void* result, int which, Address at) {
     Allocation* allocation = device::allocation_at(call, at);
     const Answer answer = pointer_attribute(call, which, at, allocation);
     allocation != nullptr&& answer.exists ? give(answer, result) : call.answer(Status::kInvalidValue);
   });
-  table.add({"cuPointerGetAttributes"}, [](Call& call, unsigned count, const int* which, void** results, Address at) {
+  table.add("cuPointerGetAttributes", [](Call& call, unsigned count, const int* which, void** results, Address at) {
     require(which != nullptr && results != nullptr, "a pointer argument is null");
     Allocation* allocation = device::allocation_at(call, at);
     for (unsigned index = 0; index < count; ++index)
       give(pointer_attribute(call, which[index], at, allocation), results[index]);
   });
-  table.add({"cuPointerSetAttribute"}, [](Call& call, const uint8_t* value, int which, Address at) {
+  table.add("cuPointerSetAttribute", [](Call& call, const uint8_t* value, int which, Address at) {
     Allocation* allocation = device::allocation_at(call, at);
     if (allocation == nullptr) throw device::Error(Status::kInvalidValue, "no CUDA call allocated the memory");
     require(which == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, "the attribute cannot be set");
     device::details_of(*allocation).synchronous_operations = deref(value) != 0;
   });
-  table.add({"cuMemGetAddressRange_v2"}, [](Call& call, Address* base, size_t* bytes, Address at) {
+  table.add("cuMemGetAddressRange_v2", [](Call& call, Address* base, size_t* bytes, Address at) {
     call.context();
     const Allocation* allocation = device::allocation_at(call, at);
     if (allocation == nullptr) return call.answer(Status::kNotFound);
@@ -226,8 +195,7 @@ void add_pointers(Table& table) {
 
 void add_memory(Table& table) {
   add_allocation(table);
-  add_managed(table);
-  add_pools(table);
+
   add_mappings(table);
   add_pointers(table);
 }

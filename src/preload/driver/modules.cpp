@@ -85,13 +85,13 @@ void add_linker(Table& table) {
   table.add({"cuLinkAddFile", "cuLinkAddFile_v2"}, [](Call& call, Handle link, int type, const char* path) {
     add_input(call, link, type, open_file(path)->bytes());
   });
-  table.add({"cuLinkComplete"}, [](Call& call, Handle link, void** image, size_t* size) {
+  table.add("cuLinkComplete", [](Call& call, Handle link, void** image, size_t* size) {
     auto& linker = call.handles.get<Linker>(link);
     linker.output = device::linked_image(linker.inputs);
     deref(image) = linker.output.data();
     set_optional(size, linker.output.size());
   });
-  table.add({"cuLinkDestroy"}, [](Call& call, Handle link) { call.handles.remove(call.handles.get<Linker>(link)); });
+  table.add("cuLinkDestroy", [](Call& call, Handle link) { call.handles.remove(call.handles.get<Linker>(link)); });
 }
 
 /// A module is read at once, so that bad code fails here, and it ends with its context.
@@ -128,28 +128,28 @@ void list_kernels(Call& call, Handle* kernels, unsigned room, Handle library) {
 }
 
 void add_module_calls(Table& table) {
-  table.add({"cuModuleLoad"},
+  table.add("cuModuleLoad",
             [](Call& call, Handle* module, const char* path) { load_module(call, module, code_in_file(path)); });
-  table.add({"cuModuleLoadData"},
+  table.add("cuModuleLoadData",
             [](Call& call, Handle* module, const void* image) { load_module(call, module, code_of(image)); });
-  table.add({"cuModuleLoadFatBinary"},
+  table.add("cuModuleLoadFatBinary",
             [](Call& call, Handle* module, const void* image) { load_module(call, module, code_of(image)); });
-  table.add({"cuModuleLoadDataEx"}, [](Call& call, Handle* module, const void* image, unsigned count,
-                                       const CUjit_option* options, void** values) {
+  table.add("cuModuleLoadDataEx", [](Call& call, Handle* module, const void* image, unsigned count,
+                                     const CUjit_option* options, void** values) {
     clear_logs(count, options, values);
     load_module(call, module, code_of(image));
   });
-  table.add({"cuModuleUnload"}, [](Call& call, Handle module) { call.handles.get<Library>(module).unload(call); });
-  table.add({"cuModuleGetLoadingMode"}, [](Call&, int* mode) { deref(mode) = CU_MODULE_LAZY_LOADING; });
-  table.add({"cuModuleGetFunction"}, [](Call& call, Handle* function, Handle module, const char* name) {
+  table.add("cuModuleUnload", [](Call& call, Handle module) { call.handles.get<Library>(module).unload(call); });
+  table.add("cuModuleGetLoadingMode", [](Call&, int* mode) { deref(mode) = CU_MODULE_LAZY_LOADING; });
+  table.add("cuModuleGetFunction", [](Call& call, Handle* function, Handle module, const char* name) {
     find_kernel(call, function, module, name);
   });
-  table.add({"cuModuleGetFunctionCount"},
+  table.add("cuModuleGetFunctionCount",
             [](Call& call, unsigned* count, Handle module) { deref(count) = kernel_names(call, module).size(); });
-  table.add({"cuModuleEnumerateFunctions"}, [](Call& call, Handle* functions, unsigned room, Handle module) {
+  table.add("cuModuleEnumerateFunctions", [](Call& call, Handle* functions, unsigned room, Handle module) {
     list_kernels(call, functions, room, module);
   });
-  table.add({"cuModuleGetGlobal_v2"}, [](Call& call, Address* at, size_t* bytes, Handle module, const char* name) {
+  table.add("cuModuleGetGlobal_v2", [](Call& call, Address* at, size_t* bytes, Handle module, const char* name) {
     const memory::Allocation* variable =
         call.handles.get<Library>(module).find_variable(call, call.context(), &deref(name));
     if (variable == nullptr)
@@ -161,33 +161,30 @@ void add_module_calls(Table& table) {
 
 /// A library is its own module in every context, and a kernel its own function.
 void add_library_calls(Table& table) {
-  table.add({"cuLibraryLoadData"}, [](Call& call, Handle* library, const void* image, const CUjit_option* options,
-                                      void** values, unsigned count) {
+  table.add("cuLibraryLoadData", [](Call& call, Handle* library, const void* image, const CUjit_option* options,
+                                    void** values, unsigned count) {
     clear_logs(count, options, values);
     deref(library);
     *library = call.handles.make<Library>(code_of(image)).handle();
   });
-  table.add({"cuLibraryLoadFromFile"}, [](Call& call, Handle* library, const char* path, const CUjit_option* options,
-                                          void** values, unsigned count) {
+  table.add("cuLibraryLoadFromFile", [](Call& call, Handle* library, const char* path, const CUjit_option* options,
+                                        void** values, unsigned count) {
     clear_logs(count, options, values);
     deref(library);
     *library = call.handles.make<Library>(code_in_file(path)).handle();
   });
-  table.add({"cuLibraryGetKernel"}, [](Call& call, Handle* kernel, Handle library, const char* name) {
+  table.add("cuLibraryGetKernel", [](Call& call, Handle* kernel, Handle library, const char* name) {
     find_kernel(call, kernel, library, name);
   });
-  table.add({"cuLibraryGetKernelCount"},
+  table.add("cuLibraryGetKernelCount",
             [](Call& call, unsigned* count, Handle library) { deref(count) = kernel_names(call, library).size(); });
-  table.add({"cuLibraryEnumerateKernels"}, [](Call& call, Handle* kernels, unsigned room, Handle library) {
+  table.add("cuLibraryEnumerateKernels", [](Call& call, Handle* kernels, unsigned room, Handle library) {
     list_kernels(call, kernels, room, library);
   });
-  table.add({"cuLibraryGetModule"}, [](Call& call, Handle* module, Handle library) {
+  table.add("cuLibraryGetModule", [](Call& call, Handle* module, Handle library) {
     call.handles.get<Library>(library).in(call, call.context());
     deref(module) = library;
   });
-  table.share({"cuLibraryUnload"}, "cudaLibraryUnload");
-  table.share({"cuLibraryGetGlobal"}, "cudaLibraryGetGlobal");
-  table.share({"cuLibraryGetManaged"}, "cudaLibraryGetManaged");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Streams, events, capture, and the operations of a stream on single words.
+// What only the driver API can do with streams and events.
 #include "device/model/stream.h"
 #include "device/model/work.h"
 #include "device/queue/submit.h"
@@ -30,7 +30,7 @@ void submit(Call& call, Handle handle, std::span<const ValueWork> batch) {
 }
 
 template <class Word, auto Make>
-void add_word_call(Table& table, Names names) {
+void add_word_call(Table& table, calls::Names names) {
   table.add(names, [](Call& call, Handle stream, Address at, Word value, unsigned flags) {
     submit(call, stream, std::array{Make(at, value, sizeof value, flags)});
   });
@@ -55,33 +55,16 @@ std::vector<ValueWork> batch_of(std::span<const CUstreamBatchMemOpParams> operat
 }  // namespace
 
 void add_streams(Table& table) {
-  table.share({"cuStreamCreate"}, "cudaStreamCreateWithFlags");
-  table.share({"cuStreamDestroy", "cuStreamDestroy_v2"}, "cudaStreamDestroy");
-  table.share_alike({"cuStreamCreateWithPriority", "cuStreamSynchronize", "cuStreamQuery", "cuStreamGetFlags",
-                     "cuStreamGetPriority", "cuStreamGetId", "cuStreamGetDevice", "cuStreamGetAttribute",
-                     "cuStreamSetAttribute", "cuStreamCopyAttributes", "cuStreamAddCallback", "cuStreamWaitEvent"});
-  table.add({"cuStreamGetCtx"},
+  table.add("cuStreamGetCtx",
             [](Call& call, Handle stream, Handle* context) { deref(context) = call.stream(stream).context.handle(); });
-  table.add({"cuStreamGetCtx_v2"}, [](Call& call, Handle stream, Handle* context, Handle* green) {
+  table.add("cuStreamGetCtx_v2", [](Call& call, Handle stream, Handle* context, Handle* green) {
     set_optional(context, call.stream(stream).context.handle());
     set_optional(green, nullptr);
   });
-  table.add({"cuStreamGetGreenCtx"}, [](Call& call, Handle stream, Handle* green) {
+  table.add("cuStreamGetGreenCtx", [](Call& call, Handle stream, Handle* green) {
     call.stream(stream);
     deref(green) = nullptr;
   });
-
-  table.share({"cuEventCreate"}, "cudaEventCreateWithFlags");
-  table.share({"cuEventDestroy", "cuEventDestroy_v2"}, "cudaEventDestroy");
-  table.share({"cuEventElapsedTime", "cuEventElapsedTime_v2"}, "cudaEventElapsedTime");
-  table.share_alike({"cuEventRecord", "cuEventRecordWithFlags", "cuEventQuery", "cuEventSynchronize"});
-
-  table.share({"cuStreamBeginCapture_v2"}, "cudaStreamBeginCapture");
-  table.share_alike({"cuStreamBeginCaptureToGraph", "cuStreamEndCapture", "cuStreamIsCapturing",
-                     "cuThreadExchangeStreamCaptureMode"});
-  table.share_alike({"cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo_v2", "cuStreamGetCaptureInfo_v3",
-                     "cuStreamUpdateCaptureDependencies", "cuStreamUpdateCaptureDependencies_v2"},
-                    12);
 
   add_word_call<uint32_t, wait_of>(table, {"cuStreamWaitValue32", "cuStreamWaitValue32_v2"});
   add_word_call<uint64_t, wait_of>(table, {"cuStreamWaitValue64", "cuStreamWaitValue64_v2"});

@@ -113,13 +113,13 @@ void encode(Call& call, void* result, const Request& given) {
 }  // namespace
 
 void add_tensor_maps(Table& table) {
-  table.add({"cuTensorMapEncodeTiled"}, [](Call& call, void* result, unsigned type, unsigned rank, Address address,
-                                           const uint64_t* extents, const uint64_t* strides, const uint32_t* box,
-                                           const uint32_t* steps, unsigned interleave, unsigned swizzle,
-                                           unsigned promotion, unsigned fill) {
+  table.add("cuTensorMapEncodeTiled", [](Call& call, void* result, unsigned type, unsigned rank, Address address,
+                                         const uint64_t* extents, const uint64_t* strides, const uint32_t* box,
+                                         const uint32_t* steps, unsigned interleave, unsigned swizzle,
+                                         unsigned promotion, unsigned fill) {
     encode(call, result, {type, rank, address, extents, strides, box, steps, interleave, swizzle, promotion, fill});
   });
-  table.add({"cuTensorMapReplaceAddress"}, [](Call& call, uint8_t* bytes, Address address) {
+  table.add("cuTensorMapReplaceAddress", [](Call& call, uint8_t* bytes, Address address) {
     require_support(call);
     TensorMap map;
     std::memcpy(&map, &deref(bytes), sizeof map);

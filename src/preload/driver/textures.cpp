@@ -23,34 +23,33 @@ ArrayShape shape_of(const CUDA_ARRAY3D_DESCRIPTOR& given) {
 }
 
 void add_arrays(Table& table) {
-  table.add({"cuArrayCreate_v2"}, [](Call& call, Handle* array, const CUDA_ARRAY_DESCRIPTOR* given) {
+  table.add("cuArrayCreate_v2", [](Call& call, Handle* array, const CUDA_ARRAY_DESCRIPTOR* given) {
     deref(array);
     *array = device::create_array(
                  call, {deref(given).Width, given->Height, 0, texel_format(given->Format, given->NumChannels)})
                  .handle();
   });
-  table.add({"cuArray3DCreate_v2"}, [](Call& call, Handle* array, const CUDA_ARRAY3D_DESCRIPTOR* given) {
+  table.add("cuArray3DCreate_v2", [](Call& call, Handle* array, const CUDA_ARRAY3D_DESCRIPTOR* given) {
     deref(array);
     *array = device::create_array(call, shape_of(deref(given))).handle();
   });
-  table.add({"cuMipmappedArrayCreate"},
+  table.add("cuMipmappedArrayCreate",
             [](Call& call, Handle* array, const CUDA_ARRAY3D_DESCRIPTOR* given, unsigned levels) {
               deref(array);
               *array = device::create_mipmapped_array(call, shape_of(deref(given)), levels).handle();
             });
-  table.add({"cuArrayGetDescriptor_v2"}, [](Call& call, CUDA_ARRAY_DESCRIPTOR* result, Handle array) {
+  table.add("cuArrayGetDescriptor_v2", [](Call& call, CUDA_ARRAY_DESCRIPTOR* result, Handle array) {
     const ArrayShape& shape = array_of(call, array).shape;
     require(shape.depth == 0, "the array has a depth: use cuArray3DGetDescriptor");
     deref(result) = {shape.width, shape.height, code_of(shape.format), shape.format.channels};
   });
-  table.add({"cuArray3DGetDescriptor_v2"}, [](Call& call, CUDA_ARRAY3D_DESCRIPTOR* result, Handle array) {
+  table.add("cuArray3DGetDescriptor_v2", [](Call& call, CUDA_ARRAY3D_DESCRIPTOR* result, Handle array) {
     const ArrayShape& shape = array_of(call, array).shape;
     deref(result) = {shape.width, shape.height, shape.depth, code_of(shape.format), shape.format.channels, shape.flags};
   });
-  table.add({"cuArrayDestroy"}, [](Call& call, Handle array) { device::destroy(call, array_of(call, array)); });
-  table.add({"cuMipmappedArrayDestroy"},
+  table.add("cuArrayDestroy", [](Call& call, Handle array) { device::destroy(call, array_of(call, array)); });
+  table.add("cuMipmappedArrayDestroy",
             [](Call& call, Handle array) { device::destroy(call, device::mipmapped_array_of(call, array)); });
-  table.share({"cuMipmappedArrayGetLevel"}, "cudaGetMipmappedArrayLevel");
 }
 
 Resource resource_of(const CUDA_RESOURCE_DESC& given) {
@@ -77,30 +76,27 @@ CUDA_RESOURCE_DESC description_of(const Resource& resource) {
 }
 
 void add_objects(Table& table) {
-  table.add({"cuTexObjectCreate"}, [](Call& call, uint64_t* object, const CUDA_RESOURCE_DESC* resource,
-                                      const Sampling* sampling, const device::View* view) {
+  table.add("cuTexObjectCreate", [](Call& call, uint64_t* object, const CUDA_RESOURCE_DESC* resource,
+                                    const Sampling* sampling, const device::View* view) {
     deref(object);
     *object = device::create_object(
         call, {resource_of(deref(resource)), deref(sampling), view != nullptr ? std::optional(*view) : std::nullopt});
   });
-  table.add({"cuSurfObjectCreate"}, [](Call& call, uint64_t* object, const CUDA_RESOURCE_DESC* resource) {
+  table.add("cuSurfObjectCreate", [](Call& call, uint64_t* object, const CUDA_RESOURCE_DESC* resource) {
     deref(object);
     *object = device::create_object(call, {resource_of(deref(resource))});
   });
-  table.add({"cuTexObjectGetResourceDesc"}, [](Call& call, CUDA_RESOURCE_DESC* result, uint64_t object) {
+  table.add("cuTexObjectGetResourceDesc", [](Call& call, CUDA_RESOURCE_DESC* result, uint64_t object) {
     deref(result) = description_of(request_of(call, object, false).resource);
   });
-  table.add({"cuSurfObjectGetResourceDesc"}, [](Call& call, CUDA_RESOURCE_DESC* result, uint64_t object) {
+  table.add("cuSurfObjectGetResourceDesc", [](Call& call, CUDA_RESOURCE_DESC* result, uint64_t object) {
     deref(result) = description_of(request_of(call, object, true).resource);
   });
-  table.add({"cuTexObjectGetTextureDesc"}, [](Call& call, CUDA_TEXTURE_DESC* result, uint64_t object) {
+  table.add("cuTexObjectGetTextureDesc", [](Call& call, CUDA_TEXTURE_DESC* result, uint64_t object) {
     const Sampling sampling = request_of(call, object, false).sampling.value_or(Sampling{});
     deref(result) = {};
     std::memcpy(result, &sampling, sizeof sampling);
   });
-  table.share({"cuTexObjectGetResourceViewDesc"}, "cudaGetTextureObjectResourceViewDesc");
-  table.share({"cuTexObjectDestroy"}, "cudaDestroyTextureObject");
-  table.share({"cuSurfObjectDestroy"}, "cudaDestroySurfaceObject");
 }
 
 }  // namespace

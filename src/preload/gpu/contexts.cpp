@@ -6,7 +6,7 @@
 #include "gpu/hooked_call.h"
 #include "gpu/ordering.h"
 #include "gpu/slots.h"
-#include "preload/gpu/hook.h"
+#include "preload/gpu/table.h"
 
 namespace wg::preload::on_gpu {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 /// The first that tells where a kernel's parameters lie, and which library it is in.
 constexpr int kOldestDriver = 12050;
 
-void initialise(HookedCall& hooked, unsigned /*flags*/) {
+void initialise(HookedCall& hooked) {
   report::Sink& sink = device::run_sink();
   if (!hooked.pass() && hooked.result() != CUDA_ERROR_DEINITIALIZED && !gpu::is_sticky(hooked.result())) {
     return sink.gap(
@@ -26,43 +26,46 @@ void initialise(HookedCall& hooked, unsigned /*flags*/) {
                                      version / 1000, version % 1000 / 10)});
   }
 }
-WG_HOOK(cuInit, initialise);
 
 void retain(HookedCall& hooked, CUcontext* context, CUdevice device) {
   if (!hooked.pass()) return;
   gpu::Mirror::Primary& primary = hooked.mirror.primary_contexts[device];
   primary = {*context, primary.retains + 1};
 }
-WG_HOOK(cuDevicePrimaryCtxRetain, retain);
 
 void release(HookedCall& hooked, CUdevice device) { gpu::end_primary_context(hooked, device, false); }
-WG_HOOK(cuDevicePrimaryCtxRelease, release);
-WG_HOOK(cuDevicePrimaryCtxRelease_v2, release);
 
 void reset(HookedCall& hooked, CUdevice device) { gpu::end_primary_context(hooked, device, true); }
-WG_HOOK(cuDevicePrimaryCtxReset, reset);
-WG_HOOK(cuDevicePrimaryCtxReset_v2, reset);
-
-WG_HOOK(cuCtxDestroy, gpu::end_context);
-WG_HOOK(cuCtxDestroy_v2, gpu::end_context);
 
 void synchronise(HookedCall& hooked) { gpu::await_context(hooked, nullptr); }
-WG_HOOK(cuCtxSynchronize, synchronise);
-WG_HOOK(cuCtxSynchronize_v2, gpu::await_context);
 
 /// The model has no events of whole contexts.
-void order_context(HookedCall& /*hooked*/, CUcontext /*context*/, CUevent /*event*/) { gpu::assume_synchronised(); }
-WG_HOOK(cuCtxRecordEvent, order_context);
-WG_HOOK(cuCtxWaitEvent, order_context);
-WG_HOOK(cuGreenCtxRecordEvent, order_context);
-WG_HOOK(cuGreenCtxWaitEvent, order_context);
+void order_context(HookedCall& /*hooked*/) { gpu::assume_synchronised(); }
 
-void enable_peer_access(HookedCall& hooked, CUcontext peer, unsigned /*flags*/) {
+/// A change to one of these waits for the context's work, as it does on the CPU.
+void set_limit(HookedCall& hooked, CUlimit which) {
+  if (hooked.pass() && which <= CU_LIMIT_MALLOC_HEAP_SIZE) gpu::assume_synchronised();
+}
+
+void enable_peer_access(HookedCall& hooked, CUcontext peer) {
   if (!hooked.pass()) return;
   const gpu::GpuContext *user = hooked.context(), *owner = hooked.context(peer);
   if (user != nullptr && owner != nullptr && owner->device.slots) owner->device.slots->share_with(user->device.ordinal);
 }
-WG_HOOK(cuCtxEnablePeerAccess, enable_peer_access);
 
 }  // namespace
+
+void add_contexts(Table& table) {
+  table.add("cuInit", initialise);
+  table.add("cuDevicePrimaryCtxRetain", retain);
+  table.add({"cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease_v2"}, release);
+  table.add({"cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2"}, reset);
+  table.add({"cuCtxDetach", "cuCtxDestroy", "cuCtxDestroy_v2"}, gpu::end_context);
+  table.add("cuCtxSynchronize", synchronise);
+  table.add("cuCtxSynchronize_v2", gpu::await_context);
+  table.add({"cuCtxRecordEvent", "cuCtxWaitEvent", "cuGreenCtxRecordEvent", "cuGreenCtxWaitEvent"}, order_context);
+  table.add("cuCtxSetLimit", set_limit);
+  table.add("cuCtxEnablePeerAccess", enable_peer_access);
+}
+
 }  // namespace wg::preload::on_gpu

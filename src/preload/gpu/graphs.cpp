@@ -2,7 +2,7 @@
 #include "gpu/graphs.h"
 
 #include "gpu/transfers.h"
-#include "preload/gpu/hook.h"
+#include "preload/gpu/table.h"
 #include "support/unaligned.h"
 
 namespace wg::preload::on_gpu {
@@ -10,62 +10,41 @@ namespace {
 
 using gpu::Graphs;
 
-template <class... Rest>
-void instantiate(HookedCall& hooked, CUgraphExec* exec, CUgraph graph, Rest... /*rest*/) {
+void instantiate(HookedCall& hooked, CUgraphExec* exec, CUgraph graph) {
   if (hooked.pass()) Graphs::instance().instantiated(hooked, *exec, graph);
 }
-constexpr auto kInstantiateWithLog = instantiate<void*, char*, size_t>;
-WG_HOOK(cuGraphInstantiate, kInstantiateWithLog);
-WG_HOOK(cuGraphInstantiate_v2, kInstantiateWithLog);
-WG_HOOK(cuGraphInstantiateWithFlags, instantiate<uint64_t>);
-WG_HOOK_BOTH(cuGraphInstantiateWithParams, _ptsz, instantiate<void*>);
 
-template <class... Rest>
-void update(HookedCall& hooked, CUgraphExec exec, CUgraph graph, Rest... /*rest*/) {
+void update(HookedCall& hooked, CUgraphExec exec, CUgraph graph) {
   if (hooked.pass()) Graphs::instance().instantiated(hooked, exec, graph, true);
 }
-constexpr auto kFirstUpdate = update<void*, void*>;
-WG_HOOK(cuGraphExecUpdate, kFirstUpdate);
-WG_HOOK(cuGraphExecUpdate_v2, update<void*>);
 
 void destroy(HookedCall& /*hooked*/, CUgraphExec exec) { Graphs::instance().destroyed(exec); }
-WG_HOOK(cuGraphExecDestroy, destroy);
 
 void launch_graph(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
   Graphs::instance().launch(hooked, exec, stream);
 }
-WG_HOOK_BOTH(cuGraphLaunch, _ptsz, launch_graph);
 
 template <bool MayNameKernel>
 void set_kernel(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const void* parameters) {
   if (hooked.pass()) Graphs::instance().set_work(exec, node, Graphs::kernel_work(hooked, parameters, MayNameKernel));
 }
-WG_HOOK(cuGraphExecKernelNodeSetParams, set_kernel<false>);
-WG_HOOK(cuGraphExecKernelNodeSetParams_v2, set_kernel<true>);
 
-void set_copy(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D* copy,
-              CUcontext /*context*/) {
+void set_copy(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D* copy) {
   if (hooked.pass()) Graphs::instance().set_work(exec, node, gpu::copy_work(*copy));
 }
-WG_HOOK(cuGraphExecMemcpyNodeSetParams, set_copy);
 
-void set_fill(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* fill,
-              CUcontext /*context*/) {
+void set_fill(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* fill) {
   if (hooked.pass()) Graphs::instance().set_work(exec, node, gpu::fill_work(*fill));
 }
-WG_HOOK(cuGraphExecMemsetNodeSetParams, set_fill);
 
 template <bool Waits>
 void set_event(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, CUevent event) {
   if (hooked.pass()) Graphs::instance().set_work(exec, node, Graphs::EventNode{event, Waits});
 }
-WG_HOOK(cuGraphExecEventRecordNodeSetEvent, set_event<false>);
-WG_HOOK(cuGraphExecEventWaitNodeSetEvent, set_event<true>);
 
 void set_child(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, CUgraph child) {
   if (hooked.pass()) Graphs::instance().set_child(hooked, exec, node, child);
 }
-WG_HOOK(cuGraphExecChildGraphNodeSetParams, set_child);
 
 /// `parameters` is a CUgraphNodeParams, which older headers lack: a type, and from byte 16 on a union.
 void set_any(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const uint8_t* parameters) {
@@ -76,9 +55,9 @@ void set_any(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const uint8
     case CU_GRAPH_NODE_TYPE_KERNEL:
       return set_kernel<true>(hooked, exec, node, own);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-      return set_copy(hooked, exec, node, reinterpret_cast<const CUDA_MEMCPY3D*>(own + kCopyInUnion), nullptr);
+      return set_copy(hooked, exec, node, reinterpret_cast<const CUDA_MEMCPY3D*>(own + kCopyInUnion));
     case CU_GRAPH_NODE_TYPE_MEMSET:
-      return set_fill(hooked, exec, node, reinterpret_cast<const CUDA_MEMSET_NODE_PARAMS*>(own), nullptr);
+      return set_fill(hooked, exec, node, reinterpret_cast<const CUDA_MEMSET_NODE_PARAMS*>(own));
     case CU_GRAPH_NODE_TYPE_GRAPH:
       return set_child(hooked, exec, node, read_unaligned<CUgraph>(own));
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
@@ -89,12 +68,29 @@ void set_any(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const uint8
       return;
   }
 }
-WG_HOOK(cuGraphExecNodeSetParams, set_any);
 
 void set_enabled(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, unsigned enabled) {
   if (hooked.pass()) Graphs::instance().set_enabled(exec, node, enabled != 0);
 }
-WG_HOOK(cuGraphNodeSetEnabled, set_enabled);
 
 }  // namespace
+
+void add_graphs(Table& table) {
+  table.add(
+      {"cuGraphInstantiate", "cuGraphInstantiate_v2", "cuGraphInstantiateWithFlags", "cuGraphInstantiateWithParams"},
+      instantiate);
+  table.add({"cuGraphExecUpdate", "cuGraphExecUpdate_v2"}, update);
+  table.add("cuGraphExecDestroy", destroy);
+  table.add("cuGraphLaunch", launch_graph);
+  table.add("cuGraphExecKernelNodeSetParams", set_kernel<false>);
+  table.add("cuGraphExecKernelNodeSetParams_v2", set_kernel<true>);
+  table.add("cuGraphExecMemcpyNodeSetParams", set_copy);
+  table.add("cuGraphExecMemsetNodeSetParams", set_fill);
+  table.add("cuGraphExecEventRecordNodeSetEvent", set_event<false>);
+  table.add("cuGraphExecEventWaitNodeSetEvent", set_event<true>);
+  table.add("cuGraphExecChildGraphNodeSetParams", set_child);
+  table.add("cuGraphExecNodeSetParams", set_any);
+  table.add("cuGraphNodeSetEnabled", set_enabled);
+}
+
 }  // namespace wg::preload::on_gpu

@@ -1,80 +1,51 @@
-// How programs find the hooks. A few link to the driver, and meet the exported names first. The runtime, static or not,
-// and most libraries open it and ask dlsym and cuGetProcAddress, so those two answer with the hooks as well.
+// How programs find our entries. A few link to the driver, and meet the exported names first. The runtime, static or
+// not, and most libraries open it and ask dlsym and cuGetProcAddress, so those two answer with the entries as well.
 #include <dlfcn.h>
-#include <fmt/core.h>
 
-#include <cstring>
-#include <span>
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+#include <vector>
 
-#include "preload/gpu/hook.h"
-#include "report/channel.h"
+#include "preload/gpu/real_functions.h"
+#include "preload/gpu/table.h"
 
 namespace wg::preload::on_gpu {
-
-struct Listed {
-  const char* name;
-  void* hook;
-};
-
-// The linker defines these for the section.
-extern const Listed kFirstHook asm("__start_wg_hooks"), kLastHook asm("__stop_wg_hooks");
-
 namespace {
 
-/// The newest release whose forms of the hooked functions are known.
-constexpr int kKnownVersion = 13000;
+bool is_harmless(const calls::Row* row) { return row->gpu.kind == calls::Handling::Kind::kHarmless; }
 
-std::span<const Listed> hooks() { return {&kFirstHook, &kLastHook}; }
-
-std::string_view plain_name(std::string_view name) { return name.substr(0, name.find('_')); }
-
-/// Replaces the driver's own answer by the hook for that very form of the function.
-void substitute(const char* name, void** function, int version) {
-  bool has_forms = false;
-  for (const Listed& listed : hooks()) {
-    if (plain_name(listed.name) != name) continue;
-    has_forms = true;
-    if (gpu::find_driver_function(listed.name) != *function) continue;
-    *function = listed.hook;
-    return;
+/// What the program gets in place of a function of the driver that it has asked for by `name`.
+void* stand_in_for(const char* name, void* function) {
+  const std::vector<const calls::Row*> forms = calls::driver_forms_of(calls::plain_name(name));
+  // A new form of a function changes its parameters, and not what it is for.
+  if (!forms.empty() && std::ranges::all_of(forms, is_harmless)) return function;
+  for (const calls::Row* row : forms) {
+    for (const bool per_thread : {false, true}) {
+      if (real_function(*row, per_thread) == function)
+        return is_harmless(row) ? function : calls::entry_of(*row, per_thread);
+    }
   }
-  if (has_forms && version > kKnownVersion) {
-    report::process_sink().gap(
-        {.message = fmt::format(
-             "the driver has a form of `{}` that warpgrind does not know, and whose calls it cannot see", name)});
-  }
+  return entry_for_unlisted(name, function);
 }
 
-template <class... Rest>
-CUresult find_address(const char* own_name, const char* name, void** function, int version, Rest... rest) {
-  const auto real =
-      reinterpret_cast<CUresult (*)(const char*, void**, int, Rest...)>(gpu::find_driver_function(own_name));
-  const CUresult result = real != nullptr ? real(name, function, version, rest...) : CUDA_ERROR_NOT_INITIALIZED;
-  if (result == CUDA_SUCCESS && *function != nullptr) substitute(name, function, version);
+int find_address(const calls::Invocation& invocation, const char* name, void** function) {
+  const int result = invocation.forward(real_function(invocation));
+  if (result == CUDA_SUCCESS && *function != nullptr) *function = stand_in_for(name, *function);
   return result;
 }
 
-CUresult get_address(const char* name, void** function, int version, uint64_t flags) {
-  return find_address("cuGetProcAddress", name, function, version, flags);
-}
-WG_EXPORT_AS("cuGetProcAddress", get_address_entry, &get_address);
-
-CUresult get_address_v2(const char* name, void** function, int version, uint64_t flags, int* status) {
-  return find_address("cuGetProcAddress_v2", name, function, version, flags, status);
-}
-WG_EXPORT_AS("cuGetProcAddress_v2", get_address_v2_entry, &get_address_v2);
-
-/// The hook that stands for what dlsym would find, or null.
+/// What stands for the function that dlsym would find. Null if that is not the driver's.
 [[gnu::used]] void* hook_for(void* library, const char* name) asm("wg_hook_for");
 void* hook_for(void* library, const char* name) {
-  if (library == RTLD_DEFAULT || library == RTLD_NEXT || name == nullptr || name[0] != 'c' || name[1] != 'u')
-    return nullptr;
-  for (const Listed& listed : hooks()) {
-    if (std::strcmp(listed.name, name) != 0) continue;
-    const void* drivers = gpu::find_driver_function(name, false);
-    return drivers != nullptr && gpu::next_dlsym()(library, name) == drivers ? listed.hook : nullptr;
-  }
-  return nullptr;
+  const bool may_be_drivers = name != nullptr && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+  if (library == RTLD_DEFAULT || library == RTLD_NEXT || !may_be_drivers) return nullptr;
+  const auto [row, per_thread] = calls::find_symbol(name);
+  if (row != nullptr && is_harmless(row)) return nullptr;
+  void* drivers = gpu::find_driver_function(name, false);
+  if (drivers == nullptr || gpu::next_dlsym()(library, name) != drivers) return nullptr;
+  return row != nullptr && (!per_thread || !row->twin.empty()) ? calls::entry_of(*row, per_thread)
+                                                               : stand_in_for(name, drivers);
 }
 
 [[gnu::used]] gpu::Dlsym next_dlsym() asm("wg_next_dlsym");
@@ -111,9 +82,6 @@ dlsym:
 
 }  // namespace
 
-bool HookedName::resolve() {
-  if (shown == nullptr) shown = strndup(name, plain_name(name).size());
-  return (real = gpu::find_driver_function(name)) != nullptr;
-}
+void add_lookups(Table& table) { table.add({"cuGetProcAddress", "cuGetProcAddress_v2"}, find_address); }
 
 }  // namespace wg::preload::on_gpu

@@ -8,7 +8,7 @@
 #include "gpu/allocations.h"
 #include "gpu/hooked_call.h"
 #include "gpu/ordering.h"
-#include "preload/gpu/hook.h"
+#include "preload/gpu/table.h"
 #include "support/error.h"
 
 namespace wg::preload::on_gpu {
@@ -16,8 +16,6 @@ namespace {
 
 using memory::Address;
 using memory::Kind;
-
-WG_HOOK(cuMemAlloc_v2, gpu::allocate);
 
 void allocate_pitched(HookedCall& hooked, CUdeviceptr* result, size_t* pitch, size_t width, size_t height,
                       unsigned element) {
@@ -30,70 +28,60 @@ void allocate_pitched(HookedCall& hooked, CUdeviceptr* result, size_t* pitch, si
   *pitch = step;
   gpu::allocate(hooked, result, bytes);
 }
-WG_HOOK(cuMemAllocPitch_v2, allocate_pitched);
 
 void allocate_async(HookedCall& hooked, CUdeviceptr* result, size_t bytes, CUstream stream) {
   gpu::allocate_async(hooked, result, bytes, nullptr, stream);
 }
-WG_HOOK_BOTH(cuMemAllocAsync, _ptsz, allocate_async);
-WG_HOOK_BOTH(cuMemAllocFromPoolAsync, _ptsz, gpu::allocate_async);
 
-WG_HOOK(cuMemFree_v2, gpu::free_device);
-WG_HOOK_BOTH(cuMemFreeAsync, _ptsz, gpu::free_async);
-
-void allocate_managed(HookedCall& hooked, CUdeviceptr* result, size_t bytes, unsigned /*flags*/) {
+void allocate_managed(HookedCall& hooked, CUdeviceptr* result, size_t bytes) {
   if (hooked.pass()) gpu::note_allocation(hooked, Kind::kManaged, *result, bytes, true);
 }
-WG_HOOK(cuMemAllocManaged, allocate_managed);
 
-template <class... Flags>
-void allocate_host(HookedCall& hooked, void** result, size_t bytes, Flags... /*flags*/) {
+void allocate_host(HookedCall& hooked, void** result, size_t bytes) {
   if (hooked.pass()) gpu::note_allocation(hooked, Kind::kPinned, reinterpret_cast<Address>(*result), bytes);
 }
-WG_HOOK(cuMemAllocHost_v2, allocate_host<>);
-WG_HOOK(cuMemHostAlloc, allocate_host<unsigned>);
 
-void register_host(HookedCall& hooked, Address at, size_t bytes, unsigned /*flags*/) {
+void register_host(HookedCall& hooked, Address at, size_t bytes) {
   if (hooked.pass()) gpu::note_allocation(hooked, Kind::kRegistered, at, bytes);
 }
-WG_HOOK(cuMemHostRegister, register_host);
-WG_HOOK(cuMemHostRegister_v2, register_host);
 
 void free_host(HookedCall& hooked, Address at) {
   gpu::forget_allocations(hooked, at);
   if (hooked.pass() && at != 0) gpu::assume_synchronised();
 }
-WG_HOOK(cuMemFreeHost, free_host);
-WG_HOOK(cuMemHostUnregister, free_host);
 
-void map(HookedCall& hooked, CUdeviceptr at, size_t bytes, size_t /*offset*/, uint64_t /*handle*/, uint64_t /*flags*/) {
+void free_array(HookedCall& hooked) {
+  if (hooked.pass()) gpu::assume_synchronised();
+}
+
+/// A prefetch changes no byte, but like any work it makes the default stream and the blocking ones wait for each other.
+template <class... Before>
+void prefetch(HookedCall& hooked, Before... /*before*/, CUstream stream) {
+  gpu::take_place_in(hooked, stream);
+}
+
+void map(HookedCall& hooked, CUdeviceptr at, size_t bytes) {
   if (hooked.pass()) gpu::note_allocation(hooked, Kind::kDevice, at, bytes);
 }
-WG_HOOK(cuMemMap, map);
-WG_HOOK(cuMemUnmap, gpu::forget_allocations);
 
 /// The program's own mappings compete with the free slots.
-void create_memory(HookedCall& hooked, uint64_t* /*handle*/, size_t /*bytes*/, const void* /*properties*/,
-                   uint64_t /*flags*/) {
+void create_memory(HookedCall& hooked) {
   if (hooked.pass() || hooked.result() != CUDA_ERROR_OUT_OF_MEMORY) return;
   gpu::release_idle_slots(hooked);
   hooked.pass();
 }
-WG_HOOK(cuMemCreate, create_memory);
 
-void get_info(HookedCall& hooked, size_t* free, size_t* /*total*/) {
+void get_info(HookedCall& hooked, size_t* free) {
   const gpu::GpuContext* context = hooked.context();
   if (hooked.pass() && free != nullptr && context != nullptr && context->device.slots)
     *free += context->device.slots->idle_bytes();
 }
-WG_HOOK(cuMemGetInfo_v2, get_info);
 
 void get_range(HookedCall& hooked, CUdeviceptr* base, size_t* size, CUdeviceptr at) {
   const memory::Allocation* allocation = hooked.pass() ? gpu::guarded_allocation(hooked, at) : nullptr;
   if (allocation != nullptr && base != nullptr) *base = allocation->base;
   if (allocation != nullptr && size != nullptr) *size = allocation->size;
 }
-WG_HOOK(cuMemGetAddressRange_v2, get_range);
 
 void get_attributes(HookedCall& hooked, unsigned count, const CUpointer_attribute* which, void* const* answers,
                     CUdeviceptr at) {
@@ -108,12 +96,10 @@ void get_attributes(HookedCall& hooked, unsigned count, const CUpointer_attribut
     }
   }
 }
-WG_HOOK(cuPointerGetAttributes, get_attributes);
 
 void get_attribute(HookedCall& hooked, void* answer, CUpointer_attribute which, CUdeviceptr at) {
   get_attributes(hooked, 1, &which, &answer, at);
 }
-WG_HOOK(cuPointerGetAttribute, get_attribute);
 
 void export_to_process(HookedCall& hooked, void* /*handle*/, CUdeviceptr at) {
   if (gpu::guarded_allocation(hooked, at) == nullptr) return;
@@ -121,7 +107,6 @@ void export_to_process(HookedCall& hooked, void* /*handle*/, CUdeviceptr at) {
   throw Unsupported(
       "guarded memory cannot be shared with another process; `--check stream,api` leaves memory to the driver");
 }
-WG_HOOK(cuIpcGetMemHandle, export_to_process);
 
 // Pools. What is taken from a plain one comes from the slots, and counts as the default pool's.
 
@@ -131,10 +116,8 @@ void create_pool(HookedCall& hooked, CUmemoryPool* pool, const CUmemPoolProps* p
       properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
     hooked.mirror.plain_pools[*pool] = properties->location.id;
 }
-WG_HOOK(cuMemPoolCreate, create_pool);
 
 void destroy_pool(HookedCall& hooked, CUmemoryPool pool) { hooked.mirror.plain_pools.erase(pool); }
-WG_HOOK(cuMemPoolDestroy, destroy_pool);
 
 gpu::GpuDevice* guarded_owner(HookedCall& hooked, CUmemoryPool pool) {
   hooked.context();
@@ -161,13 +144,11 @@ void get_pool_attribute(HookedCall& hooked, CUmemoryPool pool, CUmemPool_attribu
   counter->get_attribute(which, &ours);
   *static_cast<uint64_t*>(value) += ours;
 }
-WG_HOOK(cuMemPoolGetAttribute, get_pool_attribute);
 
 void set_pool_attribute(HookedCall& hooked, CUmemoryPool pool, CUmemPool_attribute which, const void* value) {
   if (device::MemoryPool* counter = hooked.pass() ? counter_of(hooked, pool, which) : nullptr)
     counter->set_attribute(which, value);
 }
-WG_HOOK(cuMemPoolSetAttribute, set_pool_attribute);
 
 void set_pool_access(HookedCall& hooked, CUmemoryPool pool, const CUmemAccessDesc* accesses, size_t count) {
   const gpu::GpuDevice* owner = hooked.pass() ? guarded_owner(hooked, pool) : nullptr;
@@ -176,10 +157,41 @@ void set_pool_access(HookedCall& hooked, CUmemoryPool pool, const CUmemAccessDes
       owner->slots->share_with(access.location.id);
   }
 }
-WG_HOOK(cuMemPoolSetAccess, set_pool_access);
 
-void trim_pool(HookedCall& hooked, CUmemoryPool /*pool*/, size_t /*keep*/) { gpu::release_idle_slots(hooked); }
-WG_HOOK(cuMemPoolTrimTo, trim_pool);
+void trim_pool(HookedCall& hooked) { gpu::release_idle_slots(hooked); }
 
 }  // namespace
+
+void add_memory(Table& table) {
+  table.add("cuMemAlloc_v2", gpu::allocate);
+  table.add("cuMemAllocPitch_v2", allocate_pitched);
+  table.add("cuMemAllocAsync", allocate_async);
+  table.add("cuMemAllocFromPoolAsync", gpu::allocate_async);
+  table.add("cuMemFree_v2", gpu::free_device);
+  table.add("cuMemFreeAsync", gpu::free_async);
+  table.add("cuMemAllocManaged", allocate_managed);
+  table.add({"cuMemAllocHost_v2", "cuMemHostAlloc"}, allocate_host);
+  table.add({"cuMemHostRegister", "cuMemHostRegister_v2"}, register_host);
+  table.add({"cuMemFreeHost", "cuMemHostUnregister"}, free_host);
+  table.add({"cuArrayDestroy", "cuMipmappedArrayDestroy"}, free_array);
+  table.add("cuMemPrefetchAsync", prefetch<Address, size_t, CUdevice>);
+  table.add("cuMemPrefetchAsync_v2", prefetch<Address, size_t, CUmemLocation, unsigned>);
+  table.add("cuMemPrefetchBatchAsync", prefetch<void*, void*, size_t, void*, void*, size_t, uint64_t>);
+  table.add("cuStreamAttachMemAsync", gpu::take_place_in);
+  table.add("cuMemMap", map);
+  table.add("cuMemUnmap", gpu::forget_allocations);
+  table.add("cuMemCreate", create_memory);
+  table.add("cuMemGetInfo_v2", get_info);
+  table.add("cuMemGetAddressRange_v2", get_range);
+  table.add("cuPointerGetAttributes", get_attributes);
+  table.add("cuPointerGetAttribute", get_attribute);
+  table.add("cuIpcGetMemHandle", export_to_process);
+  table.add("cuMemPoolCreate", create_pool);
+  table.add("cuMemPoolDestroy", destroy_pool);
+  table.add("cuMemPoolGetAttribute", get_pool_attribute);
+  table.add("cuMemPoolSetAttribute", set_pool_attribute);
+  table.add("cuMemPoolSetAccess", set_pool_access);
+  table.add("cuMemPoolTrimTo", trim_pool);
+}
+
 }  // namespace wg::preload::on_gpu

@@ -24,6 +24,7 @@ def only(run, kind, severity="error"):
         "churn",
         "stale_spare",
         "ordered",
+        "ordered_by_prefetch",
         "shared_input",
         "chunks",
         "blocking",
@@ -116,6 +117,13 @@ def test_bad_calls_fail_as_they_would_without_warpgrind(on_gpu):
     run = on_gpu("bad_calls")
     assert run.stdout == "1 1 1 1 1\n", str(run)
     assert run.kinds == ["api-error", "invalid-free", "invalid-free", "out-of-bounds", "use-after-free"], str(run)
+
+
+def test_a_call_that_is_not_followed_runs_and_makes_the_run_incomplete(on_gpu, line_of):
+    run = on_gpu("old_launch")
+    assert (run.stdout, run.status) == ("63\n", 125), str(run)
+    assert "`cuLaunchGrid` is not followed on a GPU" in run.stderr
+    assert "{}:{}".format(*line_of("the launch that is not followed")) in run.stderr
 
 
 def test_a_failed_assertion_names_its_kernel(on_gpu):

@@ -58,6 +58,18 @@ int main(int, char** argv) {
     launch(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr);
     cudaDeviceSynchronize(), show(at);
   }
+  if (scenario == "context_event" || scenario == "early_context_event") {
+    CUstream one, other;
+    CUevent event;
+    cuCtxSynchronize(), cuEventCreate(&event, 0);
+    cuStreamCreate(&one, CU_STREAM_NON_BLOCKING), cuStreamCreate(&other, CU_STREAM_NON_BLOCKING);
+    if (scenario == "early_context_event") cuCtxRecordEvent(context, event);
+    bump<<<1, 1, 0, one>>>((int*)at);
+    if (scenario == "context_event") cuCtxRecordEvent(context, event);
+    cuStreamWaitEvent(other, event, 0);
+    bump<<<1, 1, 0, other>>>((int*)at);
+    cuCtxSynchronize(), show(at);
+  }
   if (scenario == "released") {
     cuDevicePrimaryCtxRelease(0);  // the runtime still holds it
     bump<<<1, 1>>>((int*)at), show(at);

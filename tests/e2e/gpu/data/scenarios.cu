@@ -147,6 +147,34 @@ void two_streams(bool ordered) {
   wait();
 }
 
+void ordered_by_prefetch() {
+  CUstream one = new_stream(0), other = new_stream(0);
+  const Pointer in = ints(64), out = ints(64);
+  Pointer managed = 0;
+  CU(cuMemAllocManaged, &managed, 256, CU_MEM_ATTACH_GLOBAL);
+  using Prefetch = CUresult (*)(Pointer, size_t, CUmemLocation, unsigned, CUstream);
+  const auto prefetch = reinterpret_cast<Prefetch>(find_function("cuMemPrefetchAsync"));
+  fill(in, 64, one);
+  succeed(prefetch(managed, 256, {CU_MEM_LOCATION_TYPE_DEVICE, 0}, 0, nullptr), "cuMemPrefetchAsync");
+  add(in, out, 64, other);
+  wait();
+}
+
+void old_launch() {
+  const Pointer out = ints(64);
+  CUfunction function = nullptr;
+  const struct {
+    Pointer out;
+    int count, offset;
+  } parameters = {out, 64, 0};
+  CU(cuModuleGetFunction, &function, module, "fill");
+  CU(cuFuncSetBlockShape, function, 64, 1, 1);
+  CU(cuParamSetv, function, 0, (void*)&parameters, sizeof parameters);
+  CU(cuParamSetSize, function, sizeof parameters);
+  CU(cuLaunchGrid, function, 1, 1);  // the launch that is not followed
+  print(out + 4 * 63);
+}
+
 void shared_input() {
   CUstream one = new_stream(), other = new_stream();
   const Pointer in = ints(64), counter = ints(1);
@@ -332,6 +360,8 @@ int main(int, char** arguments) {
       {"chunks_by_offset", [] { chunks(true); }},
       {"non_blocking", [] { default_stream(CU_STREAM_NON_BLOCKING); }},
       {"blocking", [] { default_stream(0); }},
+      {"ordered_by_prefetch", ordered_by_prefetch},
+      {"old_launch", old_launch},
       {"free_elsewhere", free_elsewhere},
       {"told_by_callback", told_by_callback},
       {"graph", [] { graph(1000, true); }},

@@ -1,0 +1,92 @@
+"""Holds the table of calls to the toolkit's headers, to the code, and to what the libraries export."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ROOT, nvcc
+
+DATA = Path(__file__).parent / "data"
+LIBRARIES = BUILD / "lib" / "warpgrind"
+ON_CPU, ON_GPU = LIBRARIES / "libwarpgrind.so", LIBRARIES / "gpu" / "libwarpgrind-gpu.so"
+
+ROWS = re.findall(r"^WG_(\w+)_CALL\((\w+), (\w+), (.*)\)$", (ROOT / "src/preload/calls/rows.inc").read_text(), re.M)
+
+
+def names_of(wanted_api, leave_out=None):
+    """With their twins. `leave_out` is a word for the last column."""
+    return {
+        name + suffix
+        for api, name, twin, rest in ROWS
+        if api == wanted_api and not (leave_out and rest.split(", ")[-1].startswith(leave_out))
+        for suffix in {"", f"_{twin.lower()}"} - {"_none"}
+    }
+
+
+def output_of(*command, **options):
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+
+def exports_of(library, pattern):
+    return set(re.findall(rf" T ({pattern}\w+)", output_of("nm", "-D", "--defined-only", library)))
+
+
+@pytest.mark.parametrize("flag", ["-DNOTHING", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM", "-D__CUDA_API_VERSION_INTERNAL"])
+def test_every_function_of_the_headers_has_a_row(flag, tmp_path):
+    source = tmp_path / "headers.c"
+    source.write_text("#include <cuda.h>\n#include <cuda_runtime_api.h>\n")
+    text = output_of(nvcc(), "-E", flag, source)
+    driver = set(re.findall(r"CUresult\s+(cu[A-Z]\w+)\s*\(", text))
+    runtime = set(re.findall(r"\bextern\b[^;(){}]*\b(cuda[A-Z]\w+)\s*\(", text))
+    assert min(len(driver), len(runtime)) > 250
+    assert driver - names_of("DRIVER") <= {"cuGetProcAddress_v2_ptsz"}  # the header defines that one itself
+    assert runtime - names_of("RUNTIME") == set()
+
+
+@pytest.mark.parametrize("library", [ON_CPU, ON_GPU], ids=["cpu", "gpu"])
+def test_each_modelled_row_has_code_and_all_code_has_such_a_row(library):
+    script = (
+        "import ctypes; faults = ctypes.CDLL(None).warpgrindTableFaults; faults.restype = ctypes.c_char_p;"
+        "print(faults().decode(), end='')"
+    )
+    assert output_of(sys.executable, "-c", script, env={**os.environ, "LD_PRELOAD": str(library)}) == ""
+
+
+def test_the_libraries_export_what_the_rows_say():
+    assert exports_of(ON_CPU, "cu[A-Z]") == names_of("DRIVER")
+    assert exports_of(ON_GPU, "cu[A-Z]") == names_of("DRIVER", leave_out="HARMLESS")
+    for major in (12, 13):
+        assert exports_of(LIBRARIES / f"libcudart.so.{major}", "_*cuda") == names_of("RUNTIME")
+
+
+@pytest.fixture(scope="module")
+def newer_driver(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("driver")
+    flags = ("-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libcuda.so.1")
+    output_of("cc", *flags, DATA / "newer_driver.c", "-o", folder / "libcuda.so.1")
+    return {"LD_LIBRARY_PATH": str(folder)}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdout", "gap"),
+    [
+        ("address cuDeviceGetCount count", "0 1\n", None),
+        ("address cuIpcOpenMemHandle fail_to_open", "1 65\n", None),
+        ("address cuNewerThanTheTable never", "", None),
+        ("address cuIpcOpenMemHandle open", "0 65\n", "cuIpcOpenMemHandle"),
+        ("dlsym cuIpcOpenMemHandle_v2 open", "0 65\n", "cuIpcOpenMemHandle"),
+        ("address cuNewerThanTheTable sum", "0 127.5\n", "cuNewerThanTheTable"),
+        ("dlsym cuNewerThanTheTable sum", "0 127.5\n", "cuNewerThanTheTable"),
+        ("address cuMemcpy sum", "0 127.5\n", "cuMemcpy"),
+    ],
+)
+def test_on_a_gpu_each_call_reaches_the_driver_and_a_gap_is_named(run, newer_driver, arguments, stdout, gap):
+    script = DATA / "use_newer_driver.py"
+    result = run(sys.executable, script, *arguments.split(), options=["--on", "gpu"], env=newer_driver)
+    assert result.stdout == stdout, str(result)
+    assert set(re.findall(r"`(\w+)` is not followed on a GPU", result.stderr)) == {gap} - {None}, str(result)
+    assert gap is None or (result.status, result.complete) == (125, False)
