@@ -30,7 +30,7 @@ bool is_same_file(int fd, const std::string& path) {
 int explain_command(CommandLine& line) {
   std::string json, path;
   line.text("--json", "FILE", "Write the answer as JSON; with -, to standard output in place of the text", json);
-  line.operand("LOG", "The output of a build, an import or a start-up (default: standard input)", path,
+  line.operand("LOG", "The output of a build, an import or a run (default: standard input)", path,
                CommandLine::kOptional);
   line.footer("The exit status is 0 with a cause and 1 with none.");
   line.parse();

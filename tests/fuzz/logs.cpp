@@ -13,6 +13,7 @@ void wg::fuzz::try_input(std::string_view input) {
       require(line.number >= 1 && line.number <= input.size(), "its evidence is not in the log");
     }
   }
+  require(explanation.arose_at.file.empty() || !explanation.unexplained.empty(), "a place has no error");
   require(is_safe_to_print(render_text(explanation)), "its text has a control character");
   require(render_json(explanation).ends_with("}\n"), "its JSON is cut off");
 }

@@ -3,6 +3,7 @@
 
 #include "builds/explain/explanation.h"
 #include "builds/explain/rules.h"
+#include "builds/explain/traceback.h"
 
 namespace wg::builds::logs {
 
@@ -19,7 +20,8 @@ struct Message {
   Kind kind = Kind::kOutput;
   std::vector<Evidence> lines;
   std::vector<Evidence> details;  // quoted source, notes and instantiations
-  std::string frames;             // the end of an exception's traceback
+  Traceback traceback;            // of an exception
+  std::string typed;              // the last command at a prompt before it
   std::string words;              // of a diagnostic, after its place
   std::string file;               // of a diagnostic
   uint64_t line = 0;
@@ -42,6 +44,12 @@ struct Hit {
   Variables captures;
 };
 
+/// The line of a message that reports an error.
+struct ErrorLine {
+  std::shared_ptr<Message> message;
+  size_t index = 0;  // into the message's lines
+};
+
 struct Fact {
   std::string value;
   Evidence shown_at;
@@ -52,7 +60,7 @@ enum class Outcome : uint8_t { kUnknown, kUnfinished, kFinished, kFailed };
 struct Digest {
   bool is_binary = false, has_text = false, has_build = false;
   std::vector<Hit> hits;
-  std::vector<std::shared_ptr<Message>> errors;  // the first ones that are more than a wrapper's report
+  std::vector<ErrorLine> errors;  // the first ones that are more than a wrapper's report
   std::map<std::string, Fact, std::less<>> facts;
   Outcome outcome = Outcome::kUnknown;
   std::vector<Evidence> outcome_lines;

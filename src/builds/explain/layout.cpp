@@ -89,6 +89,9 @@ std::string_view strip_prefixes(std::string_view line) {
   while (true) {
     const std::string_view text = trim_left(line);
     const size_t length = prefix_length(text);
+    // A report may set a whole line in Markdown's bold.
+    if (length == 0 && text.size() > 4 && text.starts_with("**") && text.ends_with("**") && text[2] != '*')
+      return text.substr(2, text.size() - 4);
     if (length == 0) return line;
     line = text.substr(length);
   }

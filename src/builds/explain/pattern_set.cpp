@@ -2,8 +2,11 @@
 
 #include <re2/filtered_re2.h>
 #include <re2/re2.h>
+#include <re2/set.h>
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "builds/explain/strings.h"
@@ -161,6 +164,59 @@ std::optional<Match> PatternSet::find(size_t pattern, std::string_view text, siz
   return match;
 }
 
+// A long log repeats a few kinds of line, whose ordinary words let the same patterns through again and again. One
+// automaton for all of those rules them out in one pass over the text, where each would take a pass of its own.
+class PatternSet::Filter::Frequent {
+ public:
+  explicit Frequent(const re2::FilteredRE2& patterns)
+      : patterns_(patterns), counts_(patterns.NumRegexps()), slots_(patterns.NumRegexps(), kNoSlot) {
+    patterns.AllPotentials({}, &wordless_);
+  }
+
+  std::span<const int> narrow(const std::vector<int>& candidates, std::string_view text) {
+    if (++calls_ >= kFirstRebuild && std::has_single_bit(calls_)) rebuild();
+    size_t in_set = 0;
+    for (const int pattern : candidates) {
+      ++counts_[pattern];
+      in_set += slots_[pattern] != kNoSlot ? 1 : 0;
+    }
+    if (in_set < 2) return candidates;
+    RE2::Set::ErrorInfo error{};
+    set_->Match(re2::StringPiece(text.data(), text.size()), &matched_, &error);
+    if (error.kind != RE2::Set::kNoError) return candidates;
+    kept_.clear();
+    std::ranges::copy_if(candidates, std::back_inserter(kept_), [&](int pattern) {
+      return slots_[pattern] == kNoSlot || std::ranges::count(matched_, slots_[pattern]) != 0;
+    });
+    return kept_;
+  }
+
+ private:
+  static constexpr int kNoSlot = -1;
+  static constexpr uint64_t kFirstRebuild = 1024, kOneIn = 16;
+
+  void rebuild() {
+    set_.emplace(options(), RE2::UNANCHORED);
+    for (int pattern = 0; pattern < patterns_.NumRegexps(); ++pattern) {
+      const bool frequent = counts_[pattern] * kOneIn > calls_ && std::ranges::count(wordless_, pattern) == 0;
+      slots_[pattern] = frequent ? set_->Add(patterns_.GetRE2(pattern).pattern(), nullptr) : kNoSlot;
+    }
+    if (!set_->Compile()) std::ranges::fill(slots_, kNoSlot);
+  }
+
+  const re2::FilteredRE2& patterns_;
+  std::optional<RE2::Set> set_;
+  uint64_t calls_ = 0;
+  std::vector<uint64_t> counts_;  // how often each pattern was a candidate
+  std::vector<int> slots_;        // each pattern's index in set_
+  std::vector<int> wordless_, matched_, kept_;
+};
+
+PatternSet::Filter::Filter(const PatternSet& set)
+    : set_(set), frequent_(std::make_unique<Frequent>(set.tables_->patterns)) {}
+
+PatternSet::Filter::~Filter() = default;
+
 std::span<const int> PatternSet::Filter::candidates(std::string_view text) {
   const Tables& tables = *set_.tables_;
   seen_in_.resize(tables.words.size());
@@ -178,7 +234,7 @@ std::span<const int> PatternSet::Filter::candidates(std::string_view text) {
     tables.patterns.AllPotentials(words_, &entry->second);
     std::ranges::sort(entry->second);
   }
-  return entry->second;
+  return frequent_->narrow(entry->second, text);
 }
 
 bool occurs(const std::string& pattern, std::string_view text) {

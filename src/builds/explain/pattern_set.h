@@ -34,12 +34,16 @@ class PatternSet {
   /// Rules out most patterns in one pass, by the literal words that each of them needs. One for each thread.
   class Filter {
    public:
-    explicit Filter(const PatternSet& set) : set_(set) {}
+    explicit Filter(const PatternSet& set);
+    ~Filter();
     /// The patterns that may match, in ascending order. Valid until the next call.
     std::span<const int> candidates(std::string_view text);
 
    private:
+    class Frequent;
+
     const PatternSet& set_;
+    std::unique_ptr<Frequent> frequent_;
     std::vector<int> words_;
     std::vector<uint64_t> seen_in_;  // for each word, the last call that found it
     uint64_t call_ = 0;

@@ -15,6 +15,11 @@ Json line_numbers(const std::vector<Evidence>& lines) {
   return numbers;
 }
 
+Json place_json(const SourceLine& place) {
+  if (place.file.empty()) return {};
+  return {{"file", place.file}, {"line", place.line == 0 ? Json() : Json(place.line)}};
+}
+
 }  // namespace
 
 std::string render_json(const Explanation& explanation) {
@@ -25,11 +30,14 @@ std::string render_json(const Explanation& explanation) {
                                   {"line", cause.line == 0 ? Json() : Json(cause.line)},
                                   {"summary", cause.summary},
                                   {"evidence", line_numbers(cause.evidence)},
-                                  {"fix", cause.fix}});
+                                  {"fix", cause.fix},
+                                  {"certain", cause.certain}});
   }
-  if (explanation.causes.empty()) {
-    document["reason"] = explanation.why_none;
+  if (explanation.causes.empty()) document["reason"] = explanation.why_none;
+  if (explanation.causes.empty() || !explanation.unexplained.empty()) {
     document["unexplained"] = line_numbers(explanation.unexplained);
+    document["arose_at"] = place_json(explanation.arose_at);
+    document["called_from"] = place_json(explanation.called_from);
   }
   return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

@@ -54,13 +54,22 @@ std::string quote(const std::vector<Evidence>& lines, bool color) {
   return out;
 }
 
+std::string arrow(const SourceLine& place, std::string_view note = "") {
+  if (place.file.empty()) return "";
+  return fmt::format(" --> {}{}{}\n", place.file, place.line != 0 ? fmt::format(":{}", place.line) : "", note);
+}
+
 std::string heading(std::string_view word, const Cause& cause, bool color) {
   const std::string label = fmt::format("{}[{}]", word, cause.id);
-  std::string out = fmt::format("{}: {}\n", paint(label, cause.id == "no-failure" ? "1;32" : "1;31", color),
-                                paint(wrap(cause.summary, label.size() + 2, 2), "1", color));
-  if (!cause.file.empty())
-    out += fmt::format(" --> {}{}\n", cause.file, cause.line != 0 ? fmt::format(":{}", cause.line) : "");
-  return out;
+  const std::string summary = (cause.certain ? "" : "possibly ") + cause.summary;
+  const std::string_view style = cause.certain ? "1;31" : "1;33";
+  return fmt::format("{}: {}\n{}", paint(label, cause.id == "no-failure" ? "1;32" : style, color),
+                     paint(wrap(summary, label.size() + 2, 2), "1", color), arrow({cause.file, cause.line}));
+}
+
+std::string unexplained(const Explanation& explanation, bool color) {
+  return arrow(explanation.arose_at) + arrow(explanation.called_from, " (the project's last line before it)") +
+         quote(explanation.unexplained, color);
 }
 
 // Commands stay on one line, to be copied.
@@ -80,7 +89,7 @@ std::string steps(std::string_view fix, bool color) {
 std::string render_text(const Explanation& explanation, bool color) {
   if (explanation.causes.empty()) {
     return fmt::format("{}: {}\n{}", paint("no cause found", "1;33", color), explanation.why_none,
-                       quote(explanation.unexplained, color));
+                       unexplained(explanation, color));
   }
   const Cause& root = explanation.causes.front();
   std::string out = heading(root.id == "no-failure" ? "result" : "cause", root, color);
@@ -90,6 +99,8 @@ std::string render_text(const Explanation& explanation, bool color) {
     const Cause& other = explanation.causes[i];
     out += '\n' + heading("also", other, color) + quote({other.evidence.front()}, color);
   }
+  if (!explanation.unexplained.empty())
+    out += "\nThe log also has an error that warpgrind has no rule for:\n" + unexplained(explanation, color);
   return out;
 }
 

@@ -37,6 +37,22 @@ void allow_keys(View table, Words keys) {
   });
 }
 
+Step parse_step(std::string_view text) {
+  Step step;
+  if (const size_t end = text.find("] "); text.starts_with('[') && end != kNowhere) {
+    std::string_view list = text.substr(1, end - 1);
+    text.remove_prefix(end + 2);
+    for (size_t comma = 0; comma != kNowhere; list.remove_prefix(comma + 1)) {
+      comma = list.find(',');
+      const std::string_view name = trim(list.substr(0, comma));
+      const bool wanted = !name.starts_with("not ");
+      step.conditions.push_back({std::string(name.substr(wanted ? 0 : 4)), ".", wanted});
+    }
+  }
+  step.text = text;
+  return step;
+}
+
 class Loader {
  public:
   explicit Loader(const toml::table& document) : root_(document) {}
@@ -49,6 +65,7 @@ class Loader {
     });
     book_.cuda_names = strings(root_["spelling"]["cuda_names"]);
     for (const auto& [key, role] : {std::pair{"harmless", Role::kHarmless},
+                                    {"error", Role::kError},
                                     {"building", Role::kBuilding},
                                     {"finished", Role::kFinished},
                                     {"succeeded", Role::kSucceeded},
@@ -92,14 +109,29 @@ class Loader {
   }
 
   void add_cause(View cause) {
-    allow_keys(cause, {"id", "explains", "blames_source", "general", "summary", "fix", "rule"});
+    allow_keys(cause, {"id", "explains", "blames_source", "blames_caller", "general", "summary", "fix", "rule"});
     each_element(cause["rule"], [&](View rule) { add_rule(cause, rule); });
     book_.causes.push_back({cause["id"].value_or(std::string()), strings(cause["explains"]),
-                            cause["blames_source"].value_or(false), cause["general"].value_or(false)});
+                            cause["blames_source"].value_or(false), cause["blames_caller"].value_or(false),
+                            cause["general"].value_or(false)});
+  }
+
+  // A step "<<name>>" stands for the steps of that entry in [steps].
+  void add_steps(View list, Rule& rule) const {
+    for (const std::string& step : strings(list)) {
+      if (!step.starts_with("<<")) {
+        rule.fix.push_back(parse_step(step));
+        continue;
+      }
+      const View shared = root_["steps"][step.substr(2, step.size() - 4)];
+      if (!shared) throw InternalError("the rules do not define the steps " + step);
+      add_steps(shared, rule);
+    }
   }
 
   void add_rule(View cause, View entry) {
-    allow_keys(entry, {"match", "when", "unless", "rank", "in_warnings", "summary", "fix", "samples"});
+    allow_keys(entry,
+               {"match", "when", "unless", "follows", "rank", "certain", "in_warnings", "summary", "fix", "samples"});
     Rule rule;
     rule.cause = book_.causes.size();
     const std::string rank = entry["rank"].value_or(std::string("cause"));
@@ -110,6 +142,8 @@ class Loader {
     } else if (rank != "cause") {
       throw InternalError("the rules have the unknown rank `" + rank + "`");
     }
+    rule.follows = strings(entry["follows"]);
+    rule.certain = entry["certain"].value_or(rule.rank != Rank::kSymptom);
     rule.in_warnings = entry["in_warnings"].value_or(rule.rank == Rank::kHint);
     rule.patterns = add_patterns(entry["match"], {Role::kRule, book_.rules.size()});
     for (const bool wanted : {true, false}) {
@@ -119,7 +153,7 @@ class Loader {
     }
     rule.compile_only = entry["when"]["kind"] == "compile";
     rule.summary = (entry["summary"] ? entry : cause)["summary"].value_or(std::string());
-    rule.fix = strings((entry["fix"] ? entry : cause)["fix"]);
+    add_steps((entry["fix"] ? entry : cause)["fix"], rule);
     rule.samples = strings(entry["samples"]);
     book_.rules.push_back(std::move(rule));
   }

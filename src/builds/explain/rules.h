@@ -16,6 +16,7 @@ struct CauseKind {
   std::string id;
   std::vector<std::string> explains;  // causes that follow from this one, wherever they stand in the log
   bool blames_source = false;         // the place is the source being compiled, not the diagnostic's own
+  bool blames_caller = false;         // the place is the project's last line in the traceback
   bool general = false;               // yields to any other cause on the same line of the source
 };
 
@@ -24,21 +25,31 @@ struct Condition {
   bool wanted = true;
 };
 
+/// One line of a fix.
+struct Step {
+  std::vector<Condition> conditions;  // from a prefix such as "[cmake, not windows] "
+  std::string text;
+};
+
 struct Rule {
   size_t cause = 0;
   Rank rank = Rank::kCause;
+  bool certain = true;        // false if other causes print the same
   bool in_warnings = false;   // a match in a warning counts, as a hint
   bool compile_only = false;  // its condition on `kind` says so, and other messages need not be searched
   std::vector<std::string> patterns;
+  std::vector<std::string> follows;  // causes that explain this rule's match, though not all of its cause
   std::vector<Condition> conditions;
   std::string summary;
-  std::vector<std::string> fix, samples;
+  std::vector<Step> fix;
+  std::vector<std::string> samples;
 };
 
 /// What a pattern's match means.
 enum class Role : uint8_t {
   kRule,
   kFact,         // gives a variable its value for the whole log
+  kError,        // an error in a form that only its words give away, to be quoted if no rule knows it
   kHarmless,     // looks like an error and is none
   kBuilding,     // a build is under way
   kFinished,     // the last step of a build, unless a failure follows

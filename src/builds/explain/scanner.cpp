@@ -12,7 +12,7 @@ using Kind = Message::Kind;
 // These bound memory and time for any log. A root cause is an early one of its kind, so they lose next to nothing.
 constexpr size_t kMostHitsOfPattern = 24, kMostErrors = 64, kMostErrorsOfJob = 12, kMostJobs = 512;
 constexpr size_t kMostLines = 12, kMostCMakeLines = 40, kMostDetails = 16, kMostOutcomeLines = 3;
-constexpr size_t kLongestDraft = 4096, kLongestKeptLine = 1000, kLongestFrames = 2048, kLongestCommand = 32 << 10;
+constexpr size_t kLongestDraft = 4096, kLongestKeptLine = 1000, kLongestCommand = 32 << 10;
 
 // The start of a long line and its end, where linkers and loaders put the symbol.
 Evidence evidence_of(uint64_t number, std::string_view text) {
@@ -77,7 +77,8 @@ Digest Scanner::finish() {
 }
 
 void Scanner::read(uint64_t number, std::string_view text, size_t indent) {
-  const LineForm form = classify(text);
+  LineForm form = classify(text);
+  if (in_traceback_ && form.kind == LineKind::kPlain && names_a_class(text)) form.kind = LineKind::kException;
   if (continues_traceback(form.kind, text, indent)) {
     close();
     if (form.kind == LineKind::kFrame) learn_from(number, text);
@@ -110,7 +111,7 @@ void Scanner::read(uint64_t number, std::string_view text, size_t indent) {
       break;
     case LineKind::kException:
       open(Kind::kException, number, text);
-      draft_.message.frames = std::exchange(frames_, {});
+      draft_.message.traceback = std::exchange(traceback_, {});
       break;
     case LineKind::kCMakeError:
     case LineKind::kCMakeWarning:
@@ -158,7 +159,6 @@ void Scanner::read(uint64_t number, std::string_view text, size_t indent) {
 // The source lines of a traceback quote messages that were never raised, so they are context only.
 bool Scanner::continues_traceback(LineKind kind, std::string_view text, size_t indent) {
   if (kind == LineKind::kFrame) {
-    if (text.starts_with("Traceback")) frames_.clear();
     frame_indent_ = indent;
     in_traceback_ = true;
   } else if (!in_traceback_) {
@@ -170,8 +170,7 @@ bool Scanner::continues_traceback(LineKind kind, std::string_view text, size_t i
     const bool only_line = previous_ == LineKind::kFrame && indent >= frame_indent_ && !contains(text, ": ");
     if (kind != LineKind::kPlain || (indent <= frame_indent_ && !numbered && !only_line)) return in_traceback_ = false;
   }
-  if (frames_.size() > 2 * kLongestFrames) frames_.erase(0, frames_.size() - kLongestFrames);
-  frames_.append(text.substr(0, kLongestKeptLine)) += '\n';
+  traceback_.add(text, kind == LineKind::kFrame);
   return true;
 }
 
@@ -238,6 +237,7 @@ void Scanner::read_error(uint64_t number, std::string_view text, const LineForm&
 void Scanner::read_prompt(uint64_t number, std::string_view typed) {
   close();
   learn_from(number, typed);
+  typed_ = typed.substr(0, kLongestKeptLine);
   // The shell is back, and nothing has complained.
   if (digest_.outcome == Outcome::kUnfinished && job_)
     mark(Role::kFinished, job_->shown_at.number, job_->shown_at.text);
@@ -318,8 +318,8 @@ void Scanner::close() {
   const bool is_cascade =
       message.kind == Kind::kCompileError && errors_in_job_ > kMostErrorsOfJob && draft_.lines.size() == 1;
   if (!is_cascade) {
-    std::vector<Sighting> sightings = search_draft();
-    if (!sightings.empty() || message.is_error()) record(sightings);
+    std::vector<LineMatch> matches = search_draft();
+    if (!matches.empty() || message.is_error()) record(matches);
   }
   if (message.kind != Kind::kOutput) message = {};
   draft_.lines.clear();
@@ -327,13 +327,11 @@ void Scanner::close() {
 }
 
 // Learns the facts in the draft, and returns all else that is in it, by line.
-std::vector<Scanner::Sighting> Scanner::search_draft() {
-  std::vector<Sighting> sightings;
+std::vector<Scanner::LineMatch> Scanner::search_draft() {
+  std::vector<LineMatch> matches;
   for (const size_t pattern : filter_.candidates(draft_.text)) {
     const Role role = book_.uses[pattern].role;
-    if (role == Role::kFact && !wants_fact(pattern)) continue;
-    if (role == Role::kRule && !wants_hit(pattern)) continue;
-
+    if (!wants(pattern)) continue;
     for (size_t from = 0; auto match = book_.patterns->find(pattern, draft_.text, from);) {
       const size_t first = draft_.line_at(match->begin);
       if (role == Role::kFact) {
@@ -341,13 +339,13 @@ std::vector<Scanner::Sighting> Scanner::search_draft() {
         break;
       }
       const size_t last = draft_.line_at(std::max(match->end, match->begin + 1) - 1);
-      sightings.push_back({pattern, first, last, std::move(match->captures)});
+      matches.push_back({pattern, first, last, std::move(match->captures)});
       if (first + 1 == draft_.lines.size()) break;
       from = draft_.lines[first + 1].begin;
     }
   }
-  std::ranges::stable_sort(sightings, {}, &Sighting::first);
-  return sightings;
+  std::ranges::stable_sort(matches, {}, &LineMatch::first);
+  return matches;
 }
 
 std::shared_ptr<Message> Scanner::keep_draft() {
@@ -355,6 +353,7 @@ std::shared_ptr<Message> Scanner::keep_draft() {
   for (size_t i = 0; i < draft_.lines.size(); ++i) {
     message->lines.push_back(evidence_of(draft_.lines[i].number, draft_.line(i)));
   }
+  message->typed = typed_;
   message->job = job_;
   message->job_is_certain = job_failed_;
   message->during_build = building_;
@@ -367,10 +366,10 @@ std::shared_ptr<Message> Scanner::keep_draft() {
   return message;
 }
 
-void Scanner::record(std::vector<Sighting>& sightings) {
+void Scanner::record(std::vector<LineMatch>& matches) {
   const auto line_has = [&](size_t line, std::initializer_list<Role> roles) {
-    return std::ranges::any_of(sightings, [&](const Sighting& s) {
-      return s.first == line && std::ranges::count(roles, book_.uses[s.pattern].role) != 0;
+    return std::ranges::any_of(matches, [&](const LineMatch& m) {
+      return m.first == line && std::ranges::count(roles, book_.uses[m.pattern].role) != 0;
     });
   };
   const Kind kind = draft_.message.kind;
@@ -381,16 +380,15 @@ void Scanner::record(std::vector<Sighting>& sightings) {
   std::shared_ptr<Message> message;
   if (is_error && !ignored && digest_.errors.size() < kMostErrors &&
       !line_has(0, {Role::kBuilding, Role::kBuildFailed, Role::kFailed})) {
-    digest_.errors.push_back(message = keep_draft());
+    digest_.errors.push_back({message = keep_draft()});
   }
   // A line's hits come before its marks, so that "make: *** [a.o] Killed" is tied to its own job.
-  for (auto line = sightings.begin(); line != sightings.end();) {
+  for (auto line = matches.begin(); line != matches.end();) {
     const size_t index = line->first;
-    const auto end = std::find_if(line, sightings.end(), [&](const Sighting& s) { return s.first != index; });
+    const auto end = std::find_if(line, matches.end(), [&](const LineMatch& m) { return m.first != index; });
     const bool harmless = line_has(index, {Role::kHarmless});
-    for (Sighting& sighting : std::span(line, end)) {
-      if (book_.uses[sighting.pattern].role != Role::kRule || harmless || (ignored && (index == 0 || in_probe_)))
-        continue;
+    for (LineMatch& found : std::span(line, end)) {
+      if (book_.uses[found.pattern].role != Role::kRule || harmless || (ignored && (index == 0 || in_probe_))) continue;
       if (!message) message = keep_draft();
       message->during_build |= building_ || line_has(index, {Role::kBuilding});
       // Python puts a long warning on the lines after its heading.
@@ -398,13 +396,20 @@ void Scanner::record(std::vector<Sighting>& sightings) {
       const bool in_warning =
           kind == Kind::kWarning || under_heading ||
           ((!is_error || (index > 0 && kind != Kind::kCMakeError)) && is_advisory(draft_.line(index)));
-      ++hit_counts_[sighting.pattern];
-      digest_.hits.push_back(
-          {sighting.pattern, message, index, sighting.last, in_warning, std::move(sighting.captures)});
+      ++hit_counts_[found.pattern];
+      digest_.hits.push_back({found.pattern, message, index, found.last, in_warning, std::move(found.captures)});
     }
-    for (const Sighting& sighting : std::span(line, end)) {
-      const Role role = book_.uses[sighting.pattern].role;
+    for (const LineMatch& found : std::span(line, end)) {
+      const Role role = book_.uses[found.pattern].role;
       if (harmless || role == Role::kRule) continue;
+      if (role == Role::kError) {
+        if (in_probe_ || is_advisory(draft_.line(index)) || line_has(index, {Role::kBuildFailed, Role::kFailed}))
+          continue;
+        if (!message) message = keep_draft();
+        if (digest_.errors.empty() || digest_.errors.back().message != message)
+          digest_.errors.push_back({message, index});
+        continue;
+      }
       if (role == Role::kBuildFailed && !in_probe_) blame_job(draft_.lines[index].number, draft_.line(index));
       if (!in_probe_ || role == Role::kSucceeded || kind == Kind::kException)
         mark(role, draft_.lines[index].number, draft_.line(index));
@@ -413,12 +418,21 @@ void Scanner::record(std::vector<Sighting>& sightings) {
   }
 }
 
-bool Scanner::wants_hit(size_t pattern) const {
-  return hit_counts_[pattern] < kMostHitsOfPattern &&
-         (draft_.message.kind == Kind::kCompileError || !book_.rules[book_.uses[pattern].index].compile_only);
+// Whether a match of the pattern in the draft could still change the digest.
+bool Scanner::wants(size_t pattern) const {
+  const PatternUse use = book_.uses[pattern];
+  switch (use.role) {
+    case Role::kRule:
+      return hit_counts_[pattern] < kMostHitsOfPattern &&
+             (draft_.message.kind == Kind::kCompileError || !book_.rules[use.index].compile_only);
+    case Role::kFact:
+      return pattern < best_patterns_[use.index];
+    case Role::kError:
+      return draft_.message.kind == Kind::kOutput && digest_.errors.size() < kMostErrors;
+    default:
+      return true;
+  }
 }
-
-bool Scanner::wants_fact(size_t pattern) const { return pattern < best_patterns_[book_.uses[pattern].index]; }
 
 void Scanner::learn(size_t pattern, const Match& match, uint64_t number, std::string_view line) {
   const size_t fact = book_.uses[pattern].index;
@@ -429,7 +443,7 @@ void Scanner::learn(size_t pattern, const Match& match, uint64_t number, std::st
 
 void Scanner::learn_from(uint64_t number, std::string_view line) {
   for (const size_t pattern : filter_.candidates(line)) {
-    if (book_.uses[pattern].role != Role::kFact || !wants_fact(pattern)) continue;
+    if (book_.uses[pattern].role != Role::kFact || !wants(pattern)) continue;
     if (const auto match = book_.patterns->find(pattern, line)) learn(pattern, *match, number, line);
   }
 }

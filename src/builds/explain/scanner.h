@@ -32,7 +32,7 @@ class Scanner {
   };
 
   /// One pattern, found in the draft.
-  struct Sighting {
+  struct LineMatch {
     size_t pattern, first, last;
     Variables captures;
   };
@@ -49,11 +49,10 @@ class Scanner {
   void open(Message::Kind kind, uint64_t number, std::string_view text);
   void append(uint64_t number, std::string_view text);
   void close();
-  std::vector<Sighting> search_draft();
+  std::vector<LineMatch> search_draft();
   std::shared_ptr<Message> keep_draft();
-  void record(std::vector<Sighting>& sightings);
-  bool wants_hit(size_t pattern) const;
-  bool wants_fact(size_t pattern) const;
+  void record(std::vector<LineMatch>& matches);
+  bool wants(size_t pattern) const;
   void learn(size_t pattern, const Match& match, uint64_t number, std::string_view line);
   void learn_from(uint64_t number, std::string_view line);
 
@@ -75,7 +74,8 @@ class Scanner {
   uint64_t held_number_ = 0;
   LineKind previous_ = LineKind::kBlank;
   size_t blanks_ = 0;
-  std::string frames_;
+  std::string typed_;
+  Traceback traceback_;
   size_t frame_indent_ = 0;
   bool in_traceback_ = false;
 

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "builds/explain/strings.h"
+#include "builds/explain/version_advice.h"
 #include "support/demangle.h"
 #include "support/function_name.h"
 #include "support/printable.h"
@@ -97,7 +98,9 @@ std::optional<std::string> Scope::of_message(std::string_view name) const {
   }
   if (name == "source_name") return std::string(base_name(get("source")));
   if (name == "file") return message.file;
+  if (name == "raised_in") return message.traceback.innermost.file;
   if (name == "building") return message.during_build ? "yes" : "";
+  if (name == "printed_in_build") return !message.is_error() && digest_.has_build ? "yes" : "";
   if (name == "command") return message.job ? message.job->command : "";
   if (name == "source") return message.job ? message.job->source : "";
   if (name == "symbol") return readable_symbol(get("linker_name"));
@@ -106,11 +109,11 @@ std::optional<std::string> Scope::of_message(std::string_view name) const {
   if (name == "include_folder") return include_folder(get("command"), get("name"));
   if (name == "text") return message.lines[hit_.first].text;
   if (name == "words") {
-    const size_t colon = message.words.substr(0, 30).find(": ");
+    const size_t colon = message.words.starts_with('\'') ? kNowhere : message.words.substr(0, 30).find(": ");
     return std::string(trim(std::string_view(message.words).substr(colon == kNowhere ? 0 : colon + 1)));
   }
   if (name != "context") return std::nullopt;
-  std::string context = message.frames;
+  std::string context = message.traceback.text;
   for (const auto* lines : {&message.lines, &message.details}) {
     for (const Evidence& line : *lines) context.append(line.text) += '\n';
   }
@@ -120,13 +123,33 @@ std::optional<std::string> Scope::of_message(std::string_view name) const {
 std::string Scope::get(std::string_view name) const {
   if (const auto capture = hit_.captures.find(name); capture != hit_.captures.end()) return in_decimal(capture->second);
   if (auto value = of_message(name)) return *value;
+  if (name == "program") return program();
   if (name == "finished") return digest_.outcome == Outcome::kFinished ? "yes" : "";
   if (const auto fact = digest_.facts.find(name); fact != digest_.facts.end()) return fact->second.value;
   if (const auto table = book_.tables.find(name); table != book_.tables.end()) {
     const auto row = table->second.find(get("name"));
     return row == table->second.end() ? "" : row->second;
   }
-  return version_advice(name, *this);
+  return version_advice(name, [this](std::string_view other) { return get(other); });
+}
+
+// The command that ran the program, to be run again under warpgrind.
+std::string Scope::program() const {
+  const Message& message = *hit_.message;
+  // Only plain words are repeated, so that a log cannot put a second command into the advice.
+  if (message.typed.size() < kLongestValue && occurs(R"(\A[\w ./=:,@%+-]+\z)", message.typed) &&
+      !occurs(R"(\A(?:sudo|warpgrind|compute-sanitizer|cuda-\w+|cat|tail|docker|sbatch)\b)", message.typed)) {
+    return (occurs(R"(\A\w+=)", message.typed) ? "env " : "") + message.typed;
+  }
+  if (digest_.facts.contains("pytest")) return "pytest";
+  const std::string script = shell_word(message.traceback.script);
+  return message.traceback.script.empty() || script.size() > kLongestValue / 2 ? "YOUR_COMMAND" : "python " + script;
+}
+
+bool Scope::meets(std::span<const Condition> conditions) const {
+  return std::ranges::all_of(conditions, [&](const Condition& condition) {
+    return occurs(condition.pattern, get(condition.variable)) == condition.wanted;
+  });
 }
 
 std::optional<std::string> Scope::fill(std::string_view text) const {
@@ -136,13 +159,15 @@ std::optional<std::string> Scope::fill(std::string_view text) const {
     const size_t close = text.find('}', open);
     const std::string_view field = text.substr(open + 1, close - open - 1);
     const size_t bar = field.find('|');
-    const std::string value = one_line(get(field.substr(0, bar)));
+    const std::string_view name = field.substr(0, bar);
+    const std::string value = one_line(get(name));
     if (value.empty() && bar == kNowhere) return std::nullopt;
     out += text.substr(0, open);
     if (value.empty()) {
       out += field.substr(bar + 1);
     } else {
-      out += is_command ? shell_word(value) : value;
+      // `program` is a command, whose words are quoted already.
+      out += is_command && name != "program" ? shell_word(value) : value;
     }
     text.remove_prefix(close + 1);
   }

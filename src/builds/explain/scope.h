@@ -16,15 +16,16 @@ class Scope {
   /// In a line that starts with "$ ", values are quoted for the shell.
   std::optional<std::string> fill(std::string_view text) const;
 
+  /// Whether each of the conditions is met.
+  bool meets(std::span<const Condition> conditions) const;
+
  private:
+  std::string program() const;
   std::optional<std::string> of_message(std::string_view name) const;
 
   const RuleBook& book_;
   const Digest& digest_;
   const Hit& hit_;
 };
-
-/// What follows from the version tables, such as `arch_first_cuda` from `arch`. Empty if they do not say.
-std::string version_advice(std::string_view name, const Scope& scope);
 
 }  // namespace wg::builds::logs

@@ -199,6 +199,9 @@ bool is_code(std::string_view line) {
   if (line == "File" || match_shape(line, "line 9, in ") != 0 || match_shape(line, "*\", line 9, in ") != 0 ||
       line.ends_with("│"))
     return {LineKind::kFrame};
+  if (const size_t space = line.find(' '); space != kNowhere && line.substr(space).starts_with(" in ") &&
+                                           line[space - 1] == ':' && contains(line.substr(0, space), ".py:"))
+    return {LineKind::kFrame};  // as pytest shows it
   if (line.starts_with("ptxas info") && !contains(line, "debugging")) return {LineKind::kCompilerWarning};
   if (line.starts_with("FAILED: ")) return {LineKind::kFailedJob, {}, line.substr(8)};
   if (starts_with_any(line, {"detected during", "instantiation of \"", "In file included from"})) {
@@ -230,6 +233,28 @@ bool is_code(std::string_view line) {
     return {LineKind::kError, {}, line};
   }
   return {is_command(line) ? LineKind::kCommand : LineKind::kPlain, {}, line};
+}
+
+bool names_a_class(std::string_view line) {
+  const std::string_view name = line.substr(0, line.find(": "));
+  const size_t dot = name.rfind('.');
+  return name.size() < line.size() && dot != kNowhere && is_upper(line[dot + 1]) &&
+         std::ranges::all_of(name, [](char c) { return is_word(c) || c == '.'; });
+}
+
+Place place_in(std::string_view line) {
+  for (size_t dot = line.find('.'); dot != kNowhere; dot = line.find('.', dot + 1)) {
+    const size_t end = line.find_first_of(":( ", dot);
+    if (end == kNowhere) break;
+    const size_t start = line.find_last_of(" ([\"'", dot) + 1;
+    Place place{line.substr(start, end - start)};
+    const bool is_code_file =
+        is_source(place.file) ||
+        ends_with_any(place.file, {".h", ".hpp", ".cuh", ".py", ".rs", ".cmake", "CMakeLists.txt", ".build"});
+    std::from_chars(line.data() + end + 1, line.data() + line.size(), place.line);
+    if (is_code_file && place.line != 0) return place;
+  }
+  return {};
 }
 
 bool starts_a_record(std::string_view line, bool mid_word) {

@@ -39,6 +39,12 @@ struct LineForm {
 /// `line` is trimmed, and the views in the result point into it.
 LineForm classify(std::string_view line);
 
+/// Whether `line` begins as "package.ClassName: ". After a traceback, that is an exception of any name.
+bool names_a_class(std::string_view line);
+
+/// The first "file.ext:12" or "file.ext(12)" in `line`, or the place in a heading of CMake. Its line is 0 if none.
+Place place_in(std::string_view line);
+
 /// Whether `line` cannot be the rest of a wrapped line. With `mid_word`, the wrap may have fallen inside a path.
 bool starts_a_record(std::string_view line, bool mid_word);
 

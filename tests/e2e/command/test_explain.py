@@ -27,9 +27,31 @@ def test_json_on_standard_output_stands_alone():
                 "summary": "`BlockIdx` is not declared; did you mean `blockIdx`?",
                 "evidence": [2],
                 "fix": "Write `blockIdx`, or declare `BlockIdx`.",
+                "certain": True,
             }
         ],
     }
+
+
+def test_an_unknown_error_is_placed():
+    log = b"""Traceback (most recent call last):
+  File "fit.py", line 7, in <module>
+    step()
+  File "/v/site-packages/k/ops.py", line 3, in step
+    return table[name]
+KeyError: 'name'
+"""
+    done = explain("--json", "-", log=log)
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["causes"], answer["unexplained"]) == (1, [], [6])
+    assert answer["arose_at"] == {"file": "/v/site-packages/k/ops.py", "line": 3}
+    assert answer["called_from"] == {"file": "fit.py", "line": 7}
+
+
+def test_a_broad_rule_says_possibly():
+    log = b"RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling `cublasSgemm(handle)`"
+    assert explain(log=log).stdout.startswith(b"cause[cublas-failed]: possibly ")
+    assert json.loads(explain("--json", "-", log=log).stdout)["causes"][0]["certain"] is False
 
 
 def test_a_json_file_comes_beside_the_text(tmp_path):

@@ -88,6 +88,14 @@ TEST(Input, AMessageIsFoundAnywhereInAnEnormousLine) {
   }
 }
 
+// After so many lines, the patterns that their words let through are searched as one.
+TEST(Input, AMessageIsFoundAfterManyThatResembleIt) {
+  std::string log;
+  for (int step = 0; step < 20000; ++step) log += "step " + std::to_string(step) + " on cuda:0, no error\n";
+  EXPECT_EQ(answer(log), "none");
+  EXPECT_EQ(answer(log + "cuda runtime error (9)\n"), "invalid-launch-configuration");
+}
+
 TEST(Input, DamagedLogsGivePrintableAnswers) {
   const std::string log =
       "(e) me@h:~$ make\n[1/2] nvcc -G -c a.cu -o a.o\nFAILED: a.o\n" + kTypo +
@@ -190,17 +198,12 @@ TEST(Choice, NoCauseIsInvented) {
            "dear diary\n",
            "sh: 1: ./gen.sh: Permission denied\nmake: *** [all] Error 126\n",
            "a.py:1: UserWarning: libcudart.so.11.0: cannot open shared object file\nKeyError: 'name'\n",
-           "$ python train.py\nepoch 3\nKilled\n",
-           "$ ./app\nSegmentation fault (core dumped)\n",
            ("  File \"a.py\", line 3, in f\n    check(ok, \"Torch not compiled with CUDA enabled\")\nNameError: name "
             "'ok' is not defined\n"),
-           "ModuleNotFoundError: No module named 'yaml'\n",
            "step 7 on cuda:0\nRuntimeError: the server returned 100\n",
-           "ERROR: No matching distribution found for torch==9.9\n",
            "FileNotFoundError: [Errno 2] No such file or directory: 'data/train.csv'\n",
-           "nvcc fatal   : Unknown option '-fPIC'\n",
            "WARNING: CUDA is not available, falling back to the CPU\nKeyError: 'name'\n",
-           ("CMake Error at CMakeLists.txt:4 (frobnicate):\n  Unknown CMake command.\n"
+           ("CMake Error at CMakeLists.txt:4 (message):\n  Choose one precision.\n"
             "-- Configuring incomplete, errors occurred!\n"),
        }) {
     EXPECT_EQ(answer(log), "none") << log;
@@ -240,6 +243,84 @@ TEST(Outcome, AWarningUnderAWrappersErrorIsStillAWarning) {
                    "a.py:3: UserWarning: Failed to initialize NumPy: No module named 'numpy'\n"
                    "a.py:4: UserWarning: Error checking compiler version for cl: [WinError 2] No such file\n"),
             "error-not-in-log");
+}
+
+const std::string kTraceback =
+    "Traceback (most recent call last):\n  File \"my run.py\", line 9, in <module>\n    main()\n"
+    "  File \"/p/model.py\", line 4, in main\n    y = f(x)\n"
+    "  File \"/v/site-packages/torch/nn.py\", line 2, in f\n    return g(x)\n";
+const std::string kIllegalAccess = "RuntimeError: CUDA error: an illegal memory access was encountered\n";
+const std::string kCublasFailed = "RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling `gemm`\n";
+
+std::string last_step(const std::string& log) {
+  const std::string fix = explain(log).causes.at(0).fix;
+  return fix.substr(fix.rfind('\n') + 1);
+}
+
+TEST(RunTime, AFaultGoesBeforeTheCallsThatFailAfterIt) {
+  const std::string assertion = "k.cu:31: void k(): block: [2,0,0], thread: [0,0,0] Assertion `n > 0` failed.\n";
+  // The GPU's output is buffered, so the assertion may come last.
+  for (const std::string& log : {assertion + kCublasFailed, kCublasFailed + assertion,
+                                 "RuntimeError: CUDA error: device-side assert triggered\n" + assertion}) {
+    EXPECT_EQ(answer(log), "device-assert k.cu:31");
+    EXPECT_EQ(explain(log).causes.size(), 1U);
+    EXPECT_TRUE(says(log, "`n > 0`"));
+  }
+  EXPECT_EQ(answer(kCublasFailed + kIllegalAccess), "illegal-memory-access");
+  EXPECT_EQ(answer("RuntimeError: NCCL error: unhandled cuda error\nRuntimeError: CUDA error: out of memory\n"),
+            "gpu-out-of-memory");
+}
+
+TEST(RunTime, OnlyAnErrorThatIsReportedAtOnceIsPlacedByItsTraceback) {
+  EXPECT_EQ(answer(kTraceback + kIllegalAccess), "illegal-memory-access");
+  EXPECT_EQ(answer(kTraceback + "RuntimeError: input must be contiguous\n"), "tensor-shape-mismatch /p/model.py:4");
+}
+
+TEST(RunTime, TheFixEndsWithTheCommandThatFindsTheLine) {
+  EXPECT_EQ(last_step(kIllegalAccess), "$ warpgrind YOUR_COMMAND");
+  EXPECT_EQ(last_step(kTraceback + kIllegalAccess), "$ warpgrind python 'my run.py'");
+  EXPECT_EQ(last_step("$ N=2 ./app --size 9\n" + kIllegalAccess), "$ warpgrind env N=2 ./app --size 9");
+  EXPECT_EQ(last_step("==== test session starts ====\nE   " + kIllegalAccess), "$ warpgrind pytest");
+  EXPECT_EQ(last_step("$ ./app; rm data\n" + kIllegalAccess), "$ warpgrind YOUR_COMMAND");
+}
+
+TEST(Certainty, ThinEvidenceIsMarked) {
+  EXPECT_TRUE(explain(kIllegalAccess).causes.at(0).certain);
+  EXPECT_FALSE(explain(kCublasFailed).causes.at(0).certain);
+  // The program went on after the first line, and stopped on an error that has no rule.
+  const Explanation survived = explain("libcudart.so.11.0: cannot open shared object file\nKeyError: 'name'\n");
+  EXPECT_FALSE(survived.causes.at(0).certain);
+  EXPECT_EQ(survived.unexplained.at(0).text, "KeyError: 'name'");
+}
+
+TEST(NoRule, TheFirstErrorIsQuotedWithItsPlace) {
+  const auto first_error = [](const std::string& log) {
+    const Explanation explanation = explain(log);
+    return explanation.arose_at.file + ":" + std::to_string(explanation.arose_at.line) + " " +
+           explanation.unexplained.at(0).text;
+  };
+  EXPECT_EQ(first_error(kTraceback + "pkg.errors.Refused: no\nKeyError: 1\n"),
+            "/v/site-packages/torch/nn.py:2 pkg.errors.Refused: no");
+  EXPECT_EQ(explain(kTraceback + "KeyError: 1\n").called_from, (SourceLine{"/p/model.py", 4}));
+  EXPECT_EQ(first_error("tests/test_k.py:12: in test_k\n    f()\nE   KeyError: 1\n"), "tests/test_k.py:12 KeyError: 1");
+  EXPECT_EQ(first_error("step 1\nF0126 solver.cpp:19] Check failed: n > 0\n"),
+            "solver.cpp:19 F0126 solver.cpp:19] Check failed: n > 0");
+  EXPECT_EQ(first_error("CMake Error at src/CMakeLists.txt:4 (message):\n  Choose one precision.\n"),
+            "src/CMakeLists.txt:4 CMake Error at src/CMakeLists.txt:4 (message):");
+}
+
+TEST(Advice, FitsTheToolThatFailed) {
+  const std::string registers = "ptxas fatal   : (C7600) Register allocation failed with register count of '255'.\n";
+  EXPECT_TRUE(says("Internal Triton PTX codegen error\n" + registers, "num_warps"));
+  EXPECT_FALSE(says("Internal Triton PTX codegen error\n" + registers, "__launch_bounds__"));
+  EXPECT_TRUE(says(registers, "__launch_bounds__"));
+  EXPECT_TRUE(says("a.obj : error LNK2019: unresolved external symbol cuInit referenced in function main", "cuda.lib"));
+  EXPECT_FALSE(says("a.cpp:(.text+0x9): undefined reference to `cuInit'", "cuda.lib"));
+  const std::string no_nvcc = "/bin/sh: 1: nvcc: not found\n";
+  EXPECT_TRUE(says("$ sudo make\n" + no_nvcc, "sudo resets PATH"));
+  EXPECT_FALSE(says("$ sudo apt install git\n$ make\n" + no_nvcc, "sudo"));
+  EXPECT_TRUE(says("/opt/conda/bin/python setup.py build\n" + no_nvcc, "CUDA_HOME=$CONDA_PREFIX"));
+  EXPECT_TRUE(says("CMake Error at CMakeLists.txt:2 (project):\n  Failed to find nvcc.\n", "-DCMAKE_CUDA_COMPILER"));
 }
 
 TEST(Advice, HasTheLogsOwnVersionsAndNames) {

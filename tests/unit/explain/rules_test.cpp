@@ -71,7 +71,8 @@ TEST(Rules, OnlyTheRuleForAnyCompileErrorPassesTheFilterAlways) {
   PatternSet::Filter filter(*rule_book().patterns);
   for (const int pattern : filter.candidates("\n")) {
     const PatternUse use = rule_book().uses[pattern];
-    EXPECT_TRUE(use.role == Role::kRule && rule_book().rules[use.index].compile_only) << "pattern " << pattern;
+    EXPECT_TRUE(use.role == Role::kRule && rule_book().rules[use.index].compile_only)
+        << "pattern " << pattern << ", of role " << static_cast<int>(use.role) << " and index " << use.index;
   }
 }
 
@@ -80,6 +81,23 @@ TEST(Rules, CausesAreDistinctAndExplainOnlyKnownCauses) {
   for (const CauseKind& cause : rule_book().causes) EXPECT_TRUE(ids.insert(cause.id).second) << cause.id;
   for (const CauseKind& cause : rule_book().causes) {
     for (const std::string& other : cause.explains) EXPECT_TRUE(ids.contains(other)) << other;
+  }
+  for (const Rule& rule : rule_book().rules) {
+    for (const std::string& other : rule.follows) EXPECT_TRUE(ids.contains(other)) << other;
+  }
+}
+
+// A misspelt condition would hide its step for ever.
+TEST(Rules, StepsDependOnlyOnFactsAndCaptures) {
+  for (const Rule& rule : rule_book().rules) {
+    for (const Step& step : rule.fix) {
+      for (const Condition& condition : step.conditions) {
+        const bool captured = std::ranges::any_of(rule_book().rules, [&](const Rule& other) {
+          return other.cause == rule.cause && contains(other.patterns[0], "(?P<" + condition.variable + ">");
+        });
+        EXPECT_TRUE(captured || std::ranges::count(rule_book().facts, condition.variable) != 0) << step.text;
+      }
+    }
   }
 }
 
