@@ -101,7 +101,7 @@ class Table : public Implementations {
     if constexpr (std::is_same_v<T, Context&>) {
       return *static_cast<Context*>(context);
     } else if constexpr (std::is_same_v<T, const Invocation&>) {
-      return invocation;
+      return invocation;  // NOLINT(bugprone-return-const-ref-from-parameter): it lasts until the call returns
     } else {
       return arguments.take<T>();
     }

@@ -51,9 +51,10 @@ bool can_do_without(const calls::Invocation& invocation) {
 int refuse(const calls::Invocation& invocation) {
   if (can_do_without(invocation)) return driver::result_of(Status::kNotSupported);
   const calls::Row& row = invocation.row();
+  const char* name = row.name.data();  // NOLINT(bugprone-suspicious-stringview-data-usage): a null follows it
   const auto body = [&](Call&) { throw Unsupported(row.cpu.gap_reason()); };
-  if (row.api == device::Api::kRuntime) return cudart::run(row.name.data(), false, body);
-  return driver::result_of(device::run_call({row.name.data(), device::Api::kDriver}, body));
+  if (row.api == device::Api::kRuntime) return cudart::run(name, false, body);
+  return driver::result_of(device::run_call({name, device::Api::kDriver}, body));
 }
 
 }  // namespace
