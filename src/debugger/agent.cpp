@@ -13,15 +13,10 @@ void attach() {
   const char* name = std::getenv(kSocketVariable);
   std::optional<Channel> channel = name != nullptr ? Channel::connect(name) : std::nullopt;
   if (!channel) return;
-  engine::Provenance::wanted = true;
+  engine::DebugMap::wanted = true;
   auto* agent = new Agent(std::move(*channel));
   device::DebuggerHooks::installed = agent;
   device::subscribe(*agent);
-}
-
-Agent::Agent(Channel channel)
-    : breakpoints([this](Bound bound) { channel_.send(std::move(bound)); }), channel_(std::move(channel)) {
-  if (std::optional<Message> first = channel_.receive(true)) breakpoints.replace(std::get<Request>(*first).breakpoints);
 }
 
 std::unique_ptr<device::DebuggedLaunch> Agent::launch(engine::Engine& engine, engine::LaunchSpec spec,
@@ -49,28 +44,6 @@ void Agent::found(const report::Finding& finding) {
   if (finding.kind == report::Kind::kLeak) return;  // the program is over, or its memory gone
   const std::scoped_lock lock(mutex);
   if (offer(finding)) hold({{.reason = Stop::Reason::kFinding, .finding = finding}}, nullptr);
-}
-
-std::optional<Request> Agent::next_request(bool wait) {
-  while (std::optional<Message> message = channel_.receive(wait)) {
-    auto& request = std::get<Request>(*message);
-    if (request.verb > Verb::kInterrupt) return std::move(request);
-    if (request.verb == Verb::kBreakpoints) breakpoints.replace(std::move(request.breakpoints));
-    interrupted_ = interrupted_ || request.verb == Verb::kInterrupt;
-  }
-  if (channel_.closed()) breakpoints.replace({});
-  return std::nullopt;
-}
-
-bool Agent::poll() {
-  next_request(false);
-  return std::exchange(interrupted_, false);
-}
-
-bool Agent::offer(const report::Finding& finding) {
-  channel_.send(Offer{finding});
-  const std::optional<Request> answer = next_request(true);
-  return answer && answer->verb == Verb::kAccept;
 }
 
 void Agent::hold(Halt halt, Recording* recording) {

@@ -51,12 +51,12 @@ std::string text_of(const Write& write) {
 
 }  // namespace
 
-Inspector::Inspector(Agent& agent, Recording* recording, const Halt& halt)
-    : agent_(agent),
+Inspector::Inspector(Debuggee& debuggee, Recording* recording, const Halt& halt)
+    : debuggee_(debuggee),
       recording_(recording),
       halt_(halt),
       around_(recording != nullptr ? recording->surroundings()
-                                   : Surroundings{.space = device::address_space(), .shown = &agent.shown}) {
+                                   : Surroundings{.space = device::address_space(), .shown = &debuggee.shown}) {
   if (recording == nullptr) around_.before_change = [](const Region*) {};
 }
 
@@ -104,7 +104,7 @@ Reply Inspector::answer(const Request& request) {
     case Verb::kNames:
       return {.lines = view_for(request)->names()};
     case Verb::kKernels:
-      return kernel_table(agent_.recordings, recording_);
+      return kernel_table(debuggee_.recordings, recording_);
     default:
       return thread_table(threads(), request);
   }
@@ -147,8 +147,8 @@ Reply Inspector::evaluate(const Request& request) {
   if (value.address && value.type->is_scalar()) view->read(*value.address, value.type->size);
   std::string name;
   if (request.count != 0) {
-    agent_.shown.push_back(frozen(value, *view));
-    name = fmt::format("${}", agent_.shown.size());
+    debuggee_.shown.push_back(frozen(value, *view));
+    name = fmt::format("${}", debuggee_.shown.size());
   }
   return {.items = {item_of(name, request.text, value, *view, request.format, kMostElements)}};
 }
@@ -266,7 +266,7 @@ Reply Inspector::instructions(const Request& request) const {
   const auto view = view_for(request);
   const FunctionMap& map = *view->level().record->map;
   const std::vector<ptx::Statement>& statements = map.details().body.statements;
-  const std::string_view text = *map.provenance->definition.function->body;
+  const std::string_view text = *map.debug_map->definition.function->body;
   const uint64_t here = map.statement(view->level().operation);
   Reply reply;
   for (uint64_t index = here - std::min(here, request.count);
@@ -299,7 +299,7 @@ Reply Inspector::who_wrote(const Request& request) const {
   const Region region = region_of(value, *view);
   const auto [under_way, answer] = recording_ != nullptr
                                        ? recording_->writers_of(*region.extent())
-                                       : std::pair(false, agent_.global_writes.look_up(*region.extent(), {}));
+                                       : std::pair(false, debuggee_.global_writes.look_up(*region.extent(), {}));
   Reply reply{.lines = {fmt::format("{} = {}", request.text, format_value(value, *view, 0, kMostInSummary))}};
   if (answer.last) {
     reply.lines.push_back(
@@ -323,7 +323,7 @@ Reply Inspector::watch(const Request& request) {
   const Value value = evaluate_text(request.text, *view);
   const Region region = region_of(value, *view);
   region.read();
-  agent_.breakpoints.watch(request.start, {value.type, *region.extent(), halt_.stop.launch});
+  debuggee_.breakpoints.watch(request.start, {value.type, *region.extent(), halt_.stop.launch});
   if (region.first.block == nullptr) return {};
   return {.lines = {fmt::format("It holds for the shared memory of block {} in this launch.",
                                 position_text(region.first.block->position))}};

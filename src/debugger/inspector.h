@@ -3,15 +3,15 @@
 
 #include <memory>
 
-#include "debugger/agent.h"
-#include "debugger/view.h"
+#include "debugger/live/view.h"
+#include "debugger/time/debuggee.h"
 
 namespace wg::debugger {
 
 class Inspector {
  public:
   /// `recording` is null outside a launch.
-  Inspector(Agent& agent, Recording* recording, const Halt& halt);
+  Inspector(Debuggee& debuggee, Recording* recording, const Halt& halt);
 
   /// Throws InputError.
   Reply answer(const Request& request);
@@ -32,7 +32,7 @@ class Inspector {
   Reply watch(const Request& request);
   Reply focus(const Request& request) const;
 
-  Agent& agent_;
+  Debuggee& debuggee_;
   Recording* recording_;
   const Halt& halt_;
   Surroundings around_;

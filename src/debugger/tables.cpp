@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "debugger/time/recording.h"
-#include "engine/run/worker.h"
+#include "engine/simt/worker.h"
 #include "support/dim3_text.h"
 
 namespace wg::debugger {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "debugger/protocol.h"
-#include "debugger/threads.h"
+#include "debugger/live/threads.h"
+#include "debugger/wire/protocol.h"
 
 namespace wg::debugger {
 

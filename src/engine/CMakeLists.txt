@@ -3,5 +3,5 @@ wg_floor(engine wg_ptx wg_memory wg_support)
 target_compile_options(wg_engine PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math -ftree-vectorize
                        $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic -fpeel-loops -Wno-psabi>)
 if(WARPGRIND_SANITIZE MATCHES fuzzer)
-  set_source_files_properties(launch.cpp run/worker.cpp PROPERTIES COMPILE_OPTIONS -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+  set_source_files_properties(launch.cpp run/scheduler.cpp PROPERTIES COMPILE_OPTIONS -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 endif()

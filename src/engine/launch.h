@@ -1,66 +1,23 @@
 // Running one grid.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "engine/module.h"
+#include "engine/simt/launch_spec.h"
 #include "memory/address_space.h"
 #include "report/sink.h"
-#include "support/dim3.h"
 
 namespace wg::engine {
 
 class LaunchObserver;
-class TextureTable;
-class Tracer;
+class LaunchRunner;
 class WorkerPool;
-struct Grid;
 
-/// What the kernels of one device share. The device model owns it and keeps it current between launches.
-struct Gpu {
-  int ordinal = 0;
-  int arch = 90;
-  uint32_t sm_count = 132;
-  uint64_t stack_bytes = 1024;          // cudaLimitStackSize
-  uint64_t heap_bytes = 8 << 20;        // cudaLimitMallocHeapSize
-  std::atomic<uint64_t> heap_used = 0;  // kept by the engine
-  const TextureTable* textures = nullptr;
-};
-
-/// A launch that the device model has validated.
-struct LaunchSpec {
-  const Kernel* kernel = nullptr;
-  Gpu* gpu = nullptr;
-  uint64_t number = 0;  // from 1, within the process
-  Dim3 grid, block;
-  Dim3 cluster;  // (1,1,1) if there is none
-  bool explicit_cluster = false;
-  bool cooperative = false;
-  uint32_t dynamic_shared = 0;
-  uint64_t resident_blocks = 1;     // how many the real GPU would hold at once
-  uint64_t sampled_clusters = 0;    // if not 0, only so many run: see Grid::cluster_for
-  std::vector<uint8_t> parameters;  // laid out as KernelInfo::parameters says
-  binary::HostStack stack;          // where it was launched
-  Tracer* tracer = nullptr;
-};
-
-/// How a launch ended. Everything but kSuccess is a sticky error of the context, and has already been reported if the
-/// check for it is on.
-enum class Outcome : uint8_t {
-  kSuccess,
-  kAssertion,
-  kTrap,
-  kIllegalAddress,  // only with the memory check off: with it, the access is reported and skipped
-  kMisalignedAddress,
-  kIllegalInstruction,
-  kStackOverflow,
-  kDeadlock,
-  kUnsupported,  // a gap has been sent to the sink
-};
+using LaunchObservers = std::vector<std::shared_ptr<LaunchObserver>>;
 
 /// The worker threads. One launch runs on them at a time.
 class Engine {
@@ -84,8 +41,8 @@ class Launch {
     kStalled,  // every thread waits or spins; only a write from outside the launch can release it
   };
 
-  /// `observer` may be null.
-  Launch(Engine& engine, LaunchSpec spec, std::unique_ptr<LaunchObserver> observer);
+  /// The observers hear of each event in their order.
+  Launch(Engine& engine, LaunchSpec spec, LaunchObservers observers = {});
   ~Launch();
 
   /// Runs on the calling thread and the pool for one slice of work (some tens of milliseconds, counted in
@@ -108,7 +65,7 @@ class Launch {
   const LaunchSpec& spec() const;
 
  private:
-  std::unique_ptr<Grid> grid_;
+  std::unique_ptr<LaunchRunner> runner_;
 };
 
 }  // namespace wg::engine

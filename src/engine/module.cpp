@@ -1,31 +1,12 @@
 #include "engine/module.h"
 
 #include <mutex>
-#include <set>
 #include <unordered_map>
 
-#include "engine/compile/program_builder.h"
-#include "engine/compile/symbols.h"
+#include "engine/passes/compile.h"
+#include "engine/passes/symbols.h"
 
 namespace wg::engine {
-
-Kernel::Kernel(KernelInfo info, std::unique_ptr<Program> program)
-    : info_(std::move(info)), program_(std::move(program)) {}
-
-Kernel::~Kernel() = default;
-
-std::vector<std::string> Kernel::source_files() const {
-  std::set<std::string_view> files;
-  for (const Function& function : program_->functions) {
-    std::vector<bool> seen(function.source->strings.size());
-    for (const SourceMap::Place& place : function.source->places) {
-      if (!seen[place.file]) files.insert(function.source->strings[place.file]);
-      seen[place.file] = true;
-    }
-  }
-  files.erase("");
-  return {files.begin(), files.end()};
-}
 
 struct Module::State {
   State(std::vector<std::string> units, memory::AddressSpace& memory, int device)
@@ -52,7 +33,7 @@ const Kernel* Module::kernel(std::string_view name) {
   if (definition == nullptr || definition->function == nullptr || !definition->function->kernel) return nullptr;
   const std::lock_guard lock(state_->symbols.mutex);
   std::unique_ptr<Kernel>& kernel = state_->kernels[definition->function];
-  if (!kernel) kernel = ProgramBuilder::build(state_->symbols, *definition);
+  if (!kernel) kernel = compile(state_->symbols, *definition);
   return kernel.get();
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/compile/symbols.h"
+#include "engine/passes/symbols.h"
 #include "gpu/findings.h"
 #include "report/channel.h"
 #include "snapshot/comparison.h"
@@ -75,7 +75,7 @@ void compare_results(GpuContext& context, const PendingLaunch& launch, const Dee
   if (!run.before || !run.after) return;
   const std::string name = bare_function_name(launch.command->kernel);
   const bool sampled = run.dry_run.running_blocks < run.after->shape.grid.volume();
-  if (sampled && run.traits.uses_atomics)
+  if (sampled && run.effects.has(engine::effect::kAtomic))
     return sink.note(
         fmt::format("`{}` is not compared: it has atomics, and only some of its blocks ran on the engine", name));
   sink.add_stats({.compared_launches = 1});
@@ -92,19 +92,20 @@ void compare_results(GpuContext& context, const PendingLaunch& launch, const Dee
                                       ? launch.kernel->type_of(launch.kernel->parameter_at(pointer->parameter_offset))
                                       : "";
     const std::optional<snapshot::Difference> difference =
-        snapshot::compare(bytes_of(buffer), theirs, run.traits.inexact, type);
+        snapshot::compare(bytes_of(buffer), theirs, run.effects.has(engine::effect::kInexact), type);
     if (!difference) continue;
-    if (!run.traits.unrepeatable && !other) other = in_another_order(*run.before);
-    if (run.traits.unrepeatable) {
+    if (!run.effects.has(engine::effect::kUnrepeatable) && !other) other = in_another_order(*run.before);
+    if (run.effects.has(engine::effect::kUnrepeatable)) {
       sink.note(
           fmt::format("`{}` gives other results on the GPU, as it may: it can see clocks, the SM that it runs on, "
                       "which lanes are together, or the heap's addresses",
                       name));
-    } else if (snapshot::compare(bytes_of(buffer), bytes_of(other->buffers[index]), run.traits.inexact, type)) {
+    } else if (snapshot::compare(bytes_of(buffer), bytes_of(other->buffers[index]),
+                                 run.effects.has(engine::effect::kInexact), type)) {
       sink.note(
           fmt::format("`{}` gives other results on the GPU, as it may: they depend on the order of its threads", name));
     } else {
-      sink.finding(describe(launch, buffer, *difference, run.traits.inexact));
+      sink.finding(describe(launch, buffer, *difference, run.effects.has(engine::effect::kInexact)));
     }
   }
 }

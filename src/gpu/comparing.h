@@ -8,7 +8,7 @@ namespace wg::gpu {
 
 /// What is left to do when the GPU has run the launch too.
 struct DeepRun {
-  ptx::Traits traits;
+  engine::Effects effects;
   snapshot::DryRun dry_run;
   std::optional<snapshot::Snapshot> before, after;  // for --compare
 };

@@ -91,11 +91,12 @@ std::unique_ptr<DeepRun> DeepChecks::run_on_engine(HookedCall& hooked, GpuContex
                                                    const std::vector<uint8_t>& parameters) {
   auto run = std::make_unique<DeepRun>();
   Kernel& kernel = *launch.kernel;
-  if (!kernel.traits) kernel.traits = ptx::traits_of(*kernel.image->linker(kernel.architecture), *kernel.definition());
-  run->traits = *kernel.traits;
-  snapshot::require_portable(run->traits);
+  if (!kernel.effects)
+    kernel.effects = engine::effects_of(*kernel.image->linker(kernel.architecture), *kernel.definition());
+  run->effects = *kernel.effects;
+  snapshot::require_portable(run->effects);
   snapshot::Snapshot snapshot = take_snapshot(hooked, context, launch, request, parameters,
-                                              run->traits.uses_tensor_maps ? &tensor_maps : nullptr);
+                                              run->effects.has(engine::effect::kTensorMaps) ? &tensor_maps : nullptr);
   if (is_impossible(snapshot)) return nullptr;
   if (!options_.capture.empty() && !std::exchange(saved_snapshot_, true))
     snapshot::save(snapshot, dry_runner_.source_files(snapshot), options_.capture, sink_);
@@ -128,7 +129,8 @@ void DeepChecks::end(HookedCall& hooked, const GpuStream& stream, const PendingL
         "the deep check of `{}` was dropped: the launch uses memory, functions or tensor maps that no snapshot holds",
         bare_function_name(launch.command->kernel)));
   }
-  compare_results(stream.context, launch, run, run.traits.uses_tensor_maps ? &tensor_maps : nullptr, sink_);
+  compare_results(stream.context, launch, run, run.effects.has(engine::effect::kTensorMaps) ? &tensor_maps : nullptr,
+                  sink_);
 }
 
 }  // namespace wg::gpu

@@ -89,18 +89,19 @@ std::string_view Kernel::type_of(size_t parameter) const {
   return types.size() == info.parameters.size() ? types[parameter] : "";
 }
 
-ptx::PointerUse Kernel::use_at(uint32_t parameter_offset) {
-  const auto [entry, added] = uses_.try_emplace(parameter_offset, ptx::PointerUse::kUnknown);
-  ptx::PointerUse& use = entry->second;
+engine::PointerUse Kernel::use_at(uint32_t parameter_offset) {
+  const auto [entry, added] = uses_.try_emplace(parameter_offset, engine::PointerUse::kUnknown);
+  engine::PointerUse& use = entry->second;
   if (!added) return use;
   const size_t parameter = parameter_at(parameter_offset);
   try {
     if (const ptx::Definition* found = definition())
-      use = ptx::use_of_pointer(*found->function, parameter, parameter_offset - info.parameters[parameter].offset);
+      use = engine::use_of_pointer(*image->linker(architecture), *found, parameter,
+                                   parameter_offset - info.parameters[parameter].offset);
   } catch (const InputError&) {
-    use = ptx::PointerUse::kUnknown;
+    use = engine::PointerUse::kUnknown;
   }
-  if (use == ptx::PointerUse::kUnknown && points_to_const(type_of(parameter))) use = ptx::PointerUse::kRead;
+  if (use == engine::PointerUse::kUnknown && points_to_const(type_of(parameter))) use = engine::PointerUse::kRead;
   return use;
 }
 

@@ -11,9 +11,9 @@
 
 #include "check/stream/reaches.h"
 #include "device/code/code.h"
+#include "engine/analysis.h"
 #include "engine/module.h"
 #include "gpu/driver.h"
-#include "ptx/traits.h"
 
 namespace wg::gpu {
 
@@ -49,7 +49,7 @@ class Image {
 
 class Kernel final : public check::PointerUses {
  public:
-  ptx::PointerUse use_at(uint32_t parameter_offset) override;
+  engine::PointerUse use_at(uint32_t parameter_offset) override;
   /// Null if it has no PTX.
   const ptx::Definition* definition() const;
   /// The number of the parameter that holds this byte.
@@ -64,12 +64,12 @@ class Kernel final : public check::PointerUses {
   bool in_library = false;       // its handle is a CUkernel, and no CUfunction
   uint64_t* launches = nullptr;  // of all kernels with its short name
   std::optional<bool> selected;  // by --kernel
-  std::optional<ptx::Traits> traits;
+  std::optional<engine::Effects> effects;
   /// Where its parameters have held a stale pointer that it did not follow.
   std::set<uint32_t> idle_words;
 
  private:
-  std::map<uint32_t, ptx::PointerUse> uses_;
+  std::map<uint32_t, engine::PointerUse> uses_;
 };
 
 using KernelPtr = std::shared_ptr<Kernel>;

@@ -53,7 +53,7 @@ std::vector<Found> find_pointers(const Kernel& kernel, std::span<const uint8_t> 
 bool judge_stale(Pointer& pointer, const memory::Allocation& allocation, Kernel& kernel, bool vendors) {
   if (!pointer.buffer->slot) return false;
   // Libraries copy whole structs off the stack, old pointers and all. A word that was once not followed is no pointer.
-  pointer.warns = pointer.whole || (!vendors && kernel.use_at(pointer.parameter_offset) != ptx::PointerUse::kUnused);
+  pointer.warns = pointer.whole || (!vendors && kernel.use_at(pointer.parameter_offset) != engine::PointerUse::kUnused);
   if (!pointer.warns && (!vendors || !kernel.idle_words.insert(pointer.parameter_offset).second)) return false;
   auto story = std::make_shared<memory::Allocation>();
   copy_story(*story, allocation);

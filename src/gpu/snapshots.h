@@ -3,10 +3,11 @@
 
 #include <span>
 
+#include "engine/analysis.h"
 #include "gpu/hooked_call.h"
 #include "gpu/launch_request.h"
 #include "gpu/tensor_maps.h"
-#include "ptx/traits.h"
+#include "ptx/host_variables.h"
 #include "snapshot/snapshot.h"
 
 namespace wg::gpu {

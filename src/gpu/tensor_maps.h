@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "engine/tensor_map.h"
+#include "engine/simt/tensor_map.h"
 
 namespace wg::gpu {
 

@@ -7,7 +7,7 @@
 #include "device/model/debugger_hooks.h"
 #include "device/model/devices.h"
 #include "device/model/run.h"
-#include "engine/observer.h"
+#include "engine/simt/observer.h"
 #include "preload/hook.h"
 #include "snapshot/file.h"
 #include "snapshot/from_engine.h"

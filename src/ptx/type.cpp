@@ -33,8 +33,8 @@ std::string_view name_of(Type type) { return kTypes[static_cast<size_t>(type)].n
 unsigned bits_of(Type type) { return kTypes[static_cast<size_t>(type)].bits; }
 
 std::string_view name_of(Space space) {
-  constexpr std::array<std::string_view, 7> kNames = {"generic",  "global",    "shared",  "local",
-                                                      "constant", "parameter", "register"};
+  constexpr std::array<std::string_view, 7> kNames = {"generic",   "global",   "shared",  "local",
+                                                      "parameter", "constant", "register"};
   return kNames[static_cast<size_t>(space)];
 }
 

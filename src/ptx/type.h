@@ -25,7 +25,7 @@ inline unsigned bytes_of(Type type) { return (bits_of(type) + 7) / 8; }
 constexpr bool is_signed(Type type) { return type >= Type::kS2 && type <= Type::kS16x2; }
 constexpr bool is_float(Type type) { return type >= Type::kF16; }
 
-enum class Space : uint8_t { kGeneric, kGlobal, kShared, kLocal, kConst, kParam, kRegister };
+enum class Space : uint8_t { kGeneric, kGlobal, kShared, kLocal, kParam, kConst, kRegister };
 
 std::string_view name_of(Space space);
 

@@ -114,7 +114,7 @@ struct Race {
   uint64_t finding = 0;  // its identity_of
 };
 
-/// The source lines of one device function, by stretch: a run of instructions that a thread passes whole.
+/// The source lines of one device function, by basic block: a run of instructions that a thread passes whole.
 struct Code {
   static constexpr uint32_t kNone = UINT32_MAX;
 
@@ -126,11 +126,11 @@ struct Code {
   Id id = 0;         // 0 for code that has no counters
   std::string name;  // mangled
   std::vector<std::string> files;
-  std::vector<Place> places;                     // the function starts at the first
-  std::vector<std::vector<uint32_t>> stretches;  // the places of each; every call runs the first
+  std::vector<Place> places;                  // the function starts at the first
+  std::vector<std::vector<uint32_t>> blocks;  // the places of each; every call runs the first
 };
 
-/// More threads that have passed each stretch.
+/// More threads that have passed each basic block.
 struct Counts {
   Id code = 0;
   std::vector<uint64_t> threads;

@@ -34,7 +34,7 @@ auto fields(Is<Ended> auto& v) { return std::tie(v.operation, v.at); }
 auto fields(Is<Order> auto& v) { return std::tie(v.from, v.to, v.reason, v.call); }
 auto fields(Is<Race> auto& v) { return std::tie(v.one, v.other, v.finding); }
 auto fields(Is<Code::Place> auto& v) { return std::tie(v.file, v.line, v.inlined_at); }
-auto fields(Is<Code> auto& v) { return std::tie(v.id, v.name, v.files, v.places, v.stretches); }
+auto fields(Is<Code> auto& v) { return std::tie(v.id, v.name, v.files, v.places, v.blocks); }
 auto fields(Is<Counts> auto& v) { return std::tie(v.code, v.threads); }
 auto fields(Is<KernelSources> auto& v) { return std::tie(v.binary, v.files); }
 auto fields(Is<Batch> auto& v) { return std::tie(v.pid, v.items); }

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "engine/observer.h"
+#include "engine/simt/observer.h"
 #include "snapshot/stage.h"
 
 namespace wg::snapshot {
@@ -31,33 +31,21 @@ class DryRunSink final : public report::Sink {
   std::mutex mutex_;
 };
 
-/// Stands in front of the checks, and notes the faults that may be the snapshot's own.
+/// Comes before the checks, and notes the faults that may be the snapshot's own.
 class StrayWatch final : public engine::LaunchObserver {
  public:
-  StrayWatch(std::unique_ptr<LaunchObserver> checks, std::atomic<bool>& strayed)
-      : checks_(std::move(checks)), strayed_(strayed) {}
+  explicit StrayWatch(std::atomic<bool>& strayed) : strayed_(strayed) {}
 
   bool on_fault(const Fault& fault) override {
     const bool nowhere = fault.kind == Fault::Kind::kOutside && fault.allocation == nullptr && !fault.object;
     if (nowhere || fault.kind == Fault::Kind::kBadTensorMap || fault.kind == Fault::Kind::kBadCall) strayed_ = true;
-    return checks_->on_fault(fault);
+    return false;
   }
   void on_bad_free(const engine::BadFree& free) override {
     if (free.allocation == nullptr) strayed_ = true;
-    checks_->on_bad_free(free);
   }
-
-  engine::Observer* add_worker() override { return checks_->add_worker(); }
-  void on_misuse(const engine::Misuse& misuse) override { checks_->on_misuse(misuse); }
-  void on_assertion(engine::Where where, uint32_t count, std::string_view condition) override {
-    checks_->on_assertion(where, count, condition);
-  }
-  void on_deadlock(const engine::Deadlock& deadlock) override { checks_->on_deadlock(deadlock); }
-  void on_pause() override { checks_->on_pause(); }
-  void on_end(engine::Outcome outcome) override { checks_->on_end(outcome); }
 
  private:
-  std::unique_ptr<LaunchObserver> checks_;
   std::atomic<bool>& strayed_;
 };
 
@@ -87,7 +75,9 @@ DryRun DryRunner::run(Snapshot& snapshot, bool keep_results) {
   result.running_blocks = running_blocks(spec);
   std::atomic<bool> strayed = false;
   {
-    engine::Launch launch(stage.engine, spec, std::make_unique<StrayWatch>(stage.checks.observe(spec, {}), strayed));
+    engine::LaunchObservers observers = stage.checks.observe(spec, {});
+    observers.insert(observers.begin(), std::make_shared<StrayWatch>(strayed));
+    engine::Launch launch(stage.engine, spec, std::move(observers));
     State state = State::kRunning;
     // Once it has strayed it computes with zeroes, and may never end.
     while (state == State::kRunning && !strayed) state = launch.run();

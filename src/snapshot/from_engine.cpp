@@ -13,8 +13,9 @@
 
 namespace wg::snapshot {
 
-void require_portable(const ptx::Traits& traits) {
-  if (traits.uses_textures) throw Unsupported("it uses textures or surfaces, which a snapshot does not hold");
+void require_portable(engine::Effects effects) {
+  if (effects.has(engine::effect::kTextures))
+    throw Unsupported("it uses textures or surfaces, which a snapshot does not hold");
 }
 
 Buffer buffer_for(const ptx::Variable& variable, memory::Address base) {
@@ -29,7 +30,7 @@ Buffer buffer_for(const ptx::Variable& variable, memory::Address base) {
 Snapshot snapshot_of(const engine::LaunchSpec& spec, engine::Module& module, memory::AddressSpace& memory,
                      check::KernelChecks& checks) {
   const ptx::Linker& linker = module.linker();
-  require_portable(ptx::traits_of(linker, *linker.find(spec.kernel->info().name)));
+  require_portable(engine::effects_of(linker, *linker.find(spec.kernel->info().name)));
   std::vector<std::string> units;
   for (const auto& unit : linker.units()) units.push_back(unit->text());
   Snapshot snapshot{.architecture = spec.gpu->arch,

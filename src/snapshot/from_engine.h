@@ -2,14 +2,15 @@
 #pragma once
 
 #include "check/kernel_checks.h"
+#include "engine/analysis.h"
 #include "engine/launch.h"
-#include "ptx/traits.h"
+#include "ptx/host_variables.h"
 #include "snapshot/snapshot.h"
 
 namespace wg::snapshot {
 
-/// Throws Unsupported if a kernel with these traits needs what no snapshot holds.
-void require_portable(const ptx::Traits& traits);
+/// Throws Unsupported if a kernel with these effects needs what no snapshot holds.
+void require_portable(engine::Effects effects);
 
 /// A buffer for a variable of the module, at `base`.
 Buffer buffer_for(const ptx::Variable& variable, memory::Address base);

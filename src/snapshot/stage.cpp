@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/compile/symbols.h"
-#include "engine/program.h"
+#include "engine/ir/program.h"
+#include "engine/passes/symbols.h"
 #include "support/error.h"
 
 namespace wg::snapshot {

@@ -25,7 +25,7 @@
 #include "device/model/stream.h"
 #include "device/model/work.h"
 #include "device/queue/executor.h"
-#include "engine/line_counters.h"
+#include "engine/passes/line_counters.h"
 #include "support/error.h"
 #include "support/printable.h"
 #include "support/process_table.h"
@@ -339,7 +339,7 @@ void observe_devices() {
   Recorder::instance().connect({.program = own_executable(), .gpu_times = device::run_options().on_gpu});
   device::subscribe(*new ModelObserver(wanted));
   observes = true;
-  engine::LineCounters::wanted = wanted.coverage;
+  if (wanted.coverage) engine::LineCounters::enable();
 }
 
 void flush_observations() {

@@ -31,6 +31,10 @@ ORDERS = {
     ],
     "binary": [".", "symbols"],
     "builds": ["compat machine", "provenance explain", "wrap inspect", "build doctor hook"],
+    "check": ["common", "order init sync stream", "race", "memory", "."],
+    "debugger": ["values code wire", "live", "time", "."],
+    "engine": ["ir", "simt", "isa", "passes", "run", "."],
+    "engine/isa": [".", "arithmetic async texture", "matrix"],
     "device": ["model", "code memory", "queue", "graph", "host"],
     "report": [".", "render"],
     "timeline": [". render"],
@@ -41,15 +45,9 @@ KNOWN_CIRCLES = (
     "builds/doctor/",
     "builds/explain/",
     "builds/inspect/",
-    "check/init/",
-    "check/kernel_checks",
-    "check/launch_checks",
-    "check/worker_checks",
     "cli/run/",
-    "debugger/",
-    "engine/",
 )
-UNORDERED_FOLDERS = {"check", "cli", "debugger", "engine", "engine/isa", "preload"}
+UNORDERED_FOLDERS = {"cli", "preload"}
 
 LIBRARIES = sorted({path.resolve() for path in (BUILD / "lib" / "warpgrind").rglob("*.so*")})
 each_library = pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: path.name)

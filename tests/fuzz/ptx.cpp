@@ -1,10 +1,9 @@
 // Loads any text as PTX, reads its debug data, and runs its kernels for a time slice under every check.
 #include "check/checked_rig.h"
 #include "debugger/values/format.h"
-#include "engine/tensor_map.h"
+#include "engine/analysis.h"
+#include "engine/simt/tensor_map.h"
 #include "fuzz/target.h"
-#include "ptx/pointer_use.h"
-#include "ptx/traits.h"
 
 namespace wg::fuzz {
 namespace {
@@ -28,7 +27,7 @@ void run(check::CheckedRig& rig, const std::string& name, uint32_t variant) {
   const engine::Kernel* kernel = rig.module->kernel(name);
   if (kernel == nullptr) return;
   const ptx::Definition& definition = *rig.module->linker().find(name);
-  ptx::traits_of(rig.module->linker(), definition);
+  engine::effects_of(rig.module->linker(), definition);
 
   const uint64_t data = rig.upload(std::vector<uint8_t>(4100, 1));
   const std::vector<uint8_t> pattern(64, 0x5a);
@@ -37,7 +36,7 @@ void run(check::CheckedRig& rig, const std::string& name, uint32_t variant) {
       .address = data, .strides = {64}, .extents = {64, 64}, .box = {32, 8}, .element_strides = {1, 1}, .rank = 2};
   std::vector<uint64_t> arguments;
   for (const engine::Parameter& parameter : kernel->info().parameters) {
-    if (arguments.size() < 2) ptx::use_of_pointer(*definition.function, arguments.size(), 0);
+    if (arguments.size() < 2) engine::use_of_pointer(rig.module->linker(), definition, arguments.size(), 0);
     arguments.push_back(parameter.size < 8 ? 40 : arguments.size() == 1 ? rig.upload(std::vector{map}) : data);
   }
   // A GPU would refuse the launch.

@@ -74,9 +74,9 @@ void DataFlow::apply_to_lane(const engine::Context& context, const engine::Instr
   uint32_t undefined_sources = 0;
   for (size_t i = 0; i < instr.source_count; ++i) {
     const Row row = instr.sources()[i];
-    const RegisterShadow::Lane source = shadow.get(row, lane);
+    const RegisterShadow::Value source = shadow.get(row, lane);
     sources.any |= source.bits;
-    if (source.bits != 0) sources.origin = graver(sources.origin, source.origin);
+    if (source.bits != 0) sources.origin = dominant(sources.origin, source.origin);
     if (source.bits != 0 && i < 2) undefined_sources |= 1U << i;
     if (!needs_values) continue;
     const uint64_t value = context.value(row, lane), defined = ~source.bits & RegisterShadow::all_bits(row.width());
@@ -98,7 +98,7 @@ void DataFlow::run_on_shadows(const engine::Context& context, const engine::Inst
   scratch_.resize(std::max(scratch_.size(), count * kScratchRowBytes / sizeof(engine::CacheLine)));
   engine::Context view = context;
   view.bases[0] = reinterpret_cast<uint8_t*>(scratch_.data());
-  view.observer = nullptr;
+  view.watchers = 0;
   engine::Instr copy = instr;
   rows_.clear();
   for (uint32_t i = 0; i < count; ++i) {
@@ -115,12 +115,12 @@ void DataFlow::run_on_shadows(const engine::Context& context, const engine::Inst
     const Row row = instr.sources()[i];
     if (steers(instr, i)) std::memcpy(view.row<uint8_t>(copy.sources()[i]), context.row<uint8_t>(row), bytes_of(row));
     for (const unsigned lane : lanes_of(shadow.tainted(row) & context.active)) {
-      const RegisterShadow::Lane source = shadow.get(row, lane);
+      const RegisterShadow::Value source = shadow.get(row, lane);
       if (source.bits == 0) continue;
       if (steers(instr, i)) steered_wrong |= engine::lane_bit(lane);
       if (!steers(instr, i)) view.set_value(copy.sources()[i], lane, source.bits);
-      origins[lane] = graver(origins[lane], source.origin);
-      any_origin = graver(any_origin, source.origin);
+      origins[lane] = dominant(origins[lane], source.origin);
+      any_origin = dominant(any_origin, source.origin);
     }
   }
   (instr.flow.rule == Rule::kCustom ? detail.shadow : instr.body)(view, &copy);

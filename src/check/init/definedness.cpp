@@ -16,10 +16,10 @@ uint32_t read_bits(const uint8_t* bits, size_t offset, size_t bytes) {
   return (word >> (offset % 4 * 8)) & (UINT32_MAX >> (32 - 8 * bytes));
 }
 
-/// The word's other bytes may be undefined for a graver reason.
+/// The word's other bytes may be undefined for a dominant reason.
 void write_origin(Origin& origin, const uint8_t* bits, size_t offset, size_t bytes, Origin value) {
   const uint32_t own = (UINT32_MAX >> (32 - 8 * bytes)) << (offset % 4 * 8);
-  origin = (read_bits(bits, offset / 4 * 4, 4) & ~own) == 0 ? value : graver(value, origin);
+  origin = (read_bits(bits, offset / 4 * 4, 4) & ~own) == 0 ? value : dominant(value, origin);
 }
 
 }  // namespace

@@ -30,8 +30,8 @@ inline bool all_zero(const uint8_t* bytes, size_t count) {
   return any == 0;
 }
 
-/// A shadow bit for each bit and an origin for each word: for shared memory, stacks, the stage, and pages of global
-/// memory.
+/// A shadow bit for each bit and an origin for each word: for shared memory, stacks, the staging buffer, and pages of
+/// global memory.
 class FlatShadow {
  public:
   /// Every byte becomes `fill`, with no origin.

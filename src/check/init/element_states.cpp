@@ -14,9 +14,9 @@ uint64_t state_of(const Definedness& shadow, uint64_t offset, uint64_t bytes) {
   for (uint64_t at = offset; at < offset + bytes; ++at) {
     const Undefined byte = shadow.read(at, 1);
     unwritten = unwritten && byte.bits == 0xff;
-    if (byte.bits != 0) origin = graver(origin, byte.origin);
+    if (byte.bits != 0) origin = dominant(origin, byte.origin);
   }
-  return unwritten || (origin & (kComputed | kContested)) != 0 ? kUndefined | origin : 0;
+  return unwritten || (origin & (kComputed | kConflicting)) != 0 ? kUndefined | origin : 0;
 }
 
 /// Calls `visit(first, end, state)` for runs of elements that have one state.

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "check/kernel_checks.h"
+#include "check/common/host_use.h"
 
 namespace wg::check {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "check/launch_findings.h"
+#include "check/common/launch_findings.h"
 #include "support/printable.h"
 
 namespace wg::check {
@@ -13,7 +13,7 @@ namespace {
 
 constexpr uint64_t kPage = Definedness::kPageBytes;
 constexpr uint64_t kLongestPadding = 15;
-constexpr size_t kMostStories = 4;
+constexpr size_t kMostOrigins = 4;
 
 struct Tally {
   uint64_t bytes = 0, first = 0;
@@ -40,14 +40,14 @@ class Survey {
     end_gap();
   }
 
-  std::map<Origin, Tally> stories;  // computed or contested
+  std::map<Origin, Tally> by_origin;  // computed or conflicting
   Tally long_gaps, all_gaps;
   uint64_t total = 0;
 
  private:
   void add(uint64_t offset, Undefined byte) {
-    if (byte.bits != 0 && (byte.origin & (kComputed | kContested)) != 0) {
-      ++stories.try_emplace(byte.origin, Tally{0, offset, byte.origin}).first->second.bytes;
+    if (byte.bits != 0 && (byte.origin & (kComputed | kConflicting)) != 0) {
+      ++by_origin.try_emplace(byte.origin, Tally{0, offset, byte.origin}).first->second.bytes;
       end_gap();
     } else if (byte.bits == 0xff) {
       extend_gap(offset, 1, byte.origin);
@@ -59,7 +59,7 @@ class Survey {
   void extend_gap(uint64_t offset, uint64_t bytes, Origin origin) {
     if (gap_.bytes == 0) gap_.first = offset;
     gap_.bytes += bytes;
-    gap_.origin = graver(gap_.origin, origin);
+    gap_.origin = dominant(gap_.origin, origin);
   }
 
   void end_gap() {
@@ -67,7 +67,7 @@ class Survey {
     for (Tally* tally : {&all_gaps, gap_.bytes > longest_padding_ ? &long_gaps : nullptr}) {
       if (tally != nullptr)
         *tally = {tally->bytes + gap_.bytes, tally->bytes == 0 ? gap_.first : tally->first,
-                  graver(tally->origin, gap_.origin)};
+                  dominant(tally->origin, gap_.origin)};
     }
     gap_ = {};
   }
@@ -76,17 +76,18 @@ class Survey {
   Tally gap_;
 };
 
-/// Of computed garbage and contested bytes.
-void tell_stories(const Survey& survey, const Origins& origins, CheckSet checks, std::string_view destination,
-                  FunctionRef<void(report::Finding, Tally)> tell) {
-  size_t told = 0;
-  for (const auto& [origin, tally] : survey.stories) {
-    const bool contested = (origin & kContested) != 0;
-    if (!(contested ? checks.race : checks.init) || origins.is_excused(origin)) continue;
-    report::Finding finding = origins.story_of(origin);
-    if (!contested) finding.message = fmt::format("a value computed from {} reaches {}", finding.message, destination);
+/// Of computed garbage and conflicting bytes.
+void report_origins(const Survey& survey, const Origins& origins, CheckSet checks, std::string_view destination,
+                    FunctionRef<void(report::Finding, Tally)> tell) {
+  size_t reported = 0;
+  for (const auto& [origin, tally] : survey.by_origin) {
+    const bool conflicting = (origin & kConflicting) != 0;
+    if (!(conflicting ? checks.race : checks.init) || origins.is_excused(origin)) continue;
+    report::Finding finding = origins.describe(origin);
+    if (!conflicting)
+      finding.message = fmt::format("a value computed from {} reaches {}", finding.message, destination);
     tell(std::move(finding), tally);
-    if (++told == kMostStories) break;
+    if (++reported == kMostOrigins) break;
   }
 }
 
@@ -98,7 +99,7 @@ void add_destination(const Escape& escape, Tally tally, report::Finding& finding
 
 report::Finding describe_unwritten(const Escape& escape, const Origins& origins, Tally tally, bool whole) {
   report::Finding finding =
-      tally.origin != 0 ? origins.story_of(tally.origin) : report::Finding{.kind = report::Kind::kUninitializedRead};
+      tally.origin != 0 ? origins.describe(tally.origin) : report::Finding{.kind = report::Kind::kUninitializedRead};
   finding.severity = whole ? report::Severity::kError : report::Severity::kWarning;
   const std::string source = tally.origin != 0 ? "were copied from " + finding.message : "nothing has written";
   finding.message = escape.call != nullptr ? fmt::format("{} copies {}bytes to the host that {}", escape.call->name,
@@ -135,7 +136,7 @@ void check_escape(const Escape& escape, const Origins& origins, CheckSet checks,
   Survey survey(kLongestPadding);
   for (uint64_t row = 0; row < escape.rows; ++row)
     survey.scan(shadow, escape.first.offset + row * escape.pitch, escape.first.bytes);
-  tell_stories(survey, origins, checks, "the host", [&](report::Finding finding, Tally tally) {
+  report_origins(survey, origins, checks, "the host", [&](report::Finding finding, Tally tally) {
     add_destination(escape, tally, finding);
     report(std::move(finding));
   });
@@ -151,9 +152,9 @@ void check_leftovers(Range bytes, const Origins& origins, CheckSet checks,
                      const std::function<void(report::Finding)>& report) {
   Survey survey(kLongestPadding);
   survey.scan(Definedness::of(*bytes.allocation), bytes.offset, bytes.bytes);
-  tell_stories(survey, origins, checks, "global memory", [&](report::Finding finding, Tally tally) {
+  report_origins(survey, origins, checks, "global memory", [&](report::Finding finding, Tally tally) {
     finding.severity = report::Severity::kWarning;
-    std::erase(finding.notes, kContestUsed);
+    std::erase(finding.notes, kConflictUsed);
     add_destination({bytes}, tally, finding);
     finding.notes.emplace_back("it is an error if later work uses those bytes, which one launch by itself cannot show");
     report(std::move(finding));
@@ -173,14 +174,14 @@ void check_argument(const Argument& argument, const HostCall& call, const Origin
                                         (tally.bytes + size - 1) / size, counted(survey.total / size, "element"),
                                         tally.first / size, describe(argument.allocation)));
   };
-  tell_stories(survey, origins, checks, fmt::format("`{}`", call.name), [&](report::Finding finding, Tally tally) {
+  report_origins(survey, origins, checks, fmt::format("`{}`", call.name), [&](report::Finding finding, Tally tally) {
     add_use(finding, tally);
     report(std::move(finding));
   });
   const Tally gaps = survey.long_gaps;
   if (!checks.init || gaps.bytes == 0 || origins.is_excused(gaps.origin)) return;
   report::Finding finding =
-      gaps.origin != 0 ? origins.story_of(gaps.origin) : report::Finding{.kind = report::Kind::kUninitializedRead};
+      gaps.origin != 0 ? origins.describe(gaps.origin) : report::Finding{.kind = report::Kind::kUninitializedRead};
   finding.message = fmt::format("`{}` reads elements that {}", call.name,
                                 gaps.origin != 0 ? "were copied from " + finding.message : "nothing has written");
   add_use(finding, gaps);

@@ -5,8 +5,9 @@
 #include <functional>
 #include <optional>
 
+#include "check/common/host_use.h"
 #include "check/init/definedness.h"
-#include "check/kernel_checks.h"
+#include "support/run_options.h"
 
 namespace wg::check {
 
@@ -21,11 +22,11 @@ struct Escape {
 };
 
 /// Computed garbage is an error. Of never-written bytes, gaps under 16 bytes are taken for padding, longer ones warn,
-/// and a copy that holds nothing else is an error. Contested bytes are a race.
+/// and a copy that holds nothing else is an error. Conflicting bytes are a race.
 void check_escape(const Escape& escape, const Origins& origins, CheckSet checks,
                   const std::function<void(report::Finding)>& report);
 
-/// Only computed garbage and contested bytes, and as warnings: they may be padding that nothing reads.
+/// Only computed garbage and conflicting bytes, and as warnings: they may be padding that nothing reads.
 void check_leftovers(Range bytes, const Origins& origins, CheckSet checks,
                      const std::function<void(report::Finding)>& report);
 

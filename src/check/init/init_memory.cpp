@@ -4,7 +4,8 @@
 #include <algorithm>
 
 #include "check/init/init_checker.h"
-#include "engine/run/worker.h"
+#include "engine/simt/addresses.h"
+#include "engine/simt/worker.h"
 
 namespace wg::check {
 namespace {
@@ -76,7 +77,11 @@ report::Finding describe_source(const engine::Context& context, const Access& ac
 
 }  // namespace
 
-void InitChecker::start(engine::Block& block, InitBlock& state) {
+bool InitChecker::on_block_start(engine::Block& block) {
+  auto& state = block.attached.get<InitBlock>();
+  state.checker = this;
+  state.followed = (launch_.checks.init || launch_.checks.race) && launch_.samples(block);
+  if (!state.followed) return true;
   const engine::LaunchSpec& spec = findings_.spec();
   const std::vector<engine::SharedVariable>& variables = spec.kernel->program().shared;
   const uint32_t end = variables.back().offset + spec.dynamic_shared;
@@ -89,13 +94,14 @@ void InitChecker::start(engine::Block& block, InitBlock& state) {
   }
   state.defined_until = follows_ && has_shared ? engine::shared_address::kReservedBytes : UINT32_MAX;
   state.warps.resize(block.warps.size());
-  for (engine::Warp& warp : block.warps) {
-    state.warps[warp.index].detours.clear();
-    enter_frame(warp, *warp.root, warp.live, state.warps[warp.index]);
-  }
+  for (InitBlock::Warp& warp : state.warps) warp.tainted_branches.clear();
+  return true;
 }
 
-void InitChecker::on_barrier(InitBlock& state) {
+void InitChecker::on_barrier_complete(engine::Block& block, uint32_t barrier) {
+  InitBlock& state = state_of(block);
+  if (!state.followed) return;
+  if (block.barriers[barrier].voters != 0) follow_block_vote(block, barrier);
   constexpr uint32_t kStep = 256;
   const auto size = static_cast<uint32_t>(state.shared.size());
   while (state.defined_until < size &&
@@ -144,11 +150,6 @@ void InitChecker::define(const Target& target) {
   });
 }
 
-void InitChecker::define(const Access& access) {
-  if (access.op.space == Space::kGlobal && access.op.use != Use::kRead)
-    define({access, &definedness_of(*access.allocation), nullptr, nullptr});
-}
-
 Undefined InitChecker::read(const Target& target, unsigned lane, uint32_t offset, uint32_t bytes) {
   if (target.global != nullptr) return target.global->read(target.access.origin + offset, bytes);
   return target.flat->read(target.owner != nullptr ? offset : interleaved(offset, lane), bytes);
@@ -169,7 +170,10 @@ void InitChecker::write(const Target& target, unsigned lane, uint32_t offset, ui
   end = std::max(end, at + bytes);
 }
 
-void InitChecker::contest(const Access& access, InitBlock* owner, uint32_t offset, uint32_t bytes, Origin origin) {
+void InitChecker::mark_conflict(const Access& access, uint32_t offset, uint32_t bytes, engine::Site earlier,
+                                engine::Site later, FunctionRef<report::Finding()> describe) {
+  const Origin origin = origins_.conflict(earlier, later, describe);
+  InitBlock* owner = access.op.space == Space::kShared ? &state_of(*access.owner) : nullptr;
   const Target target{access, owner == nullptr ? &definedness_of(*access.allocation) : nullptr,
                       owner != nullptr ? &owner->shared : nullptr, owner};
   for_each_word(offset, bytes, [&](uint32_t at, uint32_t count) { write(target, 0, at, count, {UINT32_MAX, origin}); });
@@ -180,11 +184,11 @@ Undefined InitChecker::take(const engine::Context& context, const Target& target
   const Access& access = target.access;
   const Undefined value = read(target, lane, offset, bytes);
   if (value.bits == 0) return {};
-  if ((value.origin & kContested) != 0) {
+  if ((value.origin & kConflicting) != 0) {
     const engine::Where where =
         engine::where(context, access.instr, access.issuers != 0 ? access.issuers : engine::lane_bit(lane));
     findings_.add({report::Kind::kDataRace, 0, value.origin}, where, 1, [&] {
-      report::Finding finding = origins_.origins.story_of(value.origin);
+      report::Finding finding = origins_.origins.describe(value.origin);
       finding.sites.insert(finding.sites.begin() + 2, findings_.site("use", where, "the result is read"));
       return finding;
     });
@@ -207,25 +211,35 @@ Undefined InitChecker::take(const engine::Context& context, const Target& target
   return {value.bits, origins_.begin(context.frame->line_site(access.instr), key, describe)};
 }
 
-void InitChecker::on_access(engine::Context& context, const Access& access, InitBlock& state, InitBlock* owner) {
-  InitBlock::Warp& warp = state.warps[context.warp->index];
-  if (access.op.space == Space::kParam || (access.op.space == Space::kLocal && !follows_)) return;
+void InitChecker::on_access(engine::Context& context, const Access& access) {
+  InitBlock* owner = access.op.space == Space::kShared ? &state_of(*access.owner) : nullptr;
   // In a traced warp an undefined guard or operand may be on its way in.
-  const bool all_shared_defined = owner != nullptr && owner->defined_until >= owner->shared.size();
-  if (all_shared_defined && !context.warp->traced && stage_origin_ == 0) return;
+  if (owner != nullptr && owner->is_all_defined() && !traces(*context.warp) && staged_origin_ == 0) return;
+  follow_access(context, access, owner);
+}
+
+[[gnu::noinline]] void InitChecker::follow_access(engine::Context& context, const Access& access, InitBlock* owner) {
+  InitBlock& state = state_of(*context.block);
+  if (!state.followed) {
+    if (access.op.space == Space::kGlobal && access.op.use != Use::kRead)
+      define({access, &definedness_of(*access.allocation), nullptr, nullptr});
+    return;
+  }
+  if (access.op.space == Space::kParam || (access.op.space == Space::kLocal && !follows_)) return;
+  InitBlock::Warp& warp = state.warps[context.warp->index];
   Target target{access, nullptr, owner != nullptr ? &owner->shared : &warp.stacks, owner};
   if (access.op.space == Space::kGlobal) target.global = &definedness_of(*access.allocation);
   if (access.op.space == Space::kLocal) warp.stacks.grow(context.warp->stacks.size() * sizeof(engine::CacheLine));
-  if (access.issuers != 0) return move_stage(context, target);
+  if (access.issuers != 0) return move_staged(context, target);
 
   LaneMask tainted = 0;
-  if (context.warp->traced && access.op.use != Use::kRead) {
+  if (traces(*context.warp) && access.op.use != Use::kRead) {
     tainted = controlled_lanes(context, warp, access.instr);
     for (const engine::Row row : access.stored) tainted |= RegisterShadow::of(*context.frame).tainted(row);
   }
   if ((tainted & access.lanes) != 0) return store(context, target, warp);
   if (access.op.use == Use::kWrite) return define(target);
-  if (!all_shared_defined && !is_defined(target))
+  if ((owner == nullptr || !owner->is_all_defined()) && !is_defined(target))
     access.op.use == Use::kRead ? load(context, target) : store(context, target, warp);
 }
 
@@ -237,7 +251,7 @@ void InitChecker::load(engine::Context& context, const Target& target) {
   for (const unsigned lane : lanes_of(access.lanes)) {
     for (uint32_t i = 0; i * element < access.bytes; ++i) {
       const uint32_t start = access.offsets[lane] + i * element;
-      RegisterShadow::Lane value;
+      RegisterShadow::Value value;
       for_each_word(start, element, [&](uint32_t offset, uint32_t bytes) {
         if (offset - access.offsets[lane] >= reach) return;
         Undefined part = take(context, target, lane, offset, bytes);
@@ -245,7 +259,7 @@ void InitChecker::load(engine::Context& context, const Target& target) {
           if (((access.used >> (offset + byte - access.offsets[lane])) & 1) == 0) part.bits &= ~(0xffU << (8 * byte));
         }
         if (part.bits == 0) return;
-        value = {value.bits | uint64_t{part.bits} << (8 * (offset - start) % 64), graver(value.origin, part.origin)};
+        value = {value.bits | uint64_t{part.bits} << (8 * (offset - start) % 64), dominant(value.origin, part.origin)};
       });
       if (value.bits == 0) continue;
       if (access.escapes)
@@ -268,19 +282,19 @@ void InitChecker::store(engine::Context& context, const Target& target, InitBloc
     const Origin control = control_of(context, warp, access.instr, lane);
     for (uint32_t i = 0; i < access.op.elements && i < access.stored.size(); ++i) {
       const uint32_t start = access.offsets[lane] + i * element;
-      RegisterShadow::Lane value =
-          control != 0 ? RegisterShadow::Lane{UINT64_MAX, control} : shadow.get(access.stored[i], lane);
+      RegisterShadow::Value value =
+          control != 0 ? RegisterShadow::Value{UINT64_MAX, control} : shadow.get(access.stored[i], lane);
       if (atomic) {
-        RegisterShadow::Lane old;
+        RegisterShadow::Value old;
         for_each_word(start, element, [&](uint32_t offset, uint32_t bytes) {
           const bool ignored = access.op.exchanges && access.loaded.empty();
           const Undefined part = ignored ? Undefined() : take(context, target, lane, offset, bytes);
           if (part.bits != 0)
-            old = {old.bits | uint64_t{part.bits} << (8 * (offset - start)), graver(old.origin, part.origin)};
+            old = {old.bits | uint64_t{part.bits} << (8 * (offset - start)), dominant(old.origin, part.origin)};
         });
-        const RegisterShadow::Lane desired =
+        const RegisterShadow::Value desired =
             shadow.get(access.stored[access.stored.size() - access.op.elements + i], lane);
-        const Origin mixed = graver(graver(value.bits != 0 ? value.origin : 0, desired.origin), old.origin);
+        const Origin mixed = dominant(dominant(value.bits != 0 ? value.origin : 0, desired.origin), old.origin);
         // Atomics on bytes and halves are a compare-and-swap of the word, which hands the neighbours back as they were.
         const bool swaps = access.stored.size() > access.op.elements && (value.bits & ~old.bits) == 0 &&
                            old.bits != RegisterShadow::all_bits(access.stored[i].width());
@@ -306,31 +320,31 @@ void InitChecker::store(engine::Context& context, const Target& target, InitBloc
   }
 }
 
-void InitChecker::on_stage(uint32_t bytes) {
-  stage_bytes_ = bytes;
-  stage_origin_ = 0;
+void InitChecker::on_staging(uint32_t bytes) {
+  staged_bytes_ = bytes;
+  staged_origin_ = 0;
 }
 
-void InitChecker::move_stage(const engine::Context& context, const Target& target) {
+void InitChecker::move_staged(const engine::Context& context, const Target& target) {
   const Access& access = target.access;
   const bool reads = access.op.use == Use::kRead, reduces = access.op.use == Use::kAtomic;
-  if (access.op.use == Use::kWrite && stage_origin_ == 0) return define(target);
-  if ((reads || (reduces && stage_origin_ == 0)) && is_defined(target)) return;
+  if (access.op.use == Use::kWrite && staged_origin_ == 0) return define(target);
+  if ((reads || (reduces && staged_origin_ == 0)) && is_defined(target)) return;
   const engine::Site site = context.frame->line_site(access.instr);
   for (const unsigned piece : lanes_of(access.lanes)) {
-    const uint32_t shift = access.stage + piece * access.bytes - access.offsets[piece];
+    const uint32_t shift = access.staged_at + piece * access.bytes - access.offsets[piece];
     const uint32_t step = (shift | access.offsets[piece] | access.bytes) % 4 == 0 ? 4 : 1;
     for (uint32_t offset = access.offsets[piece]; offset < access.offsets[piece] + access.bytes; offset += step) {
       const Undefined old = reads || reduces ? take(context, target, piece, offset, step) : Undefined();
       if (reads && old.bits != 0) {
-        if (stage_origin_ == 0) stage_.reset(stage_bytes_, 0);
-        stage_origin_ = graver(stage_origin_, old.origin);
-        stage_.write(offset + shift, step, old);
+        if (staged_origin_ == 0) staged_.reset(staged_bytes_, 0);
+        staged_origin_ = dominant(staged_origin_, old.origin);
+        staged_.write(offset + shift, step, old);
       }
       if (reads) continue;
-      Undefined value = stage_origin_ != 0 ? stage_.read(offset + shift, step) : Undefined();
+      Undefined value = staged_origin_ != 0 ? staged_.read(offset + shift, step) : Undefined();
       if (reduces && (value.bits | old.bits) != 0)
-        value = {UINT32_MAX, origins_.computed(graver(value.bits != 0 ? value.origin : 0, old.origin), site)};
+        value = {UINT32_MAX, origins_.computed(dominant(value.bits != 0 ? value.origin : 0, old.origin), site)};
       if (value.bits != 0 && target.global != nullptr) value.origin = origins_.stored(value.origin, site);
       write(target, piece, offset, step, value);
     }

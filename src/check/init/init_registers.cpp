@@ -20,68 +20,79 @@ constexpr uint32_t kOperationsBetweenLooks = 32;
 
 bool is_clean(engine::Frame* frame) {
   for (; frame != nullptr; frame = frame->caller) {
-    if (frame->shadow && !RegisterShadow::of(*frame).clean()) return false;
+    if (const auto* shadow = frame->attached.find<RegisterShadow>(); shadow != nullptr && !shadow->clean())
+      return false;
   }
   return true;
 }
 
 }  // namespace
 
-InitChecker::InitChecker(Origins& origins, LaunchFindings& findings, bool follows, bool strict)
-    : origins_(origins), flow_(origins_), findings_(findings), follows_(follows), strict_(strict) {}
+InitChecker::InitChecker(CheckedLaunch& launch)
+    : Observer(engine::EventMask{engine::Event::kFrame, engine::Event::kRegisters, engine::Event::kBarrier,
+                                 engine::Event::kStaging}
+                   .with_accesses()),
+      launch_(launch),
+      origins_(init_state_of(launch.process).origins),
+      flow_(origins_),
+      findings_(launch.findings),
+      follows_(launch.checks.init),
+      strict_(launch.process.options.strict) {}
 
-void InitChecker::trace(engine::Context& context) {
-  if (!std::exchange(context.warp->traced, true)) context.limit = nullptr;
+void InitChecker::trace(engine::Context& context) const {
+  if (!traces(*context.warp)) context.limit = nullptr;
+  context.warp->traced_by |= self();
 }
 
-void InitChecker::enter_frame(engine::Warp& warp, engine::Frame& frame, LaneMask lanes, InitBlock::Warp& state) {
-  if (!follows_) return;
+void InitChecker::on_frame(engine::Warp& warp, engine::Frame& frame, LaneMask lanes) {
+  InitBlock& block = state_of(*warp.block);
+  if (!follows_ || !block.followed) return;
   const engine::Function& function = *frame.function;
-  if (frame.shadow) RegisterShadow::of(frame).clear_all(lanes == frame.lanes ? engine::kAllLanes : lanes);
+  if (auto* shadow = frame.attached.find<RegisterShadow>())
+    shadow->clear_all(lanes == frame.lanes ? engine::kAllLanes : lanes);
   for (const auto& [row, first_read] : function.unset) {
     const Origin origin = origins_.begin(frame.sites + first_read, 0,
                                          [] { return report::Finding{.message = "a variable that was never set"}; });
     RegisterShadow::of(frame).taint(row, lanes, origin);
-    warp.traced = true;
+    warp.traced_by |= self();
   }
-  undefine_stack(state.stacks, frame.local_base, frame.local_base + function.local_bytes,
+  undefine_stack(block.warps[warp.index].stacks, frame.local_base, frame.local_base + function.local_bytes,
                  lanes == warp.live ? engine::kAllLanes : lanes);
 }
 
-void InitChecker::on_call(const engine::Context& context, InitBlock& state) {
-  enter_frame(*context.warp, *context.frame, context.active, state.warps[context.warp->index]);
-}
-
-void InitChecker::on_stack_growth(const engine::Context& context, InitBlock& state, uint32_t from) const {
-  if (follows_) undefine_stack(state.warps[context.warp->index].stacks, from, context.frame->local_top, context.active);
+void InitChecker::on_stack_growth(engine::Context& context, uint32_t from) {
+  InitBlock& block = state_of(*context.block);
+  if (follows_ && block.followed)
+    undefine_stack(block.warps[context.warp->index].stacks, from, context.frame->local_top, context.active);
 }
 
 void InitChecker::rejoin(const engine::Context& context, InitBlock::Warp& warp, const engine::Detail& detail,
                          engine::Site site) {
-  const LaneMask here = detail.collective ? context.active : context.lanes;
-  for (InitBlock::Detour& detour : warp.detours) {
-    if (detour.frame != context.frame ||
-        (detail.control != Control::kLeave && site != context.frame->sites + detour.region->rejoin))
+  const LaneMask here = detail.collective() ? context.active : context.lanes;
+  for (InitBlock::TaintedBranch& branch : warp.tainted_branches) {
+    if (branch.frame != context.frame ||
+        (detail.control() != Control::kLeave && site != context.frame->sites + branch.region->rejoin))
       continue;
     // Whichever side a lane took, what either side writes now depends on the predicate.
-    for (const Row row : detour.region->written)
-      RegisterShadow::of(*context.frame).taint(row, detour.lanes & here, detour.origin);
-    detour.lanes &= ~here;
+    for (const Row row : branch.region->written)
+      RegisterShadow::of(*context.frame).taint(row, branch.lanes & here, branch.origin);
+    branch.lanes &= ~here;
   }
-  std::erase_if(warp.detours, [](const InitBlock::Detour& detour) { return detour.lanes == 0; });
+  std::erase_if(warp.tainted_branches, [](const InitBlock::TaintedBranch& branch) { return branch.lanes == 0; });
 }
 
-void InitChecker::on_operation(const engine::Context& context, InitBlock& state, const engine::Instr& instr,
-                               const engine::Detail& detail, engine::Site site) {
-  InitBlock::Warp& warp = state.warps[context.warp->index];
+void InitChecker::on_operation(engine::Context& context, const engine::Instr& instr, const engine::Detail& detail,
+                               engine::Site site) {
+  InitBlock::Warp& warp = state_of(*context.block).warps[context.warp->index];
   RegisterShadow& shadow = RegisterShadow::of(*context.frame);
   guard_.lanes = 0;
-  if (!warp.detours.empty()) rejoin(context, warp, detail, site);
+  if (!warp.tainted_branches.empty()) rejoin(context, warp, detail, site);
   if (shadow.clean()) {
-    if (++clean_operations_ % kOperationsBetweenLooks != 0 || !warp.detours.empty() || detail.collective) return;
+    if (++clean_operations_ % kOperationsBetweenLooks != 0 || !warp.tainted_branches.empty() || detail.collective())
+      return;
     const auto strand_is_clean = [](const engine::Strand& strand) { return is_clean(strand.frame); };
     if (is_clean(context.frame) && std::ranges::all_of(context.warp->parked(), strand_is_clean))
-      context.warp->traced = false;
+      context.warp->traced_by &= ~self();
     return;
   }
   if (const LaneMask unsure = detail.guarded ? shadow.tainted(instr.guard) & context.lanes : 0; unsure != 0) {
@@ -91,7 +102,7 @@ void InitChecker::on_operation(const engine::Context& context, InitBlock& state,
   for (const Row row : instr.sources()) tainted |= shadow.tainted(row);
   tainted &= context.active;
   if (instr.flow.rule == Rule::kEffect) {
-    if (tainted != 0 || detail.control == Control::kLeave) follow_effect(context, warp, instr, detail, site);
+    if (tainted != 0 || detail.control() == Control::kLeave) follow_effect(context, warp, instr, detail, site);
     // An atomic's result may overwrite its operand, which the access still needs.
     for (const Row row : instr.results()) {
       if (std::ranges::count(instr.sources().subspan(std::min<size_t>(instr.source_count, 1)), row) == 0)
@@ -109,17 +120,17 @@ void InitChecker::on_operation(const engine::Context& context, InitBlock& state,
 void InitChecker::follow_effect(const engine::Context& context, InitBlock::Warp& warp, const engine::Instr& instr,
                                 const engine::Detail& detail, engine::Site site) {
   RegisterShadow& shadow = RegisterShadow::of(*context.frame);
-  if (detail.control == Control::kLeave) return shadow.clear_all(context.lanes);
+  if (detail.control() == Control::kLeave) return shadow.clear_all(context.lanes);
   LaneMask decided = context.active;
-  for (const InitBlock::Detour& detour : warp.detours) decided &= ~detour.lanes;
+  for (const InitBlock::TaintedBranch& branch : warp.tainted_branches) decided &= ~branch.lanes;
   for (size_t i = 0; i < std::min<size_t>(instr.source_count, 8); ++i) {
     const Row row = instr.sources()[i];
     const LaneMask lanes = shadow.tainted(row) & decided;
     if (lanes == 0) continue;
     const Origin origin = shadow.get(row, first_lane(lanes)).origin;
-    if (detail.control == Control::kBranch || detail.control == Control::kTable) {
+    if (detail.control() == Control::kBranch || detail.control() == Control::kTable) {
       const engine::BranchRegion& region = context.frame->function->region(site - context.frame->sites);
-      warp.detours.push_back({context.frame, &region, lanes, origins_.computed(origin, site)});
+      warp.tainted_branches.push_back({context.frame, &region, lanes, origins_.computed(origin, site)});
     } else if (((instr.flow.steering >> i) & 1) != 0 && (lanes & ~guard_.lanes) != 0) {
       report_use({site, context.warp->index * engine::kWarpSize + first_lane(lanes), context.block->index}, origin,
                  "access", "is used in an address", engine::lane_count(lanes));
@@ -130,7 +141,7 @@ void InitChecker::follow_effect(const engine::Context& context, InitBlock::Warp&
 void InitChecker::report_use(engine::Where where, Origin origin, const char* role, std::string_view use,
                              uint64_t count) {
   findings_.add({report::Kind::kUninitializedRead, origins_.origins.root_of(origin), where.site}, where, count, [&] {
-    report::Finding finding = origins_.origins.story_of(origin);
+    report::Finding finding = origins_.origins.describe(origin);
     finding.message =
         fmt::format("a value {}from {} {}", (origin & kComputed) != 0 ? "computed " : "", finding.message, use);
     finding.sites.insert(finding.sites.begin(), findings_.site(role, where, "used"));
@@ -140,28 +151,28 @@ void InitChecker::report_use(engine::Where where, Origin origin, const char* rol
 
 LaneMask InitChecker::controlled_lanes(const engine::Context& context, const InitBlock::Warp& warp,
                                        const engine::Instr* instr) const {
-  LaneMask lanes = context.warp->traced && guard_.instr == instr ? guard_.lanes : 0;
-  for (const InitBlock::Detour& detour : warp.detours) lanes |= detour.lanes;
+  LaneMask lanes = traces(*context.warp) && guard_.instr == instr ? guard_.lanes : 0;
+  for (const InitBlock::TaintedBranch& branch : warp.tainted_branches) lanes |= branch.lanes;
   return lanes;
 }
 
 Origin InitChecker::control_of(const engine::Context& context, const InitBlock::Warp& warp, const engine::Instr* instr,
                                unsigned lane) const {
-  for (const InitBlock::Detour& detour : warp.detours) {
-    if (engine::has_lane(detour.lanes, lane)) return detour.origin;
+  for (const InitBlock::TaintedBranch& branch : warp.tainted_branches) {
+    if (engine::has_lane(branch.lanes, lane)) return branch.origin;
   }
   return engine::has_lane(controlled_lanes(context, warp, instr), lane) ? guard_.origin : 0;
 }
 
 void InitChecker::on_unspecified(engine::Context& context, engine::Site site, Row row, LaneMask lanes) {
-  if (!follows_) return;
+  if (!follows_ || !state_of(*context.block).followed) return;
   const Origin origin = origins_.begin(
       site, 0, [] { return report::Finding{.message = "a shuffle of a lane that takes no part in it"}; });
   RegisterShadow::of(*context.frame).taint(row, lanes, origin);
   trace(context);
 }
 
-void InitChecker::on_block_vote(engine::Block& block, uint32_t barrier) {
+void InitChecker::follow_block_vote(engine::Block& block, uint32_t barrier) {
   const auto for_each_voter = [&](auto visit) {
     for (engine::Warp& warp : block.warps) {
       for (const engine::Strand& strand : warp.parked()) {
@@ -179,7 +190,7 @@ void InitChecker::on_block_vote(engine::Block& block, uint32_t barrier) {
   if (origin == 0) return;
   for_each_voter([&](engine::Warp& warp, const engine::Strand& strand, RegisterShadow& shadow) {
     shadow.taint(strand.pc->results()[0], strand.lanes, origin);
-    warp.traced = true;
+    warp.traced_by |= self();
   });
 }
 

@@ -9,7 +9,7 @@ Origin Origins::intern(Step step, engine::Site site, uint64_t key, Origin parent
   Origin& origin = index_[{step, site, key}];
   if (origin != 0) return origin;
   entries_.push_back({step, site, parent, describe ? std::make_unique<const report::Finding>(describe()) : nullptr});
-  const Origin flags = step == Step::kRace ? kContested : step == Step::kUse ? kComputed : parent & kComputed;
+  const Origin flags = step == Step::kRace ? kConflicting : step == Step::kUse ? kComputed : parent & kComputed;
   return origin = static_cast<Origin>(entries_.size()) | flags;
 }
 
@@ -18,14 +18,14 @@ Origin Origins::begin(engine::Site site, uint64_t source, const std::function<re
   return intern(Step::kLoad, site, source, 0, describe);
 }
 
-Origin Origins::contest(engine::Site site, engine::Site other, const std::function<report::Finding()>& describe) {
+Origin Origins::conflict(engine::Site site, engine::Site other, const std::function<report::Finding()>& describe) {
   const std::lock_guard lock(mutex_);
   return intern(Step::kRace, std::min(site, other), std::max(site, other), 0, describe);
 }
 
 Origin Origins::extend(Origin origin, Step step, engine::Site site) {
   const std::lock_guard lock(mutex_);
-  // Only the latest store is kept, so that a value which goes round a loop does not grow its story.
+  // Only the latest store is kept, so that a value which goes round a loop does not grow its path.
   if (entry(origin).step == Step::kStore) origin = entry(origin).parent;
   return intern(step, site, origin, origin, nullptr);
 }
@@ -47,7 +47,7 @@ bool Origins::is_excused(Origin origin) const {
   return root != 0 && entry(root).step == Step::kLoad && excused_.contains(entry(root).site);
 }
 
-report::Finding Origins::story_of(Origin origin) const {
+report::Finding Origins::describe(Origin origin) const {
   const std::lock_guard lock(mutex_);
   std::vector<report::Site> steps;
   for (; entry(origin).parent != 0; origin = entry(origin).parent) {

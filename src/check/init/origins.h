@@ -1,4 +1,4 @@
-// The story of each undefined value, as a number that fits a shadow.
+// Where each undefined value came from and went, as a number that fits a shadow.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 #include <tuple>
 #include <vector>
 
-#include "engine/sites.h"
+#include "engine/ir/sites.h"
 #include "report/finding.h"
 
 namespace wg::check {
@@ -22,15 +22,15 @@ using Origin = uint32_t;
 /// The value was computed from an undefined one, and not just copied. Padding never is.
 constexpr Origin kComputed = 1U << 31;
 /// The bytes are not uninitialised: two unordered writes left different values in them.
-constexpr Origin kContested = 1U << 30;
+constexpr Origin kConflicting = 1U << 30;
 
 /// Which of two origins in one word says more.
-constexpr Origin graver(Origin a, Origin b) {
-  return a == 0 || (b & (kComputed | kContested)) > (a & (kComputed | kContested)) ? b : a;
+constexpr Origin dominant(Origin a, Origin b) {
+  return a == 0 || (b & (kComputed | kConflicting)) > (a & (kComputed | kConflicting)) ? b : a;
 }
 
-/// A note on contested bytes.
-constexpr const char* kContestUsed = "the two write different values, and the result is used";
+/// A note on conflicting bytes.
+constexpr const char* kConflictUsed = "the two write different values, and the result is used";
 
 /// Lives as long as the process. Thread-safe.
 class Origins {
@@ -41,7 +41,7 @@ class Origins {
   /// `describe` gives a finding whose message names that place, and whose sites show it.
   Origin begin(engine::Site site, uint64_t source, const std::function<report::Finding()>& describe);
   /// A race between two writes. `describe` gives the whole finding.
-  Origin contest(engine::Site site, engine::Site other, const std::function<report::Finding()>& describe);
+  Origin conflict(engine::Site site, engine::Site other, const std::function<report::Finding()>& describe);
   /// The value's first use in a computation, or its latest store to global memory.
   Origin extend(Origin origin, Step step, engine::Site site);
 
@@ -51,8 +51,8 @@ class Origins {
 
   /// The origin that `origin` was extended from.
   Origin root_of(Origin origin) const;
-  /// For kContested, the race. Otherwise the message names the source, and the sites tell the story so far.
-  report::Finding story_of(Origin origin) const;
+  /// For kConflicting, the race. Otherwise the message names the source, and the sites show its path so far.
+  report::Finding describe(Origin origin) const;
 
  private:
   struct Entry {
@@ -62,7 +62,7 @@ class Origins {
     std::unique_ptr<const report::Finding> finding;
   };
 
-  const Entry& entry(Origin origin) const { return entries_[(origin & ~(kComputed | kContested)) - 1]; }
+  const Entry& entry(Origin origin) const { return entries_[(origin & ~(kComputed | kConflicting)) - 1]; }
   Origin intern(Step step, engine::Site site, uint64_t key, Origin parent,
                 const std::function<report::Finding()>& describe);
 
@@ -82,8 +82,8 @@ class OriginCache {
     return cached(Origins::Step::kLoad, site, source, [&] { return origins.begin(site, source, describe); });
   }
   template <class Describe>
-  Origin contest(engine::Site site, engine::Site other, Describe describe) {
-    return cached(Origins::Step::kRace, site, other, [&] { return origins.contest(site, other, describe); });
+  Origin conflict(engine::Site site, engine::Site other, Describe describe) {
+    return cached(Origins::Step::kRace, site, other, [&] { return origins.conflict(site, other, describe); });
   }
   Origin computed(Origin origin, engine::Site site) {
     return (origin & kComputed) != 0 ? origin : extend(origin, Origins::Step::kUse, site);
@@ -93,7 +93,7 @@ class OriginCache {
   Origins& origins;
 
  private:
-  struct Slot {
+  struct Cached {
     uint64_t key;
     engine::Site site;
     Origin origin;
@@ -106,13 +106,14 @@ class OriginCache {
 
   template <class Find>
   Origin cached(Origins::Step step, engine::Site site, uint64_t key, Find find) {
-    if (slots_.empty()) slots_.resize(512);
-    Slot& slot = slots_[(site + key * 31 + static_cast<size_t>(step) * 131) % slots_.size()];
-    if (slot.origin == 0 || slot.site != site || slot.key != key || slot.step != step) slot = {key, site, find(), step};
-    return slot.origin;
+    if (cache_.empty()) cache_.resize(512);
+    Cached& entry = cache_[(site + key * 31 + static_cast<size_t>(step) * 131) % cache_.size()];
+    if (entry.origin == 0 || entry.site != site || entry.key != key || entry.step != step)
+      entry = {key, site, find(), step};
+    return entry.origin;
   }
 
-  std::vector<Slot> slots_;
+  std::vector<Cached> cache_;
 };
 
 }  // namespace wg::check

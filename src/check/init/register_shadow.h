@@ -6,21 +6,18 @@
 #include <vector>
 
 #include "check/init/origins.h"
-#include "engine/threads.h"
+#include "engine/simt/threads.h"
 
 namespace wg::check {
 
-class RegisterShadow final : public memory::Attachment {
+class RegisterShadow {
  public:
-  struct Lane {
+  struct Value {
     uint64_t bits = 0;
     Origin origin = 0;
   };
 
-  static RegisterShadow& of(engine::Frame& frame) {
-    if (!frame.shadow) frame.shadow = std::make_unique<RegisterShadow>();
-    return static_cast<RegisterShadow&>(*frame.shadow);  // NOLINT(*-static-cast-downcast): nothing else is put there
-  }
+  static RegisterShadow& of(engine::Frame& frame) { return frame.attached.get<RegisterShadow>(); }
 
   static constexpr uint64_t all_bits(engine::Width width) {
     return width == engine::Width::kPred ? 1
@@ -36,13 +33,13 @@ class RegisterShadow final : public memory::Attachment {
     return !row.constant() && slot(row) < lanes_.size() ? lanes_[slot(row)] : 0;
   }
 
-  Lane get(engine::Row row, unsigned lane) const {
+  Value get(engine::Row row, unsigned lane) const {
     if (!engine::has_lane(tainted(row), lane)) return {};
-    const Lane value = (*rows_[slot(row)])[lane];
+    const Value value = (*rows_[slot(row)])[lane];
     return {value.bits & all_bits(row.width()), value.origin};
   }
 
-  void set(engine::Row row, unsigned lane, Lane value) {
+  void set(engine::Row row, unsigned lane, Value value) {
     value.bits &= all_bits(row.width());
     if (value.bits == 0) return clear(row, engine::lane_bit(lane));
     if (slot(row) >= lanes_.size()) {
@@ -70,7 +67,7 @@ class RegisterShadow final : public memory::Attachment {
   }
 
  private:
-  using Lanes = std::array<Lane, engine::kWarpSize>;
+  using Lanes = std::array<Value, engine::kWarpSize>;
 
   static size_t slot(engine::Row row) { return row.offset() / 8; }
   void clear_slot(size_t at, engine::LaneMask lanes) {

@@ -51,18 +51,4 @@ bool GlobalHistory::compact_if_large(std::span<Access* const> workers) {
   return true;
 }
 
-void GlobalHistory::release(uintptr_t flag, const Clock& clock) {
-  Shard& shard = shard_of(flag);
-  const std::lock_guard lock(shard.lock);
-  shard.flags[flag].join(clock);
-  if (!has_releases()) has_releases_ = true;
-}
-
-Clock GlobalHistory::released(uintptr_t flag) {
-  Shard& shard = shard_of(flag);
-  const std::lock_guard lock(shard.lock);
-  const auto found = shard.flags.find(flag);
-  return found == shard.flags.end() ? Clock() : found->second;
-}
-
 }  // namespace wg::check

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <unordered_map>
@@ -122,11 +121,6 @@ class GlobalHistory {
   /// Returns whether it did. No worker may be running.
   bool compact_if_large(std::span<Access* const> workers);
 
-  /// What has been released to the whole GPU at a flag.
-  void release(uintptr_t flag, const Clock& clock);
-  Clock released(uintptr_t flag);
-  bool has_releases() const { return has_releases_.load(std::memory_order_acquire); }
-
  private:
   static constexpr size_t kShards = 16;
   static constexpr size_t kSmallest = 1 << 22;
@@ -134,14 +128,12 @@ class GlobalHistory {
   struct alignas(64) Shard {
     SpinLock lock;
     std::unordered_map<uint64_t, PageGroup*> groups;
-    std::unordered_map<uintptr_t, Clock> flags;
   };
 
   Shard& shard_of(uint64_t key) { return shards_[key * 0x9e3779b97f4a7c15 >> 60]; }
 
   std::array<Shard, kShards> shards_;
   std::unique_ptr<GlobalRecords> records_ = std::make_unique<GlobalRecords>();
-  std::atomic<bool> has_releases_ = false;
   size_t compact_at_ = kSmallest;
 };
 

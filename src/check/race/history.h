@@ -12,7 +12,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "check/race/block_order.h"
+#include "check/order/block_order.h"
+#include "engine/simt/events.h"
 
 namespace wg::check {
 
@@ -25,7 +26,7 @@ struct Record {
   engine::Site site;
   LaneMask lanes;
   RecordId next;
-  RecordId skip;  // the newest record behind it that is not its kin
+  RecordId skip;  // the newest record behind it that is not compatible with it
   Actor actor;
   uint16_t base;  // for a linear access, the low bits of the first lane's offset
   uint8_t shift;  // log2 of a lane's bytes, or kNotLinear if all lanes touch all bytes
@@ -34,7 +35,7 @@ struct Record {
   bool strong : 1;
   bool wide : 1;      // strong, at a scope that includes everybody who can reach the memory
   bool covers : 1;    // everything behind it happened before it
-  bool sealed : 1;    // with its kin it already conflicts with whatever one more like it would
+  bool sealed : 1;    // with the compatible ones behind it, it already conflicts with whatever one more like it would
   bool differed : 1;  // it raced with a write of another value
   bool valued : 1;    // a plain store of registers, whose value can be compared
 
@@ -47,8 +48,8 @@ struct Record {
     return engine::lane_bit(engine::first_lane(lanes) + (static_cast<uint16_t>(offset - base) >> shift));
   }
 
-  /// Kin never race with each other, so a walk can jump over a whole run of them.
-  bool is_kin(const Record& other) const {
+  /// Compatible accesses never race with each other, so a walk can jump over a whole run of them.
+  bool is_compatible(const Record& other) const {
     if (strong != other.strong || wide != other.wide) return false;
     return strong ? wide || block == other.block : reads() && other.reads();
   }
@@ -62,7 +63,7 @@ struct Record {
   template <class Store>
   void link_to(RecordId older, const Store& store) {
     next = older;
-    skip = store.holds(older) && is_kin(store[older]) ? store[older].skip : older;
+    skip = store.holds(older) && is_compatible(store[older]) ? store[older].skip : older;
   }
 };
 static_assert(sizeof(Record) == 32);

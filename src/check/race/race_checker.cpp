@@ -3,9 +3,9 @@
 #include <cstring>
 #include <utility>
 
-#include "engine/addresses.h"
-#include "engine/run/worker.h"
-#include "engine/whole_copy.h"
+#include "check/init/init_checker.h"
+#include "engine/simt/addresses.h"
+#include "engine/simt/worker.h"
 
 namespace wg::check {
 namespace {
@@ -19,18 +19,7 @@ using engine::Use;
 constexpr int kPatience = 8;
 constexpr int kLongHistory = 16;
 
-using LaneBytes = std::array<uint8_t, 32>;
-
-LaneBytes stored_by(const engine::Context& context, const engine::Access& access, unsigned lane) {
-  std::array<uint8_t, sizeof(LaneBytes) + 8> bytes{};
-  for (size_t i = 0; i < access.stored.size(); ++i) {
-    const uint64_t value = context.value(access.stored[i], lane);
-    std::memcpy(&bytes[i * access.op.element_bytes], &value, sizeof value);
-  }
-  LaneBytes stored{};
-  std::memcpy(stored.data(), bytes.data(), access.bytes);
-  return stored;
-}
+RaceBlock& race_state_of(const engine::Block& block) { return *block.attached.find<RaceBlock>(); }
 
 /// Makes the record stand for one span. The pieces of a bulk operation all belong to the lanes that issued it.
 void aim(Record& record, const Span& span, uint32_t lane_bytes, LaneMask issuers) {
@@ -48,46 +37,68 @@ bool refills_shared(const engine::Access& access) {
 
 }  // namespace
 
-RaceChecker::RaceChecker(RaceLaunch& launch, Contest contest)
-    : launch_(launch),
+RaceChecker::RaceChecker(RaceLaunch& launch)
+    : Observer(engine::EventMask{engine::Event::kBarrier, engine::Event::kBlockEnd}.with_contended_accesses()),
+      launch_(launch),
       program_(launch.findings.spec().kernel->program()),
       cluster_size_(static_cast<uint32_t>(launch.findings.spec().cluster.volume())),
-      barriers_forget_(cluster_size_ == 1 && !program_.asynchronous),
-      global_(launch.global),
-      contest_(std::move(contest)) {
+      barriers_forget_(cluster_size_ == 1 && !program_.effects.has(engine::effect::kAsynchronous)),
+      global_(launch.global) {
   launch.workers.push_back(&global_);
+  launch.stores.push_back(&store_);
 }
 
-void RaceChecker::start(engine::Block& block, RaceBlock& state) const {
-  state.order.reset(static_cast<uint32_t>(block.cluster->index * cluster_size_ + block.rank),
-                    static_cast<uint32_t>(block.warps.size()), cluster_size_);
+bool RaceChecker::on_block_start(engine::Block& block) {
+  if (!launch_.checked.samples(block)) return false;
+  auto& state = block.attached.get<RaceBlock>();
+  state.order = &order_of(block);
   state.history.reset(static_cast<uint32_t>(block.shared.size() * sizeof(engine::CacheLine)));
   state.verified_generation = state.last_barrier = 0;
+  return true;
 }
 
-void RaceChecker::check_visits(const engine::Block& block, RaceBlock& state) const {
+void RaceChecker::on_block_end(engine::Block& block) {
+  RaceBlock& state = race_state_of(block);
   if (state.visits.empty()) return;
-  state.order.sync_block();
   for (const auto& [visitor, visit] : std::exchange(state.visits, {})) {
-    if ((visit.first.lanes & ~state.order.known_to_block(visit.first.stamp())) == 0) continue;
+    if ((visit.first.lanes & ~state.order->known_at_exit(visit.first.stamp())) == 0) continue;
     actors::agent_of(visit.first.actor) == Agent::kBulkRead
         ? report_abandoned_store(launch_.findings, visit.second, block.exit)
         : report_early_exit(launch_.findings, visit.second, visit.first.use, block.exit);
   }
 }
 
-void RaceChecker::after_block_barrier(RaceBlock& state) const {
+void RaceChecker::on_barrier_complete(engine::Block& block, uint32_t barrier) {
+  if (!orders_whole_block(block, block.barriers[barrier])) return;
+  RaceBlock& state = race_state_of(block);
+  state.last_barrier = block.barriers[barrier].first.site;
   if (barriers_forget_) state.history.forget();
 }
 
-void RaceChecker::check(const engine::Context& context, const engine::Access& access, Stamp stamp, RaceBlock& state,
-                        RaceBlock* owner) {
+[[gnu::always_inline]] inline bool RaceChecker::defer(const engine::Context& context, const engine::Access& access,
+                                                      RaceBlock& state) const {
+  const uint32_t warp = context.warp->index;
+  return barriers_forget_ && state.history.store.records.empty() && access.used == UINT32_MAX &&
+         access.bytes == access.op.bytes() && !access.escapes && launch_.is_strong(access.op) == access.op.strong() &&
+         state.history.deferred.add(access, context.frame->line_site(access.instr), warp, state.order->time_of(warp));
+}
+
+void RaceChecker::on_access(engine::Context& context, const engine::Access& access) {
+  RaceBlock& state = race_state_of(*context.block);
+  const bool harmless = access.op.space == ptx::Space::kGlobal ? access.allocation->kind == memory::Kind::kConstant
+                                                               : defer(context, access, state);
+  if (!harmless) check(context, access, state);
+}
+
+[[gnu::noinline]] void RaceChecker::check(const engine::Context& context, const engine::Access& access,
+                                          RaceBlock& state) {
+  RaceBlock* owner = access.op.space == ptx::Space::kGlobal ? nullptr : &race_state_of(*access.owner);
   // Cooperative groups order their own scratch space with shuffles, which is NVIDIA's privilege.
   if (owner != nullptr && access.offsets[first_lane(access.lanes)] < engine::shared_address::kReservedBytes) return;
   const engine::MemoryOp op = access.op;
-  const engine::Scope reach = owner == nullptr    ? engine::Scope::kGpu
-                              : cluster_size_ > 1 ? engine::Scope::kCluster
-                                                  : engine::Scope::kBlock;
+  const Stamp stamp = stamp_of(context, access);
+  engine::Scope reach = engine::info_of(op.space).reach;
+  if (reach == engine::Scope::kCluster && cluster_size_ == 1) reach = engine::Scope::kBlock;
   const bool valued = op.use == Use::kWrite && !access.stored.empty();
   const bool strong = launch_.is_strong(op);
   Current current{
@@ -105,17 +116,15 @@ void RaceChecker::check(const engine::Context& context, const engine::Access& ac
                  .wide = strong && op.scope >= reach,
                  .valued = valued},
       .warp = context.warp->index,
-      // Values are compared with what memory holds, so a store must be there before another span or worker looks.
-      .writes_through =
-          valued && !op.strong() && (!access.contiguous || (owner == nullptr && launch_.workers.size() > 1)),
-      .needs_proxy_fence = op.agent > Agent::kCopy && (op.use == Use::kRead || refills_shared(access))};
-  if (owner != nullptr && (owner != &state || stamp.block != state.order.id() || op.agent == Agent::kBulkRead)) {
+      .needs_proxy_fence = engine::info_of(op.agent).async_proxy && (op.use == Use::kRead || refills_shared(access))};
+  if (valued && owner == nullptr && launch_.stores.size() > 1) store_.set(context, access, current.record);
+  if (owner != nullptr && (owner != &state || stamp.block != state.order->id() || op.agent == Agent::kBulkRead)) {
     Record visit = current.record;
     if (access.issuers != 0) visit.lanes = access.issuers;
     owner->visits[{stamp.block, stamp.actor}] = {visit, engine::where(context, access.instr, visit.lanes)};
   }
   if (owner != nullptr) {
-    if (!owner->history.quiet.listed().empty()) enter_listed(*owner);
+    if (!owner->history.deferred.listed().empty()) enter_listed(*owner);
     owner->history.compact_if_large();
   }
   for (const Span& span : Spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used)) {
@@ -128,10 +137,10 @@ void RaceChecker::check(const engine::Context& context, const engine::Access& ac
 }
 
 void RaceChecker::enter_listed(RaceBlock& state) {
-  for (const QuietAccesses::Listed& listed : state.history.quiet.listed()) {
+  for (const DeferredAccesses::Listed& listed : state.history.deferred.listed()) {
     const engine::MemoryOp op = listed.op;
     Current current{.state = &state,
-                    .record = {.block = state.order.id(),
+                    .record = {.block = state.order->id(),
                                .time = listed.time,
                                .site = listed.site,
                                .actor = static_cast<Actor>(listed.warp),
@@ -146,7 +155,7 @@ void RaceChecker::enter_listed(RaceBlock& state) {
       enter_shared(current, span, state.history);
     }
   }
-  state.history.quiet.clear();
+  state.history.deferred.clear();
 }
 
 void RaceChecker::enter_shared(Current& current, const Span& span, SharedHistory& history) {
@@ -159,7 +168,6 @@ void RaceChecker::enter_shared(Current& current, const Span& span, SharedHistory
     enter_cells(current, history.store, page, start, first, stop);
     first = stop;
   }
-  if (current.writes_through) write_through(current, span, span.offset, end);
 }
 
 void RaceChecker::enter_global(Current& current, const Span& span) {
@@ -180,26 +188,8 @@ void RaceChecker::enter_global(Current& current, const Span& span) {
       page.take_listed(global_.store,
                        [&](const Record& read, uint32_t from, uint32_t to) { enter({.record = read}, from, to); });
       enter(current, first - start, stop - start);
-      if (current.writes_through) write_through(current, span, first, stop);
     }
     first = stop;
-  }
-}
-
-void RaceChecker::write_through(const Current& current, const Span& span, uint32_t first, uint32_t end) {
-  const engine::Access& access = *current.access;
-  if (access.stored.size() == 1 && access.bytes >= 4) {
-    const unsigned lane = span.linear ? first_lane(span.lanes) : engine::last_lane(span.lanes);
-    const uint8_t* values = current.context->row<uint8_t>(access.stored[0]) + size_t{lane} * access.bytes;
-    std::memcpy(access.storage + first, values + (first - span.offset), end - first);
-    return;
-  }
-  for (const unsigned lane : lanes_of(span.lanes)) {
-    const uint32_t from = std::max(first, access.offsets[lane]),
-                   to = std::min(end, access.offsets[lane] + access.bytes);
-    if (from < to)
-      std::memcpy(access.storage + from, &stored_by(*current.context, access, lane)[from - access.offsets[lane]],
-                  to - from);
   }
 }
 
@@ -240,7 +230,7 @@ RecordId RaceChecker::enter_run(const Current& current, Store& store, RecordId h
       (store.holds(newest.next) && newest.actor == entered.actor && is_repeated_by(store[newest.next])))
     return head;
   // If no block can ever be ordered after another, accesses from two of them conflict with whatever a third's would.
-  if (!program_.releases && newest.use == entered.use && newest.is_kin(entered)) {
+  if (!program_.effects.has(engine::effect::kReleases) && newest.use == entered.use && newest.is_compatible(entered)) {
     if (newest.sealed) return head;
     entered.sealed = newest.block != entered.block;
   }
@@ -263,7 +253,7 @@ void RaceChecker::compare_with_history(const Current& current, const Store& stor
     const bool both_strong =
         record.strong && older.strong && (older.block == record.block || (record.wide && older.wide));
     if (both_read || both_strong) {
-      const bool whole_run = record.is_kin(older) || (both_read ? !older.strong : !older.wide);
+      const bool whole_run = record.is_compatible(older) || (both_read ? !older.strong : !older.wide);
       id = whole_run ? older.skip : older.next;
       entered.covers = false;
       block_knows_all &= both_read && (!whole_run || !older.strong);
@@ -274,7 +264,7 @@ void RaceChecker::compare_with_history(const Current& current, const Store& stor
       if (state.verified_generation == launch_.generation && state.verified[id % state.verified.size()] == id) return;
     }
     const bool known =
-        kGlobal ? (older.lanes & ~state.order.known_to_block(older.stamp())) == 0 : is_known_to_access(current, older);
+        kGlobal ? (older.lanes & ~state.order->known_to_block(older.stamp())) == 0 : is_known_to_access(current, older);
     block_knows_all &= known;
     if (known || is_clearly_ordered(current, older) || compare_lanes(current, older, first, end, entered)) {
       if (current.needs_proxy_fence) check_proxy(current, older, first);
@@ -292,7 +282,7 @@ void RaceChecker::compare_with_history(const Current& current, const Store& stor
 
 bool RaceChecker::is_known_to_access(const Current& current, const Record& older) {
   if (older.stamp() != current.looked_up) {
-    const BlockOrder& order = current.state->order;
+    const BlockOrder& order = *current.state->order;
     const LaneMask lanes = current.access->issuers != 0 ? current.access->issuers : current.access->lanes;
     current.looked_up = older.stamp();
     current.known = order.known_to_block(older.stamp());
@@ -303,7 +293,7 @@ bool RaceChecker::is_known_to_access(const Current& current, const Record& older
 
 bool RaceChecker::is_clearly_ordered(const Current& current, const Record& older) {
   const Record& record = current.record;
-  const BlockOrder& order = current.state->order;
+  const BlockOrder& order = *current.state->order;
   if (older.reads() && older.block != order.id() && order.is_read_over(older.stamp())) return true;
   if (older.actor == current.warp && older.block == order.id() && older.shift == record.shift) {
     // Each byte is touched by the same single lane both times.
@@ -317,36 +307,13 @@ bool RaceChecker::is_clearly_ordered(const Current& current, const Record& older
   return (older.lanes & ~order.known_to_all(current.warp, record.lanes, older.stamp())) == 0;
 }
 
-void RaceChecker::observe(const engine::Context& context, const engine::Access& access, RaceBlock& state) {
-  // Lanes take their turns in order, so only the last has seen the others' updates.
-  const unsigned lane = engine::last_lane(access.lanes);
-  // Loads and atomics have half of the slots each, so that a run of either keeps the other's.
-  constexpr size_t kSlots = RaceBlock::kObservationsKept / 2;
-  const size_t half = 2 * context.warp->index + (access.op.use == Use::kAtomic ? 1 : 0);
-  RaceBlock::Observation* const slots = &state.observations[half * kSlots];
-  if (slots[0].place != access.pointer(lane)) std::shift_right(slots, slots + kSlots, 1);
-  RaceBlock::Observation& seen = slots[0];
-  seen = {.place = access.pointer(lane),
-          .bytes = std::min<uint32_t>(access.bytes, sizeof seen.value),
-          .lanes = engine::lane_bit(lane),
-          .stamp = state.order.stamp(context.warp->index, Agent::kThread)};
-  engine::copy_whole(&seen.value, seen.place, seen.bytes);
-}
-
-// PTX ISA, "Causality Order": a strong write comes before all that follows a read which observed it, with no fence.
-// That is how the block that draws the last ticket may clear the counter with a plain store.
 bool RaceChecker::is_observed(const Current& current, const Record& older) {
   const Record& record = current.record;
-  const BlockOrder& order = current.state->order;
+  const BlockOrder& order = *current.state->order;
   if (!older.strong || older.reads() || !record.valued || !std::has_single_bit(record.lanes) ||
       (!older.wide && older.block != order.id()))
     return false;
-  const unsigned lane = first_lane(record.lanes);
-  return std::ranges::any_of(current.state->observations, [&](const RaceBlock::Observation& seen) {
-    return seen.place == current.access->pointer(lane) && seen.stamp.block == order.id() &&
-           seen.bytes >= current.access->bytes && std::memcmp(seen.place, &seen.value, seen.bytes) == 0 &&
-           (order.known_to_lane(current.warp, lane, seen.stamp) & seen.lanes) != 0;
-  });
+  return has_seen_value(*current.context, *current.access, first_lane(record.lanes));
 }
 
 bool RaceChecker::is_morally_strong(const Record& a, const Record& b) const {
@@ -366,10 +333,10 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
   std::array<LaneMask, engine::kWarpSize> known;
   LaneMask known_to_any = 0;
   for (const unsigned lane : lanes_of(record.lanes))
-    known_to_any |= known[lane] = current.state->order.known_to_lane(current.warp, lane, older.stamp());
+    known_to_any |= known[lane] = current.state->order->known_to_lane(current.warp, lane, older.stamp());
   // The lanes of a bulk operation issue it together.
   if (access.issuers != 0) known.fill(known_to_any);
-  const bool by_value = record.valued && older.valued && !launch_.strict && older.actor < actors::kFirstMatrix;
+  const bool by_value = record.valued && older.valued && !launch_.strict;
   const uint8_t shift = std::min(record.shift, older.shift);
   std::optional<Race> race;
   bool ordered = true;
@@ -379,23 +346,42 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
       const LaneMask unordered = older.lanes_at(offset) & ~known[lane];
       if (unordered == 0) continue;
       ordered = false;
-      if (by_value && !older.differed &&
-          std::memcmp(access.storage + offset,
-                      &stored_by(*current.context, access, lane)[offset - access.offsets[lane]], stop - offset) == 0)
-        break;
+      if (by_value && !older.differed && stores_the_same(current, older, lane, offset, stop - offset)) break;
       if (!race) race = describe(current, older, offset, lane, first_lane(unordered));
       ++race->count;
       entered.differed |= by_value;
-      if (by_value) contest_(access, offset, stop - offset, *race);
+      if (by_value) mark_conflict(current, offset, stop - offset, *race);
       break;
     }
     offset = stop;
   }
   if (race && !by_value) {
     report_race(launch_.findings, *race);
-    if (older.reads()) launch_.origins.excuse(older.site);
+    if (older.reads()) init_state_of(launch_.checked.process).origins.excuse(older.site);
   }
   return ordered;
+}
+
+bool RaceChecker::stores_the_same(const Current& current, const Record& older, unsigned lane, uint32_t offset,
+                                  uint32_t bytes) const {
+  const engine::Access& access = *current.access;
+  const LaneMask entered = access.lanes & (engine::lane_bit(first_lane(current.record.lanes)) - 1);
+  std::optional<LaneBytes> left = stored_at(*current.context, access, entered, offset);
+  for (size_t worker = 0; !left && worker < launch_.stores.size(); ++worker) {
+    if (launch_.stores[worker] != &store_) left = launch_.stores[worker]->bytes_at(older, access.storage + offset);
+  }
+  return std::memcmp(left ? left->data() : access.storage + offset,
+                     &stored_by(*current.context, access, lane)[offset - access.offsets[lane]], bytes) == 0;
+}
+
+void RaceChecker::mark_conflict(const Current& current, uint32_t offset, uint32_t bytes, const Race& race) const {
+  InitChecker::of(*current.context->block)
+      .mark_conflict(*current.access, offset, bytes, race.earlier.where.site, race.later.where.site, [&] {
+        report::Finding finding = describe_race(launch_.findings, race);
+        finding.notes.emplace_back(kConflictUsed);
+        launch_.findings.place(finding);
+        return finding;
+      });
 }
 
 void RaceChecker::compare_own_lanes(Current& current, const Span& span) {
@@ -407,19 +393,19 @@ void RaceChecker::compare_own_lanes(Current& current, const Span& span) {
     Race race = describe(current, current.record, span.offset, lane, lead);
     race.count = 1;
     current.record.differed = true;
-    by_value ? contest_(*current.access, span.offset, span.bytes, race) : report_race(launch_.findings, race);
+    by_value ? mark_conflict(current, span.offset, span.bytes, race) : report_race(launch_.findings, race);
     return;
   }
 }
 
 void RaceChecker::check_proxy(const Current& current, const Record& older, uint32_t first) {
   // A proxy fence is followed only for the writes of its own cluster.
-  if (actors::agent_of(older.actor) > Agent::kCopy ||
+  if (engine::info_of(actors::agent_of(older.actor)).async_proxy ||
       older.block / cluster_size_ != current.record.block / cluster_size_)
     return;
   // Working pipelines refill a stage that was only read, with no fence.
   if (older.reads() && !launch_.strict) return;
-  const LaneMask unfenced = older.lanes_at(first) & ~current.state->order.known_to_async_proxy(
+  const LaneMask unfenced = older.lanes_at(first) & ~current.state->order->known_to_async_proxy(
                                                         current.warp, current.record.lanes, older.stamp());
   if (unfenced == 0) return;
   Race race = describe(current, older, first, first_lane(current.record.lanes), first_lane(unfenced));
@@ -444,13 +430,7 @@ Race RaceChecker::describe(const Current& current, const Record& older, uint32_t
                       record.strong,
                       record.scope};
   };
-  const Agent agent = actors::agent_of(older.actor);
-  const uint32_t other_warp =
-      agent == Agent::kThread   ? older.actor
-      : agent == Agent::kMatrix ? (older.actor - actors::kFirstMatrix) * 4U
-      : agent == Agent::kMbarrier
-          ? 0
-          : static_cast<uint32_t>((older.actor - actors::kFirstGroupAgent) / actors::kGroupAgents);
+  const auto [agent, other_warp] = actors::identity_of(older.actor);
   Race race{.earlier = side(older, other_warp, other_lane),
             .later = side(current.record, current.warp, lane),
             .offset = offset};
@@ -464,7 +444,7 @@ Race RaceChecker::describe(const Current& current, const Record& older, uint32_t
     race.allocation = access.allocation;
     race.offset += access.origin;
   }
-  const bool same_block = older.block == current.state->order.id();
+  const bool same_block = older.block == current.state->order->id();
   // Counted from the last barrier, and round a loop if need be, the code's order is the program's.
   const engine::Frame& frame = *context.frame;
   const auto in_frame = [&](engine::Site site) { return site - frame.sites < frame.function->code.size(); };
@@ -480,12 +460,25 @@ Race RaceChecker::describe(const Current& current, const Record& older, uint32_t
   race.reason = sums                                    ? Reason::kUnorderedSum
                 : agent != Agent::kThread               ? Reason::kInFlight
                 : older.strong && current.record.strong ? Reason::kNarrowScope
-                : engine::has_lane(current.state->order.pending_for(current.warp, lane, older.stamp()), other_lane)
+                : engine::has_lane(current.state->order->pending_for(current.warp, lane, older.stamp()), other_lane)
                     ? Reason::kNoAcquire
-                : !same_block                 ? (program_.polls ? Reason::kNoRelease : Reason::kOtherBlock)
+                : !same_block                 ? (program_.polls() ? Reason::kNoRelease : Reason::kOtherBlock)
                 : older.actor == current.warp ? Reason::kOtherLane
                                               : Reason::kOtherWarp;
   return race;
+}
+
+LaunchCheck observe_races(CheckedLaunch& launch) {
+  class RaceCheck final : public WorkerObservers<RaceChecker, RaceLaunch> {
+   public:
+    explicit RaceCheck(CheckedLaunch& checked) : WorkerObservers(launch_), launch_(checked) {}
+
+   private:
+    void on_pause() override { launch_.generation += launch_.global.compact_if_large(launch_.workers) ? 1 : 0; }
+
+    RaceLaunch launch_;
+  };
+  return launch.checks.race ? std::make_unique<RaceCheck>(launch) : nullptr;
 }
 
 }  // namespace wg::check

@@ -1,34 +1,48 @@
 // Finds data races inside one launch.
+//
+// Two accesses race if they touch the same byte, at least one writes, neither happens before the other, and they are
+// not both strong at a scope that holds both threads (PTX ISA, "Memory Consistency Model"). The check keeps, for every
+// byte, the accesses that a later one may have to be ordered after (history.h). For each new access it walks that
+// history and asks order/happens_before.h about each record that it conflicts with. So one run finds the races of every
+// schedule that takes the same paths. The idea is that of Flanagan and Freund, "FastTrack" (2009), with a warp as the
+// unit.
+//
+//     tile[t] = data[t];         // each warp leaves one record, for its 128 bytes
+//     data[t] = tile[63 - t];    // warp 1 meets the record of warp 0, and does not know its stamp: a race
+//
+// With __syncthreads() between the two, the block's floor is above the record's time, and one comparison says so.
+//
+// Two stores of the same value are no finding: many kernels let every thread set a flag. Two stores of different values
+// conflict, but that is reported only if somebody reads the result, since kernels also dump unwanted values into one
+// spare word. The bytes are marked in the init check's shadow, which already follows what is read and copied.
+//
+// A change here must keep three things true:
+// - Nothing is evicted. A record is dropped only if a newer one implies it, so a race is never lost to a full table.
+// - A shortcut may only say "ordered" or "cannot race", and only where the walk by lanes would say so too. The
+// shortcuts
+//   are deferred_accesses.h for shared memory, the listed reads of global_history.h, and the skips of history.h.
+// - Reports do not depend on which worker came first, and the program's memory is only read (store_in_flight.h).
+//
+// tests/unit/check/race_test.cpp compares all this with a plain model on random kernels.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
 
-#include "check/init/origins.h"
-#include "check/launch_findings.h"
-#include "check/race/block_order.h"
+#include "check/common/checked_launch.h"
+#include "check/common/spans.h"
+#include "check/order/happens_before.h"
 #include "check/race/global_history.h"
 #include "check/race/race_report.h"
 #include "check/race/shared_history.h"
-#include "check/spans.h"
-#include "support/run_options.h"
+#include "check/race/store_in_flight.h"
 
 namespace wg::check {
 
 /// The race check's state for one block.
 struct RaceBlock {
-  /// A strong read, and what it left in memory.
-  struct Observation {
-    const uint8_t* place = nullptr;
-    uint64_t value = 0;
-    uint32_t bytes = 0;
-    LaneMask lanes = 0;
-    Stamp stamp{};
-  };
-
-  BlockOrder order;
+  BlockOrder* order = nullptr;
   SharedHistory history;
   engine::Site last_barrier = 0;
   /// The latest access to its shared memory by each bulk store and each actor of another block. It must outlive them.
@@ -36,57 +50,32 @@ struct RaceBlock {
   /// Long histories in global memory that the whole block is ordered after.
   std::array<RecordId, 64> verified{};
   uint32_t verified_generation = 0;
-  /// For each warp, the latest few places that it has read so, newest first.
-  static constexpr size_t kObservationsKept = 4;
-  std::array<Observation, kObservationsKept * engine::kWarpSize> observations;
 };
 
 /// What the workers of a launch share.
 struct RaceLaunch {
-  RaceLaunch(LaunchFindings& findings, Origins& origins, const RunOptions& options)
-      : findings(findings), origins(origins), strict(options.strict), deterministic(options.deterministic) {}
+  explicit RaceLaunch(CheckedLaunch& checked)
+      : checked(checked),
+        findings(checked.findings),
+        strict(checked.process.options.strict),
+        deterministic(checked.process.options.deterministic) {}
 
   /// Whether the access may meet others of its kind in any order.
-  bool is_strong(engine::MemoryOp op) const { return op.strong() && !(deterministic && op.rounds()); }
+  bool is_strong(engine::MemoryOp op) const { return op.strong() && !(deterministic && op.rounds); }
 
-  /// While no worker runs.
-  void pause() { generation += global.compact_if_large(workers) ? 1 : 0; }
-
+  CheckedLaunch& checked;
   LaunchFindings& findings;
-  Origins& origins;
   const bool strict, deterministic;
   GlobalHistory global;
   std::vector<GlobalHistory::Access*> workers;
-  uint32_t generation = 1;  // changes when records are renumbered
+  std::vector<StoreInFlight*> stores;  // of each worker
+  uint32_t generation = 1;             // changes when records are renumbered
 };
 
 /// One worker's part.
-class RaceChecker {
+class RaceChecker final : public engine::Observer {
  public:
-  /// Two unordered writes have left different values in these bytes. That is a finding only if somebody reads them.
-  using Contest = std::function<void(const engine::Access&, uint32_t offset, uint32_t bytes, const Race&)>;
-
-  RaceChecker(RaceLaunch& launch, Contest contest);
-
-  void start(engine::Block& block, RaceBlock& state) const;
-  /// The fast path for shared memory. If it returns false, call `check`.
-  bool is_quiet(const engine::Context& context, const engine::Access& access, RaceBlock& state) const {
-    const uint32_t warp = context.warp->index;
-    return barriers_forget_ && state.history.store.records.empty() && access.used == UINT32_MAX &&
-           access.bytes == access.op.bytes() && !access.escapes && launch_.is_strong(access.op) == access.op.strong() &&
-           state.history.quiet.add(access, context.frame->line_site(access.instr), warp, state.order.time_of(warp));
-  }
-  /// `owner` holds the shared memory that is accessed, if any. `stamp` is for the access's agent.
-  void check(const engine::Context& context, const engine::Access& access, Stamp stamp, RaceBlock& state,
-             RaceBlock* owner);
-  /// Call it after a strong read that gives a result.
-  static void observe(const engine::Context& context, const engine::Access& access, RaceBlock& state);
-  /// Call it when the whole cluster has ended.
-  void check_visits(const engine::Block& block, RaceBlock& state) const;
-  /// Call it when a barrier has ordered the whole block.
-  void after_block_barrier(RaceBlock& state) const;
-
-  GlobalHistory& global() const { return launch_.global; }
+  explicit RaceChecker(RaceLaunch& launch);
 
  private:
   /// The access that is being checked.
@@ -96,13 +85,20 @@ class RaceChecker {
     RaceBlock* state;
     Record record;
     uint32_t warp;
-    bool writes_through;
     bool needs_proxy_fence;
     // The stamp that was looked up last, and its lanes that all of the access's lanes are ordered after.
     mutable Stamp looked_up{.block = UINT32_MAX};
     mutable LaneMask known = 0;
   };
 
+  bool on_block_start(engine::Block& block) override;
+  void on_block_end(engine::Block& block) override;
+  void on_access(engine::Context& context, const engine::Access& access) override;
+  void on_barrier_complete(engine::Block& block, uint32_t barrier) override;
+
+  /// The fast path for shared memory. If it returns false, call `check`.
+  bool defer(const engine::Context& context, const engine::Access& access, RaceBlock& state) const;
+  void check(const engine::Context& context, const engine::Access& access, RaceBlock& state);
   void enter_listed(RaceBlock& state);
   void enter_shared(Current& current, const Span& span, SharedHistory& history);
   void enter_global(Current& current, const Span& span);
@@ -125,7 +121,11 @@ class RaceChecker {
   void compare_own_lanes(Current& current, const Span& span);
   void check_proxy(const Current& current, const Record& older, uint32_t first);
   Race describe(const Current& current, const Record& older, uint32_t offset, unsigned lane, unsigned other_lane) const;
-  static void write_through(const Current& current, const Span& span, uint32_t first, uint32_t end);
+  /// Whether the lane stores in these bytes what `older`, or a store that is ordered after it, has left there.
+  bool stores_the_same(const Current& current, const Record& older, unsigned lane, uint32_t offset,
+                       uint32_t bytes) const;
+  /// Two unordered stores have left different values in these bytes.
+  void mark_conflict(const Current& current, uint32_t offset, uint32_t bytes, const Race& race) const;
 
   RaceLaunch& launch_;
   const engine::Program& program_;
@@ -133,7 +133,7 @@ class RaceChecker {
   /// Whether a barrier orders all that has happened to shared memory.
   const bool barriers_forget_;
   GlobalHistory::Access global_;
-  Contest contest_;
+  StoreInFlight store_;
 };
 
 }  // namespace wg::check

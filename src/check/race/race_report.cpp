@@ -12,8 +12,7 @@ using engine::Use;
 using Reason = Race::Reason;
 
 std::string subject_of(const Race::Side& side, const char* thread) {
-  if (side.agent == Agent::kThread) return thread;
-  return side.agent == Agent::kMatrix ? "a wgmma" : side.agent == Agent::kCopy ? "a cp.async" : "a bulk copy";
+  return std::string(side.agent == Agent::kThread ? thread : engine::info_of(side.agent).name);
 }
 
 const char* verb_of(const Race::Side& side) {
@@ -32,7 +31,7 @@ report::Site site_of(const LaunchFindings& findings, const Race& race, const Rac
       fmt::format("({}) {}{}{}", number, asynchronous ? "asynchronous " : "", size, name_of(side.use));
   report::Site site = findings.site(name_of(side.use), side.where, asynchronous ? what + " issued" : what);
   // The record keeps an operation's mbarrier or warpgroup, not its thread.
-  if (&side == &race.earlier && side.agent >= Agent::kMbarrier) {
+  if (&side == &race.earlier && engine::info_of(side.agent).completion >= engine::Completion::kWarpgroupGroups) {
     site.label = what;
     site.thread.reset();
   }
@@ -42,29 +41,7 @@ report::Site site_of(const LaunchFindings& findings, const Race& race, const Rac
 void explain_in_flight(Agent agent, const std::string& first, const std::string& second, report::Finding& finding) {
   finding.why =
       fmt::format("{} owns the memory until a wait covers it, and no such wait is ordered before {}.", first, second);
-  switch (agent) {
-    case Agent::kCopy:
-      finding.help =
-          "wait with cp.async.wait_group in the thread that issued the copy; other threads also need a barrier after "
-          "that wait";
-      break;
-    case Agent::kBulkRead:
-      finding.help =
-          "wait with cp.async.bulk.wait_group.read in the thread that issued the copy, then tell the other threads "
-          "with a barrier";
-      break;
-    case Agent::kBulkWrite:
-      finding.help = "wait with cp.async.bulk.wait_group, without .read, in the thread that issued the copy";
-      break;
-    case Agent::kMatrix:
-      finding.help = "wait with wgmma.wait_group before the operand is reused or its stage is released";
-      break;
-    default:
-      finding.help =
-          "wait for the mbarrier phase that the copy completes; check the parity, and that expect_tx counts all its "
-          "bytes";
-      break;
-  }
+  finding.help = engine::info_of(agent).how_to_wait;
 }
 
 void explain(const Race& race, const std::string& first, const std::string& second, report::Finding& finding) {

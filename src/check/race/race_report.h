@@ -1,7 +1,7 @@
 // A race as the shadow found it, and the words for it.
 #pragma once
 
-#include "check/launch_findings.h"
+#include "check/common/launch_findings.h"
 
 namespace wg::check {
 

@@ -4,14 +4,14 @@ namespace wg::check {
 
 void SharedHistory::reset(uint32_t bytes) {
   pages_.resize((bytes + kPageBytes - 1) / kPageBytes, {.bytes = kPageBytes});
-  quiet.resize(bytes);
+  deferred.resize(bytes);
   forget();
 }
 
 void SharedHistory::forget() {
   store.base += static_cast<RecordId>(store.records.size());
   store.records.clear();
-  quiet.clear();
+  deferred.clear();
   if (store.base < UINT32_MAX / 2) return;
   store.base = 0;
   for (const CellPage& page : pages_) std::ranges::fill(page.all(), 0);

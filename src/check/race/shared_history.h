@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "check/race/deferred_accesses.h"
 #include "check/race/history.h"
-#include "check/race/quiet_accesses.h"
 
 namespace wg::check {
 
@@ -36,7 +36,7 @@ class SharedHistory {
   RecordId* allocate_cells(size_t count) { return cell_storage_.emplace_back(count).data(); }
 
   Store store;
-  QuietAccesses quiet;
+  DeferredAccesses deferred;
 
  private:
   static constexpr size_t kSmallest = 1 << 15;

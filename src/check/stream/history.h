@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "check/footprint.h"
+#include "check/common/footprint.h"
 #include "check/stream/command.h"
 
 namespace wg::check {

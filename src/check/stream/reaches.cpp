@@ -52,10 +52,12 @@ bool surely_writes(const Reaches::Side& side) { return !side.accessor.vague && s
 std::optional<Reaches::Side> Reaches::side_of(const CommandPtr& command, const Reach& reach) {
   Side side{{.command = command, .doubt = reach.doubt}, reach.span.use};
   if (!reach.kernel) return side;
-  const ptx::PointerUse use = reach.kernel->use_at(reach.parameter_offset);
-  if (use == ptx::PointerUse::kUnused) return std::nullopt;
-  side.accessor.vague = use == ptx::PointerUse::kUnknown;
-  side.use = use == ptx::PointerUse::kRead ? Use::kRead : use == ptx::PointerUse::kAtomic ? Use::kAtomic : Use::kWrite;
+  const engine::PointerUse use = reach.kernel->use_at(reach.parameter_offset);
+  if (use == engine::PointerUse::kUnused) return std::nullopt;
+  side.accessor.vague = use == engine::PointerUse::kUnknown;
+  side.use = use == engine::PointerUse::kRead     ? Use::kRead
+             : use == engine::PointerUse::kAtomic ? Use::kAtomic
+                                                  : Use::kWrite;
   return side;
 }
 

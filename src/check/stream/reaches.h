@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "check/stream/history.h"
-#include "ptx/pointer_use.h"
+#include "engine/ir/pointer_use.h"
 #include "support/function_ref.h"
 
 namespace wg::check {
@@ -20,7 +20,7 @@ namespace wg::check {
 class PointerUses {
  public:
   virtual ~PointerUses() = default;
-  virtual ptx::PointerUse use_at(uint32_t parameter_offset) = 0;
+  virtual engine::PointerUse use_at(uint32_t parameter_offset) = 0;
 };
 
 struct Reach {

@@ -64,7 +64,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "check/footprint.h"
+#include "check/common/footprint.h"
 #include "check/stream/history.h"
 #include "check/stream/race_report.h"
 #include "check/stream/reaches.h"

@@ -12,7 +12,7 @@
 #include "cli/run/collector.h"
 #include "cli/run/preload.h"
 #include "cli/run/signals.h"
-#include "debugger/protocol.h"
+#include "debugger/wire/protocol.h"
 
 namespace wg::cli {
 

@@ -30,8 +30,7 @@ bool assigns(std::string_view code, std::string_view name) {
 std::optional<std::pair<uint32_t, uint32_t>> loop_around(const engine::Function& function, uint32_t operation) {
   for (auto at = static_cast<uint32_t>(function.details.size()); at-- > operation;) {
     const engine::Detail& detail = function.details[at];
-    const bool branches = detail.control == engine::Control::kJump || detail.control == engine::Control::kBranch;
-    if (branches && detail.target <= operation) return std::pair(detail.target, at);
+    if (detail.has_target() && detail.target <= operation) return std::pair(detail.target, at);
   }
   return std::nullopt;
 }
@@ -55,9 +54,9 @@ bool is_live(const FunctionMap& map, uint32_t first, uint32_t reg) {
       written = !detail.guarded;
     }
     if (written) continue;
-    if (detail.control == Control::kNext || detail.control == Control::kBranch) due.push_back(at + 1);
-    if (detail.control == Control::kJump || detail.control == Control::kBranch) due.push_back(detail.target);
-    if (detail.control == Control::kTable) std::ranges::copy(function.tables[detail.target], std::back_inserter(due));
+    if (detail.control() == Control::kNext || detail.control() == Control::kBranch) due.push_back(at + 1);
+    if (detail.has_target()) due.push_back(detail.target);
+    if (detail.control() == Control::kTable) std::ranges::copy(function.tables[detail.target], std::back_inserter(due));
   }
   return false;
 }

@@ -31,18 +31,18 @@ bool Position::is_library() const {
 }
 
 FunctionMap& FunctionMap::of(const engine::Function& function) {
-  // Each map keeps its provenance, so a key is never reused.
-  static auto* const maps = new std::unordered_map<const engine::Provenance*, FunctionMap>;
-  return maps->try_emplace(function.provenance.get(), function).first->second;
+  // Each map keeps its debug_map, so a key is never reused.
+  static auto* const maps = new std::unordered_map<const engine::DebugMap*, FunctionMap>;
+  return maps->try_emplace(function.debug_map.get(), function).first->second;
 }
 
 FunctionMap::FunctionMap(const engine::Function& function)
     : function(function),
-      provenance(function.provenance),
-      unit(*provenance->definition.unit),
+      debug_map(function.debug_map),
+      unit(*debug_map->definition.unit),
       info(unit.debug_info()),
-      entry_(info != nullptr ? info->function_of(provenance->labels) : nullptr) {
-  for (const auto& row : provenance->rows) kept_numbers_.push_back(row ? kept_count_++ : kNone);
+      entry_(info != nullptr ? info->function_of(debug_map->labels) : nullptr) {
+  for (const auto& row : debug_map->rows) kept_numbers_.push_back(row ? kept_count_++ : kNone);
   if (entry_ != nullptr) map_scopes();
   const SourceMap& source = *function.source;
   std::vector<const Position*> by_place(source.places.size());
@@ -58,8 +58,8 @@ FunctionMap::FunctionMap(const engine::Function& function)
 }
 
 void FunctionMap::map_scopes() {
-  for (const ptx::Label& each : provenance->labels) labels_[each.name] = each.statement;
-  scopes_.assign(provenance->labels.back().statement + 1, entry_);
+  for (const ptx::Label& each : debug_map->labels) labels_[each.name] = each.statement;
+  scopes_.assign(debug_map->labels.back().statement + 1, entry_);
   for (const Entry& inner : std::span(entry_ + 1, info->entries().data() + entry_->end)) {
     if (inner.tag != Tag::kBlock && inner.tag != Tag::kInlined) continue;
     const auto [begin, end] = extent(inner);
@@ -113,7 +113,7 @@ const Position* FunctionMap::position_in(const Entry* scope, std::string_view fi
 }
 
 FunctionMap::Details::Details(const FunctionMap& map)
-    : body(ptx::parse_body(*map.provenance->definition.function)), frame(*map.provenance->definition.function, body) {
+    : body(ptx::parse_body(*map.debug_map->definition.function)), frame(*map.debug_map->definition.function, body) {
   for (uint32_t reg = 0; reg < body.registers.size(); ++reg) {
     if (map.kept_number(reg) != kNone)
       registers.emplace(ptx::dwarf::register_code(body.registers[reg].full_name()), reg);

@@ -10,9 +10,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/compile/frame_layout.h"
-#include "engine/program.h"
-#include "engine/provenance.h"
+#include "engine/ir/debug_map.h"
+#include "engine/ir/program.h"
+#include "engine/isa/frame_layout.h"
 #include "ptx/debug_info.h"
 
 namespace wg::debugger {
@@ -54,7 +54,7 @@ class FunctionMap {
   const std::deque<Position>& all_positions() const { return distinct_; }
   /// The operations that only fetch the arguments. Nothing stops among them.
   bool in_prologue(uint32_t operation) const { return operation < prologue_; }
-  uint32_t statement(uint32_t operation) const { return provenance->statements[operation]; }
+  uint32_t statement(uint32_t operation) const { return debug_map->statements[operation]; }
   /// The innermost scope that the debug data has there, or null.
   const ptx::DebugInfo::Entry* scope(uint32_t operation) const;
   /// The statement that a label stands before.
@@ -82,7 +82,7 @@ class FunctionMap {
   const Details& details() const;
 
   const engine::Function& function;
-  const std::shared_ptr<const engine::Provenance> provenance;
+  const std::shared_ptr<const engine::DebugMap> debug_map;
   const ptx::Unit& unit;
   const ptx::DebugInfo* const info;
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "debugger/breakpoints.h"
-#include "debugger/stepping.h"
+#include "debugger/live/breakpoints.h"
+#include "debugger/live/stepping.h"
 
 namespace wg::debugger {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/run/worker.h"
 #include "engine/run/worker_pool.h"
+#include "engine/simt/worker.h"
 #include "support/function_name.h"
 
 namespace wg::debugger {
@@ -15,8 +15,11 @@ constexpr uint64_t kTicksBetweenLooks = 1 << 12;  // at the socket, and at the h
 
 }  // namespace
 
-Recording::Recording(Agent& agent, engine::Engine& engine, engine::LaunchSpec spec, Agent::Observe observe)
-    : agent_(agent),
+Recording::Recording(Debuggee& debuggee, engine::Engine& engine, engine::LaunchSpec spec,
+                     device::DebuggerHooks::Observe observe)
+    : Observer(engine::EventMask{engine::Event::kFrame, engine::Event::kStep, engine::Event::kAfterAssertion}
+                   .with_contended_accesses()),
+      debuggee_(debuggee),
       device_engine_(engine),
       engine_(engine.memory, engine.sink, 1, engine.seed),
       spec_(std::move(spec)),
@@ -26,17 +29,16 @@ Recording::Recording(Agent& agent, engine::Engine& engine, engine::LaunchSpec sp
                                               {spec_.number, spec_.grid, spec_.block, spec_.dynamic_shared}})),
       hold_(engine.memory),
       first_cycle_(engine.cycles),
-      around_{.space = engine.memory, .shown = &agent.shown},
-      last_turn_(agent.turns) {
-  spec_.tracer = this;
+      around_{.space = engine.memory, .shown = &debuggee.shown},
+      last_turn_(debuggee.turns) {
   begin();
-  agent_.recordings.push_back(this);
-  interrupted_ = agent_.poll();
+  debuggee_.recordings.push_back(this);
+  interrupted_ = debuggee_.poll();
 }
 
 Recording::~Recording() {
-  const std::scoped_lock lock(agent_.mutex);
-  std::erase(agent_.recordings, this);
+  const std::scoped_lock lock(debuggee_.mutex);
+  std::erase(debuggee_.recordings, this);
   device_engine_.cycles = std::max(device_engine_.cycles, engine_.cycles);
 }
 
@@ -51,7 +53,10 @@ void Recording::begin() {
   const auto hook = [this](const report::Finding& finding, uint64_t block, uint32_t thread) {
     on_finding(finding, block, thread);
   };
-  launch_.emplace(engine_, spec_, observe_(spec_, hook));
+  engine::LaunchObservers observers = observe_(spec_, hook);
+  // It comes before the checks, so that it stops before they report. The launch is ours, and so does not own us.
+  observers.emplace(observers.begin(), std::shared_ptr<void>(), static_cast<LaunchObserver*>(this));
+  launch_.emplace(engine_, spec_, std::move(observers));
 }
 
 void Recording::on_start(engine::Grid& grid) { around_.threads = &threads_.emplace(grid); }
@@ -61,9 +66,10 @@ State Recording::run() { return drive(false); }
 void Recording::declare_deadlock() { drive(true); }
 
 State Recording::drive(bool until_deadlock) {
-  const std::scoped_lock lock(agent_.mutex);
-  if (last_turn_ != agent_.turns && threads_->tick() != 0) why_irreversible_ = "other work has run in the middle of it";
-  last_turn_ = ++agent_.turns;
+  const std::scoped_lock lock(debuggee_.mutex);
+  if (last_turn_ != debuggee_.turns && threads_->tick() != 0)
+    why_irreversible_ = "other work has run in the middle of it";
+  last_turn_ = ++debuggee_.turns;
   for (State state = until_deadlock ? State::kStalled : State::kRunning;;) {
     try {
       // Threads that are all blocked reach no further moment, other than their deadlock.
@@ -79,18 +85,18 @@ State Recording::drive(bool until_deadlock) {
     }
     // Other work gets a turn only if this launch could be waiting for it.
     const bool yields = course_.kind == Course::Kind::kRun && !until_deadlock &&
-                        (state == State::kStalled || spec_.kernel->program().polls);
+                        (state == State::kStalled || spec_.kernel->program().polls());
     if (state == State::kDone || yields) return state;
   }
 }
 
-void Recording::on_operation(engine::Context& context, const engine::Instr* instr, LaneMask active) {
+void Recording::on_step(engine::Context& context, const engine::Instr* instr, LaneMask active) {
   threads_->advance(context, instr, active);
   touch_.reset();
   digest_ = digest_ * 0x9e3779b97f4a7c15 + context.frame->site(instr) + context.lanes;
   if (threads_->tick() % kTicksBetweenLooks == 0) {
     compare_with_history();
-    interrupted_ = agent_.poll() || interrupted_;
+    interrupted_ = debuggee_.poll() || interrupted_;
   }
   if (!first_warp_) first_warp_.emplace(context.block->index, context.warp->index);
   steer(context, instr);
@@ -107,15 +113,14 @@ void Recording::compare_with_history() {
   why_irreversible_ = "it took another path when it was run again, so something outside it has changed its memory";
 }
 
-void Recording::on_access(const engine::Context& context, const engine::Access& access) {
-  if (access.op.space != ptx::Space::kGlobal && access.op.space != ptx::Space::kShared) return;
+void Recording::on_access(engine::Context& context, const engine::Access& access) {
   touch_.emplace(access);
   if (access.op.space == ptx::Space::kGlobal && access.op.strong() && access.op.scope == engine::Scope::kSystem &&
       access.allocation->host_visible())
     why_irreversible_ = "it talks with the host through pinned or managed memory";
   if (course_.side) search_access(context, access);
-  if (agent_.breakpoints.has_watchpoints() && course_.kind != Course::Kind::kSeek)
-    agent_.breakpoints.look_at(context, access, sightings_);
+  if (debuggee_.breakpoints.has_watchpoints() && course_.kind != Course::Kind::kSeek)
+    debuggee_.breakpoints.look_at(context, access, sightings_);
   if (access.op.use != engine::Use::kRead) record(context, access);
 }
 
@@ -126,13 +131,13 @@ void Recording::record(const engine::Context& context, const engine::Access& acc
     undo_.save(*access.allocation, access.origin + access.offsets[lane], access.bytes);
   if (ordinal < writes_logged_) return;
   writes_logged_ = writes_met_;
-  (global ? agent_.global_writes : shared_writes_)
+  (global ? debuggee_.global_writes : shared_writes_)
       .add({author_, *touch_, ordinal, threads_->tick(), where(context, access.instr, engine::lane_bit(0))});
 }
 
 std::pair<bool, WriteLog::Answer> Recording::writers_of(const Extent& extent) const {
   WriteLog::Answer answer =
-      (extent.shared ? shared_writes_ : agent_.global_writes).look_up(extent, {author_.get(), writes_met_});
+      (extent.shared ? shared_writes_ : debuggee_.global_writes).look_up(extent, {author_.get(), writes_met_});
   return {answer.last && answer.last->author == author_ && answer.last->tick == now().tick, std::move(answer)};
 }
 
@@ -141,7 +146,7 @@ void Recording::on_finding(const report::Finding& finding, uint64_t block, uint3
   const size_t index = findings_met_++;
   if (index >= stops_for_.size()) {
     stops_for_.resize(index + 1);
-    stops_for_[index] = agent_.offer(finding);
+    stops_for_[index] = debuggee_.offer(finding);
   }
   if (arrive() || course_.kind != Course::Kind::kRun || !stops_for_[index]) return;
   // The report may lead with the earlier access of a race, which is in the past.
@@ -163,7 +168,7 @@ void Recording::on_end(engine::Outcome outcome) {
   if (std::optional<Halt> halt = judge_sightings(true)) stop(std::move(*halt));
   if (outcome == engine::Outcome::kUnsupported || (outcome != engine::Outcome::kSuccess && findings_met_ == 0)) {
     stop({{.reason = Stop::Reason::kLaunchEnd, .lines = {"The launch has failed."}, .thread = last}});
-  } else if (course_.stride && course_stop_ == agent_.stops) {
+  } else if (course_.stride && course_stop_ == debuggee_.stops) {
     stop({{.reason = Stop::Reason::kLaunchEnd, .lines = {"The launch has ended."}}});
   }
 }
@@ -188,7 +193,7 @@ Value Recording::edit(const Expression& assignment, const std::optional<report::
   stops_for_.resize(findings_met_);
   if (story_ && story_->moment > now()) story_.reset();
   writes_logged_ = writes_met_;
-  for (WriteLog* log : {&shared_writes_, &agent_.global_writes}) log->forget_future({author_.get(), writes_met_});
+  for (WriteLog* log : {&shared_writes_, &debuggee_.global_writes}) log->forget_future({author_.get(), writes_met_});
   return value;
 }
 

@@ -10,16 +10,18 @@
 #include <string>
 #include <vector>
 
-#include "debugger/agent.h"
 #include "debugger/time/course.h"
+#include "debugger/time/debuggee.h"
 #include "debugger/time/undo_log.h"
-#include "engine/tracer.h"
+#include "device/model/debugger_hooks.h"
+#include "engine/simt/observer.h"
 
 namespace wg::debugger {
 
-class Recording final : public device::DebuggedLaunch, private engine::Tracer {
+class Recording final : public device::DebuggedLaunch, private engine::LaunchObserver, private engine::Observer {
  public:
-  Recording(Agent& agent, engine::Engine& engine, engine::LaunchSpec spec, Agent::Observe observe);
+  Recording(Debuggee& debuggee, engine::Engine& engine, engine::LaunchSpec spec,
+            device::DebuggerHooks::Observe observe);
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording() override;
@@ -63,9 +65,12 @@ class Recording final : public device::DebuggedLaunch, private engine::Tracer {
   void begin();
   engine::Launch::State drive(bool until_deadlock);
   void on_start(engine::Grid& grid) override;
-  void on_frame(engine::Frame& frame, LaneMask lanes) override { threads_->enter(frame, lanes); }
-  void on_operation(engine::Context& context, const engine::Instr* instr, LaneMask active) override;
-  void on_access(const engine::Context& context, const engine::Access& access) override;
+  Observer* add_worker() override { return this; }
+  void on_frame(engine::Warp& /*warp*/, engine::Frame& frame, LaneMask lanes) override {
+    threads_->enter(frame, lanes);
+  }
+  void on_step(engine::Context& context, const engine::Instr* instr, LaneMask active) override;
+  void on_access(engine::Context& context, const engine::Access& access) override;
   void on_end(engine::Outcome outcome) override;
   void on_finding(const report::Finding& finding, uint64_t block, uint32_t thread);
   void record(const engine::Context& context, const engine::Access& access);
@@ -86,11 +91,11 @@ class Recording final : public device::DebuggedLaunch, private engine::Tracer {
   void require_reversible();
   void search_backwards(Course course);
 
-  Agent& agent_;
+  Debuggee& debuggee_;
   engine::Engine& device_engine_;
   engine::Engine engine_;  // with one worker
   engine::LaunchSpec spec_;
-  const Agent::Observe observe_;
+  const device::DebuggerHooks::Observe observe_;
   const std::shared_ptr<const Author> author_;
   const memory::AddressSpace::Hold hold_;
   const uint64_t first_cycle_;

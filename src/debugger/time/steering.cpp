@@ -5,7 +5,7 @@
 
 #include "debugger/time/recording.h"
 #include "debugger/values/format.h"
-#include "engine/run/worker.h"
+#include "engine/simt/worker.h"
 #include "support/error.h"
 
 namespace wg::debugger {
@@ -48,8 +48,8 @@ void Recording::stop(Halt halt) {
       halt.depth = own_depth(threads_->levels(threads_->find(*halt.stop.thread)));
     course_ = {};
     interrupted_ = false;
-    agent_.hold(std::move(halt), this);
-    course_stop_ = agent_.stops;
+    debuggee_.hold(std::move(halt), this);
+    course_stop_ = debuggee_.stops;
     halt = course_.halt;
   } while (course_.kind == Kind::kSeek && course_.until == now());
   if (course_.kind == Kind::kSearch || (course_.kind == Kind::kSeek && course_.until < now())) throw Restart();
@@ -58,7 +58,7 @@ void Recording::stop(Halt halt) {
 std::optional<Halt> Recording::judge_sightings(bool are_over) {
   std::optional<Halt> first;
   for (const Sighting& sighting : std::exchange(sightings_, {})) {
-    std::optional<Halt> halt = agent_.breakpoints.judge(around_, sighting, are_over);
+    std::optional<Halt> halt = debuggee_.breakpoints.judge(around_, sighting, are_over);
     if (halt && first) {
       first->stop.lines.push_back(fmt::format("Also watchpoint {}:", sighting.number));
       std::ranges::move(halt->stop.lines, std::back_inserter(first->stop.lines));
@@ -95,7 +95,7 @@ void Recording::steer(const engine::Context& context, const engine::Instr* instr
   }
   if (interrupted_) return stop({{.reason = Reason::kInterrupt}});
   if (arrive() || course_.kind == Kind::kSeek || course_.side) return;
-  if (course_.stride && course_stop_ != agent_.stops) course_.stride.reset();
+  if (course_.stride && course_stop_ != debuggee_.stops) course_.stride.reset();
 
   std::optional<Halt> halt = sightings_.empty() ? std::nullopt : judge_sightings(true);
   // While one thread steps, the others pass the breakpoints.
@@ -104,7 +104,7 @@ void Recording::steer(const engine::Context& context, const engine::Instr* instr
     lanes &= in_warp(context, course_.stride->thread) ? engine::lane_bit(course_.stride->thread.lane) : 0;
   const bool first_warp = *first_warp_ == std::pair(context.block->index, context.warp->index);
   if (!halt && lanes != 0)
-    halt = agent_.breakpoints.check(around_, context.frame->function->position(instr), lanes, first_warp);
+    halt = debuggee_.breakpoints.check(around_, context.frame->function->position(instr), lanes, first_warp);
   if (course_.stride) {
     std::optional<Halt> stepped = follow_stride(context);
     if (!halt) halt = std::move(stepped);

@@ -9,7 +9,7 @@
 #include <variant>
 
 #include "binary/host_stack.h"
-#include "debugger/memory.h"
+#include "debugger/live/memory.h"
 
 namespace wg::debugger {
 

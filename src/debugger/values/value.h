@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "debugger/values/type.h"
-#include "engine/threads.h"
+#include "engine/simt/threads.h"
 #include "support/error.h"
 
 namespace wg::debugger {

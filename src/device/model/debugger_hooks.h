@@ -22,7 +22,7 @@ class DebuggedLaunch {
 /// Each call may block for as long as the user looks.
 class DebuggerHooks {
  public:
-  using Observe = std::function<std::unique_ptr<engine::LaunchObserver>(const engine::LaunchSpec&, check::FindingHook)>;
+  using Observe = std::function<engine::LaunchObservers(const engine::LaunchSpec&, check::FindingHook)>;
 
   /// Null unless the process runs under the debugger.
   static inline DebuggerHooks* installed = nullptr;

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "check/footprint.h"
+#include "check/common/footprint.h"
 #include "check/stream/history.h"
 #include "check/stream/reaches.h"
 #include "device/model/stream.h"

@@ -1,11 +1,12 @@
 // cvta, isspacep, mapa, getctarank, and the instructions that change the stack.
 #include <algorithm>
 
-#include "engine/compile/function_builder.h"
-#include "engine/isa/families.h"
+#include "engine/isa/lanewise.h"
 #include "engine/isa/memory_ops.h"
-#include "engine/isa/moves.h"
 #include "engine/isa/short_addresses.h"
+#include "engine/isa/table.h"
+#include "engine/isa/values.h"
+#include "memory/storage.h"
 
 namespace wg::engine {
 namespace {
@@ -25,7 +26,7 @@ void decode_cvta(Decoder& decoder) {
     const Reg address = decoder.source(1, type);
     if (!from_generic && has_short_addresses(space))
       return emit_full_address(decoder, decoder.result(0, type), address, space, 0);
-    return emit_resize(decoder, decoder.result(0, type), address, type);
+    return emit_resize(decoder.builder(), decoder.result(0, type), address, type);
   }
   from_generic ? emit_simd<generic_to_shared>(decoder, kMove) : emit_simd<shared_to_generic>(decoder, kBitwise);
 }
@@ -39,7 +40,7 @@ bool lies_in(const Context& context, Window window, uint64_t address) {
   if (window == Window::kClusterShared) return shared;
   if (window >= Window::kShared) return shared && shared_address::rank_field(static_cast<uint32_t>(address)) == 0;
   if (shared || local_address::is(address)) return false;
-  const memory::Allocation* allocation = context.worker->grid.engine.memory.find(address);
+  const memory::Allocation* allocation = context.worker->grid.memory.find(address);
   return (allocation != nullptr && allocation->kind == memory::Kind::kConstant) == (window == Window::kConst);
 }
 
@@ -93,7 +94,7 @@ void decode_getctarank(Decoder& decoder) {
 /// Lanes share the top of their frame, so it grows by the largest request. `imm` is the alignment.
 const Instr* run_alloca(Context& context, const Instr* instr) {
   Frame& frame = *context.frame;
-  const uint64_t start = align_up(frame.local_top, instr->imm);
+  const uint64_t start = memory::round_up(frame.local_top, instr->imm);
   uint64_t largest = 0;
   for (const unsigned lane : lanes_of(context.active)) largest = std::max(largest, context.value(instr->op[1], lane));
   if (largest >= local_address::kStackBytes || start + largest >= local_address::kStackBytes) {
@@ -111,7 +112,8 @@ const Instr* run_alloca(Context& context, const Instr* instr) {
   }
   frame.local_top = static_cast<uint32_t>(start + largest);
   context.warp->reserve_stack(frame.local_top);
-  if (context.observer != nullptr) context.observer->on_stack_growth(context, static_cast<uint32_t>(start));
+  for (Observer& observer : observers_of(context, Event::kFrame))
+    observer.on_stack_growth(context, static_cast<uint32_t>(start));
   return instr + 1;
 }
 
@@ -119,7 +121,7 @@ void decode_alloca(Decoder& decoder) {
   if (decoder.take_type() != Type::kU64) decoder.reject("a 32-bit address outside shared memory");
   const int64_t alignment = decoder.operand_count() > 2 ? decoder.integer(2) : 0;
   const Reg size = decoder.source(1, Type::kU64);
-  decoder.emit(&run_alloca, kEffect, {decoder.result(0, Type::kU64)}, {size},
+  decoder.emit(&run_alloca, Opcode::kMoveStackTop, {decoder.result(0, Type::kU64)}, {size},
                static_cast<uint64_t>(std::clamp<int64_t>(alignment, 16, local_address::kStackBytes)));
 }
 
@@ -142,9 +144,11 @@ const Instr* run_stackrestore(Context& context, const Instr* instr) {
 
 void decode_stack_pointer(Decoder& decoder) {
   if (decoder.take_type() != Type::kU64) decoder.reject("a 32-bit address outside shared memory");
-  if (decoder.opcode() == "stacksave")
-    return decoder.emit(&run_stacksave, kDefined, {decoder.result(0, Type::kU64)}, {});
-  decoder.emit(&run_stackrestore, kEffect, {}, {decoder.source(0, Type::kU64)});
+  if (decoder.opcode() == "stacksave") {
+    decoder.emit(&run_stacksave, Opcode::kThreadValue, {decoder.result(0, Type::kU64)}, {});
+  } else {
+    decoder.emit(&run_stackrestore, Opcode::kMoveStackTop, {}, {decoder.source(0, Type::kU64)});
+  }
 }
 
 }  // namespace

@@ -2,10 +2,9 @@
 #include <atomic>
 #include <utility>
 
-#include "engine/compile/function_builder.h"
 #include "engine/isa/atomic_math.h"
-#include "engine/isa/families.h"
 #include "engine/isa/memory_ops.h"
+#include "engine/isa/table.h"
 
 namespace wg::engine {
 namespace {
@@ -104,6 +103,7 @@ void decode_atomic(Decoder& decoder) {
   op.element_bytes = static_cast<uint8_t>(wide ? 8 : ptx::bytes_of(type));
   op.elements = static_cast<uint8_t>(wide ? 2 : vector);
   op.exchanges = atomic.op == Atomic::Op::kExch;
+  op.rounds = atomic.rounds();
   op.variant = std::bit_cast<uint8_t>(atomic);
   // A result that nothing reads makes it a plain reduction, which no loop can be polling with.
   const bool read = returns && decoder.builder().is_read_elsewhere(decoder.operand(0));
@@ -116,9 +116,9 @@ void decode_atomic(Decoder& decoder) {
     if (desired.size() != sources.size()) decoder.reject("the operands do not fit the type");
     sources.insert(sources.end(), desired.begin(), desired.end());
   }
-  note_semantics(decoder, op.order, op.scope, read);
+  const Opcode opcode = atomic.op == Atomic::Op::kCas ? Opcode::kCompareAndSwap : Opcode::kAtomic;
   sources.insert(sources.begin(), address_of(decoder, decoder.operand(first), op));
-  decoder.emit(access_handler<PlainMover<move_atomic>>(op), addressed_by(1), results, sources,
+  decoder.emit(access_handler<PlainMover<move_atomic>>(op), {opcode, effects_of(op, read)}, results, sources,
                std::bit_cast<uint64_t>(op));
 }
 

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cmath>
 
-#include "engine/events.h"
 #include "engine/isa/small_floats.h"
 
 namespace wg::engine {
@@ -96,11 +95,6 @@ Atomic Atomic::take(Decoder& decoder, ptx::Type type) {
   if (atomic.op > (atomic.format == Format::kFloat ? Op::kAdd : Op::kMax))
     decoder.reject("the operation does not fit the type");
   return atomic;
-}
-
-bool MemoryOp::rounds() const {
-  const auto atomic = std::bit_cast<Atomic>(variant);
-  return use == Use::kAtomic && atomic.op == Atomic::Op::kAdd && atomic.format >= Atomic::Format::kFloat;
 }
 
 uint64_t apply_atomic(Atomic atomic, uint8_t* place, uint32_t bytes, uint64_t b, uint64_t c, bool global,

@@ -15,6 +15,9 @@ struct Atomic {
   Op op : 4 = Op::kAdd;
   Format format : 4 = Format::kUnsigned;
 
+  /// Whether its result is rounded, and so depends on the order of such operations.
+  bool rounds() const { return op == Op::kAdd && format >= Format::kFloat; }
+
   /// Takes the operation's modifiers, for elements of `type`.
   static Atomic take(Decoder& decoder, ptx::Type type);
 };

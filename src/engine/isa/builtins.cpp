@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "engine/compile/function_builder.h"
 #include "engine/isa/memory_ops.h"
-#include "engine/run/stall_probe.h"
+#include "engine/simt/control.h"
+#include "memory/storage.h"
 
 namespace wg::engine {
 namespace {
@@ -32,7 +32,7 @@ const Instr* run_printf(Context& context, const Instr* instr) {
     int taken = 0;
     const auto next = [&](uint32_t bytes) {
       uint64_t value = 0;
-      offset = align_up(offset, bytes) + bytes;
+      offset = memory::round_up(offset, bytes) + bytes;
       ++taken;
       read_escaping(context, instr, lane, buffer + offset - bytes, {reinterpret_cast<uint8_t*>(&value), bytes});
       return value;
@@ -65,29 +65,27 @@ const Instr* run_assert(Context& context, const Instr* instr) {
     lines += fmt::format("{}: block: [{},{},{}], thread: [{},{},{}] Assertion `{}` failed.\n", place, block.x, block.y,
                          block.z, thread.x, thread.y, thread.z, condition);
   }
-  if (grid.observer) {
-    grid.observer->on_assertion(where(context, instr, context.lanes), lane_count(context.lanes),
-                                condition.empty() ? "?" : condition);
+  for (const auto& observer : grid.observers) {
+    observer->on_assertion(where(context, instr, context.lanes), lane_count(context.lanes),
+                           condition.empty() ? "?" : condition);
   }
   grid.asserted = true;
-  // What the rest of the block does without these threads is no finding.
-  context.block->watched = false;
-  static auto* const nobody = new Observer;  // a tracer still needs the accesses
-  context.observer = nobody;
+  context.block->watchers &= context.observers->listeners(Event::kAfterAssertion);
+  context.watchers &= context.observers->listeners(Event::kAfterAssertion);
   const std::lock_guard lock(grid.output_mutex);
   grid.error_output += lines;
   return run_exit(context, instr);
 }
 
 memory::Origin origin_of(const Context& context, const Instr* instr, const char* call) {
-  if (context.worker->probe != nullptr) context.worker->probe->note_change();
+  for (Observer& observer : observers_of(context, Event::kProgress)) observer.on_heap_change();
   const Site site = context.frame->site(instr);
   auto& stack = context.worker->heap_stacks[site];
   if (!stack) stack = std::make_shared<const report::Stack>(stack_of(site));
   return {call, context.worker->grid.spec.stack, stack};
 }
 
-uint64_t heap_cost(uint64_t size) { return align_up(std::max<uint64_t>(size, 1), kHeapGranule); }
+uint64_t heap_cost(uint64_t size) { return memory::round_up(std::max<uint64_t>(size, 1), kHeapGranule); }
 
 const Instr* run_malloc(Context& context, const Instr* instr) {
   Grid& grid = context.worker->grid;
@@ -98,8 +96,7 @@ const Instr* run_malloc(Context& context, const Instr* instr) {
     if (size <= gpu.heap_bytes) {
       if (gpu.heap_used.fetch_add(heap_cost(size)) + heap_cost(size) <= gpu.heap_bytes) {
         address =
-            grid.engine.memory.allocate(memory::Kind::kHeap, size, gpu.ordinal, origin_of(context, instr, "malloc"))
-                .base;
+            grid.memory.allocate(memory::Kind::kHeap, size, gpu.ordinal, origin_of(context, instr, "malloc")).base;
       } else {
         gpu.heap_used -= heap_cost(size);
       }
@@ -116,13 +113,14 @@ const Instr* run_free(Context& context, const Instr* instr) {
   for (const unsigned lane : lanes_of(context.active)) {
     const uint64_t address = context.value(instr->op[0], lane);
     if (address == 0) continue;
-    memory::Allocation* allocation = grid.engine.memory.find(address);
+    memory::Allocation* allocation = grid.memory.find(address);
     if (allocation == nullptr || allocation->kind != memory::Kind::kHeap || !allocation->live ||
         allocation->base != address) {
-      if (grid.observer) grid.observer->on_bad_free({where(context, instr, lane_bit(lane)), address, allocation});
+      for (const auto& observer : grid.observers)
+        observer->on_bad_free({where(context, instr, lane_bit(lane)), address, allocation});
       continue;
     }
-    if (context.observer != nullptr && allocation->size != 0) {
+    if (context.watchers != 0 && allocation->size != 0) {
       // To the other threads, a free is a write of every byte.
       Access access;
       begin_access(access, instr, MemoryOp{.use = Use::kWrite},
@@ -130,7 +128,7 @@ const Instr* run_free(Context& context, const Instr* instr) {
       access_memory(context, access, address, lane, 1, [](const Access&) {});
     }
     grid.spec.gpu->heap_used -= heap_cost(allocation->size);
-    grid.engine.memory.release(*allocation, origin_of(context, instr, "free"));
+    grid.memory.release(*allocation, origin_of(context, instr, "free"));
   }
   return instr + 1;
 }
@@ -140,19 +138,20 @@ struct Builtin {
   Handler handler;
   std::optional<Width> result;
   std::vector<Width> arguments;
-  uint8_t addresses;
+  Semantics semantics;
 };
 
 }  // namespace
 
 bool emit_builtin(Decoder& decoder, std::string_view name, const CallSlots& slots) {
   constexpr Width k32 = Width::k32, k64 = Width::k64;
+  const Semantics allocates{Opcode::kOtherAccess, addressed_by(1), effect::kUnrepeatable};
   const std::array<Builtin, 5> builtins = {{
-      {"vprintf", &run_printf, k32, {k64, k64}, 0b11},
-      {"malloc", &run_malloc, k64, {k64}, 0b1},
-      {"__nv_aligned_device_malloc_impl", &run_malloc, k64, {k64}, 0b1},
-      {"free", &run_free, std::nullopt, {k64}, 0b1},
-      {"__assertfail", &run_assert, std::nullopt, {k64, k64, k32, k64}, 0},
+      {"vprintf", &run_printf, k32, {k64, k64}, {Opcode::kOtherAccess, addressed_by(0b11)}},
+      {"malloc", &run_malloc, k64, {k64}, allocates},
+      {"__nv_aligned_device_malloc_impl", &run_malloc, k64, {k64}, allocates},
+      {"free", &run_free, std::nullopt, {k64}, {Opcode::kOtherAccess, addressed_by(1)}},
+      {"__assertfail", &run_assert, std::nullopt, {k64, k64, k32, k64}, Opcode::kAbort},
   }};
   const auto builtin = std::ranges::find(builtins, name, &Builtin::name);
   if (builtin == builtins.end()) return false;
@@ -164,8 +163,7 @@ bool emit_builtin(Decoder& decoder, std::string_view name, const CallSlots& slot
     emit_stack_move(builder, false, slots.arguments[arguments.size() - 1], arguments.back());
   }
   if (builtin->result) results.push_back(decoder.temporary(*builtin->result));
-  Operation& op = builder.emit(builtin->handler, addressed_by(builtin->addresses), results, arguments);
-  if (builtin->handler == &run_assert) op.detail.control = Control::kAbort;
+  builder.emit(builtin->handler, builtin->semantics, results, arguments);
   if (!results.empty() && !slots.results.empty()) emit_stack_move(builder, true, slots.results[0], results[0]);
   return true;
 }

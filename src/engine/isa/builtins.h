@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/compile/frame_layout.h"
 #include "engine/isa/decoder.h"
 
 namespace wg::engine {

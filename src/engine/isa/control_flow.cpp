@@ -1,11 +1,13 @@
-// Branches, calls, and the ways for a thread to end.
+#include "engine/isa/control_flow.h"
+
 #include <fmt/core.h>
 
-#include "engine/compile/function_builder.h"
 #include "engine/isa/builtins.h"
-#include "engine/isa/families.h"
 #include "engine/isa/memory_ops.h"
+#include "engine/isa/table.h"
+#include "engine/simt/control.h"
 #include "support/demangle.h"
+#include "support/error.h"
 
 namespace wg::engine {
 namespace {
@@ -30,10 +32,6 @@ void decode_table_branch(Decoder& decoder) {
   if (table.targets.empty()) decoder.reject("the label names no list of targets");
   decoder.builder().emit_table(&run_table_branch, decoder.source(0, ptx::Type::kU32), table.targets);
 }
-
-struct CallOp {
-  uint32_t callee = 0, arguments = 0;
-};
 
 const Instr* run_call(Context& context, const Instr* instr) {
   const auto op = instr->as<CallOp>();
@@ -63,11 +61,10 @@ void emit_call(Decoder& decoder, const ptx::Operand& target, const CallSlots& sl
   FunctionBuilder& builder = decoder.builder();
   if (target.kind == Kind::kRegister) {
     const Reg address = decoder.source(target, ptx::Type::kU64);
-    builder.emit(&run_indirect_call, addressed_by(1), {}, {address}, std::bit_cast<uint64_t>(CallOp{0, area})).alone =
-        true;
-  } else if (const auto symbol = builder.symbol(target); symbol && symbol->function != nullptr) {
-    builder.emit(&run_call, kEffect, {}, {}, std::bit_cast<uint64_t>(CallOp{symbol->function->index, area})).alone =
-        true;
+    builder.emit(&run_indirect_call, {Opcode::kCall, addressed_by(1)}, {}, {address},
+                 std::bit_cast<uint64_t>(CallOp{0, area}));
+  } else if (const auto symbol = builder.symbol(target); symbol && symbol->callee) {
+    builder.emit(&run_call, Opcode::kCall, {}, {}, std::bit_cast<uint64_t>(CallOp{*symbol->callee, area}));
   } else if (!emit_builtin(decoder, target.name, slots)) {
     const bool launches = target.name.starts_with("cuda") || target.name.starts_with("__cuda");
     decoder.reject(
@@ -101,14 +98,31 @@ void decode_call(Decoder& decoder) {
 }
 
 const Instr* run_trap(Context& context, const Instr* instr) {
-  if (const auto& observer = context.worker->grid.observer) {
+  for (const auto& observer : context.worker->grid.observers) {
     observer->on_assertion(where(context, instr, context.lanes), lane_count(context.lanes), {});
   }
   context.worker->fail(Outcome::kTrap);
   return leave_strand(context, instr);
 }
 
+/// Parameters and results that are declared in .reg space travel on the stack like the others.
+void move_register_parameters(FunctionBuilder& builder, bool results) {
+  for (const auto& [variable, index] : builder.body().register_parameters) {
+    const auto slot = builder.frame().slot(variable);
+    if (!slot) throw InputError("a kernel's parameters must be in .param space");
+    if ((variable < builder.function().results.size()) == results)
+      emit_stack_move(builder, results, *slot, builder.reg(index));
+  }
+}
+
 }  // namespace
+
+void emit_entry(FunctionBuilder& builder) { move_register_parameters(builder, false); }
+
+void emit_return(FunctionBuilder& builder) {
+  move_register_parameters(builder, true);
+  builder.emit(builder.function().kernel ? &run_exit : &run_return, Opcode::kLeave, {}, {});
+}
 
 void add_control_flow(InstructionTable& table) {
   table.add("bra", decode_branch);
@@ -116,15 +130,11 @@ void add_control_flow(InstructionTable& table) {
   table.add("call", decode_call);
   table.add("ret", [](Decoder& decoder) {
     decoder.take("uni");
-    decoder.builder().emit_return();
+    emit_return(decoder.builder());
   });
-  table.add("exit", [](Decoder& decoder) {
-    decoder.builder().emit(&run_exit, kEffect, {}, {}).detail.control = Control::kLeave;
-  });
+  table.add("exit", [](Decoder& decoder) { decoder.emit(&run_exit, Opcode::kLeave, {}, {}); });
   // With no debugger attached, a breakpoint ends the launch as a trap does.
-  table.add({"trap", "brkpt"}, [](Decoder& decoder) {
-    decoder.builder().emit(&run_trap, kEffect, {}, {}).detail.control = Control::kAbort;
-  });
+  table.add({"trap", "brkpt"}, [](Decoder& decoder) { decoder.emit(&run_trap, Opcode::kAbort, {}, {}); });
 }
 
 }  // namespace wg::engine

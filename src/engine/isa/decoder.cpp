@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/compile/function_builder.h"
-#include "engine/isa/lanewise.h"
-#include "engine/isa/moves.h"
+#include "engine/isa/values.h"
 #include "ptx/constant.h"
 #include "support/error.h"
 
@@ -83,16 +81,16 @@ Reg Decoder::source(const ptx::Operand& operand, ptx::Type type) {
   if (operand.kind != Kind::kRegister && operand.kind != Kind::kVariable && operand.kind != Kind::kName) {
     reject("an operand must be a register or a constant");
   }
-  Reg value = operand.kind == Kind::kRegister ? builder_.reg(operand.index) : named_value(*this, operand, width);
+  Reg value = operand.kind == Kind::kRegister ? builder_.reg(operand.index) : named_value(builder_, operand, width);
   if ((value.width == Width::kPred) != (width == Width::kPred)) reject("a predicate is mixed up with a value");
   if (width == Width::kPred && operand.negated) {
     const Reg inverse = temporary(width);
-    emit_inverse(*this, inverse, value);
+    emit_inverse(builder_, inverse, value);
     return inverse;
   }
   if ((value.width == Width::k64) != (width == Width::k64)) {
     const Reg resized = temporary(width);
-    emit_resize(*this, resized, value, value.width == Width::k16 ? ptx::Type::kU16 : ptx::Type::kU32);
+    emit_resize(builder_, resized, value, value.width == Width::k16 ? ptx::Type::kU16 : ptx::Type::kU32);
     value = resized;
   }
   value.width = width;
@@ -135,18 +133,20 @@ Reg Decoder::temporary(Width width) { return builder_.temporary(width); }
 
 Reg Decoder::carry() { return builder_.carry(); }
 
-void Decoder::emit(Handler handler, Flow flow, const Regs& results, const Regs& sources, uint64_t imm) {
-  builder_.emit(handler, flow, results, sources, imm);
+Operation& Decoder::emit(Handler handler, Semantics semantics, const Regs& results, const Regs& sources, uint64_t imm) {
+  return builder_.emit(handler, semantics, results, sources, imm);
 }
 
-void Decoder::emit_collective(Handler handler, Flow flow, const Regs& results, Regs sources, Reg members,
-                              uint64_t imm) {
+Operation& Decoder::emit_collective(Handler handler, Semantics semantics, const Regs& results, Regs sources,
+                                    Reg members, uint64_t imm) {
   sources.push_back(members);
-  Operation& op = builder_.emit(handler, flow, results, sources, imm);
-  op.detail.collective = op.alone = true;
+  Operation& op = builder_.emit(handler, semantics, results, sources, imm);
+  if (op.is(Opcode::kCompute)) op.detail.opcode = Opcode::kCollective;
+  op.detail.effects |= effect::kCollective | effect::kParks;
   // Lanes at different instructions can meet only with a few operands. Whatever has more is .aligned by the manual.
   op.detail.aligned = statement_.text.find(".aligned") != std::string_view::npos ||
                       results.size() + sources.size() > Instr::kInlineRows;
+  return op;
 }
 
 void Decoder::shadow(Handler handler, bool computes) {
@@ -159,14 +159,8 @@ void Decoder::reject(std::string_view why) const { throw Unsupported(std::string
 
 void Decoder::finish() {
   if (!modifiers_.empty()) reject(fmt::format("the modifier .{}", modifiers_.front()));
-  for (const Extension& extension : extensions_) emit_resize(*this, extension.to, extension.from, extension.type);
-}
-
-void emit_in_order(Decoder& decoder, Handler handler, Flow flow, std::span<const ptx::Type> types, uint64_t imm) {
-  if (decoder.operand_count() != types.size()) decoder.reject("the number of operands is wrong");
-  Regs sources;
-  for (size_t i = 1; i < types.size(); ++i) sources.push_back(decoder.source(i, types[i]));
-  decoder.emit(handler, flow, {decoder.result(0, types[0])}, sources, imm);
+  if (declared_) builder_.last().detail.effects |= *declared_;
+  for (const Extension& extension : extensions_) emit_resize(builder_, extension.to, extension.from, extension.type);
 }
 
 }  // namespace wg::engine

@@ -8,21 +8,9 @@
 #include <type_traits>
 #include <vector>
 
-#include "engine/instr.h"
-#include "ptx/syntax.h"
+#include "engine/isa/function_builder.h"
 
 namespace wg::engine {
-
-class FunctionBuilder;
-
-/// A register or constant before it has been given a row.
-struct Reg {
-  uint32_t id = 0;
-  Width width = Width::k32;
-  bool constant = false;
-};
-
-using Regs = std::vector<Reg>;
 
 /// The PTX type that gives an operand of C++ type T its width, and its literals their meaning.
 template <class T>
@@ -78,15 +66,19 @@ class Decoder {
   Reg carry();
 
   // Emission. A statement may emit several operations.
-  void emit(Handler handler, Flow flow, const Regs& results, const Regs& sources, uint64_t imm = 0);
+  Operation& emit(Handler handler, Semantics semantics, const Regs& results, const Regs& sources, uint64_t imm = 0);
   /// The same for an operation that waits for the lanes in `members` (kAllLanes for .aligned) and then runs once for
   /// all of them. `members` becomes its last source.
-  void emit_collective(Handler handler, Flow flow, const Regs& results, Regs sources, Reg members, uint64_t imm = 0);
+  Operation& emit_collective(Handler handler, Semantics semantics, const Regs& results, Regs sources, Reg members,
+                             uint64_t imm = 0);
   /// Gives the operation just emitted the rule kCustom: `handler` is run in its place, with its `imm`, on rows in which
   /// a set bit marks an undefined one, and sets the bits that are undefined in the results. Sources that the flow names
   /// as steering keep their real values.
   /// `computes` is false if the operation only moves bits, as a shuffle does.
   void shadow(Handler handler, bool computes = true);
+
+  /// Adds effects that depend on the statement's modifiers to its last operation, whenever that is emitted.
+  void declare(Effects effects) { declared_ = declared_.value_or(Effects()) | effects; }
 
   /// Refuses the statement as unsupported. It fails when a thread reaches it.
   [[noreturn]] void reject(std::string_view why = {}) const;
@@ -110,12 +102,7 @@ class Decoder {
   const ptx::Statement& statement_;
   std::vector<std::string_view> modifiers_;
   std::vector<Extension> extensions_;
+  std::optional<Effects> declared_;
 };
-
-constexpr Width width_of_bits(unsigned bits) {
-  return bits == 1 ? Width::kPred : bits <= 16 ? Width::k16 : bits <= 32 ? Width::k32 : Width::k64;
-}
-
-inline Width width_of(ptx::Type type) { return width_of_bits(ptx::bits_of(type)); }
 
 }  // namespace wg::engine

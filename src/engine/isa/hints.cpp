@@ -1,7 +1,7 @@
 // Instructions that change only how fast a GPU runs: caches, sleeping, register budgets and launch overlap.
-#include "engine/isa/families.h"
 #include "engine/isa/memory_ops.h"
-#include "engine/isa/moves.h"
+#include "engine/isa/table.h"
+#include "engine/isa/values.h"
 
 namespace wg::engine {
 namespace {
@@ -25,7 +25,7 @@ void decode_create_policy(Decoder& decoder) {
   decoder.take_one_of({"range", "fractional", "cvt"});
   decoder.take("L2");
   const ptx::Type type = decoder.take_type();
-  emit_resize(decoder, decoder.result(0, type), decoder.constant(0, Width::k64), type);  // a policy is opaque
+  emit_resize(decoder.builder(), decoder.result(0, type), decoder.constant(0, Width::k64), type);  // a policy is opaque
 }
 
 const Instr* run_meeting(Context& /*context*/, const Instr* instr) { return instr + 1; }
@@ -39,27 +39,28 @@ void decode_register_budget(Decoder& decoder) {
   const int64_t count = decoder.integer(0);
   if (count < kFewest || count > kMost || count % 8 != 0)
     decoder.reject("the count must be a multiple of 8 from 24 to 256");
-  decoder.emit_collective(&run_meeting, kDefined, {}, {}, decoder.constant(kAllLanes, Width::k32));
+  decoder.emit_collective(&run_meeting, Opcode::kHint, {}, {}, decoder.constant(kAllLanes, Width::k32));
 }
 
 /// Here a launch starts only when those before it in its stream have ended, so only the checks care.
 const Instr* run_grid_dependency(Context& context, const Instr* instr) {
-  if (context.observer != nullptr && context.active != 0)
-    context.observer->on_grid_dependency(context, instr->imm != 0);
+  for (Observer& observer : observers_of(context, Event::kGridDependency))
+    observer.on_grid_dependency(context, instr->imm != 0);
   return instr + 1;
 }
 
 void decode_grid_dependency(Decoder& decoder) {
   const auto action = decoder.take_one_of({"launch_dependents", "wait"});
   if (!action) decoder.reject("it must launch dependents or wait");
-  decoder.emit(&run_grid_dependency, kDefined, {}, {}, *action);
+  decoder.emit(&run_grid_dependency, {Opcode::kFence, kDefined}, {}, {}, *action);
 }
 
 }  // namespace
 
 void add_hints(InstructionTable& table) {
-  table.add("nanosleep",
-            [](Decoder& decoder) { decoder.emit(&run_sleep, kDefined, {}, {decoder.source(0, decoder.take_type())}); });
+  table.add("nanosleep", [](Decoder& decoder) {
+    decoder.emit(&run_sleep, Opcode::kHint, {}, {decoder.source(0, decoder.take_type())});
+  });
   table.add({"prefetch", "prefetchu", "applypriority", "discard"}, decode_cache_control);
   table.add("createpolicy", decode_create_policy);
   table.add("setmaxnreg", decode_register_budget);

@@ -3,12 +3,11 @@
 
 #include <cstring>
 
-#include "engine/compile/function_builder.h"
-#include "engine/isa/families.h"
 #include "engine/isa/lanewise.h"
 #include "engine/isa/memory_ops.h"
-#include "engine/isa/moves.h"
-#include "engine/whole_copy.h"
+#include "engine/isa/table.h"
+#include "engine/isa/values.h"
+#include "engine/simt/whole_copy.h"
 #include "support/error.h"
 #include "support/unaligned.h"
 
@@ -242,6 +241,43 @@ Handler handler_for(MemoryOp op) {
   }
 }
 
+/// One bounds check and a broadcast, in place of a gather.
+template <class T>
+struct UniformLoad {
+  template <Simd>
+  static const Instr* run(Context& context, const Instr* instr) {
+    const auto op = instr->as<MemoryOp>();
+    const uint64_t* addresses = context.row<uint64_t>(instr->rows[instr->result_count]);
+    const uint64_t base = addresses[first_lane(context.active)], address = base + int64_t{op.offset};
+    const LaneMask others = context.active & lanes_where([&](unsigned lane) { return addresses[lane] != base; });
+    Access access;
+    begin_access(access, instr, op, op.bytes());
+    Region region;
+    if (others != 0 || (address & (access.bytes - 1)) != 0 || !locate_global(context, address, access, region) ||
+        address - region.low + access.bytes > region.size) [[unlikely]]
+      return in_general(context, instr);
+    const auto offset = static_cast<uint32_t>(address - region.low);
+    if (context.watchers != 0) {
+      access.lanes = context.active;
+      access.contiguous = std::has_single_bit(context.active);
+      access.loaded = instr->results();
+      access.offsets.fill(offset);
+      announce(context, access);
+    }
+    const uint8_t* element = access.storage + offset;
+    for (const Row row : instr->results()) {
+      broadcast(context, row, read_unaligned<T>(element));
+      element += sizeof(T);
+    }
+    return instr + 1;
+  }
+
+  [[gnu::noinline]] static const Instr* in_general(Context& context, const Instr* instr) {
+    static const Handler general = simd_handler<AccessHandler<uint64_t, Load<T>>>();
+    return general(context, instr);
+  }
+};
+
 /// The bytes after the last used one may lie beyond the end of the memory, and are loaded as zeros.
 void load_used_bytes(Context& context, const Access& access) {
   const auto reach = static_cast<uint32_t>(std::bit_width(access.used));
@@ -303,7 +339,7 @@ struct StackAccess {
     access.loaded = instr->results();
     access.stored = instr->sources();
     access.offsets.fill(offset);
-    if (context.observer != nullptr) announce(context, access);
+    if (context.watchers != 0) announce(context, access);
     const bool loads = op.use == Use::kRead;
     if (op.element_bytes == 4) {
       loads ? load_stack_rows<uint32_t>(context, access) : store_stack_rows<uint32_t>(context, access);
@@ -321,8 +357,8 @@ void emit_stack_access(FunctionBuilder& builder, MemoryOp op, StackSlot slot, co
   op.offset = static_cast<int32_t>(slot.offset);
   op.variant = slot.incoming ? 1 : 0;
   const bool loads = op.use == Use::kRead;
-  builder.emit(simd_handler<StackAccess>(), kEffect, loads ? data : Regs(), loads ? Regs() : data,
-               std::bit_cast<uint64_t>(op));
+  builder.emit(simd_handler<StackAccess>(), loads ? Opcode::kStackLoad : Opcode::kStackStore, loads ? data : Regs(),
+               loads ? Regs() : data, std::bit_cast<uint64_t>(op));
 }
 
 /// `imm` is the offset in the kernel's parameters.
@@ -345,7 +381,8 @@ void emit_parameter_loads(Decoder& decoder, MemoryOp op, uint64_t offset, const 
                           : op.element_bytes == 4 ? simd_handler<LoadParameter<uint32_t>>()
                           : op.element_bytes == 2 ? narrow(uint16_t{})
                                                   : narrow(uint8_t{});
-  for (size_t i = 0; i < to.size(); ++i) decoder.emit(handler, kDefined, {to[i]}, {}, offset + i * op.element_bytes);
+  for (size_t i = 0; i < to.size(); ++i)
+    decoder.emit(handler, Opcode::kLoadParameter, {to[i]}, {}, offset + i * op.element_bytes).bytes = op.element_bytes;
 }
 
 /// Emits an access to a parameter or the frame that needs no address at run time. Returns false if this is none.
@@ -374,8 +411,6 @@ void decode_load_store(Decoder& decoder) {
   const bool spare = !stores && op.space == Space::kGlobal && decoder.take("spare");
   op.order = decoder.take("volatile") ? Order::kRelaxed : take_order(decoder).value_or(Order::kWeak);
   op.scope = take_scope(decoder).value_or(Scope::kSystem);
-  if (!stores && !op.strong() && decoder.builder().seeds_compare_and_swap(decoder.operand(0)))
-    op.order = Order::kRelaxed;
   take_cache_hints(decoder);
   const size_t vector = size_t{1} << (decoder.take_one_of({"v2", "v4", "v8"}).value_or(-1U) + 1);
   const ptx::Type type = decoder.take_type();
@@ -389,10 +424,12 @@ void decode_load_store(Decoder& decoder) {
   op.sign_extends = ptx::is_signed(type) && bytes < 4;
   const ptx::Operand& address = decoder.operand(stores ? 0 : 1);
   if (emit_direct(decoder, op, address, data)) return;
-  note_semantics(decoder, op.order, op.scope, !stores);
   const Reg base = address_of(decoder, address, op);
   if (stores) return emit_store(decoder, op, base, data);
-  if (spare && !op.strong()) return decoder.emit(&run_spare_load, kDefined, data, {base}, std::bit_cast<uint64_t>(op));
+  if (spare && !op.strong()) {
+    decoder.emit(&run_spare_load, {Opcode::kLoad, kDefined}, data, {base}, std::bit_cast<uint64_t>(op));
+    return;
+  }
   emit_load(decoder, op, data, base);
   const auto all_bytes = static_cast<uint32_t>((uint64_t{1} << op.bytes()) - 1);
   if (const uint32_t used = decoder.statement().used_bytes & all_bytes; used != all_bytes && used != 0) {
@@ -407,10 +444,16 @@ Handler load_handler(MemoryOp op) {
   return op.strong() || op.sign_extends ? access_handler<PlainMover<load_anywhere>>(op) : handler_for<Load>(op);
 }
 
+Handler uniform_load_handler(MemoryOp op) {
+  if (op.strong() || op.lane_octets != 0 || (op.space != Space::kGlobal && op.space != Space::kConst)) return nullptr;
+  if (op.element_bytes < 4) return nullptr;
+  return op.element_bytes == 4 ? simd_handler<UniformLoad<uint32_t>>() : simd_handler<UniformLoad<uint64_t>>();
+}
+
 void emit_load(Decoder& decoder, MemoryOp op, const Regs& to, Reg address) {
   op.use = Use::kRead;
   op.elements = static_cast<uint8_t>(to.size());
-  decoder.emit(load_handler(op), addressed_by(1), to, {address}, std::bit_cast<uint64_t>(op));
+  decoder.emit(load_handler(op), {Opcode::kLoad, effects_of(op, true)}, to, {address}, std::bit_cast<uint64_t>(op));
 }
 
 void emit_store(Decoder& decoder, MemoryOp op, Reg address, const Regs& from) {
@@ -419,8 +462,8 @@ void emit_store(Decoder& decoder, MemoryOp op, Reg address, const Regs& from) {
   Regs sources = {address};
   sources.insert(sources.end(), from.begin(), from.end());
   const bool whole = op.strong() && (from.size() > 1 || op.space == Space::kGlobal);
-  decoder.emit(whole ? access_handler<PlainMover<store_anywhere>>(op) : handler_for<Store>(op), addressed_by(1), {},
-               sources, std::bit_cast<uint64_t>(op));
+  decoder.emit(whole ? access_handler<PlainMover<store_anywhere>>(op) : handler_for<Store>(op),
+               {Opcode::kStore, effects_of(op, false)}, {}, sources, std::bit_cast<uint64_t>(op));
 }
 
 void emit_stack_move(FunctionBuilder& builder, bool store, StackSlot slot, Reg value) {

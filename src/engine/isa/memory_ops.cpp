@@ -1,25 +1,25 @@
 #include "engine/isa/memory_ops.h"
 
-#include "engine/compile/function_builder.h"
 #include "engine/isa/lanewise.h"
-#include "engine/isa/moves.h"
 #include "engine/isa/short_addresses.h"
+#include "engine/isa/values.h"
 
 namespace wg::engine {
 namespace {
 
 using ptx::Space;
 
+uint32_t displace_short(uint32_t address, Imm by) { return static_cast<uint32_t>(address + by.bits); }
 uint64_t displace_shared(uint32_t address, Imm by) { return kSharedWindow + static_cast<uint32_t>(address + by.bits); }
 
 }  // namespace
 
 Space take_space(Decoder& decoder) {
-  constexpr std::array kSpaces = {Space::kGlobal, Space::kShared, Space::kShared, Space::kShared, Space::kParam,
-                                  Space::kParam,  Space::kParam,  Space::kLocal,  Space::kConst};
+  constexpr std::array kNamed = {Space::kGlobal, Space::kShared, Space::kShared, Space::kShared, Space::kParam,
+                                 Space::kParam,  Space::kParam,  Space::kLocal,  Space::kConst};
   const auto space = decoder.take_one_of(
       {"global", "shared", "shared::cta", "shared::cluster", "param", "param::entry", "param::func", "local", "const"});
-  return space ? kSpaces[*space] : Space::kGeneric;
+  return space ? kNamed[*space] : Space::kGeneric;
 }
 
 std::optional<Scope> take_scope(Decoder& decoder) {
@@ -40,12 +40,6 @@ bool take_cache_hints(Decoder& decoder) {
   return policy;
 }
 
-void note_semantics(Decoder& decoder, Order order, Scope scope, bool reads) {
-  Program& program = decoder.builder().program();
-  program.polls |= reads && order != Order::kWeak;
-  program.releases |= releases(order) && scope != Scope::kBlock;
-}
-
 Reg address_of(Decoder& decoder, const ptx::Operand& operand, MemoryOp& op) {
   if (operand.kind != ptx::Operand::Kind::kAddress) decoder.reject("an address must stand in brackets");
   const ptx::Operand& base = operand.items.front();
@@ -64,9 +58,10 @@ Reg address_of(Decoder& decoder, const ptx::Operand& operand, MemoryOp& op) {
   Reg address = widened ? decoder.constant(kSharedWindow + symbol->address, Width::k64)
                         : decoder.source(base, shared ? ptx::Type::kB32 : ptx::Type::kB64);
   op.offset = static_cast<int32_t>(operand.value);
-  if (op.offset != operand.value && !shared) {
-    const Reg far = decoder.temporary(Width::k64);
-    decoder.emit(scalar<displace>(), kCarry, {far}, {address}, static_cast<uint64_t>(operand.value));
+  if (op.offset != operand.value) {
+    const Reg far = decoder.temporary(address.width);
+    decoder.emit(shared ? scalar<displace_short>() : simd<displace>(), Opcode::kAddImmediate, {far}, {address},
+                 static_cast<uint64_t>(operand.value));
     op.offset = 0;
     address = far;
   }
@@ -78,8 +73,8 @@ Reg generic_address_of(Decoder& decoder, const ptx::Operand& operand, Space spac
   const Reg base = address_of(decoder, operand, op);
   if (space != Space::kShared && op.offset == 0) return base;
   const Reg address = decoder.temporary(Width::k64);
-  decoder.emit(space == Space::kShared ? simd<displace_shared>() : simd<displace>(), kCarry, {address}, {base},
-               static_cast<uint64_t>(int64_t{op.offset}));
+  decoder.emit(space == Space::kShared ? simd<displace_shared>() : simd<displace>(), Opcode::kAddImmediate, {address},
+               {base}, static_cast<uint64_t>(int64_t{op.offset}));
   return address;
 }
 

@@ -4,11 +4,9 @@
 // temporaries and a collective that rearranges them. Every check then follows with no further work.
 #pragma once
 
-#include "engine/access.h"
-#include "engine/compile/frame_layout.h"
 #include "engine/isa/decoder.h"
-#include "engine/run/control.h"
-#include "engine/simd.h"
+#include "engine/simt/access.h"
+#include "engine/simt/simd.h"
 
 namespace wg::engine {
 
@@ -18,8 +16,6 @@ std::optional<Scope> take_scope(Decoder& decoder);
 std::optional<Order> take_order(Decoder& decoder);
 /// Takes cache operators, eviction priorities and prefetch sizes. Returns whether a cache-policy operand follows.
 bool take_cache_hints(Decoder& decoder);
-/// Records in the program what an access or fence with these semantics implies.
-void note_semantics(Decoder& decoder, Order order, Scope scope, bool reads);
 
 /// The register of an address operand in `op.space`, with its displacement left in `op.offset`.
 /// It has 32 bits in shared space, and 64 in every other.
@@ -32,6 +28,8 @@ void emit_load(Decoder& decoder, MemoryOp op, const Regs& to, Reg address);
 void emit_store(Decoder& decoder, MemoryOp op, Reg address, const Regs& from);
 /// What emit_load would run.
 Handler load_handler(MemoryOp op);
+/// The same, but quicker where all lanes have one address. Null if there is none for such a load.
+Handler uniform_load_handler(MemoryOp op);
 /// Stores `value` in a slot of the stack, or loads it.
 void emit_stack_move(FunctionBuilder& builder, bool store, StackSlot slot, Reg value);
 
@@ -70,7 +68,7 @@ struct AccessHandler {
     if (found && region.size >= bytes && place(access, addresses, displacement, region, lanes)) [[likely]] {
       access.loaded = instr->results();
       access.stored = instr->sources().subspan(1);
-      if (context.observer != nullptr) announce(context, access);
+      if (context.watchers != 0) announce(context, access);
       Mover::template move<Level>(context, access);
     } else {
       access_slowly(context, instr, &Mover::move_anywhere);
@@ -139,7 +137,7 @@ inline void end_strong_read(Context& context, const Access& access) {
   if (access.op.space == ptx::Space::kLocal) return;
   const uint64_t address = reinterpret_cast<uintptr_t>(access.pointer(first_lane(access.lanes)));
   if (!access.loaded.empty()) note_poll(context, address, access.op.space == ptx::Space::kGlobal);
-  if (context.observer != nullptr) context.observer->after_strong_read(context, access);
+  for (Observer& observer : observers_of(context, Event::kStrongRead)) observer.on_strong_read(context, access);
 }
 
 }  // namespace wg::engine

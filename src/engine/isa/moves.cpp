@@ -1,29 +1,16 @@
 // mov, with its packing and unpacking forms.
-#include "engine/isa/moves.h"
-
 #include <fmt/core.h>
 
-#include "engine/addresses.h"
-#include "engine/compile/function_builder.h"
-#include "engine/isa/families.h"
-#include "engine/isa/short_addresses.h"
-#include "engine/threads.h"
+#include "engine/isa/lanewise.h"
+#include "engine/isa/special_registers.h"
+#include "engine/isa/table.h"
+#include "engine/isa/values.h"
 
 namespace wg::engine {
 namespace {
 
 using Kind = ptx::Operand::Kind;
 using ptx::Type;
-
-template <class To, class From>
-To convert(From value) {
-  return static_cast<To>(value);
-}
-
-const Instr* run_move_predicate(Context& context, const Instr* instr) {
-  context.set_predicate(instr->op[0], context.predicate(instr->op[1]) ^ static_cast<LaneMask>(instr->imm));
-  return instr + 1;
-}
 
 uint32_t pack_halves(uint16_t low, uint16_t high) { return uint32_t{high} << 16 | low; }
 uint64_t pack_words(uint32_t low, uint32_t high) { return uint64_t{high} << 32 | low; }
@@ -62,8 +49,8 @@ Type bits_type(Decoder& decoder, size_t bits) {
 
 void emit_packing(Decoder& decoder, bool packs, Reg whole, const Regs& parts, unsigned part_bits) {
   if (parts.size() == 1)
-    return packs ? emit_resize(decoder, whole, parts[0], Type::kB64)
-                 : emit_resize(decoder, parts[0], whole, Type::kB64);
+    return packs ? emit_resize(decoder.builder(), whole, parts[0], Type::kB64)
+                 : emit_resize(decoder.builder(), parts[0], whole, Type::kB64);
   Handler handler = packs ? &run_pack : &run_unpack;
   if (parts.size() == 2 && part_bits == 16) handler = packs ? simd<pack_halves>() : simd<unpack_halves>();
   if (parts.size() == 2 && part_bits == 32) handler = packs ? simd<pack_words>() : simd<unpack_words>();
@@ -83,24 +70,6 @@ void decode_packing(Decoder& decoder, Type type, bool packs) {
   }
 }
 
-struct StackAddress {
-  uint32_t offset : 31, incoming : 1;
-  uint32_t size;
-
-  template <Simd>
-  static const Instr* run(Context& context, const Instr* instr) {
-    const auto slot = instr->as<StackAddress>();
-    const uint32_t base = slot.incoming != 0 ? context.frame->arguments : context.frame->local_base;
-    broadcast(context, instr->op[0], local_address::make(base + slot.offset, slot.size));
-    return instr + 1;
-  }
-};
-
-void emit_stack_address(Decoder& decoder, Reg to, StackSlot slot) {
-  const StackAddress address{slot.offset, slot.incoming ? 1U : 0U, slot.size};
-  decoder.emit(simd_handler<StackAddress>(), kDefined, {to}, {}, std::bit_cast<uint64_t>(address));
-}
-
 void decode_move(Decoder& decoder) {
   const bool vectors = decoder.take_one_of({"v2", "v4"}).has_value();
   const Type type = decoder.take_type();
@@ -110,17 +79,17 @@ void decode_move(Decoder& decoder) {
   if (!vectors && is_vector(0) != is_vector(1)) return decode_packing(decoder, type, is_vector(1));
   const ptx::Operand& from = decoder.operand(1);
   if (from.kind == Kind::kName && special_register_width(from.name) == width_of(type)) {
-    return emit_special_register(decoder, decoder.result(0, type), from.name);
+    return emit_special_register(decoder.builder(), decoder.result(0, type), from.name);
   }
   Regs sources = decoder.sources(from, type);
   const Regs results = decoder.results(decoder.operand(0), type);
   if (sources.size() != results.size()) decoder.reject("the vectors differ in length");
   for (size_t i = 1; i < sources.size(); ++i) {  // the results may overwrite them
     const Reg copy = decoder.temporary(sources[i].width);
-    emit_resize(decoder, copy, sources[i], type);
+    emit_resize(decoder.builder(), copy, sources[i], type);
     sources[i] = copy;
   }
-  for (size_t i = 0; i < sources.size(); ++i) emit_resize(decoder, results[i], sources[i], type);
+  for (size_t i = 0; i < sources.size(); ++i) emit_resize(decoder.builder(), results[i], sources[i], type);
 }
 
 std::optional<StackSlot> depot_object(const Decoder& decoder) {
@@ -134,48 +103,11 @@ void decode_local_variable(Decoder& decoder) {
   const Type type = decoder.take_type();
   const Reg result = decoder.result(0, type);
   const Reg address = result.width == Width::k64 ? result : decoder.temporary(Width::k64);
-  emit_stack_address(decoder, address, depot_object(decoder).value_or(StackSlot()));
-  if (result.width != Width::k64) emit_resize(decoder, result, address, type);
+  emit_stack_address(decoder.builder(), address, depot_object(decoder).value_or(StackSlot()));
+  if (result.width != Width::k64) emit_resize(decoder.builder(), result, address, type);
 }
 
 }  // namespace
-
-void emit_resize(Decoder& decoder, Reg to, Reg from, Type type) {
-  if (to.width == Width::kPred) return decoder.emit(&run_move_predicate, kMove, {to}, {from});
-  Handler handler = nullptr;
-  if (from.width == Width::k64) {
-    handler = to.width == Width::k64 ? simd<convert<uint64_t, uint64_t>>() : simd<convert<uint32_t, uint64_t>>();
-  } else if (to.width != Width::k64) {
-    handler = simd<convert<uint32_t, uint32_t>>();
-  } else if (ptx::is_signed(type)) {
-    handler = simd<convert<int64_t, int32_t>>();  // narrow signed results already fill their row
-  } else {
-    handler = ptx::bits_of(type) <= 16 ? scalar<convert<uint64_t, uint16_t>>() : simd<convert<uint64_t, uint32_t>>();
-  }
-  decoder.emit(handler, kMove, {to}, {from});
-}
-
-void emit_inverse(Decoder& decoder, Reg to, Reg from) {
-  decoder.emit(&run_move_predicate, kBitwise, {to}, {from}, kAllLanes);
-}
-
-Reg named_value(Decoder& decoder, const ptx::Operand& operand, Width wanted) {
-  if (const auto width = operand.kind == Kind::kName ? special_register_width(operand.name) : std::nullopt) {
-    const Reg value = decoder.temporary(*width);
-    emit_special_register(decoder, value, operand.name);
-    return value;
-  }
-  const auto symbol = decoder.builder().symbol(operand);
-  if (!symbol) decoder.reject(fmt::format("nothing defines `{}`", operand.name));
-  if (wanted != Width::k64 && symbol->space != ptx::Space::kShared && !has_short_addresses(symbol->space))
-    decoder.reject("a 32-bit address of global or constant memory");
-  const auto offset = static_cast<uint64_t>(operand.value);
-  if (!symbol->slot) return decoder.constant(symbol->address + offset, wanted);
-  const Reg address = decoder.temporary(Width::k64);
-  emit_stack_address(decoder, address, *symbol->slot);
-  if (offset != 0) decoder.emit(scalar<displace>(), kCarry, {address}, {address}, offset);
-  return address;
-}
 
 void add_moves(InstructionTable& table) {
   table.add("mov", decode_move);

@@ -1,8 +1,8 @@
 #include "engine/isa/short_addresses.h"
 
-#include "engine/addresses.h"
-#include "engine/isa/moves.h"
-#include "engine/threads.h"
+#include "engine/isa/values.h"
+#include "engine/simt/addresses.h"
+#include "engine/simt/threads.h"
 
 namespace wg::engine {
 namespace {
@@ -27,12 +27,12 @@ const Instr* run_full_address(Context& context, const Instr* instr) {
 void emit_full_address(Decoder& decoder, Reg to, Reg from, ptx::Space space, int64_t by) {
   if (from.width != Width::k64) {
     const Reg extended = decoder.temporary(Width::k64);
-    emit_resize(decoder, extended, from, ptx::Type::kU32);
+    emit_resize(decoder.builder(), extended, from, ptx::Type::kU32);
     from = extended;
   }
   const Handler handler =
       space == ptx::Space::kParam ? &run_full_address<ptx::Space::kParam> : &run_full_address<ptx::Space::kLocal>;
-  decoder.emit(handler, kCarry, {to}, {from}, static_cast<uint64_t>(by));
+  decoder.emit(handler, {Opcode::kThreadValue, kCarry}, {to}, {from}, static_cast<uint64_t>(by));
 }
 
 }  // namespace wg::engine

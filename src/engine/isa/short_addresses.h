@@ -8,10 +8,6 @@
 
 namespace wg::engine {
 
-constexpr bool has_short_addresses(ptx::Space space) {
-  return space == ptx::Space::kLocal || space == ptx::Space::kParam;
-}
-
 /// Sets `to` to the full address of `from` plus `by`. A 64-bit `from` may hold a full address, or a short one.
 void emit_full_address(Decoder& decoder, Reg to, Reg from, ptx::Space space, int64_t by);
 

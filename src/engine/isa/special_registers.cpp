@@ -1,13 +1,14 @@
-// PTX ISA, "Special Registers".
+#include "engine/isa/special_registers.h"
+
 #include <algorithm>
 #include <charconv>
 #include <unordered_map>
 
-#include "engine/addresses.h"
-#include "engine/compile/function_builder.h"
-#include "engine/isa/moves.h"
-#include "engine/run/control.h"
-#include "engine/run/worker.h"
+#include "engine/isa/lane_handlers.h"
+#include "engine/simt/addresses.h"
+#include "engine/simt/worker.h"
+#include "memory/storage.h"
+#include "support/error.h"
 
 namespace wg::engine {
 namespace {
@@ -41,7 +42,18 @@ struct Special {
   Reader read = nullptr;  // null: it differs between lanes
   Width width = Width::k32;
   unsigned argument = 0;
+  Effects effects;
+  Opcode opcode = Opcode::kBlockValue;
 };
+
+constexpr Special clock_register(Width width, unsigned shift = 0) {
+  return {read_clock, width, shift, effect::kReadsClock | effect::kUnrepeatable, Opcode::kThreadValue};
+}
+
+/// It tells where or when the thread happens to run.
+constexpr Special placement(Reader read, Width width = Width::k32) {
+  return {read, width, 0, effect::kUnrepeatable, Opcode::kThreadValue};
+}
 
 /// The names with `.x`, `.y` and `.z` are listed without them.
 const std::unordered_map<std::string_view, Special>& specials() {
@@ -65,26 +77,27 @@ const std::unordered_map<std::string_view, Special>& specials() {
       {"%cluster_nctarank", {[](Context& c, unsigned) { return spec(c).cluster.volume(); }}},
       {"%is_explicit_cluster",
        {[](Context& c, unsigned) -> uint64_t { return spec(c).explicit_cluster ? kAllLanes : 0; }, Width::kPred}},
-      {"%warpid", {[](Context& c, unsigned) -> uint64_t { return c.warp->index; }}},
+      {"%warpid", placement([](Context& c, unsigned) -> uint64_t { return c.warp->index; })},
       {"%nwarpid", {[](Context&, unsigned) -> uint64_t { return kWarpsPerSm; }}},
-      {"%smid", {[](Context& c, unsigned) { return c.block->index % spec(c).gpu->sm_count; }}},
-      {"%nsmid", {[](Context& c, unsigned) -> uint64_t { return spec(c).gpu->sm_count; }}},
-      {"%gridid", {[](Context& c, unsigned) { return spec(c).number; }, Width::k64}},
-      {"%clock", {read_clock}},
-      {"%clock_hi", {read_clock, Width::k32, 32}},
-      {"%clock64", {read_clock, Width::k64}},
-      {"%globaltimer", {read_clock, Width::k64}},
-      {"%globaltimer_lo", {read_clock}},
-      {"%globaltimer_hi", {read_clock, Width::k32, 32}},
+      {"%smid", placement([](Context& c, unsigned) { return c.block->index % spec(c).gpu->sm_count; })},
+      {"%nsmid", placement([](Context& c, unsigned) -> uint64_t { return spec(c).gpu->sm_count; })},
+      {"%gridid", placement([](Context& c, unsigned) { return spec(c).number; }, Width::k64)},
+      {"%clock", clock_register(Width::k32)},
+      {"%clock_hi", clock_register(Width::k32, 32)},
+      {"%clock64", clock_register(Width::k64)},
+      {"%globaltimer", clock_register(Width::k64)},
+      {"%globaltimer_lo", clock_register(Width::k32)},
+      {"%globaltimer_hi", clock_register(Width::k32, 32)},
       {"%envreg", {read_environment}},
       {"%dynamic_smem_size", {[](Context& c, unsigned) -> uint64_t { return spec(c).dynamic_shared; }}},
       {"%total_smem_size",
        {[](Context& c, unsigned unit) {
-          return align_up(spec(c).kernel->info().static_shared_bytes + spec(c).dynamic_shared, unit);
+          return memory::round_up(spec(c).kernel->info().static_shared_bytes + spec(c).dynamic_shared, unit);
         },
         Width::k32, 128}},
       {"%aggr_smem_size",
-       {[](Context& c, unsigned unit) { return align_up(c.worker->grid.shared_bytes, unit); }, Width::k32, 128}},
+       {[](Context& c, unsigned unit) { return memory::round_up(c.worker->grid.shared_bytes, unit); }, Width::k32,
+        128}},
       {"%reserved_smem_offset_begin", {[](Context&, unsigned) -> uint64_t { return 0; }}},
       {"%reserved_smem_offset_end", {[](Context&, unsigned) -> uint64_t { return shared_address::kReservedBytes; }}},
       {"%reserved_smem_offset_cap", {[](Context&, unsigned) -> uint64_t { return shared_address::kReservedBytes; }}},
@@ -153,16 +166,20 @@ std::optional<Width> special_register_width(std::string_view name) {
   return special ? std::optional(special->first->width) : std::nullopt;
 }
 
-void emit_special_register(Decoder& decoder, Reg to, std::string_view name) {
+void emit_special_register(FunctionBuilder& builder, Reg to, std::string_view name) {
   const auto found = find_special(name);
-  if (!found) decoder.reject("an unknown special register");
+  if (!found) throw Unsupported("an unknown special register");
   const auto [special, argument] = *found;
-  if (special->read == nullptr) return decoder.emit(simd_handler<ReadLanes>(), kDefined, {to}, {}, argument);
+  if (special->read == nullptr) {
+    builder.emit(simd_handler<ReadLanes>(), argument < 3 ? Opcode::kThreadIndex : Opcode::kThreadValue, {to}, {},
+                 argument);
+    return;
+  }
   const Handler handler = special->width == Width::k32   ? simd_handler<ReadUniform<Width::k32>>()
                           : special->width == Width::k64 ? simd_handler<ReadUniform<Width::k64>>()
                                                          : &ReadUniform<Width::kPred>::run<Simd::kSse2>;
-  decoder.emit(handler, kDefined, {to}, {}, uint64_t{argument} << 56 | std::bit_cast<uint64_t>(special->read));
-  decoder.builder().last().detail.reads_clock = special->read == &read_clock;
+  builder.emit(handler, {special->opcode, special->effects}, {to}, {},
+               uint64_t{argument} << 56 | std::bit_cast<uint64_t>(special->read));
 }
 
 }  // namespace wg::engine

@@ -1,11 +1,10 @@
 // Barriers and fences.
 #include <atomic>
 
-#include "engine/compile/function_builder.h"
-#include "engine/isa/families.h"
 #include "engine/isa/memory_ops.h"
-#include "engine/run/barrier.h"
-#include "engine/run/collective.h"
+#include "engine/isa/table.h"
+#include "engine/simt/barrier.h"
+#include "engine/simt/collective.h"
 
 namespace wg::engine {
 namespace {
@@ -14,9 +13,9 @@ using Mode = BarrierOp::Mode;
 using ptx::Type;
 
 const Instr* run_warp_barrier(Context& context, const Instr* instr) {
-  for (LaneMask left = context.observer != nullptr ? context.active : 0; left != 0;) {
+  for (LaneMask left = context.watchers != 0 ? context.active : 0; left != 0;) {
     const LaneMask group = members_of(context, instr, first_lane(left));
-    context.observer->on_warp_sync(*context.warp, group);
+    for (Observer& observer : observers_of(context, Event::kBarrier)) observer.on_warp_sync(*context.warp, group);
     left &= ~group;
   }
   return instr + 1;
@@ -27,14 +26,15 @@ void decode_cluster_barrier(Decoder& decoder, BarrierOp op) {
   if (!mode) decoder.reject("it must arrive or wait");
   op.mode = *mode == 0 ? Mode::kClusterArrive : Mode::kClusterWait;
   op.relaxed = take_order(decoder) == Order::kRelaxed;
-  if (op.mode == Mode::kClusterArrive) note_semantics(decoder, Order::kRelease, Scope::kCluster, false);
-  decoder.builder().emit(&run_barrier, kEffect, {}, {}, std::bit_cast<uint64_t>(op)).alone = true;
+  if (op.mode == Mode::kClusterArrive) decoder.declare(effect::kReleases);
+  decoder.emit(&run_barrier, Opcode::kBarrier, {}, {}, std::bit_cast<uint64_t>(op));
 }
 
 void decode_barrier(Decoder& decoder) {
   if (decoder.take("warp")) {
     decoder.take("sync");
-    return decoder.emit_collective(&run_warp_barrier, kEffect, {}, {}, decoder.source(0, Type::kB32));
+    decoder.emit_collective(&run_warp_barrier, Opcode::kWarpBarrier, {}, {}, decoder.source(0, Type::kB32));
+    return;
   }
   BarrierOp op{.aligned = decoder.take("aligned") || decoder.opcode() == "bar"};
   if (decoder.take("cluster")) return decode_cluster_barrier(decoder, op);
@@ -55,7 +55,7 @@ void decode_barrier(Decoder& decoder) {
       decoder.reject("the type does not fit the reduction");
     results.push_back(decoder.result(0, type));
   }
-  decoder.builder().emit(&run_barrier, kEffect, results, sources, std::bit_cast<uint64_t>(op)).alone = true;
+  decoder.emit(&run_barrier, Opcode::kBarrier, results, sources, std::bit_cast<uint64_t>(op));
 }
 
 struct FenceOp {
@@ -68,7 +68,7 @@ const Instr* run_fence(Context& context, const Instr* instr) {
   // x86 lets only a load pass an earlier store, and only other workers could tell.
   if (fence.kind == Fence::Kind::kMemory && fence.scope >= Scope::kGpu)
     std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (context.observer != nullptr) context.observer->on_fence(context, fence);
+  for (Observer& observer : observers_of(context, Event::kFence)) observer.on_fence(context, fence);
   return instr + 1;
 }
 
@@ -86,9 +86,9 @@ void decode_fence(Decoder& decoder) {
   } else if (decoder.take("mbarrier_init")) {
     fence.kind = Fence::Kind::kMbarrierInit;
   } else {
-    note_semantics(decoder, fence.order, fence.scope, false);
+    decoder.declare(effects_of(fence.order, fence.scope, false));
   }
-  decoder.emit(&run_fence, kEffect, {}, {}, std::bit_cast<uint64_t>(FenceOp{fence}));
+  decoder.emit(&run_fence, Opcode::kFence, {}, {}, std::bit_cast<uint64_t>(FenceOp{fence}));
 }
 
 }  // namespace

@@ -15,8 +15,6 @@ class InstructionTable {
   using Decode = void (*)(Decoder&);
   using Claims = bool (*)(const Decoder&);
 
-  static const InstructionTable& instance();
-
   /// Several families may share an opcode (add.s32, add.f32, add.f16): the first whose `claims` holds gets the
   /// statement, and one without `claims` gets the rest.
   void add(std::string_view opcode, Decode decode, Claims claims = nullptr);

@@ -1,10 +1,10 @@
 // shfl, vote, match, redux, elect and activemask. None of them orders memory.
 #include <algorithm>
 
-#include "engine/isa/families.h"
-#include "engine/isa/moves.h"
-#include "engine/observer.h"
-#include "engine/run/collective.h"
+#include "engine/isa/table.h"
+#include "engine/isa/values.h"
+#include "engine/simt/collective.h"
+#include "engine/simt/observer.h"
 
 namespace wg::engine {
 namespace {
@@ -58,8 +58,9 @@ struct RunShuffle {
     }
     write_row(context.row<uint32_t>(instr->op[0]), values.data(), active);
     context.set_predicate(instr->op[1], Shadow ? 0 : in_range);
-    if (!Shadow && absent != 0 && context.observer != nullptr) {
-      context.observer->on_unspecified(context, context.collective_site, instr->op[0], absent);
+    if (!Shadow && absent != 0) {
+      for (Observer& observer : observers_of(context, Event::kRegisters))
+        observer.on_unspecified(context, context.collective_site, instr->op[0], absent);
     }
     return instr + 1;
   }
@@ -227,7 +228,7 @@ void add_warp_collectives(InstructionTable& table) {
   });
   table.add("activemask", [](Decoder& decoder) {
     decoder.take_type();
-    decoder.emit(&run_activemask, kDefined, {decoder.result(0, Type::kB32)}, {});
+    decoder.emit(&run_activemask, {Opcode::kThreadValue, effect::kUnrepeatable}, {decoder.result(0, Type::kB32)}, {});
   });
 }
 

@@ -7,8 +7,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "engine/run/worker.h"
-
 namespace wg::engine {
 namespace {
 
@@ -54,24 +52,24 @@ std::string describe_wait(const Warp& warp, const Strand& strand) {
 
 }  // namespace
 
-bool StallProbe::all_stuck(Grid& grid, uint32_t rounds) {
+bool StallProbe::all_stuck(const Schedulers& schedulers, uint32_t rounds) {
   polls_.clear();
   slices_.clear();
   polls_host_ = polls_global_ = false;
-  for (const auto& worker : grid.workers) {
-    for (const auto& cluster : worker->resident) {
-      if (!is_stuck(*worker, *cluster, rounds) || grid.failed()) return false;
+  for (const auto& scheduler : schedulers) {
+    for (const auto& cluster : scheduler->worker.resident) {
+      if (!is_stuck(*scheduler, *cluster, rounds) || scheduler->worker.grid.failed()) return false;
     }
   }
   return true;
 }
 
-bool StallProbe::is_stuck(Worker& worker, Cluster& cluster, uint32_t rounds) {
+bool StallProbe::is_stuck(Scheduler& scheduler, Cluster& cluster, uint32_t rounds) {
   std::unordered_set<uint64_t> seen;
   written_.clear();
   changed_ = reads_clock_ = false;
   for (uint32_t round = 0; round < rounds; ++round) {
-    worker.step(cluster, *this);
+    scheduler.step(cluster, *this);
     if (changed_ || cluster.live_warps == 0) return false;
     for (auto& [function, slice] : slices_) {
       if (!slice.stale) continue;
@@ -88,17 +86,15 @@ bool StallProbe::is_stuck(Worker& worker, Cluster& cluster, uint32_t rounds) {
 void StallProbe::find_relevant(const Function& function, Slice& slice) {
   slice.stale = false;
   slice.relevant.assign(function.values.empty() ? 0 : *std::ranges::max_element(function.values) + 1, false);
-  const auto branches = [&](uint32_t at) {
-    return function.details[at].control == Control::kJump || function.details[at].control == Control::kBranch;
-  };
+  const auto branches = [&](uint32_t at) { return function.details[at].has_target(); };
   const auto has_effect = [&](uint32_t at) {
     bool matters =
-        function.details[at].collective || (function.code[at].flow.rule == Flow::Rule::kEffect && !branches(at));
+        function.details[at].collective() || (function.code[at].flow.rule == Flow::Rule::kEffect && !branches(at));
     for_each_value(function, at, true, [&](uint32_t value, Row) { matters |= slice.relevant[value]; });
     return matters;
   };
   const auto matters = [&](uint32_t at) {
-    if (function.details[at].control != Control::kBranch) return has_effect(at);
+    if (function.details[at].opcode != Opcode::kBranch) return has_effect(at);
     const BranchRegion& region = function.region(at);
     const auto goes_back = [&](uint32_t from) { return branches(from) && function.details[from].target <= from; };
     return region.rejoin <= at || region.rejoin == function.code.size() || goes_back(at) ||
@@ -141,7 +137,7 @@ uint64_t StallProbe::digest(Cluster& cluster) const {
   return hash;
 }
 
-void StallProbe::before_access(const Context& context, const Access& access) {
+void StallProbe::on_access(Context& context, const Access& access) {
   const bool global = access.op.space == ptx::Space::kGlobal;
   if (global && access.op.use != Use::kRead) {
     for (const unsigned lane : lanes_of(access.lanes)) {
@@ -149,7 +145,7 @@ void StallProbe::before_access(const Context& context, const Access& access) {
       overwritten_.emplace_back(bytes, std::vector<uint8_t>(bytes, bytes + access.bytes));
     }
   }
-  if (access.op.use == Use::kWrite || (!global && access.op.space != ptx::Space::kShared)) return;
+  if (access.op.use == Use::kWrite) return;
   polls_global_ |= global;
   polls_host_ |= global && access.allocation->host_visible();
   const Site site = context.frame->site(access.instr);
@@ -161,13 +157,14 @@ void StallProbe::before_access(const Context& context, const Access& access) {
   }
 }
 
-void StallProbe::note_wait(const Context& context, const Instr* instr, const std::string& waits_for) {
+void StallProbe::on_blocked(const Context& context, const Instr* instr, FunctionRef<std::string()> on_what) {
+  const std::string waits_for = on_what();
   for (const unsigned lane : lanes_of(context.active)) {
     polls_[{context.warp, lane}] = {context.frame->site(instr), waits_for, true};
   }
 }
 
-void StallProbe::after_operation(const Context& context, const Frame& frame, const Instr* instr, LaneMask active) {
+void StallProbe::on_step_end(const Context& context, const Frame& frame, const Instr* instr, LaneMask active) {
   for (const auto& [bytes, before] : overwritten_) changed_ |= std::memcmp(bytes, before.data(), before.size()) != 0;
   overwritten_.clear();
   const Function& function = *frame.function;
@@ -182,13 +179,14 @@ void StallProbe::after_operation(const Context& context, const Frame& frame, con
   if (slice.stale) return;
   for_each_value(function, at, true, [&](uint32_t value, Row row) {
     if (!slice.relevant[value]) return;
-    reads_clock_ |= function.details[at].reads_clock;
+    reads_clock_ |= function.details[at].effects.has(effect::kReadsClock);
     auto& values = written_[{context.warp, frame.sites, value}];
     for (const unsigned lane : lanes_of(active)) values[lane] = context.value(row, lane);
   });
 }
 
-Deadlock StallProbe::describe(Grid& grid) const {
+Deadlock StallProbe::describe(const ClusterQueue& queue) const {
+  const Grid& grid = queue.grid;
   Deadlock deadlock;
   uint64_t started = 0;
   const auto add_waiters = [&](Warp& warp) {
@@ -201,14 +199,14 @@ Deadlock StallProbe::describe(Grid& grid) const {
       waiter.waits_for = poll->second.waits_for;
     }
   };
-  for (const auto& worker : grid.workers) {
+  for (const Worker* worker : grid.workers) {
     started += worker->finished_clusters + worker->resident.size();
     for (const auto& cluster : worker->resident) {
       deadlock.resident_blocks += cluster->blocks.size();
       for (Block& block : cluster->blocks) std::ranges::for_each(block.warps, add_waiters);
     }
   }
-  deadlock.unstarted_blocks = (grid.cluster_count - started) * grid.spec.cluster.volume();
+  deadlock.unstarted_blocks = (queue.count - started) * grid.spec.cluster.volume();
   return deadlock;
 }
 

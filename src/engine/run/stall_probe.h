@@ -13,29 +13,24 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/events.h"
+#include "engine/run/scheduler.h"
 
 namespace wg::engine {
 
-struct Grid;
-
-class StallProbe {
+class StallProbe final : public Observer {
  public:
+  using Schedulers = std::vector<std::unique_ptr<Scheduler>>;
+
+  StallProbe()
+      : Observer(EventMask{Event::kStepEnd, Event::kProgress, Event::kAfterAssertion}.with_contended_accesses()) {}
+
   /// Whether every resident cluster is stuck. Each is given up to `rounds` turns to repeat itself.
-  bool all_stuck(Grid& grid, uint32_t rounds);
+  bool all_stuck(const Schedulers& schedulers, uint32_t rounds);
 
   // What the last successful probe saw.
   bool polls_host_memory() const { return polls_host_; }
   bool polls_global_memory() const { return polls_global_; }
-  Deadlock describe(Grid& grid) const;
-
-  // Called by the worker while it steps.
-  void before_access(const Context& context, const Access& access);
-  void after_operation(const Context& context, const Frame& frame, const Instr* instr, LaneMask active);
-  /// The active lanes wait for something other than a plain value, such as the phase of an mbarrier.
-  void note_wait(const Context& context, const Instr* instr, const std::string& waits_for);
-  /// Global memory has changed by some other way than an Access.
-  void note_change() { changed_ = true; }
+  Deadlock describe(const ClusterQueue& queue) const;
 
  private:
   /// What has run of one function during the probe, and which of its registers matter for that.
@@ -52,7 +47,12 @@ class StallProbe {
     bool strong = false;
   };
 
-  bool is_stuck(Worker& worker, Cluster& cluster, uint32_t rounds);
+  void on_access(Context& context, const Access& access) override;
+  void on_step_end(const Context& context, const Frame& frame, const Instr* instr, LaneMask active) override;
+  void on_blocked(const Context& context, const Instr* instr, FunctionRef<std::string()> on_what) override;
+  void on_heap_change() override { changed_ = true; }
+
+  bool is_stuck(Scheduler& scheduler, Cluster& cluster, uint32_t rounds);
   static void find_relevant(const Function& function, Slice& slice);
   uint64_t digest(Cluster& cluster) const;
 

@@ -1,9 +1,10 @@
 // One warp's turn: the strand that is furthest behind runs until it meets another, waits, or spins.
 #include <algorithm>
+#include <utility>
 
-#include "engine/run/control.h"
-#include "engine/run/stall_probe.h"
-#include "engine/run/worker.h"
+#include "engine/run/scheduler.h"
+#include "engine/simt/barrier.h"
+#include "engine/simt/collective.h"
 
 namespace wg::engine {
 namespace {
@@ -37,7 +38,7 @@ const Instr* meeting_point(const Frame& frame, const Strand& other) {
 
 }  // namespace
 
-const Instr* Worker::pick_strand(Warp& warp) {
+const Instr* Scheduler::pick_strand(Warp& warp) {
   const Strand* best = nullptr;
   for (const Strand& strand : warp.parked()) {
     if (strand.wait == Wait::kReady && (best == nullptr || is_behind(strand, *best))) best = &strand;
@@ -58,56 +59,63 @@ const Instr* Worker::pick_strand(Warp& warp) {
       limit = std::min(limit, meeting);
     }
   }
+  Context& context = worker.context;
   enter(context, frame);
   context.active = context.lanes = lanes;
   context.limit = limit;
   return pc;
 }
 
-const Instr* Worker::run_traced(const Instr* pc, uint64_t& count) {
+const Instr* Scheduler::run_watched(const Instr* pc, uint64_t& count) {
+  Context& context = worker.context;
   const Frame& frame = *context.frame;
   for (; pc < context.limit; ++count) {
     const Instr* const instr = pc;
     const Detail& detail = frame.function->detail(instr);
     LaneMask active = context.lanes;
     if (detail.guarded) active &= context.predicate(instr->guard) ^ (detail.guard_negated ? kAllLanes : 0);
-    if (tracer != nullptr) tracer->on_operation(context, instr, active);
+    for (Observer& observer : observers_of(context, Event::kStep)) observer.on_step(context, instr, active);
     // A collective is announced when it really runs, which may be later and for more lanes.
-    if (context.warp->traced && context.observer != nullptr && !detail.collective) {
+    if (!detail.collective()) {
       context.active = active;
-      context.observer->on_operation(context, *instr, detail, frame.site(instr));
+      for (Observer& observer : tracers_of(context)) observer.on_operation(context, *instr, detail, frame.site(instr));
       context.active = context.lanes;
     }
     pc = instr->run(context, instr);
-    if (probe != nullptr) probe->after_operation(context, frame, instr, active);
+    for (Observer& observer : observers_of(context, Event::kStepEnd))
+      observer.on_step_end(context, frame, instr, active);
   }
   return pc;
 }
 
-bool Worker::run_warp(Warp& warp) {
+bool Scheduler::run_warp(Warp& warp) {
+  Context& context = worker.context;
   context.warp = &warp;
   context.polled = 0;
   context.changed_memory = false;
   while (const Instr* pc = pick_strand(warp)) {
     const unsigned width = lane_count(context.lanes);
     uint64_t count = 0;
-    if (warp.traced || probe != nullptr || tracer != nullptr) [[unlikely]] {
-      pc = run_traced(pc, count);
+    if (warp.traced_by != 0 || stepping_) [[unlikely]] {
+      pc = run_watched(pc, count);
     } else {
       do {
         pc = pc->run(context, pc);
         ++count;
       } while (pc < context.limit);
     }
-    operations += count;
-    thread_operations += count * width;
+    worker.operations += count;
+    worker.thread_operations += count * width;
     if (context.lanes != 0) warp.park({context.frame, pc, context.lanes});
     const bool out_of_fuel = context.fuel == 0;
-    if (out_of_fuel && warp.strand_count > 1 && (probe != nullptr || ++warp.long_turns % kTurnsBeforeYield == 0)) {
+    if (out_of_fuel && warp.strand_count > 1 && (probe_ != 0 || ++warp.long_turns % kTurnsBeforeYield == 0)) {
       Strand& looping = warp.strands[warp.strand_count - 1];
       if (looping.wait == Wait::kReady) looping.wait = Wait::kYielded;
     }
-    if (warp.unsettled) settle(context);
+    if (std::exchange(warp.unsettled, false)) {
+      settle_barriers(context);
+      settle_collectives(context);
+    }
     if (out_of_fuel) return false;
   }
   bool spins = false;

@@ -6,7 +6,7 @@
 
 #include "device/model/run.h"
 #include "device/model/status.h"
-#include "engine/tensor_map.h"
+#include "engine/simt/tensor_map.h"
 #include "preload/driver/convert.h"
 
 namespace wg::preload::driver {

@@ -1,5 +1,5 @@
-// A line's count is that of its busiest stretch, summed over the functions and inlined copies that hold it. A line that
-// only calls inlined code has the count of the least busy stretch of that code that ran: its loops are not the
+// A line's count is that of its busiest block, summed over the functions and inlined copies that hold it. A line that
+// only calls inlined code has the count of the least busy block of that code that ran: its loops are not the
 // caller's.
 #include "timeline/render/coverage.h"
 
@@ -11,7 +11,7 @@
 
 #include "binary/elf.h"
 #include "binary/fatbin.h"
-#include "ptx/stretches.h"
+#include "ptx/line_table.h"
 #include "support/error.h"
 #include "support/frameworks.h"
 
@@ -45,8 +45,8 @@ uint64_t number_of(std::string_view digits) {
 
 void Coverage::add(size_t process, Code code) {
   for (std::string& file : code.files) file = report::normal_path(file);
-  const size_t stretches = code.stretches.size();
-  Counted counted{std::move(code), std::vector<uint64_t>(stretches)};
+  const size_t blocks = code.blocks.size();
+  Counted counted{std::move(code), std::vector<uint64_t>(blocks)};
   if (counted.code.id == 0) return tally(counted, known_);
   const std::pair key(process, counted.code.id);
   counted_[key] = std::move(counted);
@@ -88,9 +88,9 @@ void Coverage::tally(const Counted& counted, Files& files) {
     const Code::Place& place = code.places.at(index);
     return copies[{place.file, place.line, place.inlined_at}];
   };
-  for (size_t stretch = 0; stretch < code.stretches.size(); ++stretch) {
-    const uint64_t threads = counted.threads[stretch];
-    for (const uint32_t place : code.stretches[stretch]) {
+  for (size_t block = 0; block < code.blocks.size(); ++block) {
+    const uint64_t threads = counted.threads[block];
+    for (const uint32_t place : code.blocks[block]) {
       copy_at(place).own = std::max(copy_at(place).own, threads);
       for (uint32_t up = code.places[place].inlined_at; up != Code::kNone; up = code.places[up].inlined_at) {
         uint64_t& inlined = copy_at(up).inlined;

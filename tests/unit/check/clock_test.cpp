@@ -1,5 +1,5 @@
 // Clock against a plain map.
-#include "check/race/clock.h"
+#include "check/order/clock.h"
 
 #include <gtest/gtest.h>
 

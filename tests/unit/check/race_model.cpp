@@ -48,7 +48,7 @@ struct Knowledge {
 };
 
 /// One lane's access.
-struct Event {
+struct LaneAccess {
   int line;
   uint64_t block, cluster;
   const Knowledge* thread;
@@ -58,24 +58,16 @@ struct Event {
 class Model final : public LaunchObserver, Observer {
  public:
   Model(const LaunchSpec& spec, ModelRaces& races)
-      : races_(races),
+      : Observer(EventMask{Event::kStrongRead, Event::kFence, Event::kBarrier}.with_accesses()),
+        races_(races),
         block_threads_((spec.block.volume() + kWarpSize - 1) / kWarpSize * kWarpSize),
         threads_(spec.grid.volume() * block_threads_),
         before_barrier_(spec.grid.volume()),
         before_flag_(spec.grid.volume()) {}
 
   Observer* add_worker() override { return this; }
-  bool on_fault(const Fault& /*fault*/) override { return false; }
-  void on_misuse(const Misuse& /*misuse*/) override {}
-  void on_bad_free(const BadFree& /*free*/) override {}
-  void on_assertion(Where /*where*/, uint32_t /*count*/, std::string_view /*condition*/) override {}
-  void on_deadlock(const Deadlock& /*deadlock*/) override {}
-  void on_pause() override {}
-  void on_end(Outcome /*outcome*/) override {}
 
  private:
-  bool on_block_start(Block& /*block*/) override { return true; }
-
   void on_access(Context& context, const Access& access) override {
     const auto [known, added] = lines_.try_emplace(access.instr);
     if (added) known->second = stack_of(context.frame->site(access.instr)).at(0).line;
@@ -99,9 +91,9 @@ class Model final : public LaunchObserver, Observer {
     });
   }
 
-  void compare(const std::vector<size_t>& history, const Event& later) {
+  void compare(const std::vector<size_t>& history, const LaneAccess& later) {
     for (const size_t number : history) {
-      const Event& earlier = events_[number];
+      const LaneAccess& earlier = events_[number];
       const Scope needed = earlier.block == later.block       ? Scope::kBlock
                            : earlier.cluster == later.cluster ? Scope::kCluster
                                                               : Scope::kGpu;
@@ -120,7 +112,7 @@ class Model final : public LaunchObserver, Observer {
     }
   }
 
-  void after_strong_read(Context& context, const Access& access) override {
+  void on_strong_read(Context& context, const Access& access) override {
     if (lines_[access.instr] == kUnmodelledLine) return;
     for_each_flag(context, access, [&](Knowledge& reader, int level, const Events& flag) {
       (acquires(access.op.order) ? reader.known : reader.pending[level]).join(flag);
@@ -204,7 +196,7 @@ class Model final : public LaunchObserver, Observer {
   std::vector<Knowledge> threads_;
   /// For each block, the number of events at its last barrier, and at the last one before a store to a flag.
   std::vector<size_t> before_barrier_, before_flag_;
-  std::vector<Event> events_;
+  std::vector<LaneAccess> events_;
   std::map<const Instr*, int> lines_;
   std::map<uint64_t, std::vector<size_t>> histories_;
   std::map<uint64_t, Events> flags_, arriving_, completed_;
@@ -213,8 +205,8 @@ class Model final : public LaunchObserver, Observer {
 
 }  // namespace
 
-std::unique_ptr<engine::LaunchObserver> observe_with_model(const engine::LaunchSpec& spec, ModelRaces& races) {
-  return std::make_unique<Model>(spec, races);
+engine::LaunchObservers observe_with_model(const engine::LaunchSpec& spec, ModelRaces& races) {
+  return {std::make_shared<Model>(spec, races)};
 }
 
 }  // namespace wg::check

@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "engine/observer.h"
+#include "engine/simt/observer.h"
 
 namespace wg::check {
 
@@ -27,6 +27,6 @@ struct ModelRaces {
 constexpr int kUnmodelledLine = 9999;
 
 /// For a launch on one worker.
-std::unique_ptr<engine::LaunchObserver> observe_with_model(const engine::LaunchSpec& spec, ModelRaces& races);
+engine::LaunchObservers observe_with_model(const engine::LaunchSpec& spec, ModelRaces& races);
 
 }  // namespace wg::check

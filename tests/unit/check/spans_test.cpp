@@ -1,4 +1,4 @@
-#include "check/spans.h"
+#include "check/common/spans.h"
 
 #include <gtest/gtest.h>
 

@@ -6,7 +6,7 @@
 
 #include "check/checked_rig.h"
 #include "engine/dice.h"
-#include "engine/tensor_map.h"
+#include "engine/simt/tensor_map.h"
 #include "support/error.h"
 
 namespace wg::check {

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <numbers>
 
-#include "engine/isa/table.h"
+#include "engine/isa/families.h"
 #include "engine/rig.h"
 
 namespace wg::engine {
@@ -142,7 +142,7 @@ TEST(Instructions, TheDocsListWhatTheEngineKnows) {
     const size_t status = line.find('|', 1);
     for (size_t open = line.find('`'); open < status; open = line.find('`', line.find('`', open + 1) + 1)) {
       const std::string opcode = line.substr(open + 1, line.find_first_of(".`", open + 1) - open - 1);
-      EXPECT_EQ(InstructionTable::instance().knows(opcode), !line.substr(status).starts_with("| No")) << opcode;
+      EXPECT_EQ(instruction_table().knows(opcode), !line.substr(status).starts_with("| No")) << opcode;
       ++listed;
     }
   }

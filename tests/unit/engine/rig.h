@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "engine/launch.h"
-#include "engine/observer.h"
+#include "engine/simt/observer.h"
 
 namespace wg::engine {
 
@@ -91,7 +91,7 @@ class Rig {
       const Parameter parameter = kernel->info().parameters.at(i);
       std::memcpy(&spec.parameters[parameter.offset], &arguments[i], std::min<size_t>(parameter.size, 8));
     }
-    Launch launch(engine, spec, observe ? observe(spec) : nullptr);
+    Launch launch(engine, spec, observe ? observe(spec) : LaunchObservers());
     for (slices = 1; slices <= most_slices; ++slices) {
       const Launch::State state = launch.run();
       if (state == Launch::State::kStalled) launch.declare_deadlock();
@@ -107,7 +107,7 @@ class Rig {
   Engine engine;
   std::unique_ptr<Module> module;
   std::string output;
-  std::function<std::unique_ptr<LaunchObserver>(const LaunchSpec&)> observe;
+  std::function<LaunchObservers(const LaunchSpec&)> observe;
   std::function<void(memory::Allocation&)> on_upload;
   /// A launch that needs more time slices than `most_slices` is abandoned. `slices` counts those of the last one.
   uint64_t most_slices = UINT64_MAX, slices = 0;

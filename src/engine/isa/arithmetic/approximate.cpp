@@ -52,17 +52,22 @@ float flushed(float a) {
   return canonical(flush(Function(flush(a))));
 }
 
+void take_approx(Decoder& decoder) {
+  if (!decoder.take("approx")) decoder.reject("it needs .approx");
+  decoder.declare(effect::kInexact);
+}
+
 template <float (*Function)(float)>
 void decode_vectorised(Decoder& decoder) {
   take_type_among(decoder, {Type::kF32});
-  if (!decoder.take("approx")) decoder.reject("it needs .approx");
+  take_approx(decoder);
   emit_uniform(decoder, decoder.take("ftz") ? simd<flushed<Function>>() : simd<plain<Function>>(), kMix, Type::kF32, 1);
 }
 
 template <float (*Function)(float)>
 void decode_from_library(Decoder& decoder) {
   take_type_among(decoder, {Type::kF32});
-  if (!decoder.take("approx")) decoder.reject("it needs .approx");
+  take_approx(decoder);
   emit_uniform(decoder, decoder.take("ftz") ? scalar<flushed<Function>>() : scalar<plain<Function>>(), kMix, Type::kF32,
                1);
 }
@@ -77,6 +82,7 @@ float divide(float a, float b) {
 
 void decode_div(Decoder& decoder) {
   take_type_among(decoder, {Type::kF32});
+  decoder.declare(effect::kInexact);
   const bool flushes = decoder.take("ftz");
   const Handler handler = decoder.take_one_of({"approx", "full"}) == 1
                               ? (flushes ? simd<divide<true, true>>() : simd<divide<true, false>>())
@@ -107,7 +113,7 @@ u64 upper_word_shadow(u64 a) { return u64{spoils(static_cast<u32>(a >> 32))} << 
 void decode_f64(Decoder& decoder) {
   const bool roots = decoder.opcode() == "rsqrt";
   const Type type = take_type_among(decoder, {Type::kF64});
-  decoder.take("approx");
+  take_approx(decoder);
   if (decoder.take("ftz")) {
     const Handler handler = roots ? simd<on_upper_word<reciprocal_root_f64>>() : simd<on_upper_word<reciprocal_f64>>();
     emit_uniform(decoder, handler, kMix, type, 1);
@@ -128,7 +134,7 @@ template <float (*OnHalf)(float), float (*OnBf16)(float)>
 void decode_16_bit(Decoder& decoder) {
   const Type type = take_type_among(decoder, {Type::kF16, Type::kF16x2, Type::kBf16, Type::kBf16x2});
   const bool bf16 = type == Type::kBf16 || type == Type::kBf16x2;
-  if (!decoder.take("approx")) decoder.reject("it needs .approx");
+  take_approx(decoder);
   if (bf16 && decoder.opcode() == "ex2" && !decoder.take("ftz")) decoder.reject("it needs .ftz");
   const Handler handler =
       bf16 ? simd<on_halves<in_format<Bf16, OnBf16>, u32>>() : simd<on_halves<in_format<Half, OnHalf>, u32>>();

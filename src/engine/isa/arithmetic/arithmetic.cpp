@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/isa/families.h"
+#include "engine/isa/table.h"
 
 namespace wg::engine {
 
@@ -27,6 +27,10 @@ std::optional<Rounding> take_rounding(Decoder& decoder) {
   return static_cast<Rounding>(*mode);
 }
 
+void declare_if_fusable(Decoder& decoder) {
+  if (decoder.opcode() == "mul") decoder.declare(effect::kInexact);
+}
+
 u64 take_count_mask(Decoder& decoder) {
   const std::optional<unsigned> wraps = decoder.take_one_of({"clamp", "wrap"});
   if (!wraps) decoder.reject("it needs .clamp or .wrap");
@@ -43,13 +47,13 @@ void expect_operands(const Decoder& decoder, size_t count) {
   if (decoder.operand_count() != count) decoder.reject("it has the wrong number of operands");
 }
 
-void emit(Decoder& decoder, Handler handler, Flow flow, std::initializer_list<Type> types, u64 imm) {
-  emit_in_order(decoder, handler, flow, std::span(types.begin(), types.size()), imm);
+void emit(Decoder& decoder, Handler handler, Semantics semantics, std::initializer_list<Type> types, u64 imm) {
+  emit_in_order(decoder, handler, semantics, std::span(types.begin(), types.size()), imm);
 }
 
-void emit_uniform(Decoder& decoder, Handler handler, Flow flow, Type type, size_t sources, u64 imm) {
+void emit_uniform(Decoder& decoder, Handler handler, Semantics semantics, Type type, size_t sources, u64 imm) {
   const std::array<Type, 4> types = {type, type, type, type};
-  emit_in_order(decoder, handler, flow, std::span(types).first(sources + 1), imm);
+  emit_in_order(decoder, handler, semantics, std::span(types).first(sources + 1), imm);
 }
 
 Chain::Chain(Decoder& decoder, Type type, size_t count) : decoder_(decoder) {
@@ -57,12 +61,14 @@ Chain::Chain(Decoder& decoder, Type type, size_t count) : decoder_(decoder) {
   for (size_t at = 1; at <= count; ++at) sources_.push_back(decoder.source(at, type));
 }
 
-void Chain::then(Handler handler, Flow flow, Width width, u64 imm) { steps_.push_back({handler, flow, width, imm}); }
+void Chain::then(Handler handler, Semantics semantics, Width width, u64 imm) {
+  steps_.push_back({handler, semantics, width, imm});
+}
 
 void Chain::finish(Type type) {
   for (const Step& step : steps_) {
     const Reg result = &step == &steps_.back() ? decoder_.result(0, type) : decoder_.temporary(step.width);
-    decoder_.emit(step.handler, step.flow, {result}, sources_, step.imm);
+    decoder_.emit(step.handler, step.semantics, {result}, sources_, step.imm);
     sources_ = {result};
   }
 }

@@ -95,6 +95,8 @@ Options unpack(Imm imm) {
 enum class Rounding : uint8_t { kNearest, kDown, kUp, kZero };
 
 std::optional<Rounding> take_rounding(Decoder& decoder);
+/// For a floating-point operation that names no rounding: ptxas may fuse such a multiplication with an addition.
+void declare_if_fusable(Decoder& decoder);
 /// Takes .clamp or .wrap, and gives the bits of a count that matter.
 u64 take_count_mask(Decoder& decoder);
 
@@ -103,9 +105,9 @@ Type take_type_among(Decoder& decoder, std::initializer_list<Type> allowed);
 void expect_operands(const Decoder& decoder, size_t count);
 
 /// Emits a statement with one result and then its sources, of these types.
-void emit(Decoder& decoder, Handler handler, Flow flow, std::initializer_list<Type> types, u64 imm = 0);
+void emit(Decoder& decoder, Handler handler, Semantics semantics, std::initializer_list<Type> types, u64 imm = 0);
 /// The same where the result and all `sources` have one type.
-void emit_uniform(Decoder& decoder, Handler handler, Flow flow, Type type, size_t sources, u64 imm = 0);
+void emit_uniform(Decoder& decoder, Handler handler, Semantics semantics, Type type, size_t sources, u64 imm = 0);
 
 /// A statement as several operations, each of which takes the result of the one before. It keeps rare modifiers out of
 /// the common handlers without a handler for each combination.
@@ -115,14 +117,14 @@ class Chain {
   Chain(Decoder& decoder, Type type, size_t count);
 
   /// Adds an operation whose result has `width`.
-  void then(Handler handler, Flow flow, Width width, u64 imm = 0);
+  void then(Handler handler, Semantics semantics, Width width, u64 imm = 0);
   /// Emits the operations. The last one writes the statement's result.
   void finish(Type type);
 
  private:
   struct Step {
     Handler handler;
-    Flow flow;
+    Semantics semantics;
     Width width;
     u64 imm;
   };

@@ -46,7 +46,8 @@ void add_resize(Chain& chain, Type from, Type to) {
     if (from_64) return to_64 ? simd<cast<u64, u64>>() : simd<extend<u32, Word, u64>>();
     return to_64 ? simd<extend<u64, Word, u32>>() : simd<extend<u32, Word, u32>>();
   };
-  chain.then(kept.is_signed ? pick.operator()<s32>() : pick.operator()<u32>(), kMove, width_of(to),
+  const Opcode opcode = kept.bits < 32 ? Opcode::kCompute : to_64 && !from_64 ? Opcode::kExtend : Opcode::kCopy;
+  chain.then(kept.is_signed ? pick.operator()<s32>() : pick.operator()<u32>(), {opcode, kMove}, width_of(to),
              32 - lesser<u32>(kept.bits, 32));
 }
 

@@ -103,7 +103,9 @@ void decode_rounded(Decoder& decoder) {
   const Type type = take_float_type(decoder);
   const bool is_plain_fma = Sources == 3 && type == Type::kF32 && !decoder.has("ftz");
   const Handler handler = Forms<std::decay_t<decltype(Op)>, std::make_index_sequence<Sources>>::pick(decoder, type);
-  const Rounding rounding = take_rounding(decoder).value_or(Rounding::kNearest);
+  const std::optional<Rounding> named = take_rounding(decoder);
+  if (!named) declare_if_fusable(decoder);
+  const Rounding rounding = named.value_or(Rounding::kNearest);
   std::array<Handler, 4> by_mode = {handler, with_rounding<Rounding::kDown>, with_rounding<Rounding::kUp>,
                                     with_rounding<Rounding::kZero>};
   if (is_plain_fma && simd_level() == Simd::kAvx512) {

@@ -82,7 +82,7 @@ struct HalfForms {
 template <auto OnHalf, auto OnBf16, class... Bits>
 void decode_rounded(Decoder& decoder) {
   const Shape shape = take_shape(decoder);
-  decoder.take("rn");
+  if (!decoder.take("rn")) declare_if_fusable(decoder);
   u32 options = 0;
   if (!shape.bf16 && decoder.take("ftz")) options |= kFlush;
   if (!shape.bf16 && decoder.take("sat")) options |= kSaturate;

@@ -33,7 +33,7 @@ void decode_add_sub(Decoder& decoder) {
   } else {
     const Type type = take_integer_type(decoder);
     const auto pick = [&]<class T>() { return minus ? simd<subtract<T>>() : simd<add<T>>(); };
-    emit_uniform(decoder, for_cell(type, pick), kCarry, type, 2);
+    emit_uniform(decoder, for_cell(type, pick), minus ? Opcode::kSubtract : Opcode::kAdd, type, 2);
   }
 }
 
@@ -74,25 +74,27 @@ bool emit_wide_shift(Decoder& decoder, Type type, Type wide) {
       bits >> (ptx::bits_of(type) - 1) != 0) {
     return false;
   }
-  decoder.emit(for_integer<u16, s16, u32, s32>(decoder, type, []<class T>() { return simd<shift_wide<T>>(); }), kMove,
-               {decoder.result(0, wide)}, {decoder.source(1, type)}, static_cast<u64>(std::countr_zero(bits)));
+  decoder.emit(for_integer<u16, s16, u32, s32>(decoder, type, []<class T>() { return simd<shift_wide<T>>(); }),
+               Opcode::kShiftLeft, {decoder.result(0, wide)}, {decoder.source(1, type)},
+               static_cast<u64>(std::countr_zero(bits)));
   return true;
 }
 
 void decode_mul_mad(Decoder& decoder) {
   const bool adds = decoder.opcode() == "mad";
+  const Opcode opcode = adds ? Opcode::kMultiplyAdd : Opcode::kMultiply;
   const size_t sources = adds ? 3 : 2;
   const Type type = take_integer_type(decoder);
   if (decoder.take("lo")) {
     const auto pick = [&]<class T>() { return adds ? simd<mad_lo<T>>() : simd<mul_lo<T>>(); };
-    emit_uniform(decoder, for_cell(type, pick), kCarry, type, sources);
+    emit_uniform(decoder, for_cell(type, pick), opcode, type, sources);
   } else if (decoder.take("wide")) {
     const auto pick = [&]<class T>() { return adds ? simd<mad_wide<T>>() : simd<mul_wide<T>>(); };
     const Handler handler = for_integer<u16, s16, u32, s32>(decoder, type, pick);
     const Type wide = ptx::bits_of(type) == 16 ? Type::kB32 : Type::kB64;
     if (!adds && emit_wide_shift(decoder, type, wide)) return;
     const std::array<Type, 4> types = {wide, type, type, wide};
-    emit_in_order(decoder, handler, kMix, std::span(types).first(sources + 1), 0);
+    emit_in_order(decoder, handler, {opcode, kMix}, std::span(types).first(sources + 1), 0);
   } else if (!decoder.take("hi")) {
     decoder.reject("it needs .lo, .hi or .wide");
   } else if (adds && type == Type::kS32 && decoder.take("sat")) {

@@ -1,5 +1,4 @@
 // PTX ISA, "Logic and Shift Instructions".
-#include "engine/compile/function_builder.h"
 #include "engine/isa/arithmetic/arithmetic.h"
 
 namespace wg::engine::arithmetic {
@@ -101,7 +100,7 @@ void decode_lop3(Decoder& decoder) {
   Regs sources = {decoder.source(1, type), decoder.source(2, type), decoder.source(3, type)};
   for (const Reg copy : emit_defined_copies(decoder, sources)) sources.push_back(copy);
   const Reg value = decoder.result(logic ? results.items[0] : results, type);
-  decoder.emit(simd<look_up>(), {Flow::Rule::kCustom, 0b111000}, {value}, sources,
+  decoder.emit(simd<look_up>(), Flow{Flow::Rule::kCustom, 0b111000}, {value}, sources,
                static_cast<u64>(decoder.integer(4)) & 0xff);
   decoder.shadow(look_up_shadow, false);
   if (!logic) return;
@@ -141,7 +140,8 @@ void decode_shift(Decoder& decoder) {
   const auto pick_right = [&]<class T>() { return fixed ? simd<shift_right_by<T>>() : simd<shift_right<T>>(); };
   const Handler handler = left ? for_cell(type, pick_left) : for_any_integer(decoder, type, pick_right);
   if (fixed) {
-    decoder.emit(handler, kMove, {decoder.result(0, type)}, {decoder.source(1, type)}, static_cast<u64>(count.value));
+    decoder.emit(handler, {left ? Opcode::kShiftLeft : Opcode::kCompute, kMove}, {decoder.result(0, type)},
+                 {decoder.source(1, type)}, static_cast<u64>(count.value));
     // A shift by whole bytes is how a compiler packs a struct, padding and all. Any other multiplies or divides.
     decoder.builder().last().detail.computes = count.value % 8 != 0;
   } else {
@@ -168,9 +168,9 @@ void decode_shf(Decoder& decoder) {
 
 void emit_logic(Decoder& decoder, Logic logic, Reg result, Reg a, Reg b) {
   if (logic == Logic::kAnd) {
-    decoder.emit(logic_handler<Logic::kAnd>(result.width), {Flow::Rule::kAnd}, {result}, {a, b});
+    decoder.emit(logic_handler<Logic::kAnd>(result.width), Flow{Flow::Rule::kAnd}, {result}, {a, b});
   } else if (logic == Logic::kOr) {
-    decoder.emit(logic_handler<Logic::kOr>(result.width), {Flow::Rule::kOr}, {result}, {a, b});
+    decoder.emit(logic_handler<Logic::kOr>(result.width), Flow{Flow::Rule::kOr}, {result}, {a, b});
   } else {
     decoder.emit(logic_handler<Logic::kXor>(result.width), kBitwise, {result}, {a, b});
   }

@@ -3,17 +3,10 @@
 
 #include <optional>
 
-#include "engine/async.h"
+#include "engine/isa/async/bulk_transfer.h"
 #include "engine/isa/table.h"
 
 namespace wg::engine {
-
-void add_async_copies(InstructionTable& table);
-void add_bulk_copies(InstructionTable& table);
-void add_matrix_groups(InstructionTable& table);
-void add_mbarriers(InstructionTable& table);
-void add_tensor_copies(InstructionTable& table);
-void add_tensor_map_edits(InstructionTable& table);
 
 /// Checks a lane's use of the mbarrier at a generic address, as the target of an asynchronous operation.
 std::optional<Mbarrier> find_mbarrier(Context& context, const Instr* instr, unsigned lane, uint64_t address);

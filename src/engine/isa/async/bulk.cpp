@@ -3,7 +3,6 @@
 #include <cstring>
 #include <utility>
 
-#include "engine/compile/function_builder.h"
 #include "engine/isa/async/async.h"
 #include "engine/isa/atomic_math.h"
 #include "engine/isa/memory_ops.h"
@@ -52,7 +51,9 @@ void decode_bulk_copy(Decoder& decoder) {
   BulkOp op = BulkOp::take(decoder);
   if (op.reduces) {
     const Type type = decoder.take_type();
-    op.variant = std::bit_cast<uint8_t>(Atomic::take(decoder, type));
+    const Atomic atomic = Atomic::take(decoder, type);
+    if (atomic.rounds()) decoder.declare(effect::kInexact);
+    op.variant = std::bit_cast<uint8_t>(atomic);
     op.element_bytes = static_cast<uint8_t>(ptx::bytes_of(type));
     if (op.element_bytes > 8) decoder.reject("the type is too wide");
   }
@@ -60,7 +61,8 @@ void decode_bulk_copy(Decoder& decoder) {
                   generic_address_of(decoder, decoder.operand(1), op.from), decoder.source(2, Type::kU32)};
   if (!op.in_group()) sources.push_back(generic_address_of(decoder, decoder.operand(3), Space::kShared));
   if (op.multicast) sources.push_back(decoder.source(4, Type::kB16));
-  decoder.emit(&run_bulk_copy, addressed_by(0b1111), {}, sources, std::bit_cast<uint64_t>(op));
+  decoder.emit(&run_bulk_copy, op.reduces ? Opcode::kBulkReduce : Opcode::kBulkCopy, {}, sources,
+               std::bit_cast<uint64_t>(op));
 }
 
 /// Sources: the destination, the mbarrier, the elements.
@@ -75,7 +77,7 @@ const Instr* run_async_store(Context& context, const Instr* instr) {
     const auto fill = [&] {
       for (size_t i = 0; i < elements.size(); ++i) {
         const uint64_t value = context.value(elements[i], lane);
-        std::memcpy(transfer.stage() + i * op.element_bytes, &value, op.element_bytes);
+        std::memcpy(transfer.staged() + i * op.element_bytes, &value, op.element_bytes);
       }
     };
     deliver(context, instr, lane, transfer, context.value(instr->op[1], lane), std::nullopt, bytes, fill,
@@ -95,15 +97,18 @@ void decode_async_store(Decoder& decoder) {
   BulkOp op{.to = Space::kShared,
             .reduces = decoder.opcode() == "red",
             .element_bytes = static_cast<uint8_t>(ptx::bytes_of(type))};
-  if (op.reduces) op.variant = std::bit_cast<uint8_t>(Atomic::take(decoder, type));
+  if (op.reduces) {
+    op.variant = std::bit_cast<uint8_t>(Atomic::take(decoder, type));
+    decoder.declare(effect::kAtomic);
+  }
   Regs sources = {generic_address_of(decoder, decoder.operand(0), space),
                   generic_address_of(decoder, decoder.operand(2), space)};
   const Regs elements = decoder.sources(decoder.operand(1), type);
   if ((op.element_bytes != 4 && op.element_bytes != 8) || !std::has_single_bit(elements.size()))
     decoder.reject("the operands do not fit the type");
   sources.insert(sources.end(), elements.begin(), elements.end());
-  decoder.builder().program().asynchronous = true;
-  decoder.emit(&run_async_store, addressed_by(0b11), {}, sources, std::bit_cast<uint64_t>(op));
+  decoder.emit(&run_async_store, {Opcode::kOtherAccess, addressed_by(0b11), effect::kAsynchronous}, {}, sources,
+               std::bit_cast<uint64_t>(op));
 }
 
 }  // namespace
@@ -121,7 +126,6 @@ BulkOp BulkOp::take(Decoder& decoder) {
   const bool loads =
       op.to == Space::kShared && op.from != Space::kGeneric && decoder.take("mbarrier::complete_tx::bytes");
   if (!stores && !loads) decoder.reject("its spaces and its way of completing do not fit");
-  decoder.builder().program().asynchronous = true;
   return op;
 }
 
@@ -132,7 +136,8 @@ MemoryOp BulkOp::reading() const {
 MemoryOp BulkOp::writing() const {
   if (!reduces) return MemoryOp{.space = to, .agent = in_group() ? Agent::kBulkWrite : Agent::kMbarrier};
   // FlashAttention-3 hands a semaphore on after only wait_group.read, so a reduction counts as done by then.
-  return MemoryOp{.space = to,
+  return MemoryOp{.rounds = std::bit_cast<Atomic>(variant).rounds(),
+                  .space = to,
                   .order = Order::kRelaxed,
                   .use = Use::kAtomic,
                   .element_bytes = element_bytes,

@@ -1,10 +1,9 @@
 // cp.async, and the groups that it and bulk copies are waited for in.
 //
 // A copy is a load and a store whose agent is not the thread, so every check follows it as it does any other.
-#include "engine/compile/function_builder.h"
 #include "engine/isa/async/async.h"
 #include "engine/isa/memory_ops.h"
-#include "engine/isa/moves.h"
+#include "engine/isa/values.h"
 
 namespace wg::engine {
 namespace {
@@ -57,7 +56,6 @@ void decode_copy(Decoder& decoder) {
       (bytes != 4 && bytes != 8 && bytes != 16)) {
     decoder.reject("it copies 4, 8 or 16 bytes from global to shared memory");
   }
-  decoder.builder().program().asynchronous = true;
   Regs words(static_cast<size_t>(bytes / 4));
   for (Reg& word : words) word = decoder.temporary(Width::k32);
   const Reg source = address_of(decoder, decoder.operand(1), from);
@@ -70,7 +68,8 @@ void decode_copy(Decoder& decoder) {
       decoder.emit(simd<size_unless_ignored>(), kMix, {size}, {decoder.source(limit, Type::kPred)},
                    static_cast<uint64_t>(bytes));
     from.elements = static_cast<uint8_t>(words.size());
-    decoder.emit(&run_sized_load, addressed_by(1), words, {source, size}, std::bit_cast<uint64_t>(from));
+    decoder.emit(&run_sized_load, {Opcode::kLoad, effects_of(from, false)}, words, {source, size},
+                 std::bit_cast<uint64_t>(from));
   } else {
     emit_load(decoder, from, words, source);
   }
@@ -87,8 +86,10 @@ struct GroupOp {
 
 const Instr* run_group(Context& context, const Instr* instr) {
   const auto op = instr->as<GroupOp>();
-  if (context.observer != nullptr && op.commits) context.observer->on_commit(context, op.agent);
-  if (context.observer != nullptr && op.waits) context.observer->on_wait(context, op.agent, op.pending);
+  for (Observer& observer : observers_of(context, Event::kAsyncGroup)) {
+    if (op.commits) observer.on_commit(context, op.agent);
+    if (op.waits) observer.on_wait(context, op.agent, op.pending);
+  }
   return instr + 1;
 }
 
@@ -100,7 +101,7 @@ void decode_group(Decoder& decoder) {
   op.commits = all || decoder.take("commit_group");
   op.waits = all || decoder.take("wait_group");
   if (op.waits && !all) op.pending = static_cast<uint32_t>(decoder.integer(0));
-  decoder.emit(&run_group, kDefined, {}, {}, std::bit_cast<uint64_t>(op));
+  decoder.emit(&run_group, Opcode::kAsyncGroup, {}, {}, std::bit_cast<uint64_t>(op));
 }
 
 }  // namespace

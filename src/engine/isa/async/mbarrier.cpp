@@ -4,11 +4,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/compile/function_builder.h"
 #include "engine/isa/async/async.h"
 #include "engine/isa/lanewise.h"
 #include "engine/isa/memory_ops.h"
-#include "engine/run/stall_probe.h"
 
 namespace wg::engine {
 namespace {
@@ -64,7 +62,7 @@ void complete_if_done(Context& context, Mbarrier mbarrier) {
   if (state.pending != 0 || state.bytes != 0) return;
   state.parity ^= 1;
   state.pending = state.expected;
-  if (context.observer != nullptr) context.observer->on_mbarrier_complete(mbarrier);
+  for (Observer& observer : observers_of(context, Event::kMbarrier)) observer.on_mbarrier_complete(mbarrier);
 }
 
 /// Shows the use to the observer, and calls `visit(mbarrier, lanes)` for each object that is initialised.
@@ -122,8 +120,8 @@ const Instr* run_arrive(Context& context, const Instr* instr) {
                         state.pending -= std::min<uint32_t>(count, state.pending);
                         unannounced |= lane_bit(lane);
                         if (state.pending != 0 && lane != last_lane(lanes)) continue;
-                        if (context.observer != nullptr)
-                          context.observer->on_mbarrier_arrive(context, mbarrier, unannounced, op.agent, op.order);
+                        for (Observer& observer : observers_of(context, Event::kMbarrier))
+                          observer.on_mbarrier_arrive(context, mbarrier, unannounced, op.agent, op.order);
                         unannounced = 0;
                         if (bytes != 0 && state.pending == 0 && state.bytes == 0) start_landing(mbarrier);
                         complete_if_done(context, mbarrier);
@@ -165,13 +163,15 @@ const Instr* run_test(Context& context, const Instr* instr) {
                         waiting |= lanes;
                         return;
                       }
-                      if (passing != 0 && context.observer != nullptr)
-                        context.observer->on_mbarrier_pass(context, mbarrier, passing, instr->as<MbarrierOp>().order);
+                      if (passing != 0) {
+                        for (Observer& observer : observers_of(context, Event::kMbarrier))
+                          observer.on_mbarrier_pass(context, mbarrier, passing, instr->as<MbarrierOp>().order);
+                      }
                       if (passing == lanes) return;
                       waiting |= lanes & ~passing;
                       note_poll(context, mbarrier.offset, false);
-                      if (context.worker->probe != nullptr)
-                        context.worker->probe->note_wait(context, instr, describe_wait(context, mbarrier));
+                      for (Observer& observer : observers_of(context, Event::kProgress))
+                        observer.on_blocked(context, instr, [&] { return describe_wait(context, mbarrier); });
                     });
   context.set_predicate(instr->op[0], ~waiting);
   return instr + 1;
@@ -207,7 +207,7 @@ void decode_store(Decoder& decoder, ptx::Space space, bool initialises) {
 }
 
 void emit_arrival(Decoder& decoder, MbarrierOp op, Reg state, Reg address, Reg count, Reg bytes) {
-  decoder.emit(&run_arrive, addressed_by(1), {state}, {address, count, bytes}, std::bit_cast<uint64_t>(op));
+  decoder.emit(&run_arrive, Opcode::kMbarrier, {state}, {address, count, bytes}, std::bit_cast<uint64_t>(op));
 }
 
 void decode_mbarrier(Decoder& decoder) {
@@ -240,8 +240,9 @@ void decode_mbarrier(Decoder& decoder) {
   if (*action >= kTestWait) {
     const Reg phase = decoder.source(2, decoder.take("parity") ? Type::kU32 : Type::kB64);
     const MbarrierOp op{.order = order.value_or(Order::kAcquire)};
-    return decoder.emit(&run_test, addressed_by(1), {decoder.result(0, Type::kPred)}, {address, phase},
-                        std::bit_cast<uint64_t>(op));
+    decoder.emit(&run_test, Opcode::kMbarrier, {decoder.result(0, Type::kPred)}, {address, phase},
+                 std::bit_cast<uint64_t>(op));
+    return;
   }
   const MbarrierOp op{.order = order.value_or(Order::kRelease),
                       .drops = *action == kArriveDrop,

@@ -3,12 +3,12 @@
 #include <cstring>
 #include <utility>
 
-#include "engine/compile/function_builder.h"
 #include "engine/isa/async/async.h"
 #include "engine/isa/atomic_math.h"
 #include "engine/isa/memory_ops.h"
 #include "engine/isa/small_floats.h"
-#include "engine/tensor_map.h"
+#include "engine/simt/tensor_map.h"
+#include "memory/storage.h"
 
 namespace wg::engine {
 namespace {
@@ -23,7 +23,7 @@ constexpr uint64_t kLargestBox = 1 << 18;
 /// What an H200 writes in every 16 bits of an element that is out of bounds.
 constexpr uint16_t kNanFill = 0x7ff7;
 
-/// The part of a tensor that one copy moves. In the stage it is dense, innermost dimension first.
+/// The part of a tensor that one copy moves. In the staging buffer it is dense, innermost dimension first.
 class Box {
  public:
   Box(const TensorMap& map, const Coordinates& corner)
@@ -60,7 +60,7 @@ class Box {
   /// promises no such write, so none is made where it would leave the allocation.
   void widen_for_store(const Context& context) {
     const auto last = std::find_if(rows_.rbegin(), rows_.rend(), [](uint64_t row) { return row != kNoPiece; });
-    const auto wider = static_cast<uint32_t>(align_up(inside_, kChunk));
+    const auto wider = static_cast<uint32_t>(memory::round_up(inside_, kChunk));
     if (wider != inside_ && last != rows_.rend() &&
         usable_allocation(context, *last + wider - 1, Use::kWrite) != nullptr)
       inside_ = wider;
@@ -74,11 +74,11 @@ class Box {
   }
 
   /// What a load does to the values: NaN outside the tensor if the map asks for it, and rounding to tf32.
-  void finish_load(uint8_t* stage) const {
+  void finish_load(uint8_t* staged) const {
     const bool rounds = map_.element == Element::kTf32 || map_.element == Element::kTf32Ftz;
     for (size_t row = 0; row < rows_.size() && (rounds || map_.fills_nan); ++row) {
       for (uint32_t at = 0; at < row_bytes_; at += 2) {
-        uint8_t* place = stage + row * row_bytes_ + at;
+        uint8_t* place = staged + row * row_bytes_ + at;
         const bool outside = rows_[row] == kNoPiece || at - lead_ >= inside_;
         if (outside && map_.fills_nan) std::memcpy(place, &kNanFill, sizeof kNanFill);
         if (!outside && rounds && at % 4 == 0)
@@ -92,7 +92,7 @@ class Box {
     return pitch() == row_bytes_ && (map_.swizzle == 0 || bytes() % (kChunk << map_.swizzle) == 0);
   }
 
-  /// The generic address of each 16 bytes of the stage.
+  /// The generic address of each 16 bytes of the staging buffer.
   std::vector<uint64_t> shared_chunks(uint64_t start) const {
     std::vector<uint64_t> chunks;
     for (uint32_t at = 0; at < bytes(); at += kChunk)
@@ -101,12 +101,12 @@ class Box {
   }
 
   /// Takes a solid box between its dense order and its order in shared memory, either way.
-  void swizzle(uint8_t* stage, uint64_t start) const {
+  void swizzle(uint8_t* staged, uint64_t start) const {
     for (uint32_t at = 0; at < bytes() && map_.swizzle != 0; at += kChunk) {
       const uint64_t other = swizzled(start + at) - start;
       if (other > at)
-        std::swap(*reinterpret_cast<std::array<uint8_t, kChunk>*>(stage + at),
-                  *reinterpret_cast<std::array<uint8_t, kChunk>*>(stage + other));
+        std::swap(*reinterpret_cast<std::array<uint8_t, kChunk>*>(staged + at),
+                  *reinterpret_cast<std::array<uint8_t, kChunk>*>(staged + other));
     }
   }
 
@@ -145,9 +145,9 @@ void load(Context& context, const Instr* instr, unsigned lane, const Box& box, u
   bool whole = false;
   const auto read = [&] {
     box.move_global(transfer, op.reading(), true);
-    box.finish_load(transfer.stage());
-    whole = box.is_solid() && transfer.undefined() == nullptr;
-    if (whole) box.swizzle(transfer.stage(), shared);
+    box.finish_load(transfer.staged());
+    whole = box.is_solid() && !transfer.is_followed();
+    if (whole) box.swizzle(transfer.staged(), shared);
   };
   const auto write = [&](uint64_t shift) {
     whole ? transfer.write(op.writing(), std::array{shared + shift}, box.bytes())
@@ -162,8 +162,8 @@ void store(Context& context, const Instr* instr, LaneMask issuers, BulkOp op, co
   if (box.is_solid()) {
     BulkTransfer transfer(context, instr, issuers, box.bytes());
     transfer.read(op.reading(), {&shared, 1}, box.bytes());
-    if (transfer.undefined() == nullptr) {
-      box.swizzle(transfer.stage(), shared);
+    if (!transfer.is_followed()) {
+      box.swizzle(transfer.staged(), shared);
       return box.move_global(transfer, op.writing(), false);
     }
   }
@@ -201,7 +201,7 @@ const Instr* run_tensor_copy(Context& context, const Instr* instr) {
     const bool reachable = !local_address::is(map_address) && !in_window(map_address, kSharedWindow);
     if (reachable) fetch.read(MemoryOp(), {&map_address, 1}, sizeof(TensorMap));
     TensorMap map;
-    std::memcpy(static_cast<void*>(&map), fetch.stage(), sizeof map);
+    std::memcpy(static_cast<void*>(&map), fetch.staged(), sizeof map);
     // A kernel that builds a map from zeros need not set a rank of 1, which the instruction writes as 0.
     map.rank = std::max<uint8_t>(map.rank, 1);
     const char* problem =
@@ -261,7 +261,10 @@ void decode_tensor_copy(Decoder& decoder) {
   if (!op.in_group()) sources.push_back(generic_address_of(decoder, decoder.operand(2), Space::kShared));
   if (op.multicast && decoder.operand_count() > 3) sources.push_back(decoder.source(3, Type::kB16));
   if (op.multicast && decoder.operand_count() <= 3) decoder.reject("the mask of blocks is missing");
-  decoder.emit(&run_tensor_copy, addressed_by(addresses), {}, sources, std::bit_cast<uint64_t>(op));
+  if (op.reduces) decoder.declare(effect::kAtomic | effect::kInexact);  // only the map knows the element type
+  decoder.emit(&run_tensor_copy,
+               {Opcode::kOtherAccess, addressed_by(addresses), effect::kAsynchronous | effect::kTensorMaps}, {},
+               sources, std::bit_cast<uint64_t>(op));
 }
 
 }  // namespace

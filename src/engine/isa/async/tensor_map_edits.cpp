@@ -5,8 +5,8 @@
 #include "engine/isa/async/async.h"
 #include "engine/isa/lanewise.h"
 #include "engine/isa/memory_ops.h"
-#include "engine/isa/moves.h"
-#include "engine/tensor_map.h"
+#include "engine/isa/values.h"
+#include "engine/simt/tensor_map.h"
 
 namespace wg::engine {
 namespace {
@@ -56,7 +56,7 @@ void decode_replace(Decoder& decoder) {
   const Reg given = field->name == "elemtype" ? decoder.constant(element_for(decoder.integer(1)), Width::k32)
                                               : decoder.source(field->count != 0 ? 2 : 1, type);
   const Reg value = decoder.temporary(field->bytes == 8 ? Width::k64 : Width::k32);
-  emit_resize(decoder, value, given, type);
+  emit_resize(decoder.builder(), value, given, type);
   if (field->name == "rank") decoder.emit(scalar<plus_one>(), kCarry, {value}, {value});
   const Reg address = address_of(decoder, decoder.operand(0), op);
   // Triton builds a whole map in the kernel, from zeros. It cannot do so without this field.
@@ -71,7 +71,8 @@ void decode_replace(Decoder& decoder) {
 }
 
 const Instr* run_warp_meeting(Context& context, const Instr* instr) {
-  if (context.observer != nullptr) context.observer->on_warp_sync(*context.warp, context.active);
+  for (Observer& observer : observers_of(context, Event::kBarrier))
+    observer.on_warp_sync(*context.warp, context.active);
   return instr + 1;
 }
 
@@ -83,7 +84,7 @@ void decode_map_copy(Decoder& decoder) {
   take_scope(decoder);
   if (decoder.integer(2) != sizeof(TensorMap)) decoder.reject("the size must be 128");
   const auto meet = [&] {
-    decoder.emit_collective(&run_warp_meeting, kEffect, {}, {}, decoder.constant(kAllLanes, Width::k32));
+    decoder.emit_collective(&run_warp_meeting, Opcode::kWarpBarrier, {}, {}, decoder.constant(kAllLanes, Width::k32));
   };
   MemoryOp to{.space = ptx::Space::kGlobal, .element_bytes = 8}, from{.space = ptx::Space::kShared, .element_bytes = 8};
   const Reg target = address_of(decoder, decoder.operand(0), to),
@@ -100,8 +101,10 @@ void decode_map_copy(Decoder& decoder) {
 }  // namespace
 
 void add_tensor_map_edits(InstructionTable& table) {
-  table.add("tensormap",
-            [](Decoder& decoder) { decoder.take("replace") ? decode_replace(decoder) : decode_map_copy(decoder); });
+  table.add("tensormap", [](Decoder& decoder) {
+    decoder.declare(effect::kTensorMaps);
+    decoder.take("replace") ? decode_replace(decoder) : decode_map_copy(decoder);
+  });
 }
 
 }  // namespace wg::engine

@@ -3,10 +3,9 @@
 #include <cstring>
 #include <map>
 
-#include "engine/compile/function_builder.h"
 #include "engine/isa/matrix/matrix.h"
 #include "engine/isa/memory_ops.h"
-#include "engine/isa/moves.h"
+#include "engine/isa/values.h"
 
 namespace wg::engine::matrix {
 namespace {
@@ -123,11 +122,14 @@ void decode_movmatrix(Decoder& decoder) {
 /// Which lane moves which element of a wmma matrix is unspecified, so a program cannot order lanes around it. The
 /// instruction waits for the whole warp, and counts as its own __syncwarp.
 const Instr* order_warp(Context& context, const Instr* instr) {
-  if (context.observer != nullptr) context.observer->on_warp_sync(*context.warp, context.active);
+  for (Observer& observer : observers_of(context, Event::kBarrier))
+    observer.on_warp_sync(*context.warp, context.active);
   return instr + 1;
 }
 
-void emit_warp_order(Decoder& decoder) { decoder.emit_collective(order_warp, kEffect, {}, {}, whole_warp(decoder)); }
+void emit_warp_order(Decoder& decoder) {
+  decoder.emit_collective(order_warp, Opcode::kWarpBarrier, {}, {}, whole_warp(decoder));
+}
 
 /// How the lanes of a fragment spread over memory: lane 4r + w is `line + r * r_lines + w * w_lines` strides and
 /// `r * r_bytes + w * w_bytes` bytes from the start of the matrix.
@@ -220,7 +222,7 @@ class WmmaMover {
     known->second = decoder_.temporary(base_.width);
     decoder_.emit(
         base_.width == Width::k64 ? simd_handler<LaneAddresses<uint64_t>>() : simd_handler<LaneAddresses<uint32_t>>(),
-        kMix, {known->second}, {base_, stride_}, pack(steps));
+        {Opcode::kThreadValue, kMix}, {known->second}, {base_, stride_}, pack(steps));
     return known->second;
   }
 
@@ -280,7 +282,8 @@ void decode_wmma_move(Decoder& decoder) {
   }
   emit_warp_order(decoder);
   if (stores) return;
-  for (size_t i = 0; i < listed; ++i) emit_resize(decoder, named[i], regs[i % count], bits == 64 ? type : Type::kB32);
+  for (size_t i = 0; i < listed; ++i)
+    emit_resize(decoder.builder(), named[i], regs[i % count], bits == 64 ? type : Type::kB32);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "engine/isa/families.h"
+#include "engine/isa/table.h"
 
 namespace wg::engine {
 

@@ -8,7 +8,7 @@
 
 #include "engine/isa/arithmetic/rounding.h"
 #include "engine/isa/matrix/matrix.h"
-#include "engine/isa/moves.h"
+#include "engine/isa/values.h"
 
 namespace wg::engine::matrix {
 namespace {
@@ -200,10 +200,13 @@ void emit_product(Decoder& decoder, const Product& product, const Registers& reg
     const bool in_place = product.c == product.d && is_same(regs.c[i]);
     if (std::ranges::count_if(sources, is_same) > (in_place ? 1 : 0)) results[i] = decoder.temporary(results[i].width);
   }
-  decoder.emit_collective(handler, flow, results, sources, whole_warp(decoder), pack(product));
+  if (product.d != Type::kS32) decoder.declare(effect::kInexact);
+  decoder.emit_collective(handler, {Opcode::kMatrixProduct, flow}, results, sources, whole_warp(decoder),
+                          pack(product));
   decoder.shadow(doubles ? doubles_shadow : on_registers<multiply_shadows>);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (results[i].id != regs.d[i].id) emit_resize(decoder, regs.d[i], results[i], doubles ? Type::kB64 : Type::kB32);
+    if (results[i].id != regs.d[i].id)
+      emit_resize(decoder.builder(), regs.d[i], results[i], doubles ? Type::kB64 : Type::kB32);
   }
 }
 

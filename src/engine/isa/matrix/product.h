@@ -12,7 +12,7 @@
 #include <array>
 #include <cstdint>
 
-#include "engine/lanes.h"
+#include "engine/ir/lanes.h"
 #include "ptx/type.h"
 
 namespace wg::engine::matrix {

@@ -129,7 +129,7 @@ void emit_quad_pair_products(Decoder& decoder, const Product& types, bool a_by_c
   Regs sources = matrix_sources(decoder, 1, types.a, 2);
   for (const Reg reg : matrix_sources(decoder, 2, types.b, 2)) sources.push_back(reg);
   for (const Reg reg : matrix_sources(decoder, 3, types.c, form.c_is_half ? 4 : 8)) sources.push_back(reg);
-  decoder.emit_collective(simd_handler<QuadPairs<false>>(), kMix,
+  decoder.emit_collective(simd_handler<QuadPairs<false>>(), {Opcode::kMatrixProduct, effect::kInexact},
                           matrix_results(decoder, 0, types.d, form.d_is_half ? 4 : 8), sources, whole_warp(decoder),
                           pack(form));
   decoder.shadow(&QuadPairs<true>::run<Simd::kSse2>);

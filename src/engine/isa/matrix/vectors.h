@@ -3,9 +3,9 @@
 
 #include <immintrin.h>
 
+#include "engine/ir/lanes.h"
 #include "engine/isa/small_floats.h"
-#include "engine/lanes.h"
-#include "engine/simd.h"
+#include "engine/simt/simd.h"
 
 namespace wg::engine::matrix {
 

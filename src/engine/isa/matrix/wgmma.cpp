@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/access.h"
-#include "engine/async.h"
 #include "engine/isa/matrix/matrix.h"
+#include "engine/simt/access.h"
 
 namespace wg::engine::matrix {
 namespace {
@@ -97,7 +96,7 @@ struct FetchMatrix {
         read_slowly(context, access, rows);
         continue;
       }
-      if (context.observer != nullptr) announce_rows(context, access, rows);
+      if (context.watchers != 0) announce_rows(context, access, rows);
       auto* to = context.row<uint8_t>(instr->rows[i]);
       const uint8_t* shared = context.block->shared_base();
 #pragma GCC unroll 8
@@ -144,7 +143,8 @@ const Instr* accumulate(Context& context, const Instr* instr) {
 Regs emit_fetch(Decoder& decoder, Reg descriptor, Fetch fetch, size_t count) {
   Regs fragments(count);
   for (Reg& fragment : fragments) fragment = decoder.temporary(Width::k32);
-  decoder.emit(simd_handler<FetchMatrix>(), addressed_by(1), fragments, {descriptor}, pack(fetch));
+  decoder.emit(simd_handler<FetchMatrix>(), {Opcode::kOtherAccess, addressed_by(1), effect::kAsynchronous}, fragments,
+               {descriptor}, pack(fetch));
   return fragments;
 }
 
@@ -177,6 +177,7 @@ void decode_mma_async(Decoder& decoder) {
   product.blocks = 1;
   complete_product(decoder, product, shape.k);
   if (shape.m != 64 || product.chunks != 2 || product.a == Type::kF64) decoder.reject("its shape");
+  if (product.d != Type::kS32) decoder.declare(effect::kInexact);
   const bool a_in_memory = decoder.operand(1).kind != ptx::Operand::Kind::kVector;
   const size_t scale_d = product.sparse ? 5 : 3;
   take_options(decoder, product, a_in_memory, scale_d + 1);
@@ -200,11 +201,12 @@ void decode_mma_async(Decoder& decoder) {
     Regs sources = shared_sources;
     sources.insert(sources.end(), b.begin(), b.end());
     sources.insert(sources.end(), results.begin(), results.end());
-    decoder.emit_collective(accumulate<multiply>,
-                            {Flow::Rule::kCustom, static_cast<uint8_t>(product.sparse ? 0b11 : 0b1)}, results, sources,
-                            whole_warp(decoder), pack(product));
+    const Flow flow = {Flow::Rule::kCustom, static_cast<uint8_t>(product.sparse ? 0b11 : 0b1)};
+    Operation& op = decoder.emit_collective(accumulate<multiply>, {Opcode::kMatrixProduct, flow, effect::kAsynchronous},
+                                            results, sources, whole_warp(decoder), pack(product));
+    op.first_held = static_cast<uint8_t>(shared_sources.size() - a.size());
+    op.held_count = static_cast<uint8_t>(a_in_memory ? 0 : a.size());
     decoder.shadow(accumulate<multiply_shadows>);
-    note_matrix_in_flight(decoder, a_in_memory ? Regs() : a);
   }
 }
 

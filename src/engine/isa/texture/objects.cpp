@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/run/worker.h"
+#include "engine/simt/worker.h"
 
 namespace wg::engine {
 namespace {

@@ -1,7 +1,7 @@
 // txq, suq and istypep.
-#include "engine/isa/families.h"
+#include "engine/isa/table.h"
 #include "engine/isa/texture/objects.h"
-#include "engine/run/worker.h"
+#include "engine/simt/worker.h"
 
 namespace wg::engine {
 namespace {
@@ -33,8 +33,8 @@ void decode_query(Decoder& decoder) {
   if (!query) decoder.reject("an object answers only queries of its size, on a GPU too");
   const Reg level = decoder.take("level") ? decoder.source(2, ptx::Type::kU32) : decoder.constant(0, Width::k32);
   const Reg handle = handle_of(decoder, decoder.operand(1));
-  decoder.emit(decoder.opcode() == "suq" ? ask<true> : ask<false>, kMix, {decoder.result(0, decoder.take_type())},
-               {handle, level}, *query);
+  decoder.emit(decoder.opcode() == "suq" ? ask<true> : ask<false>, {Opcode::kThreadValue, kMix, effect::kTextures},
+               {decoder.result(0, decoder.take_type())}, {handle, level}, *query);
 }
 
 /// `imm` is 0 for a texture, 1 for a surface and 2 for a sampler, which no object is by itself.

@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "engine/isa/atomic_math.h"
-#include "engine/isa/families.h"
 #include "engine/isa/memory_ops.h"
+#include "engine/isa/table.h"
 #include "engine/isa/texture/objects.h"
 #include "engine/isa/texture/texels.h"
 
@@ -73,7 +73,7 @@ LaneMask find_addresses(Context& context, const Instr* instr, const Texture& sur
     addresses[lane] = image.row(place[1], place[2]) + place[0];
     // A row need not start at a multiple of the access here, as it does on a GPU, so only x decides.
     if (place[0] % bytes == 0 || has_lane(outside, lane)) continue;
-    const auto* allocation = context.worker->grid.engine.memory.find(image.address);
+    const auto* allocation = context.worker->grid.memory.find(image.address);
     context.worker->fault({.kind = Fault::Kind::kMisaligned,
                            .where = where(context, instr, lane_bit(lane)),
                            .use = form.use,
@@ -164,7 +164,8 @@ void decode_surface(Decoder& decoder) {
     decoder.reject("the operands do not fit the type");
   if (!loads) sources.insert(sources.end(), data.begin(), data.end());
   // A load outside the surface reads nothing, and its zeroes are as defined as its coordinates.
-  decoder.emit(access_surface, loads ? kMix : addressed, loads ? data : Regs(), sources, std::bit_cast<uint64_t>(form));
+  decoder.emit(access_surface, {Opcode::kOtherAccess, loads ? kMix : addressed, effect::kTextures},
+               loads ? data : Regs(), sources, std::bit_cast<uint64_t>(form));
 }
 
 }  // namespace

@@ -5,11 +5,11 @@
 // each result lists them among its sources.
 #include <algorithm>
 
-#include "engine/access.h"
-#include "engine/isa/families.h"
 #include "engine/isa/small_floats.h"
+#include "engine/isa/table.h"
 #include "engine/isa/texture/objects.h"
 #include "engine/isa/texture/texels.h"
+#include "engine/simt/access.h"
 
 namespace wg::engine {
 namespace {
@@ -167,9 +167,10 @@ void decode_lookup(Decoder& decoder) {
   if (next != decoder.operand_count()) decoder.reject("depth comparisons are not supported");
 
   const Regs spares = temporaries(decoder, kSpareTexels * kChannels), values = temporaries(decoder, kChannels);
-  decoder.emit([](Context&, const Instr* instr) { return instr + 1; }, kDefined, spares, {});
+  decoder.emit([](Context&, const Instr* instr) { return instr + 1; }, Opcode::kThreadValue, spares, {});
   sources.insert(sources.end(), spares.begin(), spares.end());
-  decoder.emit(look_up, kMix, values, sources, std::bit_cast<uint64_t>(form));
+  decoder.emit(look_up, {Opcode::kOtherAccess, kMix, effect::kTextures}, values, sources,
+               std::bit_cast<uint64_t>(form));
   emit_results(decoder, form, type, values, spares);
 }
 

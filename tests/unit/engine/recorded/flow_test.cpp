@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "engine/program.h"
+#include "engine/ir/program.h"
 #include "engine/recorded/probes.h"
 #include "engine/rig.h"
 
@@ -83,7 +83,7 @@ bool covers_a_random_change(const Instr& instr, const Detail& detail, std::mt199
   }
   for (size_t i = 0; i < sources.size(); ++i) values[i] = values[value_twin(instr, i)];
   Rows changed = values;
-  for (unsigned lane = 0; lane < kWarpSize; lane += detail.collective ? 13 : 1) {
+  for (unsigned lane = 0; lane < kWarpSize; lane += detail.collective() ? 13 : 1) {
     undefined[source][lane] = uint64_t{1} << random() % std::bit_width(bits_in(sources[source]));
     changed[source][lane] ^= undefined[source][lane];
   }

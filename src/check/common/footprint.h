@@ -1,0 +1,66 @@
+// The bytes of global memory that a launch really touched.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "memory/allocation.h"
+#include "report/finding.h"
+
+namespace wg::check {
+
+struct Footprint {
+  static constexpr uint64_t kPageBytes = 4096;
+  /// Bit b of word w stands for byte 64 * w + b of a page.
+  using PageBits = std::array<uint64_t, kPageBytes / 64>;
+
+  enum class Use : uint8_t { kRead, kWrite, kAtomic };
+
+  /// What one instruction touched in one page of one allocation. Several may overlap.
+  struct Touch {
+    uint64_t allocation_id = 0;
+    memory::Address page = 0;  // a multiple of kPageBytes
+    uint32_t site = 0;
+    Use use = Use::kRead;
+    bool strong = false;                   // atomic, volatile, relaxed, acquire or release, at GPU or system scope
+    bool system = false;                   // strong at system scope: may pair with the host or another device
+    bool freed = false;                    // the allocation had been freed, so the access was skipped
+    bool early = false;                    // its cluster had not yet run griddepcontrol.wait, or read a flag
+    uint16_t begin = 0, end = kPageBytes;  // its bytes, unless it has `bits`
+    const PageBits* bits = nullptr;        // they live as long as the footprint
+  };
+
+  static void set(PageBits& bits, uint64_t first, uint64_t end) {
+    const uint64_t head = ~uint64_t{0} << (first % 64), tail = ~uint64_t{0} >> (63 - (end - 1) % 64);
+    const uint64_t last_word = (end - 1) / 64;
+    if (first / 64 == last_word) {
+      bits[last_word] |= head & tail;
+      return;
+    }
+    bits[first / 64] |= head;
+    for (uint64_t word = first / 64 + 1; word < last_word; ++word) bits[word] = ~uint64_t{0};
+    bits[last_word] |= tail;
+  }
+
+  std::vector<Touch> touches;
+  size_t bit_pages = 0;              // how many of them have bits
+  bool fenced = true;                // some thread ran a fence, an acquire or a release, at GPU or system scope
+  bool fenced_system = false;        // the same, at system scope
+  bool launched_dependents = false;  // some thread ran griddepcontrol.launch_dependents
+  std::shared_ptr<const void> bits_owner;
+  /// The device stack of a Touch::site. It may be kept after the footprint and the kernel's module are gone.
+  std::function<report::Stack(uint32_t)> stack_of;
+};
+
+/// What a launch needs from the stream check. Both may be left empty.
+struct StreamHooks {
+  /// Called when the launch ends, if the stream check is on and the launch is checked.
+  std::function<void(Footprint)> take_footprint;
+  /// Whether the free of this allocation is unordered with the launch. If so an access to it is a stream race, which
+  /// the stream check reports from the footprint, and no use after free.
+  std::function<bool(const memory::Allocation&)> free_is_concurrent;
+};
+
+}  // namespace wg::check

@@ -1,0 +1,33 @@
+// Device memory as a call of the host uses it.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "binary/host_stack.h"
+#include "memory/allocation.h"
+#include "support/function_ref.h"
+
+namespace wg::check {
+
+/// A run of bytes inside one live allocation.
+struct Range {
+  memory::Allocation* allocation = nullptr;
+  uint64_t offset = 0, bytes = 0;
+};
+
+/// The API call that moves the bytes.
+struct HostCall {
+  std::string_view name;
+  binary::HostStack stack;
+};
+
+/// An array that a library's routine or a framework's operator computes with.
+struct Argument {
+  std::string_view name;
+  memory::Allocation& allocation;
+  uint32_t element_bytes;
+  FunctionRef<void(FunctionRef<void(Range)>)> for_each_row;
+};
+
+}  // namespace wg::check

@@ -1,0 +1,89 @@
+#include "check/common/launch_findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "support/dim3_text.h"
+
+namespace wg::check {
+
+void LaunchFindings::add(Key key, engine::Where where, uint64_t count, FunctionRef<report::Finding()> describe,
+                         int weight) {
+  std::unique_lock lock(mutex_);
+  constexpr ptrdiff_t kMostForAnObject = 4;
+  if (key.object != 0 && !entries_.contains(key)) {
+    const auto first = entries_.lower_bound({key.kind, key.object}),
+               end = entries_.lower_bound({key.kind, key.object + 1});
+    if (std::distance(first, end) >= kMostForAnObject) {
+      Entry& last = std::prev(end)->second;
+      last.unsent += count;
+      last.stands_for_more = true;
+      return;
+    }
+  }
+  const auto [found, added] = entries_.try_emplace(key);
+  Entry& entry = found->second;
+  entry.unsent += count;
+  const std::tuple rank(-weight, where.block, where.thread);
+  if (entry.sent || rank >= entry.rank) return;
+  entry.rank = rank;
+  entry.finding = describe();
+  entry.finding.kind = key.kind;
+  place(entry.finding);
+  if (!added || !on_first) return;
+  lock.unlock();
+  on_first(entry.finding, where.block, where.thread);
+}
+
+void LaunchFindings::flush() {
+  const std::lock_guard lock(mutex_);
+  // The sink folds findings on one line into the first that it gets.
+  std::vector<Entry*> waiting;
+  for (auto& [key, entry] : entries_) {
+    if (entry.unsent != 0) waiting.push_back(&entry);
+  }
+  std::ranges::stable_sort(waiting, {}, &Entry::rank);
+  for (Entry* entry : waiting) {
+    entry->finding.count = std::exchange(entry->unsent, 0);
+    if (!std::exchange(entry->sent, true) && entry->stands_for_more) {
+      entry->finding.notes.emplace_back("the count includes other lines that do the same to this memory");
+    }
+    sink_.finding(entry->finding);
+  }
+}
+
+report::Thread LaunchFindings::thread_at(engine::Where where) const {
+  return {spec_.grid.position(where.block), spec_.block.position(where.thread),
+          static_cast<int>(where.thread / engine::kWarpSize), static_cast<int>(where.thread % engine::kWarpSize)};
+}
+
+report::Site LaunchFindings::site(std::string role, engine::Where where, const std::string& what) const {
+  const report::Thread thread = thread_at(where);
+  const std::string block = spec_.grid.volume() > 1 ? " of block " + position_text(thread.block) : "";
+  return {std::move(role),
+          fmt::format("{} by thread {}{}: warp {}, lane {}", what, position_text(thread.thread), block, thread.warp,
+                      thread.lane),
+          engine::stack_of(where.site), thread};
+}
+
+void LaunchFindings::place(report::Finding& finding) const {
+  if (finding.launch) return;  // a race between writes belongs to their launch, not to the one that reads the result
+  finding.kernel = spec_.kernel->info().plain_name;
+  finding.launch = {spec_.number, spec_.grid, spec_.block, spec_.dynamic_shared};
+  std::erase_if(finding.sites, [](const report::Site& site) { return site.role == "launch"; });
+  if (spec_.stack) finding.sites.push_back({"launch", "launched here", spec_.stack.frames()});
+}
+
+const char* name_of(engine::Use use) {
+  return use == engine::Use::kRead ? "read" : use == engine::Use::kWrite ? "write" : "atomic";
+}
+
+uint64_t object_key(const memory::Allocation& allocation) {
+  if (allocation.kind == memory::Kind::kHeap) return reinterpret_cast<uintptr_t>(allocation.made.device.get()) + 1;
+  return allocation.made.host ? (uint64_t{allocation.made.host.id()} << 40) + allocation.size : allocation.id;
+}
+
+}  // namespace wg::check

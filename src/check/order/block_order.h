@@ -1,0 +1,163 @@
+// What the threads of one block know, of each other and of other blocks. happens_before.h gives the model.
+//
+// The common cases need no clock: a barrier of the whole block
+// raises `floor`, and __syncwarp() of a whole warp raises the warp's. Everything else is a Clock, shared by the lanes
+// that have it.
+//
+// A fence remembers what its thread knew, and any later strong write publishes that. A strong read remembers what was
+// published, and any later fence acquires it. Barriers pass both on, because "all threads fence, meet, and one sets the
+// flag" is correct by the total order of __threadfence().
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "check/order/clock.h"
+#include "engine/ir/memory_op.h"
+
+namespace wg::check {
+
+using engine::LaneMask;
+
+/// Scopes that differ inside one launch: block, cluster, GPU.
+constexpr size_t kScopeLevels = 3;
+constexpr size_t level_of(engine::Scope scope) { return std::min(static_cast<size_t>(scope), kScopeLevels - 1); }
+
+struct Stamp {
+  uint32_t block;  // clusters are numbered together
+  uint32_t time;
+  Actor actor;
+
+  bool operator==(const Stamp&) const = default;
+};
+
+class BlockOrder {
+ public:
+  /// What lanes know, and what they have on the way out and in, for each scope.
+  struct View {
+    Clock known;
+    std::array<Clock, kScopeLevels> fenced, pending;
+
+    void join(const View& other);
+    bool operator==(const View&) const = default;
+  };
+
+  void reset(uint32_t id, uint32_t warps, uint32_t cluster_size);
+
+  uint32_t id() const { return id_; }
+  /// The stamp of an access that an agent of the warp makes now. Not for Agent::kMbarrier.
+  Stamp stamp(uint32_t warp, engine::Agent agent) const {
+    if (agent == engine::Agent::kThread) return {id_, time_of(warp), static_cast<Actor>(warp)};
+    const bool counts_groups = engine::info_of(agent).completion == engine::Completion::kWarpgroupGroups;
+    return {id_, counts_groups ? warps_[warp].group_counts[actors::index_of(agent)] : time_of(warp),
+            actors::of(agent, warp)};
+  }
+  uint32_t time_of(uint32_t warp) const { return std::max(warps_[warp].time, floor_); }
+  Stamp stamp_of_mbarrier(uint32_t offset) { return {id_, mbarriers_[offset].phase, actors::of_mbarrier(offset)}; }
+
+  // Questions. "Known" is said of the lanes of the stamp's actor.
+
+  LaneMask known_to_block(const Stamp& stamp) const {
+    if (stamp.block == id_ && stamp.actor < engine::kWarpSize && stamp.time < floor_) return engine::kAllLanes;
+    return common_.known.known(key_of(stamp.block), stamp.actor, stamp.time);
+  }
+  /// To each one of `lanes`, beyond `known_to_block` and leaving out what a lane knows only of itself.
+  LaneMask known_to_all(uint32_t warp, LaneMask lanes, const Stamp& stamp) const;
+  /// Exact.
+  LaneMask known_to_lane(uint32_t warp, unsigned lane, const Stamp& stamp) const;
+  /// To some one of `lanes`, with a proxy fence on the way.
+  LaneMask known_to_async_proxy(uint32_t warp, LaneMask lanes, const Stamp& stamp) const;
+  /// To the block as it exits. Only once all its threads have.
+  LaneMask known_at_exit(const Stamp& stamp);
+  /// What the lane would know after a fence.
+  LaneMask pending_for(uint32_t warp, unsigned lane, const Stamp& stamp) const;
+
+  // Synchronisation.
+
+  void sync_warp(uint32_t warp, LaneMask lanes, bool whole);
+  void sync_block();
+  void arrive(uint32_t warp, uint32_t barrier);
+  void complete(uint32_t barrier, uint32_t waiting_warps);
+  void fence(uint32_t warp, LaneMask lanes, engine::Order order, engine::Scope scope);
+  void fence_proxy(uint32_t warp, LaneMask lanes);
+
+  /// All that `lanes` know, their own accesses included.
+  Clock release(uint32_t warp, LaneMask lanes);
+  /// What a relaxed write by `lanes` publishes to a scope.
+  Clock fenced(uint32_t warp, LaneMask lanes, size_t level);
+  bool has_fenced(uint32_t warp) const;
+  void acquire(uint32_t warp, LaneMask lanes, const Clock& clock);
+  void read_relaxed(uint32_t warp, LaneMask lanes, size_t level, const Clock& clock);
+
+  void commit(uint32_t warp, LaneMask lanes, engine::Agent agent);
+  void wait(uint32_t warp, LaneMask lanes, engine::Agent agent, uint32_t pending);
+  /// The end of the operations that `lanes` have given to an agent which works in groups for each lane.
+  Clock issued_so_far(uint32_t warp, LaneMask lanes, engine::Agent agent);
+
+  void arrive_at_mbarrier(uint32_t offset, const Clock& clock) { mbarriers_[offset].arriving.join(clock); }
+  void complete_mbarrier(uint32_t offset);
+  const Clock& completed_mbarrier(uint32_t offset) { return mbarriers_[offset].completed; }
+
+  /// What has been released at each flag to this block and, in the first block of a cluster, to the cluster.
+  std::array<std::unordered_map<uintptr_t, Clock>, 2> flags;
+  /// Reads of other blocks that are known to be over, though nothing released them; see Flags. What the block has seen
+  /// counts from its next barrier on.
+  Clock reads_seen, reads_over;
+  /// The block's own reads before its last barrier, and `reads_seen`.
+  Clock finished_reads() const;
+  bool is_read_over(const Stamp& stamp) const {
+    return reads_over.known(key_of(stamp.block), stamp.actor, stamp.time) != 0;
+  }
+  /// In the first block of a cluster: its barrier.
+  Clock cluster_arriving, cluster_completed;
+
+ private:
+  struct LaneGroup {
+    LaneMask lanes = 0;
+    View view;
+    /// A lane's fence covers its own accesses before this time. Kept out of `view`, where its neighbours would get
+    /// them.
+    std::array<uint32_t, kScopeLevels> fence_times{};
+  };
+
+  struct Commit {
+    LaneMask lanes;
+    uint32_t time;
+  };
+
+  struct WarpOrder {
+    uint32_t time = 0, floor = 0;
+    std::vector<LaneGroup> groups;  // disjoint; a lane in none knows only what the block does
+    bool waited = false;            // `done` is in use
+    // By actors::index_of.
+    std::array<uint32_t, actors::kWarpgroupAgents> group_counts{};
+    std::array<std::vector<Commit>, actors::kLaneGroupAgents> commits;
+    std::array<std::array<uint32_t, engine::kWarpSize>, actors::kLaneGroupAgents> done{};
+  };
+
+  struct MbarrierOrder {
+    uint32_t phase = 0;
+    Clock arriving, completed;
+  };
+
+  /// Odd keys hold what has passed a proxy fence.
+  static uint64_t key_of(uint32_t block) { return uint64_t{block} * 2; }
+  uint32_t tick(uint32_t warp) { return warps_[warp].time = ++counter_; }
+  Clock own(uint32_t warp, LaneMask lanes, uint32_t time) const;
+  /// What `lanes` bring to a barrier, without their own accesses. They leave their groups if `leave` is set.
+  View gather(uint32_t warp, LaneMask lanes, bool leave);
+  template <class Change>
+  void update(uint32_t warp, LaneMask lanes, Change change);
+
+  uint32_t id_ = 0, cluster_size_ = 1;
+  uint32_t counter_ = 0, floor_ = 0;
+  bool has_groups_ = false;
+  View common_;
+  std::vector<WarpOrder> warps_;
+  std::unordered_map<uint32_t, View> barriers_;
+  std::unordered_map<uint32_t, MbarrierOrder> mbarriers_;
+};
+
+}  // namespace wg::check

@@ -1,0 +1,56 @@
+// What a thread knows to have happened before, in one launch.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "check/order/actors.h"
+
+namespace wg::check {
+
+/// An immutable vector clock over blocks, actors and lanes. It is a Patricia tree over blocks whose versions share
+/// structure, so a copy is free and a join costs only what differs: a lock that a million threads take in turn stays
+/// linear.
+class Clock {
+ public:
+  /// These lanes of the actor are known up to, but not including, `time`.
+  struct Entry {
+    Actor actor;
+    engine::LaneMask lanes;
+    uint32_t time;
+
+    bool operator==(const Entry&) const = default;
+  };
+
+  Clock() = default;
+  /// Knows `entries` of one block, and all its warps up to `floor`.
+  Clock(uint64_t block, uint32_t floor, std::vector<Entry> entries);
+
+  /// The lanes of the actor whose accesses at `time` are known.
+  engine::LaneMask known(uint64_t block, Actor actor, uint32_t time) const {
+    return root_ ? find_lanes(block, actor, time) : 0;
+  }
+  void join(const Clock& other) {
+    if (other.root_ && other.root_ != root_) root_ = merge(root_, other.root_);
+  }
+  /// What this knows of the block `from`, as knowledge of the block `to`.
+  Clock renamed(uint64_t from, uint64_t to) const;
+
+  bool empty() const { return !root_; }
+  /// Identity, not equality: it may be false for clocks that know the same.
+  bool operator==(const Clock&) const = default;
+
+ private:
+  struct Node;
+  using Tree = std::shared_ptr<const Node>;
+
+  const Node* find(uint64_t block) const;
+  engine::LaneMask find_lanes(uint64_t block, Actor actor, uint32_t time) const;
+  static Tree merge(const Tree& a, const Tree& b);
+  static Tree merge_leaves(const Tree& a, const Tree& b);
+
+  Tree root_;
+};
+
+}  // namespace wg::check

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "check/common/footprint.h"
+#include "check/common/spans.h"
+#include "engine/simt/events.h"
+
+namespace wg::check {
+
+/// Gathers one worker's part of a launch's footprint.
+class FootprintRecorder {
+ public:
+  /// `spans` count from `start`, an address in the allocation. Only the flags of `what` matter.
+  void record(const Footprint::Touch& what, memory::Address start, const Span* first, const Span* last);
+  /// Adds the touches to `footprint`, and ends the recording. They point into what is returned.
+  std::shared_ptr<const void> hand_over(Footprint& footprint);
+
+ private:
+  struct Key {
+    memory::Address page;
+    uint64_t what;  // the site and the flags
+
+    bool operator==(const Key&) const = default;
+    size_t hash() const { return (page / Footprint::kPageBytes + what * 0x9e3779b1) * 0x9e3779b97f4a7c15 >> 32; }
+  };
+
+  /// An instruction mostly works its way along a page. So an entry gets bits only when it leaves a hole.
+  struct Entry {
+    Key key;
+    Footprint::Touch touch;
+    Footprint::PageBits* bits = nullptr;
+  };
+
+  Entry*& slot_for(Key key);
+  Entry& entry_for(Key key, const Footprint::Touch& what, uint16_t offset);
+  void add_apart(Entry& entry, uint16_t begin, uint16_t end);
+
+  std::deque<Entry> entries_;
+  std::shared_ptr<std::deque<Footprint::PageBits>> bits_;
+  std::vector<Entry*> index_;  // open addressing, and at most half full
+  std::array<Entry*, 1024> recent_{};
+};
+
+}  // namespace wg::check

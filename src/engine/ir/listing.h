@@ -1,0 +1,103 @@
+// The IR: a function as operations on virtual registers.
+//
+// The instruction families turn each PTX statement into one or more operations. An operation has a handler that runs
+// it, and declares what it is (opcode.h), so nothing after the decoder looks at PTX text again. Registers are PTX's
+// own, plus temporaries, and may be written many times.
+//
+// A listing has two forms. As decoded, it is in the order of the statements and its branches name labels, so a pass
+// can insert operations freely. `order_blocks` then puts it in the order in which it runs, and branches name
+// operations.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/ir/opcode.h"
+#include "ptx/syntax.h"
+#include "support/function_ref.h"
+
+namespace wg::engine {
+
+/// A register or constant before it has been given a row.
+struct Reg {
+  uint32_t id = 0;
+  Width width = Width::k32;
+  bool constant = false;
+};
+
+using Regs = std::vector<Reg>;
+
+/// What is known of an operation beyond what running it needs. It stays with the operation once that is assembled.
+struct Detail {
+  Handler shadow = nullptr;          // see Decoder::shadow
+  uint32_t target = 0;               // kJump and kBranch: a label or an operation; kTable: into `tables`
+  uint32_t used_bytes = UINT32_MAX;  // of a load: the others are read only to make it wider
+  uint32_t line_leader = 0;          // the first operation from the same place in the source
+  Effects effects;
+  Opcode opcode = Opcode::kCompute;
+  bool guarded = false, guard_negated = false;
+  bool computes = false;  // a kMove or kCustom flow that does more than move bits
+  bool aligned = false;   // the whole warp must run this very operation
+
+  Control control() const { return info_of(opcode).control; }
+  bool has_target() const { return opcode == Opcode::kJump || opcode == Opcode::kBranch; }
+  bool collective() const { return effects.has(effect::kCollective); }
+};
+
+struct Operation {
+  static constexpr uint32_t kNoStatement = UINT32_MAX;
+
+  Handler handler = nullptr;  // branches get theirs last, when their direction is known
+  uint64_t imm = 0;
+  uint32_t first_operand = 0;
+  uint8_t result_count = 0, source_count = 0;
+  Flow flow;
+  uint8_t bytes = 0;  // of a kLoadParameter
+  /// An asynchronous kMatrixProduct owns its results until a wait, and goes on reading this range of its sources.
+  uint8_t first_held = 0, held_count = 0;
+  Reg guard;
+  /// The condition of a kBranch is its one source, inverted by `guard_negated`.
+  Detail detail;
+  uint32_t location = ptx::Location::kNone;
+  uint32_t statement = kNoStatement;
+
+  bool is(Opcode opcode) const { return detail.opcode == opcode; }
+  bool has(Effects some) const { return detail.effects.has(some); }
+  MemoryOp memory_op() const { return std::bit_cast<MemoryOp>(imm); }
+};
+
+struct Listing {
+  std::vector<Operation> operations;
+  std::vector<Reg> operands;
+  std::vector<uint32_t> labels;  // the operation that each stands before; those of the PTX come first
+  std::vector<std::vector<uint32_t>> tables;
+  std::vector<Width> registers;
+  std::vector<uint32_t> kept;  // registers that must keep their last value, for a debugger
+  /// The offsets of the kernel's parameters whose addresses are taken, so that any load may read them.
+  std::vector<uint32_t> exposed_parameters;
+
+  struct Constant {
+    uint64_t bits;
+    Width width;
+  };
+  std::vector<Constant> constants;
+
+  std::span<const Reg> results(const Operation& op) const {
+    return {operands.data() + op.first_operand, op.result_count};
+  }
+  std::span<const Reg> sources(const Operation& op) const {
+    return {operands.data() + op.first_operand + op.result_count, op.source_count};
+  }
+
+  Effects effects() const;
+
+  /// Replaces each operation with those that `rewrite` appends for it. A label then stands before the first of them.
+  /// Only for a listing whose branches still name labels.
+  void rewrite(FunctionRef<void(uint32_t at, std::vector<Operation>& output)> rewrite);
+};
+
+/// An operation that a check or a counter adds, at the place of `beside`. It has no operands.
+Operation instrumentation(Handler handler, uint64_t imm, const Operation& beside);
+
+}  // namespace wg::engine

@@ -1,0 +1,73 @@
+#include "engine/isa/async/bulk_transfer.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/isa/atomic_math.h"
+
+namespace wg::engine {
+namespace {
+
+void reduce(MemoryOp op, uint8_t* to, const uint8_t* from, uint32_t bytes, bool& changed) {
+  for (uint32_t at = 0; at < bytes; at += op.element_bytes) {
+    uint64_t operand = 0;
+    std::memcpy(&operand, from + at, op.element_bytes);
+    apply_atomic(std::bit_cast<Atomic>(op.variant), to + at, op.element_bytes, operand, 0,
+                 op.space == ptx::Space::kGlobal, changed);
+  }
+}
+
+}  // namespace
+
+BulkTransfer::BulkTransfer(Context& context, const Instr* instr, LaneMask issuers, uint32_t bytes)
+    : context_(context), instr_(instr), issuers_(issuers) {
+  context.worker->staging.assign(bytes, 0);
+  for (Observer& observer : observers_of(context, Event::kStaging)) observer.on_staging(bytes);
+}
+
+bool BulkTransfer::is_followed() const {
+  for (const Observer& observer : observers_of(context_, Event::kStaging)) {
+    if (observer.follows_staged_bytes()) return true;
+  }
+  return false;
+}
+
+void BulkTransfer::read(MemoryOp op, std::span<const uint64_t> addresses, uint32_t bytes, uint32_t staged_at) {
+  op.use = Use::kRead;
+  move(op, addresses, bytes, staged_at);
+}
+
+void BulkTransfer::write(MemoryOp op, std::span<const uint64_t> addresses, uint32_t bytes, uint32_t staged_at) {
+  if (op.use == Use::kRead) op.use = Use::kWrite;
+  move(op, addresses, bytes, staged_at);
+}
+
+void BulkTransfer::move(MemoryOp op, std::span<const uint64_t> addresses, uint32_t bytes, uint32_t staged_at) {
+  const auto copy = [this](const Access& access) {
+    for (const unsigned piece : lanes_of(access.lanes)) {
+      uint8_t* buffered = staged() + access.staged_at + size_t{piece} * access.bytes;
+      if (access.op.use == Use::kAtomic) {
+        reduce(access.op, access.pointer(piece), buffered, access.bytes, context_.changed_memory);
+        continue;
+      }
+      uint8_t* to = access.op.use == Use::kRead ? buffered : access.pointer(piece);
+      const uint8_t* from = access.op.use == Use::kRead ? access.pointer(piece) : buffered;
+      access.bytes == 16 ? std::memcpy(to, from, 16) : std::memcpy(to, from, access.bytes);
+    }
+  };
+  Access access;
+  begin_access(access, instr_, op, bytes);
+  access.issuers = issuers_;
+  access.mbarrier = mbarrier;
+  const uint32_t alignment = std::min<uint32_t>(bytes & (0 - bytes), 16);
+  for (size_t first = 0; first < addresses.size() && bytes != 0; first += kWarpSize) {
+    LaneMask pieces = 0;
+    for (unsigned piece = 0; piece < std::min<size_t>(kWarpSize, addresses.size() - first); ++piece) {
+      pieces |= static_cast<LaneMask>(addresses[first + piece] != kNoPiece) << piece;
+    }
+    access.staged_at = staged_at + static_cast<uint32_t>(first) * bytes;
+    access_memory(context_, access, &addresses[first], pieces, alignment, copy);
+  }
+}
+
+}  // namespace wg::engine

@@ -1,0 +1,67 @@
+#include "engine/passes/compile.h"
+
+#include <algorithm>
+
+#include "engine/passes/assemble.h"
+#include "engine/passes/block_order.h"
+#include "engine/passes/decode.h"
+#include "engine/passes/first_guesses.h"
+#include "engine/passes/for_debugger.h"
+#include "engine/passes/instrumentation.h"
+#include "engine/passes/kernel_layout.h"
+#include "engine/passes/source_map.h"
+#include "engine/passes/uniform_loads.h"
+
+namespace wg::engine {
+namespace {
+
+void find_line_leaders(Function& function) {
+  std::vector<uint32_t> leaders(function.source->places.size(), UINT32_MAX);
+  for (uint32_t at = 0; at < function.details.size(); ++at) {
+    uint32_t& leader = leaders[function.source->place_of[at]];
+    function.details[at].line_leader = leader = std::min(leader, at);
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel) {
+  KernelLayout layout(symbols.linker(), kernel, &symbols);
+  auto program = std::make_unique<Program>();
+  program->functions.resize(layout.functions().size());
+  program->shared = layout.shared();
+  std::vector<ComparedArguments> compared(layout.functions().size());
+
+  for (const uint32_t index : layout.callees_first()) {
+    const ptx::Definition& definition = *layout.functions()[index].definition;
+    const ptx::Body& body = layout.functions()[index].body;
+    Function& function = program->functions[index];
+    function.index = index;
+    function.name = definition.function->name;
+    if (!definition.function->kernel) program->by_address[address_of(*definition.function)] = &function;
+
+    FunctionBuilder builder(layout, definition, body);
+    Listing& listing = builder.listing();
+    decode(builder, function.refusals);
+    compared[index] = relax_first_guesses(listing, compared);
+    program->effects |= listing.effects();
+    instrument({definition, body, function, listing});
+    order_blocks(listing);
+    if (!definition.unit->debug()) find_uniform_loads(listing);  // -G keeps addresses in memory, where none is found
+    if (DebugMap::wanted) listing.kept = registers_to_keep(*definition.unit, body);
+    const RegisterRows rows = assign_rows(listing);
+    assemble(listing, rows, function);
+
+    if (DebugMap::wanted) function.debug_map = map_for_debugger(symbols, layout, index, listing, rows);
+    function.local_bytes = builder.frame().bytes();
+    function.local_alignment = builder.frame().alignment();
+    function.source = map_sources(definition, body, listing);
+    find_line_leaders(function);
+  }
+  program->debug = kernel.unit->debug();
+  KernelInfo info = layout.kernel();
+  info.local_bytes = program->functions.front().local_bytes;
+  return std::make_unique<Kernel>(std::move(info), std::move(program));
+}
+
+}  // namespace wg::engine

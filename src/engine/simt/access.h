@@ -1,0 +1,103 @@
+// The one way from an operation to memory. It keeps every access inside what the kernel may touch, and shows it to the
+// observers.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/simt/addresses.h"
+#include "engine/simt/events.h"
+#include "engine/simt/worker.h"
+#include "support/function_ref.h"
+
+namespace wg::engine {
+
+/// The addresses from `low` to `low + size` are valid, and `low` has the offset `start` in Access::storage.
+struct Region {
+  uint64_t low = 0;
+  uint32_t size = 0, start = 0;
+};
+
+/// Fills in what an access knows before its addresses.
+[[gnu::always_inline]] inline void begin_access(Access& access, const Instr* instr, MemoryOp op, uint32_t bytes) {
+  access.instr = instr;
+  access.op = op;
+  access.bytes = bytes;
+  access.used = UINT32_MAX;
+  access.escapes = false;
+  access.issuers = 0;
+  access.loaded = {};
+  access.stored = {};
+}
+
+/// A needless store of one byte would stall the next load of the whole.
+[[gnu::always_inline]] inline void set_space(Access& access, ptx::Space space) {
+  if (access.op.space != space) [[unlikely]]
+    access.op.space = space;
+}
+
+[[gnu::always_inline]] inline bool locate_shared(const Context& context, uint32_t address, Access& access,
+                                                 Region& region) {
+  const std::vector<SharedVariable>& variables = context.worker->grid.shared;
+  const uint32_t tag = shared_address::tag(address);
+  const SharedVariable* variable = tag == 0                  ? variable_at(variables, shared_address::offset(address))
+                                   : tag <= variables.size() ? &variables[tag - 1]
+                                                             : nullptr;
+  Block* owner = context.block;
+  if (const uint32_t rank = shared_address::rank_field(address); rank != 0) [[unlikely]] {
+    if (rank > owner->cluster->blocks.size()) return false;
+    owner = &owner->cluster->blocks[rank - 1];
+    if (owner->live_warps == 0) return false;
+  }
+  if (variable == nullptr) return false;
+  region = {address - shared_address::offset(address) + variable->offset, variable->size, variable->offset};
+  set_space(access, ptx::Space::kShared);
+  access.owner = owner;
+  access.storage = owner->shared_base();
+  return true;
+}
+
+/// The live allocation around `address`, if the running kernel may use it in this way.
+[[gnu::noinline]] memory::Allocation* usable_allocation(const Context& context, uint64_t address, Use use);
+
+[[gnu::always_inline]] inline bool locate_global(const Context& context, uint64_t address, Access& access,
+                                                 Region& region) {
+  auto& recent = context.worker->recent_allocations;
+  const size_t slot =
+      reinterpret_cast<uintptr_t>(access.instr) / sizeof(Instr) * 2 + (access.op.use == Use::kRead ? 0 : 1);
+  memory::Allocation*& allocation = recent[slot % recent.size()];
+  if (allocation == nullptr || address - allocation->base >= allocation->size ||
+      !allocation->live.load(std::memory_order_relaxed)) [[unlikely]] {
+    allocation = usable_allocation(context, address, access.op.use);
+    if (allocation == nullptr) return false;
+  }
+  // Offsets have 32 bits, so a huge allocation is seen through windows.
+  constexpr uint64_t kWindow = uint64_t{1} << 30;
+  access.origin = (address - allocation->base) / kWindow * kWindow;
+  region = {allocation->base + access.origin,
+            static_cast<uint32_t>(std::min(allocation->size - access.origin, 2 * kWindow)), 0};
+  set_space(access, ptx::Space::kGlobal);
+  access.allocation = allocation;
+  access.storage = allocation->storage + access.origin;
+  return true;
+}
+
+/// Finds the object that a generic address points into, in any space that `access.op.space` allows.
+[[gnu::noinline]] bool locate(const Context& context, uint64_t address, Access& access, Region& region);
+
+/// Shows the access to the observers. Call it before the data moves. A hot path tests `context.watchers` first.
+[[gnu::noinline]] void announce(Context& context, const Access& access);
+
+/// Carries out an access at any generic addresses. `move` is called for each group of lanes that is valid in one
+/// object, with `access` filled in. The other lanes are reported, and their loaded registers zeroed. Returns the valid
+/// lanes.
+[[gnu::noinline]] LaneMask access_memory(Context& context, Access& access, const uint64_t* addresses, LaneMask lanes,
+                                         uint32_t alignment, FunctionRef<void(const Access&)> move);
+
+/// The same for one lane. Returns whether it was valid.
+bool access_memory(Context& context, Access& access, uint64_t address, unsigned lane, uint32_t alignment,
+                   FunctionRef<void(const Access&)> move);
+
+/// Copies bytes out of any space for one lane; zeroes if they are not valid. They are about to leave the GPU.
+bool read_escaping(Context& context, const Instr* instr, unsigned lane, uint64_t address, std::span<uint8_t> bytes);
+
+}  // namespace wg::engine

@@ -1,0 +1,64 @@
+// What one host thread keeps while it runs its share of a launch.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/simt/grid.h"
+#include "engine/simt/threads.h"
+
+namespace wg::engine {
+
+class alignas(64) Worker {
+ public:
+  /// The GPU's clock starts at `first_cycle`.
+  Worker(Grid& grid, uint64_t first_cycle);
+
+  /// Ends the launch, and stops the running lanes.
+  void fail(Outcome outcome);
+  /// Reports a fault, or fails the launch with `outcome` if nobody reports it.
+  void fault(const Fault& fault, Outcome outcome);
+  /// Reports a fault that the lanes cannot go on from.
+  void abort(const Fault& fatal, Outcome outcome) {
+    fault(fatal, outcome);
+    fail(outcome);
+  }
+  void misuse(const Misuse& misuse) const;
+
+  /// The frame for the running lanes' call of `callee`. Null if the stack has no room.
+  Frame* enter_frame(const Function& callee, const Instr* call, uint32_t arguments);
+  /// Takes `lanes` out of a frame that is not the root, and recycles it if they were the last.
+  void leave_frame(Frame& frame, LaneMask lanes);
+
+  /// The clock that kernels read. It counts work, not time, so that runs repeat.
+  uint64_t cycles() const { return operations + idle_cycles; }
+
+  Grid& grid;
+  Context context;
+  ObserverList observers;
+  std::vector<std::unique_ptr<Cluster>> resident;
+  Frame scratch;  // for collectives whose lanes are at different instructions
+  uint64_t operations = 0, thread_operations = 0, finished_clusters = 0;
+  uint64_t idle_cycles;  // earlier launches, sleeping and reading the clock
+  bool polled_global = false;
+  std::vector<uint8_t> staging;                                                // see BulkTransfer
+  std::unordered_map<Site, std::shared_ptr<const report::Stack>> heap_stacks;  // of its calls of malloc and free
+  /// What each memory operation last used, by a hash of its address.
+  std::array<memory::Allocation*, 128> recent_allocations{};
+
+ private:
+  Site sites_for(const Function& callee, const Frame& caller, const Instr* call);
+
+  std::vector<std::unique_ptr<Frame>> frames_;
+  std::vector<std::vector<Frame*>> spare_frames_;  // for each function
+  std::unordered_map<uint64_t, Site> call_sites_;
+};
+
+/// Gives a frame its registers.
+void prepare_frame(Frame& frame, const Function& function);
+/// Zeroes what may be read before it is written, so that no result depends on an earlier thread.
+void clear_unset_registers(Frame& frame, LaneMask lanes);
+
+}  // namespace wg::engine
