@@ -17,5 +17,5 @@ target_link_libraries(wg_cli PUBLIC
 # Parsing a few arguments needs no speed, and optimising CLI11 takes most of its compile time.
 set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-add_executable(warpgrind main.cpp)
+add_executable(warpgrind commands/main.cpp)
 target_link_libraries(warpgrind PRIVATE wg_cli -static-libstdc++ -static-libgcc)

@@ -100,8 +100,8 @@ class CommandLine {
   std::map<std::string, std::string> spellings_;
 };
 
-// The subcommands, each in NAME_command.cpp, and listed in main.cpp. Each returns the exit status. An InputError
-// that escapes is printed, and exits with kUsageStatus; any other exception exits with kFailureStatus.
+// The subcommands, each in commands/NAME_command.cpp, and listed in main.cpp there. Each returns the exit status. An
+// InputError that escapes is printed, and exits with kUsageStatus; any other exception exits with kFailureStatus.
 int run_command(CommandLine& line);
 int debug_command(CommandLine& line);
 int env_command(CommandLine& line);

@@ -1,7 +1,7 @@
-// Device addresses are numbers that no mapping backs, in a stretch that Linux's mmap layouts and the sanitizers all
+// Device addresses are numbers that no mapping backs, in a range that Linux's mmap layouts and the sanitizers all
 // leave alone. So they count against neither vm.max_map_count nor `ulimit -v`, and the host faults if it follows one.
 //
-// The stretch is cut into tiers of equal slots, with one allocation near the middle of each, so that `find` is a shift
+// The range is cut into tiers of equal slots, with one allocation near the middle of each, so that `find` is a shift
 // and a look-up, and an address that has strayed still names its allocation. Wide slots are used first. Registered
 // memory and mappings have addresses that we do not choose, and are kept in an ordered map instead.
 #include "memory/address_space.h"

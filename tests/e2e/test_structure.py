@@ -32,6 +32,7 @@ ORDERS = {
     "binary": [".", "symbols"],
     "builds": ["compat machine", "provenance explain", "wrap inspect", "build doctor hook"],
     "check": ["common", "order init sync stream", "race", "memory", "."],
+    "cli": [".", "run", "debug", "commands"],
     "debugger": ["values code wire", "live", "time", "."],
     "engine": ["ir", "simt", "isa", "passes", "run", "."],
     "engine/isa": [".", "arithmetic async texture", "matrix"],
@@ -45,9 +46,8 @@ KNOWN_CIRCLES = (
     "builds/doctor/",
     "builds/explain/",
     "builds/inspect/",
-    "cli/run/",
 )
-UNORDERED_FOLDERS = {"cli", "preload"}
+UNORDERED_FOLDERS = {"preload"}
 
 LIBRARIES = sorted({path.resolve() for path in (BUILD / "lib" / "warpgrind").rglob("*.so*")})
 each_library = pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: path.name)

@@ -1,4 +1,4 @@
-// The options of `warpgrind run` and `warpgrind env`.
+// What the options of `warpgrind run` and `warpgrind env` ask for.
 #pragma once
 
 #include <cstdint>
@@ -45,10 +45,6 @@ struct RunSettings {
   bool racecheck_summary = false;
   std::vector<std::string> notes;  // about the command line itself
 };
-
-/// Declares the options on `line`, parses it, and checks that they make sense together. A subcommand declares its own
-/// options first. Throws UsageError, or Unsupported for an option that this version lacks.
-RunSettings parse_run_settings(CommandLine& line, bool takes_program);
 
 /// The position of `value` in `choices`. Throws UsageError.
 size_t choose(const std::string& value, const std::vector<std::string>& choices);

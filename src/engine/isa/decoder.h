@@ -62,7 +62,7 @@ class Decoder {
 
   Reg constant(uint64_t bits, Width width);
   Reg temporary(Width width);
-  /// The carry flag of add.cc and its kin: a 32-bit row that holds 0 or 1.
+  /// The carry flag of add.cc, addc and the like: a 32-bit row that holds 0 or 1.
   Reg carry();
 
   // Emission. A statement may emit several operations.

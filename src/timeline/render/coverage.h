@@ -35,7 +35,7 @@ class Coverage {
   using Files = std::map<std::string, File>;
   struct Counted {
     report::activity::Code code;
-    std::vector<uint64_t> threads;  // for each stretch
+    std::vector<uint64_t> threads;  // for each basic block
   };
 
   static void tally(const Counted& counted, Files& files);

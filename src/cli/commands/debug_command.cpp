@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/debug/dap.h"
 #include "cli/debug/prompt.h"
+#include "cli/run/options.h"
 #include "cli/run/program.h"
 
 namespace wg::cli {

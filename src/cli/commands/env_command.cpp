@@ -7,6 +7,7 @@
 
 #include "cli/answer.h"
 #include "cli/command.h"
+#include "cli/run/options.h"
 #include "cli/run/supervisor.h"
 #include "support/printable.h"
 #include "support/process_table.h"

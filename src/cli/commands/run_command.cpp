@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/run/captures.h"
+#include "cli/run/options.h"
 #include "cli/run/supervisor.h"
 
 namespace wg::cli {
