@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "binary/mapped_file.h"
 
@@ -24,6 +25,19 @@ Bytes contents(Bytes file, const Elf64_Shdr& header) {
   return slice(file, header.sh_offset, header.sh_size, "damaged ELF file: a section");
 }
 
+/// In relocatable device code, the sections of shared, local and zeroed global variables have a size but no bytes, and
+/// types of their own in place of SHT_NOBITS.
+bool is_device_storage(const Elf64_Ehdr& elf, const Elf64_Shdr& section) {
+  constexpr uint32_t kGlobal = SHT_LOPROC + 7, kLocal = SHT_LOPROC + 9, kShared = SHT_LOPROC + 10;
+  const uint32_t type = section.sh_type;
+  return elf.e_machine == EM_CUDA && (type == kGlobal || type == kLocal || type == kShared);
+}
+
+/// A saved symbol is this, and then its name with a NUL.
+struct SavedFunction {
+  uint64_t value, size;
+};
+
 std::vector<Elf::Section> read_sections(Bytes file, const Elf64_Ehdr& elf) {
   if (elf.e_shoff == 0) return {};
   const Bytes table = file.subspan(std::min<uint64_t>(elf.e_shoff, file.size()));
@@ -42,7 +56,7 @@ std::vector<Elf::Section> read_sections(Bytes file, const Elf64_Ehdr& elf) {
                         .flags = section.sh_flags,
                         .address = section.sh_addr,
                         .size = section.sh_size,
-                        .bytes = contents(file, section)});
+                        .bytes = is_device_storage(elf, section) ? Bytes() : contents(file, section)});
   }
   return sections;
 }
@@ -95,7 +109,42 @@ Bytes Elf::strings_of(const Section& section) const {
 
 bool Elf::has_symbols(Table table) const { return section_of_type(section_type(table)) != nullptr; }
 
+std::string Elf::encode_saved_symbols(std::span<const Symbol> functions) {
+  std::string bytes;
+  for (const Symbol& function : functions) {
+    const SavedFunction saved{function.value, function.size};
+    bytes.append(reinterpret_cast<const char*>(&saved), sizeof saved).append(function.name) += '\0';
+  }
+  return bytes;
+}
+
+void Elf::add_saved_symbols(std::string_view prefix, std::vector<Symbol>& symbols) const {
+  const Section* saved = section(kSavedSymbols);
+  if (saved == nullptr) return;
+  // Some ways of stripping leave a part of the table.
+  std::unordered_set<std::string_view> present;
+  for (const Symbol& symbol : symbols) present.insert(symbol.name);
+  for (size_t at = 0; at < saved->bytes.size();) {
+    const auto function = load<SavedFunction>(saved->bytes, at, "damaged ELF file: a saved symbol");
+    const std::string_view name = terminated(text_from(saved->bytes, at + sizeof function));
+    at += sizeof function + name.size() + 1;
+    if (!name.starts_with(prefix) || present.contains(name)) continue;
+    // Tools such as patchelf renumber the sections.
+    const auto home = std::ranges::find_if(sections_, [&](const Section& code) {
+      return (code.flags & SHF_EXECINSTR) != 0 && function.value - code.address < code.size;
+    });
+    if (home == sections_.end()) continue;
+    symbols.push_back({name, function.value, function.size, static_cast<uint16_t>(home - sections_.begin()), STT_FUNC});
+  }
+}
+
 std::vector<Elf::Symbol> Elf::symbols(Table table, std::string_view prefix) const {
+  std::vector<Symbol> symbols = table_symbols(table, prefix);
+  if (table == Table::kStatic) add_saved_symbols(prefix, symbols);
+  return symbols;
+}
+
+std::vector<Elf::Symbol> Elf::table_symbols(Table table, std::string_view prefix) const {
   const Section* section = section_of_type(section_type(table));
   if (section == nullptr) return {};
   const Bytes strings = strings_of(*section);

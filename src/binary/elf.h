@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,7 +24,7 @@ class Elf {
     uint64_t flags = 0;  // SHF_*
     uint64_t address = 0;
     uint64_t size = 0;
-    Bytes bytes;  // empty for SHT_NOBITS
+    Bytes bytes;  // empty for one that takes no room in the file
   };
 
   struct Symbol {
@@ -40,9 +41,14 @@ class Elf {
   };
 
   enum class Table : uint8_t {
-    kStatic,   // .symtab; absent from a stripped file
+    kStatic,   // .symtab, which a stripped file lacks, and the symbols of kSavedSymbols
     kDynamic,  // .dynsym
   };
+
+  /// A section that `strip` leaves alone, with a copy of the symbols that warpgrind needs. `warpgrind build` adds it.
+  static constexpr std::string_view kSavedSymbols = ".warpgrind.symbols";
+  /// The contents of that section for these functions.
+  static std::string encode_saved_symbols(std::span<const Symbol> functions);
 
   /// Whether `bytes` start with the ELF signature.
   static bool is_elf(Bytes bytes);
@@ -61,6 +67,7 @@ class Elf {
   /// The first section of that name, or null.
   const Section* section(std::string_view name) const;
 
+  /// Saved symbols do not count.
   bool has_symbols(Table table) const;
   /// The named symbols of `table` that start with `prefix`, in the table's order.
   std::vector<Symbol> symbols(Table table, std::string_view prefix = {}) const;
@@ -75,6 +82,8 @@ class Elf {
  private:
   const Section* section_of_type(uint32_t type) const;
   Bytes strings_of(const Section& section) const;
+  std::vector<Symbol> table_symbols(Table table, std::string_view prefix) const;
+  void add_saved_symbols(std::string_view prefix, std::vector<Symbol>& symbols) const;
 
   std::shared_ptr<const void> owner_;
   Bytes bytes_;

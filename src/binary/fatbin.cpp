@@ -114,6 +114,14 @@ std::string FatbinEntry::contents() const {
   return plain;
 }
 
+std::string_view FatbinEntry::deferred_id() const {
+  constexpr size_t kLongestHeader = 128;
+  if (kind != Kind::kPtx || compression != Compression::kNone || payload.size() > kLongestHeader) return {};
+  const std::string_view text(reinterpret_cast<const char*>(payload.data()), payload.size());
+  const std::string_view whole = text.substr(0, text.find('\0')), last_line = whole.substr(whole.rfind('\n') + 1);
+  return last_line.starts_with("//") && last_line.size() == 2 + kDeferredIdSize ? last_line.substr(2) : "";
+}
+
 bool is_fatbin(const void* start) { return std::memcmp(start, &kMagic, sizeof kMagic) == 0; }
 
 Bytes fatbin_at(const void* start) {

@@ -26,7 +26,13 @@ struct FatbinEntry {
 
   /// The decompressed payload; PTX without its trailing NULs. Throws InputError if it is damaged.
   std::string contents() const;
+  /// Under `warpgrind build --ptx-only`, the PTX of an entry is only a header and a comment. The comment holds the id
+  /// of the recipe from which a run compiles the real PTX. Empty for any other entry.
+  std::string_view deferred_id() const;
 };
+
+/// The comment is "//", these many characters and a NUL. That is what fits in place of the blank lines in empty PTX.
+constexpr size_t kDeferredIdSize = 9;
 
 /// Whether these four readable bytes start a fatbin.
 bool is_fatbin(const void* start);

@@ -30,7 +30,7 @@ ORDERS = {
         "cli",
     ],
     "binary": [".", "symbols"],
-    "builds": ["compat machine", "provenance explain", "wrap inspect", "build doctor hook"],
+    "builds": ["compat machine", "provenance explain", "compiler inspect", "defer", "wrap", "build doctor hook"],
     "check": ["common", "order init sync stream", "race", "memory", "."],
     "cli": [".", "run", "debug", "commands"],
     "debugger": ["values code wire", "live", "time", "."],
@@ -42,11 +42,7 @@ ORDERS = {
 }
 
 # Modules that are still part of a circle, and folders whose parts have no order yet. Add none.
-KNOWN_CIRCLES = (
-    "builds/doctor/",
-    "builds/explain/",
-    "builds/inspect/",
-)
+KNOWN_CIRCLES = ("builds/explain/",)
 UNORDERED_FOLDERS = {"preload"}
 
 LIBRARIES = sorted({path.resolve() for path in (BUILD / "lib" / "warpgrind").rglob("*.so*")})

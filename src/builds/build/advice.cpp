@@ -28,6 +28,30 @@ bool has_warning(const BuildResult& result, std::string_view id) {
   return std::ranges::find(result.warnings, id, &BuildWarning::id) != result.warnings.end();
 }
 
+void add_target_warnings(const BuildResult& result, int gpu, std::vector<BuildWarning>& warnings) {
+  Words added, refused, requested;
+  for (const Job& job : result.jobs) {
+    if (job.fit.empty()) continue;
+    (job.fit == kAdded ? added : refused).push_back(job.source);
+    add_once(requested, job.requested);
+  }
+  if (!added.empty()) {
+    warnings.push_back(
+        {"architecture-added",
+         fmt::format(
+             "code for {0} does not run on the sm_{1} that warpgrind poses as, so PTX for sm_{1} was built: {2}. "
+             "Where the source tests __CUDA_ARCH__, a run checks the branch for sm_{1}.",
+             joined(requested), gpu, some_paths(added))});
+  }
+  if (!refused.empty()) {
+    warnings.push_back(
+        {"architecture-refused",
+         fmt::format("these compile for {}, but not for the sm_{} that warpgrind poses as, so it cannot run "
+                     "their kernels: {}.",
+                     joined(requested), gpu, some_paths(refused))});
+  }
+}
+
 }  // namespace
 
 std::optional<BuildWarning> warning_about(Job& job, const BuildOptions& options, double now) {
@@ -93,10 +117,10 @@ std::vector<BuildWarning> closing_warnings(const BuildResult& result, const Buil
         {"nothing-compiled",
          "no compile was seen. That is right if all was up to date. If pip took a ready wheel, add `--no-binary NAME "
          "--no-cache-dir --force-reinstall`, and the project's own switch for a source build. If the compiler runs in "
-         "a "
-         "container, on another machine or in a build server, run `warpgrind build` there."});
+         "a container, on another machine or in a build server, run `warpgrind build` there."});
   }
   if (options.flavor == Flavor::kPlain) return warnings;
+  add_target_warnings(result, options.gpu, warnings);
   if (any([](const Job& job) { return job.device_code && !job.by_nvcc; })) {
     warnings.push_back({"not-nvcc",
                         "CUDA sources were compiled by clang, whose flags warpgrind does not change. Add "

@@ -3,26 +3,19 @@
 
 #include <fmt/format.h>
 
+#include "builds/machine/cache.h"
 #include "builds/machine/files.h"
-#include "support/error.h"
 #include "support/stable_hash.h"
-#include "support/text_file.h"
 
 namespace wg::builds {
 namespace {
 
-constexpr size_t kMostBytes = kMiB;
-
-std::string history_path() {
-  std::string cache = variable("XDG_CACHE_HOME");
-  if (!cache.starts_with('/')) cache = variable("HOME").empty() ? "" : variable("HOME") + "/.cache";
-  return cache.empty() ? "" : cache + "/warpgrind/compile-peaks-1";
-}
+constexpr std::string_view kPeakLog = "compile-peaks-1";
 
 }  // namespace
 
-History::History() : path_(history_path()) {
-  for (const std::string& line : split_any(file_text(path_), "\n")) {
+History::History() {
+  for (const std::string& line : read_cached_lines(kPeakLog)) {
     const Words fields = split_any(line, " ");
     if (fields.size() != 3) continue;
     const auto key = leading_number(fields[0]), peak = leading_number(fields[1]), time = leading_number(fields[2]);
@@ -45,18 +38,7 @@ void History::remember(const Job& job) {
 }
 
 void History::save() {
-  if (path_.empty() || unsaved_.empty()) return;
-  make_folders(folder_of(path_));
-  try {
-    update_text_file(path_, [&](std::string_view old) {
-      if (old.size() > kMostBytes) old.remove_prefix(old.find('\n', old.size() / 2) + 1);
-      return std::string(old.substr(0, old.rfind('\n') + 1)) + unsaved_;
-    });
-  } catch (const InputError&) {
-    // A read-only home folder must not fail a build.
-    return;
-  }
-  unsaved_.clear();
+  if (!unsaved_.empty() && add_cached_lines(kPeakLog, unsaved_)) unsaved_.clear();
 }
 
 }  // namespace wg::builds

@@ -26,7 +26,6 @@ class History {
     uint64_t peak = 0, milliseconds = 0;
   };
 
-  std::string path_;
   std::unordered_map<uint64_t, Entry> entries_;
   std::string unsaved_;
 };

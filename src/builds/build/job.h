@@ -54,6 +54,8 @@ struct Job {
   Outcome outcome = Outcome::kInterrupted;
   int status = 0;
   std::string folder, repeat, diagnostics;
+  std::string deferred;        // "kernels" or "file", if it put off either
+  std::string fit, requested;  // see "targets" in protocol.h; empty for most
 
   bool is_active() const { return state == State::kRunning || state == State::kYielding; }
   bool failed() const {

@@ -24,6 +24,7 @@ Json to_json(const Job& job) {
           {"output", job.output},
           {"compiler", job.by_nvcc ? "nvcc" : "host"},
           {"mode", name_of(job.flavor)},
+          {"deferred", job.deferred.empty() ? Json() : Json(job.deferred)},
           {"outcome", kOutcomeNames.at(static_cast<size_t>(job.outcome))},
           {"attempts", job.attempts},
           {"retried_alone", job.alone},

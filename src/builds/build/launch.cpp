@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "builds/compiler/invocation.h"
 #include "builds/machine/files.h"
 #include "builds/machine/subprocess.h"
-#include "builds/wrap/invocation.h"
 #include "builds/wrap/variables.h"
 #include "support/error.h"
 #include "support/printable.h"
@@ -32,6 +32,13 @@ std::string preloadable_path(const std::string& library, const std::string& fold
   return full_path("/proc/self") + "/fd/" + std::to_string(opened.get());
 }
 
+/// By the driver's device files, since loading the driver itself can take seconds. /dev/dxg is that of WSL.
+bool has_visible_gpu() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible != nullptr && is_one_of(visible, {"", "-1"})) return false;
+  return !paths_matching("/dev", "nvidia[0-9]*").empty() || status_of("/dev/dxg").has_value();
+}
+
 }  // namespace
 
 void install_hook(const BuildOptions& options, const std::string& helpers, const std::string& folder) {
@@ -51,6 +58,9 @@ void install_hook(const BuildOptions& options, const std::string& helpers, const
     // Their caches of built wheels know nothing of our flags, so must neither serve this build nor keep its result.
     setenv("PIP_NO_CACHE_DIR", "1", 0);
     setenv("UV_NO_CACHE", "1", 0);
+    // PyTorch's extension builder otherwise asks the GPU what to build for, and fails if there is none.
+    if (is_one_of(variable("TORCH_CUDA_ARCH_LIST"), {"", "native"}) && !has_visible_gpu())
+      setenv("TORCH_CUDA_ARCH_LIST", Arch{options.gpu}.dotted().c_str(), 1);
   }
 }
 

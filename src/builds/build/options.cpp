@@ -18,4 +18,11 @@ Flavor BuildOptions::flavor_for(const std::string& source) const {
   return only.empty() || std::ranges::any_of(only, matches) ? flavor : Flavor::kPlain;
 }
 
+std::string BuildOptions::variant() const {
+  Words parts;
+  if (gpu != default_gpu()) parts.push_back("sm_" + std::to_string(gpu));
+  if (eager) parts.emplace_back("eager");
+  return joined(parts, ",");
+}
+
 }  // namespace wg::builds

@@ -26,6 +26,7 @@
 #include "builds/machine/files.h"
 #include "builds/machine/resources.h"
 #include "builds/machine/subprocess.h"
+#include "builds/provenance/commands.h"
 #include "support/printable.h"
 
 namespace wg::builds {
@@ -162,8 +163,11 @@ class Supervisor {
     const Words& words = *message;
     if (words[0] == "compile" && words.size() > 5) {
       open_job(client, words);
-    } else if (words[0] == "done" && words.size() == 8 && client.job != nullptr) {
+    } else if (words[0] == "done" && words.size() == 9 && client.job != nullptr) {
       end_attempt(client, words);
+    } else if (words[0] == "targets" && words.size() == 3 && client.job != nullptr) {
+      client.job->fit = words[1];
+      client.job->requested = words[2];
     } else if (words[0] == "enter" && words.size() == 2) {
       sweep(words[1]);
       send_message(client.socket.get(), {"accept"});
@@ -171,11 +175,21 @@ class Supervisor {
       for (const std::string& object : std::span(words).subspan(1)) {
         if (stale_.is_stale(object)) add_once(reused_, object);
       }
-      // Under --only, the other objects have machine code, which the device link must keep.
-      send_message(client.socket.get(),
-                   {"accept", std::string(name_of(options_.only.empty() ? options_.flavor : Flavor::kPlain))});
+      send_message(client.socket.get(), {"accept", order(options_.flavor, false)});
     }
     return true;
+  }
+
+  std::string order(Flavor flavor, bool alone) const {
+    return Order{.flavor = flavor,
+                 .gpu = options_.gpu,
+                 .variant = options_.variant(),
+                 .command_id = command_id_,
+                 .defer = flavor == Flavor::kPtxOnly && !options_.eager,
+                 .record = options_.record,
+                 .alone = alone,
+                 .is_partial = !options_.only.empty()}
+        .encode();
   }
 
   void sweep(const std::string& folder) {
@@ -202,7 +216,7 @@ class Supervisor {
     for (const std::string& source : std::span(request).subspan(5)) {
       if (job.by_nvcc && job.device_code) job.flavor = std::max(job.flavor, options_.flavor_for(source));
     }
-    job.plain_debug = has(kDeviceDebug) && job.flavor != Flavor::kDebug;
+    job.plain_debug = has(kDeviceDebug) && !lacks_machine_code(job.flavor);
     ucred peer{};
     socklen_t size = sizeof peer;
     getsockopt(client.socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
@@ -224,6 +238,7 @@ class Supervisor {
     job.folder = report[5];
     job.repeat = report[6];
     job.diagnostics = report[7];
+    job.deferred = report[8];
 
     const bool killed = outcome == Outcome::kOutOfMemory;
     if (outcome == Outcome::kYielded) {
@@ -253,8 +268,10 @@ class Supervisor {
       admission_.learn(job);
       history_.remember(job);
     }
-    say(fmt::format("[{}] {} {} in {}, {}", result_.jobs.size() - open_.size(), short_path(job.source),
-                    job.failed() ? "FAILED" : "compiled", duration_text(job.seconds), size_text(job.peak)));
+    const char* verb = job.deferred == "file" ? "deferred" : "compiled";
+    if (job.failed()) verb = "FAILED";
+    say(fmt::format("[{}] {} {} in {}, {}", result_.jobs.size() - open_.size(), short_path(job.source), verb,
+                    duration_text(job.seconds), size_text(job.peak)));
   }
 
   uint64_t current_budget() const {
@@ -307,7 +324,7 @@ class Supervisor {
       job->stages = {};
       job->resident = job->anonymous = 0;
       ++job->attempts;
-      send(*job, {"go", std::string(name_of(job->flavor)), options_.record ? "1" : "0", job->alone ? "1" : "0"});
+      send(*job, {"go", order(job->flavor, job->alone)});
     }
   }
 
@@ -335,12 +352,13 @@ class Supervisor {
     console_.finish();
     history_.save();
 
-    Words debug_objects;
+    Words without_machine_code;
     for (const Job& job : result_.jobs) {
       result_.peak = std::max(result_.peak, job.peak);
-      if (job.flavor == Flavor::kDebug && job.outcome == Outcome::kCompiled) debug_objects.push_back(job.output);
+      if (lacks_machine_code(job.flavor) && job.outcome == Outcome::kCompiled)
+        without_machine_code.push_back(job.output);
     }
-    Words kept = stale_.finish(debug_objects);
+    Words kept = stale_.finish(without_machine_code);
     std::erase_if(kept, [&](const std::string& path) { return std::ranges::find(reused_, path) != reused_.end(); });
     for (BuildWarning& warning : closing_warnings(result_, options_, reused_, kept)) {
       result_.warnings.push_back(std::move(warning));
@@ -365,6 +383,7 @@ class Supervisor {
   }
 
   const BuildOptions& options_;
+  std::string command_id_ = options_.record ? remember_command(options_.command_line) : "";
   BuildResult result_;
   FileDescriptor signals_ = catch_signals({SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE});
   ScratchFolder folder_;

@@ -51,6 +51,19 @@ std::string cost_table(const BuildResult& result) {
   return text;
 }
 
+std::string deferral_text(const BuildResult& result) {
+  const auto count = [&](const char* part) {
+    return static_cast<uint64_t>(std::ranges::count(result.jobs, part, &Job::deferred));
+  };
+  Words parts;
+  if (count("kernels") != 0) parts.push_back("the device code of " + counted(count("kernels"), "file"));
+  if (count("file") != 0) parts.push_back(counted(count("file"), "whole file"));
+  if (parts.empty() || result.wait_status != 0) return {};
+  return fmt::format(
+      "warpgrind: {} will be compiled when a run first needs it, so the result runs only under warpgrind\n",
+      joined(parts, " and "));
+}
+
 std::string failure_text(const BuildResult& result, bool color) {
   if (result.culprit < 0) {
     const std::string head =
@@ -83,7 +96,7 @@ std::string failure_text(const BuildResult& result, bool color) {
 }  // namespace
 
 std::string render_text(const BuildResult& result, bool color) {
-  std::string text = cost_table(result);
+  std::string text = cost_table(result) + deferral_text(result);
   // Those that were given while the build ran have long scrolled away.
   for (const BuildWarning& warning : result.warnings) text += "warpgrind: warning: " + warning.message + "\n";
   if (result.interrupted) return text + "warpgrind: the build was interrupted\n";

@@ -177,7 +177,7 @@ void check_architectures(const Survey& survey, Problems& problems) {
   if (survey.cuda_torch() != nullptr && survey.driver.gpus.empty() && variable("TORCH_CUDA_ARCH_LIST").empty()) {
     problems.push_back({kWarning, "arch-not-detected",
                         "With no GPU to detect, PyTorch's extension builder fails with an IndexError, unless the "
-                        "project names its architectures.",
+                        "project names its architectures, or the build runs under `warpgrind build --ptx`.",
                         "Name them, as here for an H100:\n$ export TORCH_CUDA_ARCH_LIST=9.0"});
   }
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "builds/doctor/doctor.h"
+#include "builds/doctor/survey.h"
 #include "builds/machine/subprocess.h"
 
 namespace wg::builds {

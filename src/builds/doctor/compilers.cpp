@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "builds/compiler/invocation.h"
 #include "builds/doctor/areas.h"
 #include "builds/machine/files.h"
-#include "builds/wrap/invocation.h"
 #include "support/printable.h"
 
 namespace wg::builds {

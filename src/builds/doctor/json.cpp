@@ -1,4 +1,5 @@
 #include "builds/doctor/areas.h"
+#include "builds/doctor/doctor.h"
 #include "report/render/json_merge.h"
 
 namespace wg::builds {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "builds/doctor/areas.h"
+#include "builds/doctor/doctor.h"
 #include "support/printable.h"
 
 namespace wg::builds {
@@ -87,11 +88,6 @@ std::string render_text(const Diagnosis& diagnosis) {
   const size_t errors = diagnosis.count(kError), warnings = diagnosis.count(kWarning);
   return text + fmt::format("\n{}{}.\n", errors == 0 ? "No errors" : counted(errors, "error"),
                             warnings == 0 ? "" : ", " + counted(warnings, "warning"));
-}
-
-std::string_view name_of(Problem::Severity severity) {
-  constexpr std::array kNames{"error", "warning", "note"};
-  return kNames.at(static_cast<size_t>(severity));
 }
 
 }  // namespace wg::builds

@@ -25,33 +25,41 @@ void read_up_to(unzFile zip, std::string& contents, uint64_t size, const std::st
   }
 }
 
+void visit_current_member(unzFile zip, MemberVisitor visit) {
+  unz_file_info64 info{};
+  std::array<char, 4096> name{};
+  if (unzGetCurrentFileInfo64(zip, &info, name.data(), name.size() - 1, nullptr, 0, nullptr, 0) != UNZ_OK ||
+      unzOpenCurrentFile(zip) != UNZ_OK) {
+    throw InputError("damaged wheel: " + printable(name.data()) + " cannot be opened");
+  }
+  std::string contents;
+  read_up_to(zip, contents, SARMAG, name.data());
+  if (!binary::Elf::is_elf(bytes_of(contents)) && !is_archive(bytes_of(contents))) return;
+  if (const Memory memory = Resources().memory(); memory.total != 0 && info.uncompressed_size > memory.available) {
+    throw InputError(printable(name.data()) + " would take " + size_text(info.uncompressed_size) +
+                     " of memory: unzip the wheel and inspect that file");
+  }
+  contents.reserve(info.uncompressed_size);
+  read_up_to(zip, contents, info.uncompressed_size, name.data());
+  if (unzCloseCurrentFile(zip) != UNZ_OK)
+    throw InputError("damaged wheel: " + printable(name.data()) + " fails its checksum");
+  visit(name.data(), bytes_of(contents));
+}
+
 }  // namespace
 
 bool is_zip(binary::Bytes bytes) { return text_of(bytes).starts_with("PK\3\4"); }
 
-void for_each_zipped_binary(const std::string& path, MemberVisitor visit) {
+void for_each_zipped_binary(const std::string& path, MemberVisitor visit, Words& damaged) {
   const std::unique_ptr<void, int (*)(unzFile)> zip(unzOpen64(path.c_str()), unzClose);
   if (!zip) throw InputError("damaged wheel: its list of files is missing, as after a download that was cut off");
   int step = unzGoToFirstFile(zip.get());
   for (; step == UNZ_OK; step = unzGoToNextFile(zip.get())) {
-    unz_file_info64 info{};
-    std::array<char, 4096> name{};
-    if (unzGetCurrentFileInfo64(zip.get(), &info, name.data(), name.size() - 1, nullptr, 0, nullptr, 0) != UNZ_OK ||
-        unzOpenCurrentFile(zip.get()) != UNZ_OK) {
-      throw InputError("damaged wheel: " + printable(name.data()) + " cannot be opened");
+    try {
+      visit_current_member(zip.get(), visit);
+    } catch (const InputError& error) {
+      damaged.emplace_back(error.what());
     }
-    std::string contents;
-    read_up_to(zip.get(), contents, SARMAG, name.data());
-    if (!binary::Elf::is_elf(bytes_of(contents)) && !is_archive(bytes_of(contents))) continue;
-    if (const Memory memory = Resources().memory(); memory.total != 0 && info.uncompressed_size > memory.available) {
-      throw InputError(printable(name.data()) + " would take " + size_text(info.uncompressed_size) +
-                       " of memory: unzip the wheel and inspect that file");
-    }
-    contents.reserve(info.uncompressed_size);
-    read_up_to(zip.get(), contents, info.uncompressed_size, name.data());
-    if (unzCloseCurrentFile(zip.get()) != UNZ_OK)
-      throw InputError("damaged wheel: " + printable(name.data()) + " fails its checksum");
-    visit(name.data(), bytes_of(contents));
   }
   if (step != UNZ_END_OF_LIST_OF_FILE) throw InputError("damaged wheel: its list of files is unreadable");
 }

@@ -102,7 +102,7 @@ DeviceModule read_fatbin_module(binary::Bytes fatbin, std::set<SourceMention>& s
   const std::vector<binary::FatbinEntry> entries = binary::read_fatbin(fatbin);
   const binary::FatbinEntry *cubin = nullptr, *ptx = nullptr;
   for (const binary::FatbinEntry& entry : entries) {
-    if (entry.kind == Kind::kOther) continue;
+    if (entry.kind == Kind::kOther || !entry.deferred_id().empty()) continue;
     (entry.kind == Kind::kPtx ? module.ptx : module.machine_code)
         .insert({entry.arch, entry.arch_specific ? 'a' : '\0'});
     const binary::FatbinEntry*& newest = entry.kind == Kind::kPtx ? ptx : cubin;

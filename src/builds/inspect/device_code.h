@@ -4,7 +4,7 @@
 #include <set>
 #include <string_view>
 
-#include "builds/inspect/inspect.h"
+#include "builds/inspect/image.h"
 
 namespace wg::builds {
 

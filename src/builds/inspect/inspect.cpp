@@ -9,7 +9,10 @@
 #include "builds/inspect/containers.h"
 #include "builds/inspect/device_code.h"
 #include "builds/inspect/line_tables.h"
+#include "builds/inspect/package.h"
 #include "builds/machine/files.h"
+#include "builds/provenance/recipe.h"
+#include "builds/provenance/runtime_symbols.h"
 #include "builds/provenance/units.h"
 #include "support/demangle.h"
 #include "support/printable.h"
@@ -36,24 +39,30 @@ CxxAbi abi_of_symbol(std::string_view name) {
 }
 
 void add_units(const binary::Elf& elf, Image& image) {
-  std::multiset<std::string> recorded;
-  for (CompileRecord& record : read_records(elf)) {
+  const std::vector<CompileRecord> records = read_records(elf);
+  for (const CompileRecord& record : records) {
+    if (record.files.empty()) continue;
     ++image.recorded_units;
     if (record.by_nvcc)
       image.recorded_cuda_units += static_cast<size_t>(std::ranges::count(record.files, true, &RecordedFile::is_main));
     image.recorded_headers = std::min(image.recorded_headers, record.headers);
-    for (RecordedFile& file : record.files) {
-      if (file.is_main) recorded.emplace(stem_of(file.path));
-      image.sources.insert({std::move(file.path), SourceMention::Basis::kRecord, file.checksum});
-    }
+    for (const RecordedFile& file : record.files)
+      image.sources.insert({file.path, SourceMention::Basis::kRecord, file.checksum});
   }
-  for (const UnitName& unit : unit_names(elf)) {
-    if (const auto record = recorded.find(std::string(stem_of(unit.name))); record != recorded.end()) {
-      recorded.erase(record);
-      continue;
-    }
+  for (const UnitName& unit : unrecorded_units(elf, records)) {
     add_mention(image.sources, unit.name);
-    image.has_unrecorded_unit |= !is_toolkit_source(unit.name);
+    image.has_unrecorded_unit = true;
+    image.has_nameless_unit |= unit.name.empty();
+  }
+}
+
+void add_deferred_modules(const binary::Elf& elf, Image& image) {
+  for (const Recipe& recipe : read_recipes(elf)) {
+    image.deferred_files += recipe.functions.empty() ? 0 : 1;
+    image.modules.push_back({.ptx = {Arch::parse(recipe.arch).value_or(Arch{})},
+                             .kernels = {recipe.kernels.begin(), recipe.kernels.end()},
+                             .has_line_info = true,
+                             .deferred = true});
   }
 }
 
@@ -63,6 +72,7 @@ void add_host_file(const binary::Elf& elf, Image& image) {
     module.relocatable = fatbin.relocatable;
     if (!module.machine_code.empty() || !module.ptx.empty()) image.modules.push_back(std::move(module));
   }
+  add_deferred_modules(elf, image);
   add_units(elf, image);
   add_line_table_files(elf, image.sources);
   image.abi = combined(image.abi, cxx_abi_of(elf));
@@ -73,6 +83,9 @@ void add_host_file(const binary::Elf& elf, Image& image) {
   image.static_cudart = elf.type() != ET_REL && !image.modules.empty() &&
                         std::ranges::none_of(image.needed, is_shared_cudart) &&
                         std::ranges::all_of(imports, &binary::Elf::Symbol::defined);
+  image.hides_cudart = image.static_cudart && imports.empty() && !shows_static_runtime(elf);
+  image.is_static_program = elf.type() == ET_EXEC && elf.interpreter().empty();
+  image.is_for_other_processor = elf.machine() != EM_X86_64;
 }
 
 std::string_view kind_of(const binary::Elf& elf) {
@@ -88,12 +101,18 @@ std::string_view kind_of(const binary::Elf& elf) {
   throw InputError("not an executable, library, object, wheel, fatbin, cubin or PTX file");
 }
 
-Image read_image(const std::string& name, binary::Bytes bytes) {
+Image read_image(const std::string& name, binary::Bytes bytes, Words& damaged) {
   Image image{.name = name};
   const std::string_view head = text_of(bytes).substr(0, 4096);
   if (is_archive(bytes)) {
     image.kind = "static library";
-    for_each_archived_object(bytes, [&](binary::Bytes object) { add_host_file(binary::Elf(object), image); });
+    for_each_archived_object(bytes, [&](binary::Bytes object) {
+      try {
+        add_host_file(binary::Elf(object), image);
+      } catch (const InputError& error) {
+        damaged.push_back(printable(name) + ": one of its objects: " + error.what());
+      }
+    });
   } else if (binary::Elf::is_elf(bytes)) {
     const binary::Elf elf(bytes);
     image.kind = elf.machine() == EM_CUDA ? "cubin" : kind_of(elf);
@@ -114,6 +133,14 @@ Image read_image(const std::string& name, binary::Bytes bytes) {
   return image;
 }
 
+void add_member(Inspection& inspection, const std::string& name, binary::Bytes bytes) try {
+  // A wheel may carry tools for other machines.
+  if (binary::Elf::is_elf(bytes) && bytes.size() > EI_CLASS && bytes[EI_CLASS] != ELFCLASS64) return;
+  inspection.images.push_back(read_image(name, bytes, inspection.damaged));
+} catch (const InputError& error) {
+  inspection.damaged.push_back(printable(name) + ": " + error.what());
+}
+
 }  // namespace
 
 CxxAbi cxx_abi_of(const binary::Elf& elf) {
@@ -129,24 +156,32 @@ CxxAbi cxx_abi_of(const binary::Elf& elf) {
 
 Inspection inspect(const std::string& path) {
   const binary::MappedFile file(path);
-  Inspection inspection{
-      .path = path, .is_wheel = is_zip(file.bytes()), .modified = status_of(path).value_or(FileStatus{}).modified};
-  std::string place = printable(path);
+  Inspection inspection{.path = path, .modified = status_of(path).value_or(FileStatus{}).modified};
   try {
-    if (!inspection.is_wheel) {
-      inspection.images.push_back(read_image(path, file.bytes()));
-      return inspection;
+    if (is_zip(file.bytes())) {
+      inspection.collection = "wheel";
+      const auto visit = [&](const std::string& name, binary::Bytes bytes) { add_member(inspection, name, bytes); };
+      for_each_zipped_binary(path, visit, inspection.damaged);
+    } else {
+      inspection.images.push_back(read_image(path, file.bytes(), inspection.damaged));
     }
-    for_each_zipped_binary(path, [&](const std::string& name, binary::Bytes bytes) {
-      // A wheel may carry tools for other machines.
-      if (binary::Elf::is_elf(bytes) && bytes.size() > EI_CLASS && bytes[EI_CLASS] != ELFCLASS64) return;
-      place += ": " + printable(name);
-      inspection.images.push_back(read_image(name, bytes));
-      place = printable(path);
-    });
   } catch (const InputError& error) {
-    throw InputError(place + ": " + error.what());
+    throw InputError(printable(path) + ": " + error.what());
   }
+  return inspection;
+}
+
+Inspection inspect_package(const std::string& name, const std::string& python) {
+  Inspection inspection{.path = name, .collection = "package"};
+  for (const std::string& path : package_libraries(name, python)) try {
+      const binary::MappedFile file(path);
+      // A linker script may have the name of a library.
+      if (!binary::Elf::is_elf(file.bytes()) && !is_archive(file.bytes())) continue;
+      add_member(inspection, path, file.bytes());
+      inspection.modified = std::max(inspection.modified, status_of(path).value_or(FileStatus{}).modified);
+    } catch (const InputError& error) {
+      inspection.damaged.emplace_back(error.what());
+    }
   return inspection;
 }
 

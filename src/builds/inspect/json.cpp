@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "builds/inspect/inspect.h"
@@ -26,6 +27,7 @@ Words prefixed(const char* prefix, const Range& architectures) {
 
 Json to_json(const Image& image) {
   const ImageSummary summary = summarize(image);
+  const Runnability runs = runnability(image);
   Words toolkits;
   for (const Version version : summary.toolkits) toolkits.push_back(version.text());
   return {{"name", image.name},
@@ -39,6 +41,9 @@ Json to_json(const Image& image) {
           {"runs_on", prefixed("sm_", summary.runs_on)},
           {"runs_from_ptx", prefixed("sm_", summary.runs_from_ptx)},
           {"runs_partly", prefixed("sm_", summary.runs_partly)},
+          {"warpgrind_runs", image.modules.empty() ? Json() : Json(name_in(kShareNames, runs.share))},
+          {"warpgrind_obstacle", image.modules.empty() || runs.reason.empty() ? Json() : Json(runs.reason)},
+          {"deferred", std::ranges::any_of(image.modules, &DeviceModule::deferred)},
           {"toolkits", toolkits},
           {"static_cudart", image.static_cudart},
           {"needed", image.needed},
@@ -63,7 +68,11 @@ std::string render_json(const Inspection& inspection, const std::vector<SourceAn
   Json images = Json::array(), checked = Json::array();
   for (const Image& image : inspection.images) images.push_back(to_json(image));
   for (const SourceAnswer& answer : answers) checked.push_back(to_json(answer));
-  return report::dump({{"format", 1}, {"path", inspection.path}, {"binaries", images}, {"source_checks", checked}});
+  return report::dump({{"format", 1},
+                       {"path", inspection.path},
+                       {"binaries", images},
+                       {"damaged", inspection.damaged},
+                       {"source_checks", checked}});
 }
 
 }  // namespace wg::builds

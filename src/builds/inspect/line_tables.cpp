@@ -7,6 +7,7 @@
 
 #include "builds/inspect/containers.h"
 #include "builds/machine/files.h"
+#include "builds/provenance/recipe.h"
 #include "support/c_escapes.h"
 
 namespace wg::builds {
@@ -35,7 +36,9 @@ void apply_debug_relocations(const binary::Elf& elf, std::string& copy) {
 
 void add_mention(std::set<SourceMention>& sources, std::string_view path, uint64_t size, int64_t seconds) {
   const std::string_view name = base_name(path);
-  if (name.empty() || name.starts_with("tmpxft_") || name.starts_with('<') || has_text(name, ".cudafe1.")) return;
+  if (name.empty() || name.starts_with("tmpxft_") || name.starts_with('<') || has_text(name, ".cudafe1.") ||
+      name == kGuardHeader)
+    return;
   if (!path.starts_with('/')) {
     sources.insert({.path = std::string(name)});
   } else {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "binary/elf.h"
-#include "builds/inspect/inspect.h"
+#include "builds/inspect/image.h"
 
 namespace wg::builds {
 

@@ -218,12 +218,12 @@ class SourceCheck {
   }
 
   std::optional<std::string> evidence_of_absence() const {
-    if (is_installed_header(path_)) return std::nullopt;
+    if (is_installed_header(path_) || !inspection_.damaged.empty()) return std::nullopt;
     if (all_units_recorded(Headers::kAll)) return "None of the recorded compiles read it.";
     if (all_units_recorded()) return "None of the recorded compiles read it, unless as a system header.";
     const bool has_all_names =
         !inspection_.images.empty() && std::ranges::none_of(inspection_.images, [](const Image& image) {
-          return image.stripped || image.sources.empty();
+          return image.stripped || image.sources.empty() || image.has_nameless_unit;
         });
     if (is_translation_unit(path_) && has_all_names)
       return "No file of this name was compiled, unless another source includes it.";

@@ -69,6 +69,19 @@ std::string section(std::string_view title, const Words& items, bool all) {
   return text;
 }
 
+std::string runnability_text(const Image& image) {
+  const auto [share, reason] = runnability(image);
+  if (share != Share::kAll)
+    return (share == Share::kNone ? "cannot run it: " : "can run only some of its kernels: ") + reason;
+  if (std::ranges::none_of(image.modules, &DeviceModule::deferred)) return "can run it";
+  const std::string files =
+      image.deferred_files == 0
+          ? ""
+          : fmt::format(" ({} not listed below)",
+                        counted(image.deferred_files, "file's kernels are", "files' kernels are"));
+  return "can run it, and compiles its kernels when they are first needed" + files;
+}
+
 std::string device_fields(const Image& image) {
   const ImageSummary summary = summarize(image);
   std::string text = field("machine code", listed(summary.machine_code, "sm_"));
@@ -81,6 +94,7 @@ std::string device_fields(const Image& image) {
   if (summary.has_ptx != Share::kAll || summary.has_line_info != Share::kAll)
     text += field("", "`warpgrind build --ptx` adds PTX and line info");
   text += gpu_fields(summary);
+  text += field("warpgrind", runnability_text(image));
 
   Words toolkits;
   for (const Version version : summary.toolkits) toolkits.push_back(version.text());
@@ -122,11 +136,12 @@ std::string_view relation_text(std::string_view relation) {
 }  // namespace
 
 std::string render_text(const Inspection& inspection, bool all) {
-  if (!inspection.is_wheel) return image_text(inspection.images.front(), all);
+  if (inspection.collection.empty()) return image_text(inspection.images.front(), all);
   const auto with_code = static_cast<size_t>(
       std::ranges::count_if(inspection.images, [](const Image& image) { return !image.modules.empty(); }));
-  std::string text = fmt::format("{}: wheel with {}, {} with device code\n", printable(inspection.path),
-                                 counted(inspection.images.size(), "binary", "binaries"), with_code);
+  std::string text =
+      fmt::format("{}: {} with {}, {} with device code\n", printable(inspection.path), inspection.collection,
+                  counted(inspection.images.size(), "binary", "binaries"), with_code);
   for (const Image& image : inspection.images) {
     if (all || with_code == 0 || !image.modules.empty()) text += "\n" + image_text(image, all);
   }

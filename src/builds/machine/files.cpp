@@ -1,5 +1,6 @@
 #include "builds/machine/files.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
@@ -12,6 +13,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <deque>
+#include <memory>
 
 #include "support/error.h"
 #include "support/file_descriptor.h"
@@ -64,6 +67,11 @@ bool is_abandoned(const std::string& folder) {
   if (lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) return false;
   const FileDescriptor file(open((folder + kClaim).c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
   return file && flock(file.get(), LOCK_EX | LOCK_NB) == 0;
+}
+
+bool is_foreign(const std::string& folder) {
+  return is_one_of(base_name(folder), {"site-packages", "node_modules", ".git"}) || is_file(folder + "/pyvenv.cfg") ||
+         is_folder(folder + "/conda-meta");
 }
 
 }  // namespace
@@ -119,6 +127,40 @@ Words paths_matching(const std::string& folder, std::string_view pattern) {
   }
   globfree(&found);
   return paths;
+}
+
+void write_new_file(const std::string& path, std::string_view contents) {
+  const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666));
+  if (!file || !write_all(file.get(), contents))
+    throw InputError("cannot write " + printable(path) + ": " + std::strerror(errno));
+}
+
+FileDescriptor wait_for_lock(const std::string& path) {
+  FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!file) throw InputError("cannot write " + printable(path) + ": " + std::strerror(errno));
+  // A compile that slept in flock would use no CPU time at all, and be reported as stalled.
+  while (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) usleep(5000);
+  return file;
+}
+
+bool walk_project(const std::string& folder, size_t most, FunctionRef<bool(const std::string&)> enter,
+                  FunctionRef<void(const std::string&)> visit) {
+  for (std::deque<std::string> folders{folder}; !folders.empty(); folders.pop_front()) {
+    const std::string& here = folders.front();
+    if ((here != folder && is_foreign(here)) || !enter(here)) continue;
+    const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(here.c_str()), closedir);
+    for (const dirent* entry = nullptr; listing && (entry = readdir(listing.get())) != nullptr;) {
+      if (most-- == 0) return false;
+      if (is_one_of(entry->d_name, {".", ".."}) || entry->d_type == DT_LNK) continue;
+      std::string path = (here == "/" ? "" : here) + "/" + entry->d_name;
+      if (entry->d_type == DT_DIR || (entry->d_type == DT_UNKNOWN && is_folder(path))) {
+        folders.push_back(std::move(path));
+      } else {
+        visit(path);
+      }
+    }
+  }
+  return true;
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }

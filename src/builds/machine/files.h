@@ -8,6 +8,7 @@
 
 #include "builds/machine/words.h"
 #include "support/file_descriptor.h"
+#include "support/function_ref.h"
 
 namespace wg::builds {
 
@@ -33,6 +34,17 @@ std::string file_text(const std::string& path);
 void make_folders(const std::string& path);
 /// The paths that match a shell pattern below `folder`, which is taken literally. Sorted.
 Words paths_matching(const std::string& folder, std::string_view pattern);
+
+/// Writes a file in place, which is quicker than write_text_file where nobody else is reading it. Throws InputError.
+void write_new_file(const std::string& path, std::string_view contents);
+/// Waits until no other process holds the lock on this file, which is made if need be. Throws InputError.
+FileDescriptor wait_for_lock(const std::string& path);
+
+/// Calls `visit` for the files below `folder`, the nearest first, and `enter` to ask of each folder whether it is
+/// wanted. Links, Python environments and version control's folders are skipped. Returns false if it stopped at `most`
+/// entries.
+bool walk_project(const std::string& folder, size_t most, FunctionRef<bool(const std::string&)> enter,
+                  FunctionRef<void(const std::string&)> visit);
 
 std::string_view base_name(std::string_view path);
 /// The base name without its last extension.

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -61,6 +62,21 @@ void become(const std::string& program, Words arguments) {
   _exit(cause == ENOENT ? 127 : 126);
 }
 
+int run_in_child(FunctionRef<void()> work) {
+  std::signal(SIGCHLD, SIG_DFL);
+  const int pid = fork();
+  if (pid < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
+  if (pid == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    work();
+    _exit(0);
+  }
+  int status = 0;
+  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
+}
+
 FileDescriptor catch_signals(std::initializer_list<int> signals) {
   // With SIGCHLD ignored, children would be reaped before their status is read.
   std::signal(SIGCHLD, SIG_DFL);
@@ -110,10 +126,11 @@ void end_descendants(double grace) {
   while (signal_descendants(SIGKILL) && seconds_now() < deadline + 10) usleep(kPollMicroseconds);
 }
 
-Question::Question(const Words& command, const Words& settings) {
+Question::Question(const Words& command, const Words& settings, const std::string& folder) {
   start([&] {
     Words kept = settings;
     for (std::string& setting : kept) putenv(setting.data());
+    if (!folder.empty() && chdir(folder.c_str()) != 0) _exit(126);
     become(command.front(), command);
   });
 }
@@ -150,7 +167,8 @@ Answer Question::answer(double timeout) {
     if (is_asked_to_end()) timeout = std::min(timeout, seconds_now() - started_);
     // A child that is stuck in a driver call survives SIGKILL.
     if (answer.timed_out && seconds_now() > started_ + timeout + 2) break;
-    if (seconds_now() > started_ + timeout || lseek(output_.get(), 0, SEEK_CUR) > kMostOutput) {
+    if (seconds_now() > started_ + timeout ||
+        (std::isfinite(timeout) && lseek(output_.get(), 0, SEEK_CUR) > kMostOutput)) {
       answer.timed_out = true;
       kill(-pid_, SIGKILL);
       kill(pid_, SIGKILL);

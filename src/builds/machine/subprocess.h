@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <initializer_list>
+#include <limits>
 #include <string>
 
 #include "builds/machine/words.h"
@@ -22,6 +23,9 @@ int shell_status(int wait_status);
 
 /// Replaces this process, searching PATH. If that fails, it says why and exits with 127 or 126, as a shell does.
 [[noreturn]] void become(const std::string& program, Words arguments);
+
+/// Runs `work` in a child that shares this process's output and dies with it. Returns the result of waitpid.
+int run_in_child(FunctionRef<void()> work);
 
 /// Blocks `signals`, and returns a descriptor to read them from. Those that are ignored, as under nohup, stay so.
 FileDescriptor catch_signals(std::initializer_list<int> signals);
@@ -57,8 +61,8 @@ struct Answer {
 /// A child in a process group of its own, whose output is collected. Several may run at once.
 class Question {
  public:
-  /// Runs `command` with the "NAME=value" words of `settings` added to the environment.
-  explicit Question(const Words& command, const Words& settings = {});
+  /// Runs `command` with the "NAME=value" words of `settings` added to the environment, in `folder` if one is given.
+  explicit Question(const Words& command, const Words& settings = {}, const std::string& folder = {});
   /// Runs `work` in a forked child, which answers on standard output.
   explicit Question(FunctionRef<void()> work);
   Question(const Question&) = delete;
@@ -67,6 +71,8 @@ class Question {
 
   /// Waits until `timeout` seconds after the start, then kills the child's group. To be called once.
   Answer answer(double timeout);
+  /// The same for a child that may take as long, and say as much, as it likes.
+  Answer answer() { return answer(std::numeric_limits<double>::infinity()); }
 
  private:
   void start(FunctionRef<void()> work);

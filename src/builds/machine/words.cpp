@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cstring>
 
 namespace wg::builds {
 
@@ -101,6 +102,25 @@ std::string duration_text(double seconds) {
   if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
   if (whole < 48 * uint64_t{3600}) return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
   return fmt::format("{} days", whole / 3600 / 24);
+}
+
+std::string pack_words(std::span<const std::string> words) {
+  std::string packed;
+  for (const std::string& word : words) {
+    const auto size = static_cast<uint32_t>(word.size());
+    packed.append(reinterpret_cast<const char*>(&size), sizeof size).append(word);
+  }
+  return packed;
+}
+
+Words unpack_words(std::string_view packed) {
+  Words words;
+  for (uint32_t size = 0; packed.size() >= sizeof size; packed.remove_prefix(sizeof size + size)) {
+    std::memcpy(&size, packed.data(), sizeof size);
+    if (size > packed.size() - sizeof size) break;
+    words.emplace_back(packed.substr(sizeof size, size));
+  }
+  return words;
 }
 
 }  // namespace wg::builds

@@ -1,7 +1,9 @@
 // Small pieces of text handling for command lines, the files of /proc and reports.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +17,16 @@ using Words = std::vector<std::string>;
 constexpr uint64_t kMiB = uint64_t{1} << 20, kGiB = uint64_t{1} << 30;
 
 inline bool has_text(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+inline bool is_one_of(std::string_view word, std::initializer_list<std::string_view> choices) {
+  return std::ranges::find(choices, word) != choices.end();
+}
+
+/// A compiler skips the mark only at the very start of a file.
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
 
 /// The non-empty pieces between any of `separators`.
 Words split_any(std::string_view text, std::string_view separators);
@@ -37,5 +49,10 @@ std::optional<uint64_t> parse_size(std::string_view text);
 std::string size_text(uint64_t bytes);
 /// "3.2 s", "4 min 10 s"
 std::string duration_text(double seconds);
+
+/// Any strings as one, each with its length in front.
+std::string pack_words(std::span<const std::string> words);
+/// The reverse. What is cut short is left out.
+Words unpack_words(std::string_view packed);
 
 }  // namespace wg::builds

@@ -1,1 +1,1 @@
-wg_floor(provenance wg_binary wg_machine ${DEFLATE_ARCHIVE})
+wg_floor(provenance wg_binary wg_compat wg_machine ${DEFLATE_ARCHIVE})

@@ -1,6 +1,5 @@
 // What `warpgrind build` writes into each object that it compiles: the flags that it added, and a checksum of each
-// source. The record sits in a section that is not loaded. Linkers join such sections and strip keeps them, so the
-// records of all objects reach the executable, the library and the wheel.
+// source. A record with no files is that of a link.
 #pragma once
 
 #include <cstdint>
@@ -15,10 +14,13 @@
 namespace wg::builds {
 
 /// What was done to a compile's flags.
-enum class Flavor : uint8_t { kPlain, kPtx, kDebug };
-/// "plain", "ptx" or "debug"
+enum class Flavor : uint8_t { kPlain, kPtx, kDebug, kPtxOnly };
+/// "plain", "ptx", "debug" or "ptx-only"
 std::string_view name_of(Flavor flavor);
 Flavor flavor_named(std::string_view name);
+
+/// Whether a build outside warpgrind would be wrong to reuse what was compiled so.
+constexpr bool lacks_machine_code(Flavor flavor) { return flavor == Flavor::kDebug || flavor == Flavor::kPtxOnly; }
 
 struct RecordedFile {
   std::string path;
@@ -38,6 +40,8 @@ struct CompileRecord {
   bool by_nvcc = false;
   Headers headers = Headers::kNone;
   std::vector<RecordedFile> files;
+  std::string variant;     // one word for the options that refine the flavor; empty for their defaults
+  std::string command_id;  // of the build, for commands.h; may be empty
 };
 
 /// Whether `path` is a header of the system, a compiler, CUDA or PyTorch. Records leave these out.

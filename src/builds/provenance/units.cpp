@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "binary/fatbin.h"
 #include "builds/machine/files.h"
@@ -16,6 +17,12 @@ std::string_view nvcc_stem(std::string_view name) {
   name = name.substr(0, name.rfind(".cudafe1."));
   if (name.starts_with("tmpxft_")) name.remove_prefix(name.find('_', name.find('-')) + 1);
   return name.substr(0, name.rfind(".compute_"));
+}
+
+/// sccache renames nvcc's temporary files to x_0, x_1 and so on, so that they do not spoil its hits.
+bool is_alias(std::string_view stem) {
+  return stem == kStandInStem || (stem.starts_with("x_") && stem.size() > 2 &&
+                                  stem.find_first_not_of("0123456789", 2) == std::string_view::npos);
 }
 
 bool is_runtime_unit(std::string_view name) {
@@ -44,9 +51,31 @@ std::vector<UnitName> unit_names(const binary::Elf& elf) {
   for (const binary::Elf::Symbol& symbol : elf.symbols(binary::Elf::Table::kStatic)) {
     const std::string_view name = base_name(symbol.name);
     if (symbol.type != STT_FILE || name.empty() || is_runtime_unit(name)) continue;
-    const bool by_nvcc = has_text(name, ".cudafe1.");
-    units.push_back({by_nvcc ? std::string(nvcc_stem(name)) + ".cu" : std::string(name), by_nvcc});
+    if (!has_text(name, ".cudafe1.")) {
+      units.push_back({std::string(name)});
+    } else {
+      units.push_back({is_alias(nvcc_stem(name)) ? "" : std::string(nvcc_stem(name)) + ".cu", true});
+    }
   }
+  return units;
+}
+
+std::vector<UnitName> unrecorded_units(const binary::Elf& elf, const std::vector<CompileRecord>& records) {
+  std::multiset<std::string_view> stems;
+  for (const CompileRecord& record : records) {
+    for (const RecordedFile& file : record.files) {
+      if (file.is_main) stems.insert(stem_of(file.path));
+    }
+  }
+  std::vector<UnitName> units = unit_names(elf);
+  std::erase_if(units, [&](const UnitName& unit) { return !stems.extract(stem_of(unit.name)).empty(); });
+  // The records that are left over belong to the units that have lost their names.
+  size_t spare = stems.size();
+  std::erase_if(units, [&](const UnitName& unit) {
+    if (!unit.name.empty() || spare == 0) return is_toolkit_source(unit.name);
+    --spare;
+    return true;
+  });
   return units;
 }
 

@@ -1,1 +1,1 @@
-wg_floor(wrap wg_compat wg_provenance)
+wg_floor(wrap wg_defer)

@@ -26,7 +26,7 @@ bool says(std::string_view diagnostics, std::initializer_list<std::string_view> 
   });
 }
 
-int start(const std::string& program, const Words& words, const Pipe& out, const Pipe& err) {
+int start(FunctionRef<void()> compile, const Pipe& out, const Pipe& err) {
   const int pid = fork();
   if (pid < 0) throw std::system_error(errno, std::generic_category(), "cannot start the compiler");
   if (pid > 0) return pid;
@@ -36,7 +36,8 @@ int start(const std::string& program, const Words& words, const Pipe& out, const
   write_all(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC), "1000");
   dup2(out.writer.get(), STDOUT_FILENO);
   dup2(err.writer.get(), STDERR_FILENO);
-  become(program, words);
+  compile();
+  _exit(0);
 }
 
 uint64_t microseconds(const timeval& time) { return static_cast<uint64_t>((time.tv_sec * 1'000'000) + time.tv_usec); }
@@ -60,9 +61,9 @@ Outcome classify_exit(int wait_status, std::string_view diagnostics) {
   return crashed ? Outcome::kCrashed : Outcome::kFailed;
 }
 
-Attempt attempt_compile(const std::string& program, const Words& words, int signals, int supervisor) {
+Attempt attempt_compile(FunctionRef<void()> compile, int signals, int supervisor) {
   Pipe out, err;
-  const int pid = start(program, words, out, err);
+  const int pid = start(compile, out, err);
   out.writer = {};
   err.writer = {};
 

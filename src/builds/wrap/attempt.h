@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "builds/wrap/protocol.h"
+#include "support/function_ref.h"
 
 namespace wg::builds {
 
@@ -18,8 +19,8 @@ struct Attempt {
   std::string out, err;
 };
 
-/// Runs the compiler to its end, or until a signal comes from `signals` or anything from `supervisor`.
-Attempt attempt_compile(const std::string& program, const Words& words, int signals, int supervisor);
+/// Runs `compile` in a child to its end, or until a signal comes from `signals` or anything from `supervisor`.
+Attempt attempt_compile(FunctionRef<void()> compile, int signals, int supervisor);
 
 /// Why a compiler ended so. Drivers turn the death of the tool that they started into an ordinary exit and a message.
 Outcome classify_exit(int wait_status, std::string_view diagnostics);

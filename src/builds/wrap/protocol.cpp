@@ -4,8 +4,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <cstring>
-
 namespace wg::builds {
 namespace {
 
@@ -23,11 +21,6 @@ FileDescriptor open_socket(const std::string& folder, bool listening) {
   return ready ? std::move(end) : FileDescriptor();
 }
 
-void append_sized(std::string& bytes, std::string_view text) {
-  const auto size = static_cast<uint32_t>(text.size());
-  bytes.append(reinterpret_cast<const char*>(&size), sizeof size).append(text);
-}
-
 bool receive_exactly(int socket, void* into, size_t size) {
   for (size_t filled = 0; filled < size;) {
     const ssize_t got = recv(socket, static_cast<char*>(into) + filled, size - filled, 0);
@@ -39,13 +32,30 @@ bool receive_exactly(int socket, void* into, size_t size) {
 
 }  // namespace
 
+std::string Order::encode() const {
+  const auto bit = [](bool set) { return set ? "1" : "0"; };
+  return pack_words(Words{std::string(name_of(flavor)), std::to_string(gpu), variant, command_id, bit(defer),
+                          bit(record), bit(alone), bit(is_partial)});
+}
+
+Order Order::decode(const std::string& packed) {
+  const Words words = unpack_words(packed);
+  if (words.size() != 8) return {};
+  return {flavor_named(words[0]),
+          static_cast<int>(leading_number(words[1]).value_or(0)),
+          words[2],
+          words[3],
+          words[4] == "1",
+          words[5] == "1",
+          words[6] == "1",
+          words[7] == "1"};
+}
+
 FileDescriptor listen_in(const std::string& folder) { return open_socket(folder, true); }
 FileDescriptor connect_in(const std::string& folder) { return open_socket(folder, false); }
 
 bool send_message(int socket, const Words& message) {
-  std::string body, bytes;
-  for (const std::string& word : message) append_sized(body, word);
-  append_sized(bytes, body);
+  const std::string bytes = pack_words(Words{pack_words(message)});
   for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t sent = send(socket, rest.data(), rest.size(), MSG_NOSIGNAL);
     if (sent < 0 && errno != EINTR) return false;
@@ -59,11 +69,7 @@ std::optional<Words> receive_message(int socket) {
   if (!receive_exactly(socket, &size, sizeof size) || size > 64 * kMiB) return std::nullopt;
   std::string body(size, '\0');
   if (!receive_exactly(socket, body.data(), body.size())) return std::nullopt;
-  Words message;
-  for (size_t at = 0; at + sizeof size <= body.size(); at += sizeof size + size) {
-    std::memcpy(&size, &body[at], sizeof size);
-    message.push_back(body.substr(at + sizeof size, size));
-  }
+  Words message = unpack_words(body);
   return message.empty() ? std::nullopt : std::optional(std::move(message));
 }
 

@@ -10,11 +10,13 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "builds/compiler/recording.h"
+#include "builds/compiler/rewrite.h"
+#include "builds/defer/deferral.h"
 #include "builds/machine/files.h"
 #include "builds/machine/subprocess.h"
 #include "builds/wrap/attempt.h"
-#include "builds/wrap/recording.h"
-#include "builds/wrap/rewrite.h"
+#include "builds/wrap/link.h"
 #include "builds/wrap/variables.h"
 #include "support/printable.h"
 
@@ -47,21 +49,28 @@ void forget_flag_variables() {
   unsetenv("NVCC_APPEND_FLAGS");
 }
 
-/// Has the supervisor check the objects. Returns the flavor for a device link.
-Flavor announce_link(const Invocation& call) {
+/// Has the supervisor check the objects.
+Order announce_link(const Invocation& call) {
   Words message{"link"};
   for (const std::string& object : call.objects()) message.push_back(full_path(object));
   const std::optional<Words> reply = consult(message);
-  return reply ? flavor_named(reply->back()) : Flavor::kPlain;
+  return reply ? Order::decode(reply->back()) : Order{};
 }
 
 [[noreturn]] void link_objects(const std::string& program, const Invocation& call, const Words& words) {
-  // Asked for machine code, the device linker would make it from the -G PTX, which is what --debug avoids.
-  if (announce_link(call) == Flavor::kDebug && call.tool == Tool::kNvcc) {
-    forget_flag_variables();
-    become(program, with_flavor(call, Flavor::kDebug).words());
-  }
-  become(program, words);
+  const Order order = announce_link(call);
+  if (order.flavor == Flavor::kPlain) become(program, words);
+  Invocation changed = prepared_link(call, order);
+  // Asked for machine code, the device linker would make it from the PTX. Under --only, the other objects have machine
+  // code, which it must keep.
+  if (call.tool == Tool::kNvcc && lacks_machine_code(order.flavor) && !order.is_partial)
+    changed = with_flavor(std::move(changed), order.flavor, order.gpu).call;
+  const bool is_changed = changed.words() != call.words();
+  if (is_changed) forget_flag_variables();
+  const int64_t started = file_time_now();
+  const int status = run_in_child([&] { become(program, is_changed ? changed.words() : words); });
+  if (status == 0) complete_link(call, order, started);
+  end_like(status);
 }
 
 class WrappedCompile {
@@ -78,8 +87,8 @@ class WrappedCompile {
     Attempt last{.wait_status = W_EXITCODE(0, SIGTERM)};
     for (std::optional<Words> order; (order = next_order()) && order->front() != "accept";) {
       // A "yield" may cross with the end of the attempt that it was meant for.
-      if (order->front() != "go" || order->size() != 4) continue;
-      last = obey(flavor_named((*order)[1]), (*order)[2] == "1", (*order)[3] == "1");
+      if (order->front() != "go" || order->size() != 2) continue;
+      last = obey(Order::decode(order->back()));
       if (last.outcome == Outcome::kInterrupted) break;
     }
     write_all(STDOUT_FILENO, last.out);
@@ -113,8 +122,27 @@ class WrappedCompile {
     }
   }
 
-  Attempt obey(Flavor flavor, bool record, bool alone) {
-    Invocation changed = with_flavor(alone ? with_one_thread(call_) : call_, flavor);
+  Attempt obey(const Order& order) {
+    // Whether a source is to have the flavor has no bearing on what its link needs.
+    const Invocation call = prepared_link(order.alone ? with_one_thread(call_) : call_, link_order_);
+    Rewritten changed = with_flavor(call, order.flavor, order.gpu);
+    const int64_t started = file_time_now();
+    Attempt attempt = compile(changed.call, order);
+    if (changed.added_arch) {
+      // The source may hold instructions that only the newer GPU has. The build must not fail for what we added.
+      const bool refused = attempt.outcome == Outcome::kFailed;
+      if (refused) attempt = compile((changed = with_flavor(call, order.flavor, std::nullopt)).call, order);
+      Words names;
+      for (const Arch arch : changed.requested) names.push_back("sm_" + arch.text());
+      if (attempt.outcome == Outcome::kCompiled)
+        send_message(supervisor_.get(), {"targets", std::string(refused ? kRefused : kAdded), joined(names)});
+    }
+    if (attempt.outcome == Outcome::kCompiled) complete_link(call_, link_order_, started);
+    report(attempt, std::move(changed.call));
+    return attempt;
+  }
+
+  Attempt compile(const Invocation& changed, const Order& order) {
     const bool is_changed = changed.words() != call_.words();
     if (is_changed) forget_flag_variables();
 
@@ -123,15 +151,29 @@ class WrappedCompile {
     const ScratchFolder scratch(variable(WG_FOLDER_VARIABLE));
     const std::string listing = scratch.path() + "/headers";
     if (!call_.through_cache) setenv("TMPDIR", scratch.path().c_str(), 1);
-    if (record && !call_.through_cache && !has_text(listing, " ")) setenv("SUNPRO_DEPENDENCIES", listing.c_str(), 1);
+    if (order.record && !call_.through_cache && !has_text(listing, " "))
+      setenv("SUNPRO_DEPENDENCIES", listing.c_str(), 1);
 
     const int64_t started = file_time_now();
-    Attempt attempt =
-        attempt_compile(program_, is_changed ? changed.words() : words_, signals_.get(), supervisor_.get());
-    const bool compiled = attempt.outcome == Outcome::kCompiled;
-    if (compiled && record && !call_.elf_output().empty()) {
-      add_record(call_.elf_output(), record_of(call_, flavor, listing, started));
+    const auto run = [&] {
+      if (order.flavor == Flavor::kPtxOnly && order.defer) {
+        const BuildSite site{variable(WG_FOLDER_VARIABLE), folder_of(variable(WG_WRAPPER_VARIABLE)), listing, started};
+        if (const std::optional<int> status = compile_deferring(program_, changed, site)) _exit(*status);
+      }
+      become(program_, is_changed ? changed.words() : words_);
+    };
+    Attempt attempt = attempt_compile(run, signals_.get(), supervisor_.get());
+    if (attempt.outcome == Outcome::kCompiled && order.record && !call_.elf_output().empty()) {
+      CompileRecord record = record_of(call_, order.flavor, listing, started);
+      record.variant = order.flavor == Flavor::kPlain ? "" : order.variant;
+      record.command_id = order.command_id;
+      add_record(call_.elf_output(), record);
     }
+    return attempt;
+  }
+
+  void report(const Attempt& attempt, Invocation changed) const {
+    const bool compiled = attempt.outcome == Outcome::kCompiled;
     if (changed.head.size() > 1) changed.head.erase(changed.head.begin());
     if (!call_.through_cache) changed.head = {program_};
     const std::string repeat = fmt::format("cd {} && {}", shell_word(working_folder()), shell_command(changed.words()));
@@ -139,14 +181,15 @@ class WrappedCompile {
         supervisor_.get(),
         {"done", std::to_string(static_cast<int>(attempt.outcome)), std::to_string(shell_status(attempt.wait_status)),
          std::to_string(attempt.cpu_microseconds), std::to_string(attempt.peak), working_folder(), repeat,
-         compiled ? "" : (attempt.out + attempt.err).substr(0, 8 * kMiB)});
-    return attempt;
+         compiled ? "" : (attempt.out + attempt.err).substr(0, 8 * kMiB),
+         compiled && call_.has_device_code() ? deferred_part(call_.elf_output()) : ""});
   }
 
   std::string program_;
   Invocation call_;
   Words words_;
   FileDescriptor supervisor_;
+  Order link_order_ = call_.links() || !call_.objects().empty() ? announce_link(call_) : Order{};
   FileDescriptor signals_ = catch_signals({SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT});
   int signal_ = 0;
 };
@@ -162,8 +205,7 @@ void wrap(const std::string& program, const std::string& executable, const Words
   }
   setenv(WG_INSIDE_VARIABLE, "1", 1);
   if (call.is_probe(working_folder())) become(program, words);
-  if (!call.compiles() && !call.objects().empty()) link_objects(program, call, words);
-  if (!call.objects().empty()) announce_link(call);
+  if (!call.compiles() && (call.links() || !call.objects().empty())) link_objects(program, call, words);
   // With no supervisor, this is a child of a daemon that has outlived the build.
   FileDescriptor supervisor = call.compiles() ? connect_in(variable(WG_FOLDER_VARIABLE)) : FileDescriptor();
   if (!supervisor) become(program, words);

@@ -6,14 +6,46 @@
 #include "support/process_table.h"
 
 namespace wg::cli {
+namespace {
+
+/// This command, with the folder and the variables that decide what it builds.
+std::string repeatable_build(const CommandLine& line) {
+  std::string text = "cd " + shell_word(builds::working_folder()) + " && ";
+  for (const char* name : {"CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CUDAARCHS", "TORCH_CUDA_ARCH_LIST",
+                           "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CMAKE_ARGS", "MAX_JOBS"}) {
+    if (!builds::variable(name).empty())
+      text.append(name).append("=").append(shell_word(builds::variable(name))) += ' ';
+  }
+  const builds::Words on_path = builds::find_programs("warpgrind");
+  const bool is_on_path = !on_path.empty() && builds::full_path(on_path.front()) == own_executable();
+  return text + shell_word(is_on_path ? "warpgrind" : own_executable()) + " build " + shell_command(line.arguments());
+}
+
+int parse_gpu(const std::string& value) {
+  const std::optional<builds::Arch> arch = builds::Arch::parse(value);
+  if (!arch || !builds::find_arch(*arch) || arch->number > builds::default_gpu()) {
+    throw UsageError("`" + printable(value) + "` is not a GPU that warpgrind can pose as, such as sm_80 or sm_90");
+  }
+  return arch->number;
+}
+
+}  // namespace
 
 int build_command(CommandLine& line) {
   builds::BuildOptions options;
-  bool ptx = false, debug = false, no_record = false;
+  bool ptx = false, ptx_only = false, debug = false, no_record = false, has_arch = false;
   std::string json;
-  line.flag("--ptx", "Add PTX and line info for the architectures being built", ptx);
+  line.flag("--ptx", "Add PTX and line info, so that the result also runs under warpgrind", ptx);
+  line.flag("--ptx-only", "Build for warpgrind alone, and leave device code until a run needs it: the quickest",
+            ptx_only);
   line.flag("--debug", "Build -G PTX and no machine code, for `warpgrind debug`", debug);
-  line.list("--only", "GLOB", "Apply --ptx or --debug to these sources only; may be repeated", options.only);
+  line.flag("--eager", "With --ptx-only, compile everything now", options.eager);
+  line.option("--arch", "ARCH", "The GPU that the run will pose as (default: sm_90)", [&](const std::string& value) {
+    options.gpu = parse_gpu(value);
+    has_arch = true;
+  });
+  line.list("--only", "GLOB", "Apply --ptx, --ptx-only or --debug to these sources only; may be repeated",
+            options.only);
   line.option("--memory", "SIZE", "Memory for all compiles together, such as 24G (default: what is available)",
               [&](const std::string& value) { options.memory = parse_size_option(value); });
   line.number("-j,--jobs", "Compiles at a time, at most (default: one for each core)", options.jobs, 1, 65536);
@@ -23,12 +55,18 @@ int build_command(CommandLine& line) {
   line.text("--json", "FILE", "Write the report as JSON; - is standard output", json);
   line.command("COMMAND", options.command);
   line.parse();
-  if (ptx && debug) throw UsageError("--ptx and --debug exclude each other; --debug includes PTX and line info");
-  if (!options.only.empty() && !ptx && !debug) throw UsageError("--only needs --ptx or --debug");
-  if (no_record && (ptx || debug))
-    throw UsageError("--ptx and --debug need the record, to tell their objects from others");
+  if (int{ptx} + int{ptx_only} + int{debug} > 1)
+    throw UsageError("--ptx, --ptx-only and --debug exclude each other; each gives PTX and line info");
   if (ptx) options.flavor = builds::Flavor::kPtx;
+  if (ptx_only) options.flavor = builds::Flavor::kPtxOnly;
   if (debug) options.flavor = builds::Flavor::kDebug;
+  const bool plain = options.flavor == builds::Flavor::kPlain;
+  if (!options.only.empty() && plain) throw UsageError("--only needs --ptx, --ptx-only or --debug");
+  if (has_arch && plain) throw UsageError("--arch needs --ptx, --ptx-only or --debug");
+  if (options.eager && !ptx_only) throw UsageError("--eager needs --ptx-only");
+  if (no_record && !plain)
+    throw UsageError("--ptx, --ptx-only and --debug need the record, to tell their objects from others");
+  options.command_line = repeatable_build(line);
   options.record = !no_record;
   options.keep_stdout_clear = json == "-";
 

@@ -368,7 +368,7 @@ std::optional<int> Collector::finish() {
   account_for_losses();
   account_for_omissions();
   for (const std::string& text : advice_) note(text);
-  for (const std::string& text : source_advice_.changes(activity_.kernel_sources())) note(text);
+  for (const std::string& text : source_advice_.changes(activity_.kernel_sources(), program_)) note(text);
   for (const std::string& text : activity_.notes()) note(text);
   for (std::string& failure : activity_.write_files([this](uint64_t identity) { return race_text(identity); }))
     gap({.message = std::move(failure)});

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <iterator>
+#include <ranges>
 
-#include "builds/inspect/inspect.h"
-#include "support/error.h"
+#include "builds/machine/files.h"
+#include "builds/provenance/edits.h"
 #include "support/printable.h"
 
 namespace wg::cli {
@@ -22,31 +22,18 @@ time_t modified(const std::string& path) {
   return stat(path.c_str(), &status) == 0 ? status.st_mtime : 0;
 }
 
-/// Reading a large binary takes a while, so it comes only after the times.
-void drop_unchanged(const std::string& binary, std::vector<std::string>& files) try {
-  using Verdict = builds::SourceAnswer::Verdict;
-  const builds::Inspection inspection = builds::inspect(binary);
-  std::erase_if(files, [&](const std::string& file) {
-    const Verdict verdict = builds::check_source(inspection, file).verdict;
-    return verdict == Verdict::kCompiledIn || verdict == Verdict::kProbable;
-  });
-} catch (const InputError&) {
-  return;  // the times stand
-}
-
 /// Whether the file was saved after the binary was written. False if either is missing.
 bool is_newer(const std::string& file, const std::string& binary) {
   const time_t built = modified(binary);
   return built != 0 && modified(file) > built + 1;
 }
 
-/// Those of `files` that are newer, unless `warpgrind build` has recorded that their contents are the same.
-std::vector<std::string> stale_sources(const std::string& binary, const std::set<std::string>& files) {
-  std::vector<std::string> newer;
-  std::ranges::copy_if(files, std::back_inserter(newer),
-                       [&](const std::string& file) { return is_newer(file, binary); });
-  if (!newer.empty()) drop_unchanged(binary, newer);
-  return newer;
+std::string some_files(std::vector<std::string> files) {
+  if (files.size() > kMostStaleFiles) {
+    files[kMostStaleFiles - 1] = counted(files.size() - kMostStaleFiles + 1, "more file");
+    files.resize(kMostStaleFiles);
+  }
+  return fmt::format("{}", fmt::join(files, " and "));
 }
 
 }  // namespace
@@ -80,27 +67,41 @@ std::set<std::string> SourceAdvice::review(const report::Finding& finding, const
   return advice;
 }
 
-std::vector<std::string> SourceAdvice::changes(const FilesByBinary& kernel_sources) {
+std::vector<std::string> SourceAdvice::changes(FilesByBinary kernel_sources, const std::string& program) {
   std::vector<std::string> notes;
+  std::set<std::string> told;
   for (const auto& [binary, files] : changed_) {
     notes.push_back(fmt::format("{} changed after {} was built, so the lines shown may not be those that ran",
                                 fmt::join(files, " and "), binary));
+    told.insert(files.begin(), files.end());
   }
-  for (const auto& [binary, all] : kernel_sources) {
-    const std::set<std::string>& told = changed_[sources_.shown_path(binary)];
-    std::set<std::string> files = all;
-    std::erase_if(files, [&](const std::string& file) {
-      return told.contains(sources_.shown_path(file)) || sources_.is_library({.file = file, .object = binary});
-    });
-    std::vector<std::string> stale = stale_sources(binary, files);
-    for (std::string& file : stale) file = sources_.shown_path(file);
-    if (stale.size() > kMostStaleFiles) {
-      stale[kMostStaleFiles - 1] = counted(stale.size() - kMostStaleFiles + 1, "more file");
-      stale.resize(kMostStaleFiles);
+  if (!program.empty()) kernel_sources.try_emplace(program);
+  std::set<std::string> commands;
+  for (const auto& [binary, files] : kernel_sources) {
+    const builds::MissingEdits missing = builds::missing_edits(binary, builds::working_folder());
+    // A checksum decides where `warpgrind build` has recorded one, and the times elsewhere.
+    std::vector<std::string> changed = missing.changed, shown;
+    for (const std::string& file : files) {
+      if (is_newer(file, binary) && !missing.recorded.contains(builds::full_path(file)) &&
+          !sources_.is_library({.file = file, .object = binary}))
+        changed.push_back(file);
     }
-    if (stale.empty()) continue;
-    notes.push_back(fmt::format("{} changed after {} was built, so the code that ran may be out of date",
-                                fmt::join(stale, " and "), sources_.shown_path(binary)));
+    for (const std::string& file : changed) {
+      if (told.insert(sources_.shown_path(file)).second) shown.push_back(sources_.shown_path(file));
+    }
+    const std::string name = sources_.shown_path(binary);
+    if (!shown.empty())
+      notes.push_back(fmt::format("{} changed after {} was built, so the code that ran may be out of date",
+                                  some_files(shown), name));
+    for (const auto& [edited, compiled] : missing.shadowed | std::views::take(kMostStaleFiles)) {
+      notes.push_back(fmt::format("{} has changed, but {} was built from {}, another file of that name",
+                                  sources_.shown_path(edited), name, sources_.shown_path(compiled)));
+    }
+    if (!missing.rebuild.empty() && commands.insert(missing.rebuild).second) {
+      const char* purpose =
+          missing.changed.empty() ? "once the edit is in that file, to rebuild" : "to rebuild what has changed";
+      notes.push_back(fmt::format("{}: `{}`", purpose, missing.rebuild));
+    }
   }
   return notes;
 }

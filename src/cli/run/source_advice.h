@@ -21,9 +21,10 @@ class SourceAdvice {
   /// Returns advice on the lines that a resolved finding lacks, and remembers those of its files that have changed.
   std::set<std::string> review(const report::Finding& finding, const std::string& program);
 
-  /// Notes on files that have changed since their binary was built: those of the findings, then the other ones of the
-  /// kernels that ran.
-  std::vector<std::string> changes(const FilesByBinary& kernel_sources);
+  /// Notes on files that have changed since their binary was built: those of the findings, then the other ones of
+  /// `program` and of the binaries whose kernels ran. They also name files that were edited in place of those, and how
+  /// to rebuild.
+  std::vector<std::string> changes(FilesByBinary kernel_sources, const std::string& program);
 
  private:
   report::Sources& sources_;

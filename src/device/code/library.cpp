@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "device/code/cubin.h"
+#include "device/code/deferred.h"
 #include "device/code/embedded_sources.h"
 #include "device/code/grid_sync.h"
 #include "device/model/architecture.h"
@@ -32,6 +33,15 @@ std::vector<std::shared_ptr<const void>>& unloaded_modules() {
 
 std::string target_of(const FatbinEntry& entry) {
   return fmt::format("{}{}", entry.arch, entry.arch_specific ? "a" : "");
+}
+
+/// The oldest machine code, if even that is for a newer GPU. `warpgrind build --ptx` adds older PTX to such code.
+const FatbinEntry* only_newer_cubin(const std::vector<FatbinEntry>& entries, int architecture) {
+  const FatbinEntry* oldest = nullptr;
+  for (const FatbinEntry& entry : entries) {
+    if (entry.kind == FatbinEntry::Kind::kCubin && (oldest == nullptr || entry.arch < oldest->arch)) oldest = &entry;
+  }
+  return oldest != nullptr && oldest->arch > architecture ? oldest : nullptr;
 }
 
 constexpr uint32_t kAssumedRegisters = 32;
@@ -68,7 +78,20 @@ constexpr uint32_t kAssumedRegisters = 32;
 
 }  // namespace
 
-std::shared_ptr<engine::Module> Library::load(Call& call, Context& context) {
+std::string Library::ptx_of(Call& call, const FatbinEntry& entry, const std::string& kernel, bool& is_partial) const {
+  if (entry.deferred_id().empty()) return entry.contents();
+  DeferredAnswer answer = deferred_ptx(code_.origin, entry.deferred_id(), kernel);
+  if (answer.kind == DeferredAnswer::Kind::kFailure) {
+    if (answer.gap.stack.empty()) answer.gap.stack = call.stack().frames();
+    run_sink().gap(std::move(answer.gap));
+    throw Error::quiet(Status::kInvalidPtx);
+  }
+  is_partial = answer.kind == DeferredAnswer::Kind::kKernel;
+  return std::move(answer.text);
+}
+
+std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, const std::string& kernel,
+                                              bool& is_partial) {
   const int architecture = posed_architecture().number;
   const std::string what =
       code_.origin.empty() ? "the device code" : fmt::format("the device code in {}", code_.origin);
@@ -88,7 +111,13 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context) {
         unusable.insert(unusable.end(), entries.begin(), entries.end());
         continue;
       }
-      units.push_back(ptx->contents());
+      units.push_back(ptx_of(call, *ptx, kernel, is_partial));
+      if (const FatbinEntry* newer = only_newer_cubin(entries, architecture)) {
+        run_sink().note(
+            fmt::format("{} ran from its PTX for compute_{}, but its machine code is for sm_{}; what the source does "
+                        "only for that GPU went unchecked",
+                        what, target_of(*ptx), target_of(*newer)));
+      }
       if (cubin != nullptr && (cubin->arch > ptx->arch || (cubin->arch_specific && !ptx->arch_specific))) {
         run_sink().note(fmt::format(
             "{} ran from its PTX for compute_{}, but a GPU would run its code for sm_{}; build with `{}` to check that",
@@ -112,13 +141,17 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context) {
   }
 }
 
-const std::shared_ptr<engine::Module>& Library::in(Call& call, Context& context) {
+std::shared_ptr<engine::Module> Library::in(Call& call, Context& context, const std::string& kernel) {
   // Under a test runner the load is tried again, so that each test that needs it hears why it fails.
   if (failure_ != Status::kSuccess && !report::in_scope()) throw Error::quiet(failure_);
   Loaded& loaded = contexts_[context.handle()];
   if (loaded.module && loaded.generation == context.generation) return loaded.module;
   if (memory_is_idle()) unloaded_modules().clear();
-  loaded = {context.generation, load(call, context)};
+  bool is_partial = false;
+  std::shared_ptr<engine::Module> module = load(call, context, kernel, is_partial);
+  // Such a kernel uses none of the library's variables, and its Function keeps the module.
+  if (is_partial) return module;
+  loaded = {context.generation, std::move(module)};
   if (!managed_home_ && !shared_variables_.empty()) managed_home_ = loaded.module;
   for (const std::string& name : shared_variables_) {
     memory::Allocation* variable = managed_home_->variable(name);
@@ -184,7 +217,7 @@ std::shared_ptr<const LoadedKernel> Function::in(Call& call, Context& context) {
   PerContext& known = state(context);
   if (known.kernel) return known.kernel;
   LoadedKernel loaded{
-      .module = library.in(call, context), .generation = context.generation, .binary = library.origin()};
+      .module = library.in(call, context, name), .generation = context.generation, .binary = library.origin()};
   loaded.kernel = loaded.module->kernel(name);
   if (loaded.kernel == nullptr && library.lacks_units()) {
     throw Unsupported(fmt::format("`{}` is in a unit with no PTX; rebuild every unit with `{}`", demangle(name),

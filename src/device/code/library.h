@@ -76,7 +76,8 @@ class Library : public Object {
   explicit Library(Code code) : code_(std::move(code)) {}
 
   /// Loads it if need be. Code with no PTX, or damaged code, is a gap, which is sent once, and a quiet Error.
-  const std::shared_ptr<engine::Module>& in(Call& call, Context& context);
+  /// Given a `kernel` whose compile the build has put off, the module may hold that kernel alone.
+  std::shared_ptr<engine::Module> in(Call& call, Context& context, const std::string& kernel = {});
 
   /// Loads nothing, and does not look whether the kernel exists.
   Function& function(Call& call, std::string_view name);
@@ -102,7 +103,9 @@ class Library : public Object {
     std::shared_ptr<engine::Module> module;
   };
 
-  std::shared_ptr<engine::Module> load(Call& call, Context& context);
+  /// With a `kernel`, it may leave out the others, and then sets `is_partial`.
+  std::shared_ptr<engine::Module> load(Call& call, Context& context, const std::string& kernel, bool& is_partial);
+  std::string ptx_of(Call& call, const binary::FatbinEntry& entry, const std::string& kernel, bool& is_partial) const;
 
   Code code_;
   Status failure_ = Status::kSuccess;

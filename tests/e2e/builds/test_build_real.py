@@ -189,3 +189,77 @@ def test_a_compile_out_of_reach_is_named_with_the_mend(warpgrind, env, tmp_path)
     assert warning["id"] == "not-intercepted"
     assert "a.cu" in warning["message"]
     assert "LD_PRELOAD" in warning["message"]
+
+
+PROGRAM = """#include <cstdio>
+__global__ void arch(int* out) {
+#ifdef __CUDA_ARCH__
+  *out = __CUDA_ARCH__;
+#endif
+}
+int main() {
+  int* out;
+  cudaMallocManaged(&out, 4);
+  arch<<<1, 1>>>(out);
+  cudaDeviceSynchronize();
+  printf("%d", *out);
+  cudaFree(out);
+}
+"""
+
+
+@pytest.mark.parametrize("mode", ["--ptx", "--ptx-only"])
+def test_a_stripped_build_for_a_newer_gpu_runs(mode, warpgrind, tmp_path):
+    (tmp_path / "a.cu").write_text(PROGRAM)
+    script = "nvcc -gencode arch=compute_120,code=sm_120 a.cu -Xlinker -s -o app && strip app"
+    done = warpgrind("build", mode, "--", "sh", "-c", script)
+    assert [warning["id"] for warning in done.report["warnings"]] == ["architecture-added"]
+    assert summary(warpgrind, "app")["warpgrind_runs"] == "all"
+    done = warpgrind("run", "./app")
+    assert (done.returncode, done.stdout) == (0, "900")
+
+
+def test_a_source_for_a_newer_gpu_alone_still_builds(warpgrind, tmp_path):
+    (tmp_path / "a.cu").write_text("#if __CUDA_ARCH__ == 900\n#error\n#endif\n__global__ void k() {}\n")
+    done = warpgrind("build", "--ptx", "--", "nvcc", "-arch=sm_120", "-c", "a.cu")
+    assert (done.returncode, [warning["id"] for warning in done.report["warnings"]]) == (0, ["architecture-refused"])
+    assert "no PTX for sm_90 or earlier" in summary(warpgrind, "a.o")["warpgrind_obstacle"]
+
+
+def test_pytorch_is_given_an_architecture_if_there_is_no_gpu(warpgrind):
+    def seen(*options, **settings):
+        command = ["build", *options, "--", "printenv", "TORCH_CUDA_ARCH_LIST"]
+        return warpgrind(*command, CUDA_VISIBLE_DEVICES="", **settings).stdout.strip()
+
+    assert (seen(), seen("--ptx"), seen("--ptx-only", "--arch", "sm_80")) == ("", "9.0", "8.0")
+    assert seen("--ptx", TORCH_CUDA_ARCH_LIST="8.6") == "8.6"
+
+
+def test_what_cmake_and_meson_try_out_and_what_sccache_renames_is_not_called_stale(warpgrind, shell, tmp_path):
+    # sccache compiles through temporary files of such a name.
+    write_kernels(tmp_path, "x_0", "a")
+    shell("nvcc -arch=sm_80 -c x_0.cu")
+    assert warpgrind("inspect", "--source", "a.cu", "x_0.o").report["source_checks"][0]["verdict"] == "unknown"
+    for probe in ("CMakeFiles/3.25.1/CompilerIdCUDA/a.out", "meson-private/sanity_check_for_cuda.exe"):
+        (tmp_path / probe).parent.mkdir(parents=True)
+        shutil.copy(tmp_path / "x_0.o", tmp_path / probe)
+    done = warpgrind("build", "--ptx", "--", "sh", "-c", "nvcc -c x_0.cu && ar rc x.a x_0.o && gcc -r x_0.o -o all.o")
+    assert done.report["warnings"] == []
+
+
+def test_a_run_names_an_edit_to_a_copy_that_was_not_compiled(warpgrind, tmp_path):
+    for folder in ("src", "copy", "other"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.cu").write_text(PROGRAM if folder != "other" else "// unrelated\n")
+    now = time.time()
+    os.utime(tmp_path / "src" / "a.cu", (now - 100, now - 100))
+    warpgrind("build", "--ptx", "--", "nvcc", "src/a.cu", "-o", "app")
+    assert warpgrind("run", "./app").report["notes"] == []
+
+    (tmp_path / "copy" / "a.cu").write_text(PROGRAM + "// the fix\n")
+    # It makes no difference whether the build was run again after the edit.
+    for saved in (now - 50, now + 1000):
+        os.utime(tmp_path / "copy" / "a.cu", (saved, saved))
+        copy, command = warpgrind("run", "./app").report["notes"]
+        assert copy == "copy/a.cu has changed, but app was built from src/a.cu, another file of that name"
+        assert command.endswith("--ptx -- nvcc src/a.cu -o app`")

@@ -263,7 +263,18 @@ def test_a_missing_command_is_127(warpgrind):
 
 
 @pytest.mark.parametrize(
-    "options", ["--ptx --debug", "--only a.cu", "--memory 16", "--memory lots", "--jobs 0", "--json /no/such/file"]
+    "options",
+    [
+        "--ptx --debug",
+        "--ptx --eager",
+        "--ptx --arch sm_120",
+        "--arch 80",
+        "--only a.cu",
+        "--memory 16",
+        "--memory lots",
+        "--jobs 0",
+        "--json /no/such/file",
+    ],
 )
 def test_wrong_usage_starts_nothing(warpgrind, tmp_path, options):
     assert warpgrind("build", *options.split(), "--", "touch", "ran").returncode == 2

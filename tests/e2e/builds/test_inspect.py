@@ -2,6 +2,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 import time
 import zipfile
 
@@ -224,3 +225,63 @@ def test_damage_never_crashes(built, warpgrind, tmp_path):
             damaged[dice.choice([fatbin + dice.randrange(6000), -1 - dice.randrange(3000)])] = dice.randrange(256)
         (tmp_path / "damaged").write_bytes(damaged)
         assert warpgrind("inspect", "damaged").returncode in (0, 2)
+
+
+def test_it_says_whether_warpgrind_can_run_a_binary(built, warpgrind, tmp_path):
+    subprocess.run(["strip", built / "lines.so", "-o", tmp_path / "stripped.so"], check=True)
+    assert "warpgrind     can run it" in warpgrind("inspect", built / "lines.so").stdout
+    assert "cannot run it: its CUDA runtime is static" in warpgrind("inspect", "stripped.so").stdout
+
+
+def test_relocatable_code_with_large_arrays_is_read(warpgrind, shell, tmp_path):
+    (tmp_path / "a.cu").write_text(
+        "__device__ int zeros[1 << 20];\n"
+        "__global__ void k(int i) { __shared__ int tile[8192]; tile[threadIdx.x] = i; zeros[i] = tile[i]; }\n"
+    )
+    shell("nvcc -gencode arch=compute_90,code=sm_90 -dc a.cu")
+    [found] = warpgrind("inspect", "a.o").report["binaries"]
+    assert (found["kernels"], found["warpgrind_runs"]) == (["k(int)"], "none")
+
+
+def test_one_bad_library_does_not_hide_the_others(built, warpgrind, tmp_path):
+    with zipfile.ZipFile(tmp_path / "k.whl", "w") as wheel:
+        wheel.writestr("k/bad.so", (built / "lines.so").read_bytes()[:5000])
+        wheel.write(built / "lines.so", "k/good.so")
+    done = warpgrind("inspect", "k.whl")
+    assert (done.returncode, [found["name"] for found in done.report["binaries"]]) == (2, ["k/good.so"])
+    assert "k/bad.so" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["fast-kernels", "kernels"])
+def test_a_package_is_found_by_either_name_and_not_imported(built, warpgrind, tmp_path, name):
+    site = tmp_path / "site"
+    files = {
+        "kernels/__init__.py": "raise SystemExit(1)",
+        "fast_kernels-1.dist-info/METADATA": "Name: fast-kernels\nVersion: 1\n",
+        "fast_kernels-1.dist-info/RECORD": "kernels/__init__.py,,\nkernels_cuda.so,,\n",
+    }
+    for path, text in files.items():
+        (site / path).parent.mkdir(parents=True, exist_ok=True)
+        (site / path).write_text(text)
+    shutil.copy(built / "lines.so", site / "kernels_cuda.so")
+    done = warpgrind("inspect", "--python", sys.executable, name, PYTHONPATH=str(site))
+    assert [found["name"] for found in done.report["binaries"]] == [str(site / "kernels_cuda.so")]
+
+
+# The section .warpgrind.sources as the first release wrote it, for /first-release/a.c and the n.h that it includes.
+FIRST_RECORD = bytes.fromhex(
+    "28b52ffd205c650200c2c4101680356e644650932e9477d004600fca649f5a7714cb5a44159603626a424f7ce3625911a2ac61b7dcdc82"
+    "e7da32cc91eac123683acab3b507e9de3f0750676b3b700c010048425414"
+)
+
+
+def test_a_record_of_the_first_release_opens_whole(warpgrind, verdict, shell, tmp_path):
+    (tmp_path / "n.h").write_text("#define N 1\n")
+    (tmp_path / "a.c").write_text('#include "n.h"\nint a = N;\n')
+    (tmp_path / "record").write_bytes(FIRST_RECORD)
+    shell("gcc -c a.c && objcopy --add-section .warpgrind.sources=record a.o")
+    [found] = warpgrind("inspect", "a.o").report["binaries"]
+    assert found["sources"] == ["/first-release/a.c", "/first-release/n.h"]
+    assert (verdict("a.c", "a.o"), verdict("n.h", "a.o")) == ("compiled-in", "compiled-in")
+    (tmp_path / "n.h").write_text("#define N 2\n")
+    assert verdict("n.h", "a.o") == "absent"

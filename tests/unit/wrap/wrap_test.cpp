@@ -4,10 +4,10 @@
 #include <csignal>
 #include <random>
 
+#include "builds/compiler/recording.h"
+#include "builds/compiler/rewrite.h"
 #include "builds/machine/files.h"
 #include "builds/wrap/attempt.h"
-#include "builds/wrap/recording.h"
-#include "builds/wrap/rewrite.h"
 #include "support/text_file.h"
 
 namespace wg::builds {
@@ -19,7 +19,7 @@ Invocation parse(const std::string& line) {
 }
 
 std::string rewritten(const std::string& flags, Flavor flavor) {
-  return joined(with_flavor(parse("nvcc " + flags), flavor).words(), " ").substr(5);
+  return joined(with_flavor(parse("nvcc " + flags), flavor, 90).call.words(), " ").substr(5);
 }
 
 TEST(Invocation, KnowsToolsByName) {
@@ -38,6 +38,12 @@ TEST(Invocation, TellsCompilesFromTheRest) {
   }
   EXPECT_TRUE(parse("nvcc -v CMakeCUDACompilerId.cu").is_probe("/b/CMakeFiles/3.25.1/CompilerIdCUDA"));
   EXPECT_FALSE(parse("nvcc -c a.cu -o CMakeFiles/k.dir/a.cu.o").is_probe("/b"));
+  EXPECT_TRUE(is_probe_path("/b/meson-private/sanity_check_for_cuda.exe"));
+  EXPECT_FALSE(is_probe_path("/b/CMakeFiles/3d.dir/CompilerId.cu.o"));
+  for (const char* line : {"g++ main.o", "nvcc a.cu", "gcc -shared liba.a -o a.so"})
+    EXPECT_TRUE(parse(line).links()) << line;
+  for (const char* line : {"nvcc -dlink a.o", "gcc -r a.o", "gcc -c a.c", "g++ -x c++-header a.cc", "gcc -v"})
+    EXPECT_FALSE(parse(line).links()) << line;
 }
 
 TEST(Invocation, FindsTheOutput) {
@@ -66,6 +72,28 @@ TEST(Rewrite, DebugReplacesMachineCodeWhereverItIsAskedFor) {
   EXPECT_EQ(rewritten("--options-file " + folder.path() + "/flags -lineinfo -Xptxas -O3", Flavor::kDebug),
             "-DA -gencode=arch=compute_80,code=compute_80 -gencode=arch=compute_90a,code=compute_90a -G -g");
   unsetenv("NVCC_APPEND_FLAGS");
+}
+
+TEST(Rewrite, SomePtxAlwaysRunsOnTheGpu) {
+  const std::string newer = "-g -gencode=arch=compute_120,code=sm_120",
+                    ptx = "-gencode=arch=compute_90,code=compute_90";
+  EXPECT_EQ(rewritten(newer, Flavor::kPtx),
+            newer + " -gencode=arch=compute_120,code=compute_120 " + ptx + " -lineinfo");
+  EXPECT_EQ(rewritten(newer, Flavor::kPtxOnly), "-g " + ptx + " -lineinfo");
+  EXPECT_EQ(rewritten(newer + " -arch=sm_80 -gencode arch=compute_90a,code=sm_90a -arch=sm_90", Flavor::kPtxOnly),
+            "-g -gencode=arch=compute_90a,code=compute_90a -lineinfo");
+  EXPECT_TRUE(with_flavor(parse("nvcc -arch=sm_90a"), Flavor::kPtx, 80).added_arch);
+  EXPECT_FALSE(with_flavor(parse("nvcc -arch=sm_80"), Flavor::kPtx, 90).added_arch);
+}
+
+TEST(Rewrite, ALinkKeepsItsSymbols) {
+  EXPECT_EQ(
+      joined(without_stripping(parse("g++ -s -x c++ a.o -Wl,-z,now,--strip-all -Xlinker -s -Wl,-x")).words(), " "),
+      "g++ -x c++ a.o -Wl,-z,now");
+  const Invocation hiding =
+      parse("g++ -shared -Wl,--version-script,a.map -Wl,--exclude-libs=ALL,-O1 -Xlinker -Bsymbolic");
+  EXPECT_EQ(joined(with_exported_symbols(hiding, true).words(), " "), "g++ -shared -Wl,-O1");
+  EXPECT_EQ(with_exported_symbols(hiding, false).words(), hiding.words());
 }
 
 TEST(Rewrite, ARetryUsesOneThread) {

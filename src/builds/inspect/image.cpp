@@ -1,8 +1,12 @@
+#include "builds/inspect/image.h"
+
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <functional>
 
-#include "builds/inspect/inspect.h"
 #include "builds/machine/files.h"
+#include "builds/provenance/default_gpu.h"
 #include "builds/provenance/units.h"
 #include "support/demangle.h"
 
@@ -20,11 +24,15 @@ Modules preferring(Modules modules, Test test) {
 Modules with_kernels(const Image& image) {
   Modules all;
   for (const DeviceModule& module : image.modules) all.push_back(&module);
-  return preferring(all, [](const DeviceModule* module) { return !module->kernels.empty(); });
+  return preferring(all, [](const DeviceModule* module) { return !module->kernels.empty() || module->deferred; });
 }
 
 bool has_machine_code_for(const DeviceModule& module, int gpu) {
   return std::ranges::any_of(module.machine_code, [&](Arch code) { return cubin_runs_on(code, gpu); });
+}
+
+bool has_ptx_for(const DeviceModule& module, int gpu) {
+  return std::ranges::any_of(module.ptx, [&](Arch code) { return ptx_runs_on(code, gpu); });
 }
 
 template <class Test>
@@ -36,8 +44,7 @@ ImageSummary::Share share_of(const Modules& modules, Test test) {
 }  // namespace
 
 bool DeviceModule::runs_on(int gpu) const {
-  return has_machine_code_for(*this, gpu) ||
-         std::ranges::any_of(ptx, [&](Arch code) { return ptx_runs_on(code, gpu); });
+  return has_machine_code_for(*this, gpu) || (!deferred && has_ptx_for(*this, gpu));
 }
 
 std::vector<const DeviceModule*> Image::loaded_modules() const {
@@ -103,6 +110,37 @@ ImageSummary summarize(const Image& image) {
     }
   }
   return summary;
+}
+
+Runnability runnability(const Image& image) {
+  using Share = ImageSummary::Share;
+  const std::string rebuild = "; rebuild it under `warpgrind build --ptx`";
+  const ImageSummary summary = summarize(image);
+  if (image.is_for_other_processor) return {Share::kNone, "it is not built for x86-64"};
+  if (image.is_static_program) return {Share::kNone, "it is linked with -static, so nothing can be loaded into it"};
+  const bool old_runtime = std::ranges::any_of(image.needed, [](const std::string& library) {
+    return library.starts_with("libcudart") && leading_number(text_after(library, ".so.")).value_or(12) < 12;
+  });
+  if (old_runtime || (image.static_cudart && !summary.toolkits.empty() && summary.toolkits.rbegin()->major < 12))
+    return {Share::kNone, "it uses a CUDA runtime older than 12; rebuild it with CUDA 12 or 13"};
+  if (image.hides_cudart)
+    return {Share::kNone, "its CUDA runtime is static, and has been stripped of its symbols" + rebuild};
+
+  // After a device link, the PTX is with the link's inputs.
+  const int gpu = default_gpu();
+  const Modules modules = with_kernels(image);
+  std::set<std::string_view> runnable;
+  for (const DeviceModule* module : modules) {
+    if (has_ptx_for(*module, gpu)) runnable.insert(module->kernels.begin(), module->kernels.end());
+  }
+  const Share share = share_of(modules, [&](const DeviceModule* module) {
+    const auto is_runnable = [&](const std::string& kernel) { return runnable.contains(kernel); };
+    return has_ptx_for(*module, gpu) || (!module->kernels.empty() && std::ranges::all_of(module->kernels, is_runnable));
+  });
+  if (share == Share::kAll) return {};
+  const char* subject = share == Share::kNone ? "it has" : "the others have";
+  if (summary.ptx.empty()) return {share, fmt::format("{} no PTX{}", subject, rebuild)};
+  return {share, fmt::format("{} no PTX for sm_{} or earlier{}", subject, gpu, rebuild)};
 }
 
 }  // namespace wg::builds

@@ -1,4 +1,4 @@
-#include "builds/wrap/invocation.h"
+#include "builds/compiler/invocation.h"
 
 #include <algorithm>
 #include <array>
@@ -39,6 +39,14 @@ constexpr auto kOptions = std::to_array<Spelling>({
     {"-dlto", "--dlink-time-opt"},
     {"-lto", "--lto"},
     {"-gen-opt-lto", "--gen-opt-lto"},
+    {"-keep", "--keep"},
+    {"-save-temps", "--save-temps"},
+    {"-ewp", "--extensible-whole-program"},
+    {"-MP", "--generate-dependency-targets"},
+    {"-r", "--relocatable-link"},
+    {"-rdc", "--relocatable-device-code", true},
+    {"-keep-dir", "--keep-dir", true},
+    {"-compress-mode", "--compress-mode", true},
     {"-o", "--output-file", true},
     {"-odir", "--output-directory", true},
     {"-x", "--x", true},
@@ -72,10 +80,6 @@ constexpr auto kOptions = std::to_array<Spelling>({
     {"-dumpbase-ext", "", true},
 });
 
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> choices) {
-  return std::ranges::find(choices, word) != choices.end();
-}
-
 /// Reads the option or file at `at`, and moves past it.
 Argument take_argument(const Words& words, size_t& at, Tool tool) {
   const std::string& word = words[at++];
@@ -88,6 +92,7 @@ Argument take_argument(const Words& words, size_t& at, Tool tool) {
     // Some take their value with nothing between.
     const bool threads = tool == Tool::kNvcc && word.starts_with("-t") && leading_number(word.substr(2));
     if (threads) return {"-t", word.substr(2), {word}};
+    if (word.starts_with("-I")) return {"-I", word.substr(2), {word}};
     for (const std::string_view prefix : {"-o", "-MF", "-x"}) {
       if (tool != Tool::kNvcc && word.starts_with(prefix))
         return {std::string(prefix), word.substr(prefix.size()), {word}};
@@ -121,6 +126,21 @@ void read_arguments(const Words& words, Invocation& into, int depth) {
 bool is_object(std::string_view path) { return is_one_of(extension_of(path), {".o", ".obj", ".lo"}); }
 
 }  // namespace
+
+bool is_linker_input(std::string_view path) {
+  return is_object(path) || is_one_of(extension_of(path), {".a", ".so"}) || has_text(base_name(path), ".so.");
+}
+
+bool is_probe_path(std::string_view path) {
+  const Words parts = split_any(path, "/");
+  for (size_t at = 0; at < parts.size(); ++at) {
+    // CMake identifies its compilers in a folder that is named for its own version.
+    const bool is_version =
+        at > 0 && parts[at - 1] == "CMakeFiles" && leading_number(parts[at]) && !parts[at].ends_with(".dir");
+    if (is_version || is_one_of(parts[at], {"CMakeScratch", "CMakeTmp", "meson-private"})) return true;
+  }
+  return false;
+}
 
 Tool tool_named(std::string_view path) {
   std::string_view name = base_name(path);
@@ -186,9 +206,19 @@ bool Invocation::compiles() const {
 
 bool Invocation::is_probe(std::string_view folder) const {
   const Words files = sources();
-  const std::string place = std::string(folder) + "/ " + (files.empty() ? "" : files.front());
-  constexpr std::array kSigns{"/CompilerId", "/CMakeScratch/", "/CMakeTmp/", "/meson-private/", " conftest."};
-  return std::ranges::any_of(kSigns, [&](const char* sign) { return has_text(place, sign); });
+  const auto is_test = [](const std::string& file) { return is_probe_path(file) || file.starts_with("conftest."); };
+  return is_probe_path(folder) || is_probe_path(value("-o")) || std::ranges::any_of(files, is_test);
+}
+
+bool Invocation::links() const {
+  const auto stops_short = [](const Argument& argument) {
+    return is_one_of(argument.name, {"-c", "-dc", "-dw", "-dlink", "-r", "-E", "-M", "-MM", "-dryrun", "-###"});
+  };
+  const auto is_input = [](const Argument& argument) {
+    return argument.name.empty() && is_linker_input(argument.value);
+  };
+  return std::ranges::none_of(arguments, stops_short) && !elf_output().empty() && !value("-x").ends_with("-header") &&
+         (compiles() || std::ranges::any_of(arguments, is_input));
 }
 
 bool Invocation::has_device_code() const {
@@ -217,6 +247,14 @@ std::string Invocation::cost_signature() const {
     }
   }
   return signature;
+}
+
+void Invocation::add(const Words& words) {
+  for (size_t at = 0; at < words.size();) arguments.push_back(take_argument(words, at, tool));
+}
+
+void Invocation::drop(std::initializer_list<std::string_view> names) {
+  std::erase_if(arguments, [&](const Argument& argument) { return is_one_of(argument.name, names); });
 }
 
 Words Invocation::words() const {

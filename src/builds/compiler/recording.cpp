@@ -1,13 +1,12 @@
-#include "builds/wrap/recording.h"
+#include "builds/compiler/recording.h"
 
 #include <unordered_map>
 #include <unordered_set>
 
 #include "builds/machine/files.h"
+#include "builds/provenance/recipe.h"
 
 namespace wg::builds {
-namespace {
-
 std::string own_dependency_file(const Invocation& call) {
   if (!call.has("-MD") && !call.has("-MMD")) return {};
   if (call.has("-MF")) return call.value("-MF");
@@ -15,7 +14,14 @@ std::string own_dependency_file(const Invocation& call) {
   return output.substr(0, output.size() - extension_of(output).size()) + ".d";
 }
 
-}  // namespace
+std::string make_word(std::string_view path) {
+  std::string word;
+  for (const char letter : path) {
+    if (letter == ' ' || letter == '#') word += '\\';
+    word.append(letter == '$' ? 2 : 1, letter);
+  }
+  return word;
+}
 
 Words parse_dependencies(std::string_view rules) {
   Words files;
@@ -47,6 +53,11 @@ Words parse_dependencies(std::string_view rules) {
   return files;
 }
 
+bool is_generated_header(const std::string& header, const std::string& listing) {
+  return has_text(header, "tmpxft_") || base_name(header) == kGuardHeader ||
+         (!listing.empty() && header.starts_with(folder_of(listing) + "/"));
+}
+
 CompileRecord record_of(const Invocation& call, Flavor flavor, const std::string& listing, int64_t started) {
   CompileRecord record{.flavor = flavor, .by_nvcc = call.tool == Tool::kNvcc && call.has_device_code()};
   std::string rules = file_text(listing);
@@ -69,7 +80,7 @@ CompileRecord record_of(const Invocation& call, Flavor flavor, const std::string
   };
   for (const std::string& source : call.sources()) add(source, true);
   for (const std::string& header : parse_dependencies(rules)) {
-    if (!is_installed_header(header) && !has_text(header, "tmpxft_")) add(header, false);
+    if (!is_installed_header(header) && !is_generated_header(header, listing)) add(header, false);
   }
   return record;
 }

@@ -14,6 +14,11 @@ enum class Tool : uint8_t { kOther, kNvcc, kHostCompiler, kCache, kBuildTool };
 /// By the file's name: "x86_64-linux-gnu-g++-12" is a host compiler, "ccache" a cache, "ninja" a build tool.
 Tool tool_named(std::string_view path);
 
+/// Whether the path lies where CMake or Meson tries out the compiler. What is there is no part of the build.
+bool is_probe_path(std::string_view path);
+/// Whether it is an object or a library, by its name.
+bool is_linker_input(std::string_view path);
+
 /// One option with its value, or one input file.
 struct Argument {
   std::string name;  // the short spelling, such as "-gencode"; empty for an input file
@@ -35,10 +40,17 @@ struct Invocation {
   /// Of the last use; empty if there is none.
   std::string value(std::string_view name) const;
 
+  /// Appends options.
+  void add(const Words& words);
+  /// Removes every use of these options.
+  void drop(std::initializer_list<std::string_view> names);
+
   Words sources() const;
   Words objects() const;
   /// Whether it generates code from a source: not a link, a query or preprocessing alone.
   bool compiles() const;
+  /// Whether it writes an executable or a shared library.
+  bool links() const;
   /// Whether it is a build system's test of the compiler, whose flags matter and whose failure does not.
   bool is_probe(std::string_view folder) const;
   /// Whether it compiles CUDA, with nvcc or with clang.

@@ -1,0 +1,1 @@
+wg_floor(compiler wg_provenance)

@@ -1,0 +1,1 @@
+wg_floor(defer wg_compiler ${CMAKE_DL_LIBS})

@@ -1,0 +1,3 @@
+#include "add.h"
+
+template double add<3>(int*, int, double);

@@ -1,0 +1,3 @@
+#include "add.h"
+
+INSTANTIATE(4)

@@ -1,0 +1,3 @@
+__global__ void bad_asm() { asm volatile("no.such.instruction;"); }
+
+void launch_bad_asm() { bad_asm<<<1, 1>>>(); }

@@ -1,0 +1,1 @@
+int bias(void) { return 7; }
