@@ -19,9 +19,6 @@ struct HostAccess {
 /// From the arguments of a SIGSEGV handler.
 HostAccess faulting_access(const siginfo_t& info, const void* context);
 
-/// The bytes of the memory operand of an x86-64 instruction, for the moves and arithmetic that compilers emit; else 1.
-unsigned operand_bytes(const uint8_t* instruction);
-
 /// Makes the interrupted thread raise SIGTRAP after its next instruction, or no longer. Returns false if it cannot.
 bool set_single_step(void* context, bool on);
 
