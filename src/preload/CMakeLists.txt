@@ -72,11 +72,4 @@ wg_shim(wg_cuda libcuda.so.1 shims/cuda.c)
 
 add_custom_target(wg_libraries DEPENDS wg_cudart12 wg_cudart13 wg_cuda wg_preload_gpu wg_replay)
 
-foreach(soname IN ITEMS libcublas.so.12 libcublas.so.13 libcufft.so.11 libcufft.so.12)
-  string(REGEX REPLACE "^lib([a-z]+).*" "\\1" library ${soname})
-  file(CONFIGURE OUTPUT ${soname}.map CONTENT "${soname} { global: ${library}*; __${library}*; local: *; };\n")
-  wg_shim(wg_${soname} ${soname} shims/library.c)
-  target_compile_definitions(wg_${soname} PRIVATE WG_NAMES="preload/${library}/names.inc")
-  target_link_options(wg_${soname} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${soname}.map)
-  add_dependencies(wg_libraries wg_${soname})
-endforeach()
+include(libraries/registry.cmake)

@@ -10,6 +10,7 @@
 
 #include "memory/description.h"
 #include "support/function_name.h"
+#include "support/number_formats.h"
 
 namespace wg::timeline {
 namespace {
@@ -30,14 +31,6 @@ int64_t signed_of(Bytes bytes) {
 }
 
 float float_of(uint64_t bits) { return std::bit_cast<float>(static_cast<uint32_t>(bits)); }
-
-float half_of(uint64_t bits) {
-  const int exponent = static_cast<int>(bits >> 10 & 31);
-  const auto fraction = static_cast<float>(bits & 1023);
-  float size = std::ldexp(exponent == 0 ? fraction : fraction + 1024, std::max(exponent, 1) - 25);
-  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
-  return (bits >> 15) != 0 ? -size : size;
-}
 
 bool is_pointer(uint64_t bits, const memory::AddressSpace& memory) { return memory.find(bits) != nullptr; }
 
@@ -74,11 +67,10 @@ std::string value_of(std::string_view type, Bytes bytes, const memory::AddressSp
   if (type.empty()) return untyped(bytes, memory);
   if (type.ends_with('*') || type.ends_with('&') || type.ends_with(" restrict")) return describe_address(bits, memory);
   if (type == "bool") return bits != 0 ? "true" : "false";
-  if (type == "float") return fmt::format("{}", float_of(bits));
-  if (type == "double") return fmt::format("{}", std::bit_cast<double>(bits));
-  if (type == "__half" || type == "c10::Half" || type == "cutlass::half_t") return fmt::format("{}", half_of(bits));
-  if (type == "__nv_bfloat16" || type == "c10::BFloat16" || type == "cutlass::bfloat16_t")
-    return fmt::format("{}", float_of(bits << 16));
+  if (const NumberFormat* format = format_of_cpp_type(type)) {
+    const double value = format->decode(bits);
+    return format == &formats::kF64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
+  }
   if (type.starts_with("unsigned ")) return std::to_string(bits);
   if (std::ranges::find(kSigned, type) != kSigned.end()) return std::to_string(signed_of(bytes));
   return words_of(bytes, memory);

@@ -98,11 +98,14 @@ class Converter {
     constexpr uint64_t kBoolean = 2, kFloating = 4, kSigned = 5, kSignedChar = 6;
     const uint64_t encoding = info_.number(entry, At::kEncoding).value_or(0);
     type.kind = encoding == kBoolean                             ? Kind::kBool
-                : encoding == kFloating                          ? (type.size == 2 ? Kind::kHalf : Kind::kFloat)
+                : encoding == kFloating                          ? Kind::kFloat
                 : encoding == kSigned || encoding == kSignedChar ? Kind::kSigned
                                                                  : Kind::kUnsigned;
     type.character = type.name == "char";
-    if (type.size == 0 || type.size > 8 || (type.kind == Kind::kFloat && type.size % 4 != 0)) type.kind = Kind::kOpaque;
+    for (const NumberFormat* format : {&formats::kF16, &formats::kF32, &formats::kF64}) {
+      if (type.is_floating() && type.size == format->bytes()) type.format = format;
+    }
+    if (type.size == 0 || type.size > 8 || (type.is_floating() && type.format == nullptr)) type.kind = Kind::kOpaque;
   }
 
   Type renamed(const Entry& entry, Type& home, const std::string& name, int depth) {
@@ -142,6 +145,7 @@ class Converter {
     if (const Type* small = builtin_type(type.name);
         small != nullptr && small->is_floating() && small->size == type.size) {
       type.kind = small->kind;
+      type.format = small->format;
       return;
     }
     if (info_.number(entry, At::kDeclaration).value_or(0) != 0 && type.size == 0) return;

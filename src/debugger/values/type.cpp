@@ -28,14 +28,22 @@ std::map<std::string, Type, std::less<>> make_builtins() {
   add(Kind::kUnsigned, 2, {"unsigned short", "uint16_t"});
   add(Kind::kUnsigned, 4, {"unsigned", "unsigned int", "uint32_t"});
   add(Kind::kUnsigned, 8, {"unsigned long", "unsigned long long", "uint64_t", "size_t", "uintptr_t"});
-  add(Kind::kFloat, 4, {"float"});
-  add(Kind::kFloat, 8, {"double"});
-  // CUDA's, CUTLASS's and PyTorch's. In the debug data they are structs round an integer.
-  add(Kind::kHalf, 2, {"half", "__half", "half_t", "cutlass::half_t", "Half", "c10::Half"});
-  add(Kind::kBfloat, 2,
-      {"bf16", "nv_bfloat16", "__nv_bfloat16", "bfloat16_t", "cutlass::bfloat16_t", "BFloat16", "c10::BFloat16"});
-  add(Kind::kE4m3, 1, {"e4m3", "__nv_fp8_e4m3", "float_e4m3_t", "Float8_e4m3fn"});
-  add(Kind::kE5m2, 1, {"e5m2", "__nv_fp8_e5m2", "float_e5m2_t", "Float8_e5m2"});
+  const auto add_floating = [&](const NumberFormat& format, std::string_view name) {
+    types[std::string(name)] = {
+        .kind = Kind::kFloat, .name = std::string(name), .size = format.bytes(), .format = &format};
+  };
+  // In the debug data the narrow ones are structs round an integer, and their names have no scope.
+  for (const NumberFormat* format : formats::kAll) {
+    for (const std::string_view name : format->cpp_names) {
+      if (name.empty()) continue;
+      add_floating(*format, name);
+      add_floating(*format, name.substr(name.rfind(':') + 1));
+    }
+    if (format->is_floating() && format->bytes() == 1) add_floating(*format, format->name);
+  }
+  add_floating(formats::kF16, "half");
+  add_floating(formats::kBf16, "bf16");
+  add_floating(formats::kBf16, "nv_bfloat16");
   types["char"].character = true;
   for (const char* element : {"float", "double", "int", "half"}) {
     const Type* type = &types[element];

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ptx/debug_info.h"
+#include "support/number_formats.h"
 
 namespace wg::debugger {
 
@@ -17,11 +18,7 @@ struct Type {
     kBool,
     kSigned,
     kUnsigned,
-    kFloat,  // of 4 or 8 bytes
-    kHalf,
-    kBfloat,
-    kE4m3,
-    kE5m2,
+    kFloat,
     kPointer,
     kReference,
     kArray,
@@ -43,9 +40,10 @@ struct Type {
   std::vector<Member> members;
   std::vector<std::pair<std::string, uint64_t>> enumerators;
   bool character = false;
+  const NumberFormat* format = nullptr;  // of a kFloat
 
   bool is_integer() const { return kind >= Kind::kBool && kind <= Kind::kUnsigned; }
-  bool is_floating() const { return kind >= Kind::kFloat && kind <= Kind::kE5m2; }
+  bool is_floating() const { return kind == Kind::kFloat; }
   bool is_scalar() const { return kind >= Kind::kBool && kind <= Kind::kPointer; }
 };
 

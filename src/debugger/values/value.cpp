@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/isa/small_floats.h"
 #include "support/error.h"
 
 namespace wg::debugger {
@@ -91,35 +90,8 @@ uint64_t integer_in(const Type& type, uint64_t bits) {
   return type.kind == Kind::kSigned ? static_cast<int64_t>(bits << spare) >> spare : bits << spare >> spare;
 }
 
-double floating_in(const Type& type, uint64_t bits) {
-  switch (type.kind) {
-    case Kind::kHalf:
-      return engine::half_to_float(bits);
-    case Kind::kBfloat:
-      return engine::bf16_to_float(bits);
-    case Kind::kE4m3:
-      return engine::e4m3_to_float(bits);
-    case Kind::kE5m2:
-      return engine::e5m2_to_float(bits);
-    default:
-      return type.size == sizeof(double) ? std::bit_cast<double>(bits) : engine::bits_float(bits);
-  }
-}
+double floating_in(const Type& type, uint64_t bits) { return type.format->decode(bits); }
 
-uint64_t floating_bits(const Type& type, double number) {
-  const auto single = static_cast<float>(number);
-  switch (type.kind) {
-    case Kind::kHalf:
-      return engine::float_to_half(single);
-    case Kind::kBfloat:
-      return engine::float_to_bf16(single);
-    case Kind::kE4m3:
-      return engine::float_to_e4m3(single);
-    case Kind::kE5m2:
-      return engine::float_to_e5m2(single);
-    default:
-      return type.size == sizeof(double) ? std::bit_cast<uint64_t>(number) : engine::float_bits(single);
-  }
-}
+uint64_t floating_bits(const Type& type, double number) { return type.format->encode(number); }
 
 }  // namespace wg::debugger

@@ -1,99 +1,67 @@
 #include "preload/libraries/elements.h"
 
-#include "engine/isa/small_floats.h"
-#include "support/unaligned.h"
+#include <array>
+#include <cstring>
 
 namespace wg::preload::libraries {
 namespace {
 
-double load_real(Type type, const void* at) {
-  switch (type) {
-    case Type::kFloat:
-      return read_unaligned<float>(at);
-    case Type::kHalf:
-      return engine::half_to_float(read_unaligned<uint16_t>(at));
-    case Type::kBf16:
-      return engine::bf16_to_float(read_unaligned<uint16_t>(at));
-    case Type::kInt8:
-      return read_unaligned<int8_t>(at);
-    case Type::kInt32:
-      return read_unaligned<int32_t>(at);
-    case Type::kInt64:
-      return static_cast<double>(read_unaligned<int64_t>(at));
-    default:
-      return read_unaligned<double>(at);
-  }
+struct ElementType {
+  int64_t bytes = 0;
+  DataType part{};
+  Number (*load)(const char* element) = nullptr;
+  void (*store)(char* element, Number value) = nullptr;
+};
+
+/// The format is a constant here, so that its conversions are inlined.
+template <DataType kType>
+constexpr ElementType element_type() {
+  constexpr bool kComplex = format_of(kType)->complex_type == kType;
+  constexpr size_t kPartBytes = format_of(kType)->bytes();
+  const auto load = [](const char* element) {
+    constexpr auto kDecode = format_of(kType)->decode;
+    uint64_t real = 0, imaginary = 0;
+    std::memcpy(&real, element, kPartBytes);
+    if (kComplex) std::memcpy(&imaginary, element + kPartBytes, kPartBytes);
+    return Number(kDecode(real), kComplex ? kDecode(imaginary) : 0);
+  };
+  const auto store = [](char* element, Number value) {
+    constexpr auto kEncode = format_of(kType)->encode;
+    const uint64_t real = kEncode(value.real()), imaginary = kComplex ? kEncode(value.imag()) : 0;
+    std::memcpy(element, &real, kPartBytes);
+    if (kComplex) std::memcpy(element + kPartBytes, &imaginary, kPartBytes);
+  };
+  return {kComplex ? 2 * kPartBytes : kPartBytes, *format_of(kType)->real_type, load, store};
 }
 
-void store_real(Type type, void* at, double value) {
-  switch (type) {
-    case Type::kFloat:
-      return write_unaligned(at, static_cast<float>(value));
-    case Type::kHalf:
-      return write_unaligned<uint16_t>(at, engine::float_to_half(static_cast<float>(value)));
-    case Type::kBf16:
-      return write_unaligned<uint16_t>(at, engine::float_to_bf16(static_cast<float>(value)));
-    case Type::kInt8:
-      return write_unaligned(at, static_cast<int8_t>(std::llrint(value)));
-    case Type::kInt32:
-      return write_unaligned(at, static_cast<int32_t>(std::llrint(value)));
-    case Type::kInt64:
-      return write_unaligned<int64_t>(at, std::llrint(value));
-    default:
-      return write_unaligned(at, value);
-  }
+template <DataType... kTypes>
+constexpr auto by_number() {
+  std::array<ElementType, static_cast<size_t>(std::max({kTypes...})) + 1> types{};
+  ((types[static_cast<size_t>(kTypes)] = element_type<kTypes>()), ...);
+  return types;
+}
+
+constexpr auto kElementTypes = [] {
+  using enum DataType;
+  return by_number<CUDA_R_16F, CUDA_C_16F, CUDA_R_16BF, CUDA_C_16BF, CUDA_R_32F, CUDA_C_32F, CUDA_R_64F, CUDA_C_64F,
+                   CUDA_R_8I, CUDA_C_8I, CUDA_R_32I, CUDA_R_64I>();
+}();
+
+const ElementType& row_of(DataType type) {
+  static constexpr ElementType kUnknown;
+  return static_cast<size_t>(type) < kElementTypes.size() ? kElementTypes[static_cast<size_t>(type)] : kUnknown;
 }
 
 }  // namespace
 
-bool is_complex(Type type) { return real_of(type) != type; }
+int64_t bytes_of(DataType type) { return row_of(type).bytes; }
 
-Type real_of(Type type) {
-  switch (type) {
-    case Type::kComplexFloat:
-      return Type::kFloat;
-    case Type::kComplexDouble:
-      return Type::kDouble;
-    case Type::kComplexHalf:
-      return Type::kHalf;
-    case Type::kComplexInt8:
-      return Type::kInt8;
-    case Type::kComplexBf16:
-      return Type::kBf16;
-    default:
-      return type;
-  }
-}
+bool is_complex(DataType type) { return real_of(type) != type; }
 
-int64_t bytes_of(Type type) {
-  const int64_t parts = is_complex(type) ? 2 : 1;
-  switch (real_of(type)) {
-    case Type::kInt8:
-      return parts;
-    case Type::kHalf:
-    case Type::kBf16:
-      return 2 * parts;
-    case Type::kFloat:
-    case Type::kInt32:
-      return 4 * parts;
-    case Type::kDouble:
-    case Type::kInt64:
-      return 8 * parts;
-    default:
-      return 0;
-  }
-}
+DataType real_of(DataType type) { return bytes_of(type) != 0 ? row_of(type).part : type; }
 
-Number load(Type type, const void* element) {
-  const Type part = real_of(type);
-  if (part == type) return load_real(type, element);
-  return {load_real(part, element), load_real(part, static_cast<const char*>(element) + bytes_of(part))};
-}
+Number load(DataType type, const void* element) { return row_of(type).load(static_cast<const char*>(element)); }
 
-void store(Type type, void* element, Number value) {
-  const Type part = real_of(type);
-  store_real(part, element, value.real());
-  if (part != type) store_real(part, static_cast<char*>(element) + bytes_of(part), value.imag());
-}
+void store(DataType type, void* element, Number value) { row_of(type).store(static_cast<char*>(element), value); }
 
 }  // namespace wg::preload::libraries

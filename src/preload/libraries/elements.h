@@ -1,37 +1,23 @@
-// The element types that the libraries take. Whatever the type, they are computed on as doubles, and rounded once.
+// The elements that the libraries take. Whatever the type, they are computed on as doubles, and rounded once.
 #pragma once
 
 #include <complex>
 #include <cstdint>
 
-namespace wg::preload::libraries {
+#include "support/number_formats.h"
 
-/// The numbers of cudaDataType.
-enum class Type : int {
-  kFloat = 0,
-  kDouble = 1,
-  kHalf = 2,
-  kInt8 = 3,
-  kComplexFloat = 4,
-  kComplexDouble = 5,
-  kComplexHalf = 6,
-  kComplexInt8 = 7,
-  kInt32 = 10,
-  kBf16 = 14,
-  kComplexBf16 = 15,
-  kInt64 = 24,
-};
+namespace wg::preload::libraries {
 
 using Number = std::complex<double>;
 
-bool is_complex(Type type);
+/// 0 for a type that no stand-in computes with. Such a type counts as real, and cannot be loaded or stored.
+int64_t bytes_of(DataType type);
+bool is_complex(DataType type);
 /// The type of a complex type's parts; a real type itself.
-Type real_of(Type type);
-/// 0 for a type that is none of the above.
-int64_t bytes_of(Type type);
+DataType real_of(DataType type);
 
 /// A real type gives, and takes, only the real part.
-Number load(Type type, const void* element);
-void store(Type type, void* element, Number value);
+Number load(DataType type, const void* element);
+void store(DataType type, void* element, Number value);
 
 }  // namespace wg::preload::libraries

@@ -1,5 +1,7 @@
 #include "preload/libraries/table.h"
 
+#include <library_types.h>
+
 #include "device/host/entry.h"
 #include "device/queue/waits.h"
 #include "support/error.h"
@@ -55,8 +57,7 @@ Entry& Table::insert(std::string_view name) {
   entry = {.gate = gate, .table = this, .name = place->first};
   if (const size_t suffix = name.find("_v2"); suffix != std::string_view::npos) entry.name.erase(suffix, 3);
   const auto newer = entries_.find(place->first + "_v2");
-  if (newer != entries_.end() && newer->second.checked)
-    entry.refusal = "the legacy API of cublas.h is not supported; include cublas_v2.h";
+  if (superseded != nullptr && newer != entries_.end() && newer->second.checked) entry.refusal = superseded;
   return entry;
 }
 
@@ -67,7 +68,7 @@ void Table::widen(const std::string& name) {
 }
 
 int version_part(int which, const Version& version) {
-  require(which >= 0 && which < 3, "the property is not a libraryPropertyType");
+  require(which >= MAJOR_VERSION && which <= PATCH_LEVEL, "the property is not a libraryPropertyType");
   return version[which];
 }
 

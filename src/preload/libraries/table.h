@@ -1,4 +1,4 @@
-// The functions of a library that warpgrind stands in for, cuBLAS or cuFFT, as a table of lambdas:
+// The functions of a library that warpgrind stands in for, as a table of lambdas:
 //
 //   table.add("cufftDestroy", [](Call& call, int plan) { ... });
 //
@@ -115,6 +115,8 @@ class Table {
 
   int (*const status_code)(Status);
   const char* (*const status_name)(Status);
+  /// Why a function is refused if only its _v2 form was added.
+  const char* superseded = nullptr;
   std::atomic<int> major = 0;  // in the soname of the copy that was loaded last; 0 if it is linked statically
 
  private:

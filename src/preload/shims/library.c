@@ -1,5 +1,6 @@
-// libcublas.so or libcufft.so, for programs that do not find NVIDIA's first. The core redirects each function as it would
-// NVIDIA's, so a function needs only room for the jump. Should that fail, it returns 1, an error in both libraries.
+// One of the libraries in libraries/stand_ins.cmake, for programs that do not find NVIDIA's first. The core redirects
+// each function as it would NVIDIA's, so a function needs only room for the jump. Should that fail, it returns 1, which
+// is an error in each of them.
 
 #define WG_NAME(name)                                                                              \
   __asm__(".pushsection .text; .balign 16; .globl " #name "; .type " #name ", @function\n" #name \

@@ -4,20 +4,20 @@
 
 #include <optional>
 
-#include "preload/cublas/job.h"
+#include "preload/libraries/cublas/job.h"
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 
 struct Precision {
   char letter;
-  Type type;
+  DataType type;
 };
 
 constexpr Precision kPrecisions[] = {
-    {'S', Type::kFloat}, {'D', Type::kDouble}, {'C', Type::kComplexFloat}, {'Z', Type::kComplexDouble}};
+    {'S', DataType::CUDA_R_32F}, {'D', DataType::CUDA_R_64F}, {'C', DataType::CUDA_C_32F}, {'Z', DataType::CUDA_C_64F}};
 
 /// None: an argument gives it.
-using NamedType = std::optional<Type>;
+using NamedType = std::optional<DataType>;
 
 class Reader {
  public:
@@ -30,10 +30,10 @@ class Reader {
   }
   int64_t size() { return take<Size>(); }
   /// Throws kNotSupported for a type that no routine takes.
-  Type type(NamedType named);
+  DataType type(NamedType named);
   Pointer pointer(NamedType named) { return {take<memory::Address>(), type(named)}; }
   /// The type of an index that a routine returns.
-  Type index_type() const { return arguments_.wide() ? Type::kInt64 : Type::kInt32; }
+  DataType index_type() const { return arguments_.wide() ? DataType::CUDA_R_64I : DataType::CUDA_R_32I; }
 
   /// A pointer, an increment, and in a strided batch a stride.
   Array vector(const char* name, Access access, NamedType named, int64_t count);
@@ -54,6 +54,6 @@ class Reader {
 
 /// Throws kNotSupported.
 void require_types(bool supported);
-bool is_floating(Type type);
+bool is_floating(DataType type);
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

@@ -6,16 +6,14 @@
 
 #include "preload/libraries/elements.h"
 
-namespace wg::preload::cufft {
-
-using libraries::Type;
+namespace wg::preload::libraries::cufft {
 
 /// The lengths of a transform, the fastest last. One of lower rank has ones in front.
 using Lengths = std::array<int64_t, 3>;
 
 /// Where the elements of one side of a transform lie.
 struct Layout {
-  Type type = Type::kComplexFloat;
+  DataType type = DataType::CUDA_C_32F;
   Lengths lengths{};                 // of what is stored: half a spectrum, if the other side is real
   std::array<int64_t, 3> strides{};  // in elements
   int64_t distance = 0;              // from one batch to the next
@@ -25,4 +23,4 @@ struct Layout {
 void transform(const Lengths& lengths, int64_t batches, bool inverse, const Layout& from, const uint8_t* input,
                const Layout& to, uint8_t* output);
 
-}  // namespace wg::preload::cufft
+}  // namespace wg::preload::libraries::cufft

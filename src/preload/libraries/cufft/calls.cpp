@@ -2,39 +2,37 @@
 #include <fmt/core.h>
 
 #include "device/memory/allocations.h"
-#include "preload/cufft/plan.h"
+#include "preload/libraries/cufft/plan.h"
 
-namespace wg::preload::cufft {
+namespace wg::preload::libraries::cufft {
 namespace {
 
-using libraries::deref;
-using libraries::require;
-using libraries::Table;
-
 int status_code(Status status) {
-  if (const std::optional<int> code = libraries::own_code(status)) return *code;
+  if (const std::optional<int> code = own_code(status)) return *code;
   switch (status) {
     case Status::kSuccess:
-      return 0;
+      return CUFFT_SUCCESS;
     case Status::kOutOfMemory:
-      return 2;
+      return CUFFT_ALLOC_FAILED;
     case Status::kInvalidValue:
-      return 4;
+      return CUFFT_INVALID_VALUE;
     case Status::kNotInitialized:
     case Status::kNoDevice:
     case Status::kUnknown:
-      return 5;
+      return CUFFT_INTERNAL_ERROR;
     case Status::kNotSupported:
-      return 16;
+      return CUFFT_NOT_SUPPORTED;
     default:
-      return 6;
+      return CUFFT_EXEC_FAILED;
   }
 }
 
 const char* status_name(Status status) {
   constexpr std::pair<int, const char*> kNames[] = {
-      {1, "CUFFT_INVALID_PLAN"},   {2, "CUFFT_ALLOC_FAILED"}, {3, "CUFFT_INVALID_TYPE"},  {4, "CUFFT_INVALID_VALUE"},
-      {5, "CUFFT_INTERNAL_ERROR"}, {8, "CUFFT_INVALID_SIZE"}, {13, "CUFFT_NO_WORKSPACE"}, {16, "CUFFT_NOT_SUPPORTED"}};
+      {CUFFT_INVALID_PLAN, "CUFFT_INVALID_PLAN"},     {CUFFT_ALLOC_FAILED, "CUFFT_ALLOC_FAILED"},
+      {CUFFT_INVALID_TYPE, "CUFFT_INVALID_TYPE"},     {CUFFT_INVALID_VALUE, "CUFFT_INVALID_VALUE"},
+      {CUFFT_INTERNAL_ERROR, "CUFFT_INTERNAL_ERROR"}, {CUFFT_INVALID_SIZE, "CUFFT_INVALID_SIZE"},
+      {CUFFT_NO_WORKSPACE, "CUFFT_NO_WORKSPACE"},     {CUFFT_NOT_SUPPORTED, "CUFFT_NOT_SUPPORTED"}};
   for (const auto& [code, name] : kNames) {
     if (code == status_code(status)) return name;
   }
@@ -91,13 +89,14 @@ void add_on_handle(Table& table, const std::string& verb, decltype(&make_plan) a
   add_many<int>(table, "cufft" + verb + "Many", act);
   using Long = long long;
   add_many<Long>(table, "cufft" + verb + "Many64", act);
-  table.add("cufftXt" + verb + "Many", [act](Call& call, int handle, int rank, const Long* n, const Long* inembed,
-                                             Long istride, Long idist, Type from, const Long* onembed, Long ostride,
-                                             Long odist, Type to, Long batches, size_t* work_bytes, Type execution) {
-    act(call, handle,
-        {rank, n, {inembed, istride, idist}, {onembed, ostride, odist}, types_of(from, to, execution), batches},
-        work_bytes);
-  });
+  table.add(
+      "cufftXt" + verb + "Many", [act](Call& call, int handle, int rank, const Long* n, const Long* inembed,
+                                       Long istride, Long idist, DataType from, const Long* onembed, Long ostride,
+                                       Long odist, DataType to, Long batches, size_t* work_bytes, DataType execution) {
+        act(call, handle,
+            {rank, n, {inembed, istride, idist}, {onembed, ostride, odist}, types_of(from, to, execution), batches},
+            work_bytes);
+      });
 }
 
 void add_planning(Table& table) {
@@ -153,15 +152,15 @@ void add_settings(Table& table) {
   table.add("cufftResetPlanProperty", [](Call&, int handle, int which) { property(handle, which) = 0; });
 
   // Those of CUDA 12.8 and 13.0.
-  const auto version = [&table] { return table.major == 11 ? libraries::Version{11, 3, 3} : libraries::Version{12}; };
+  const auto version = [&table] { return table.major == 11 ? Version{11, 3, 3} : Version{12}; };
   table.add("cufftGetVersion",
             [version](Call&, int* number) { deref(number) = version()[0] * 1000 + version()[1] * 100 + version()[2]; });
   table.add("cufftGetProperty",
-            [version](Call&, int which, int* value) { deref(value) = libraries::version_part(which, version()); });
+            [version](Call&, int which, int* value) { deref(value) = version_part(which, version()); });
 }
 
 void add_execution(Table& table) {
-  for (const int kind : {0x29, 0x2a, 0x2c, 0x69, 0x6a, 0x6c}) {
+  for (const int kind : {CUFFT_C2C, CUFFT_R2C, CUFFT_C2R, CUFFT_Z2Z, CUFFT_D2Z, CUFFT_Z2D}) {
     const Types types = types_of(kind);
     // A real transform has no direction. What its register holds is then not looked at.
     table.add("cufftExec" + name_of(types).substr(sizeof "CUFFT"),
@@ -187,4 +186,4 @@ Table& table() {
   return *all;
 }
 
-}  // namespace wg::preload::cufft
+}  // namespace wg::preload::libraries::cufft

@@ -1,15 +1,12 @@
-#include "preload/cufft/problem.h"
+#include "preload/libraries/cufft/problem.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
 
-namespace wg::preload::cufft {
+namespace wg::preload::libraries::cufft {
 namespace {
-
-using libraries::Error;
-using libraries::require;
 
 struct Kind {
   int number;
@@ -18,12 +15,12 @@ struct Kind {
 };
 
 constexpr Kind kKinds[] = {
-    {0x29, "CUFFT_C2C", {Type::kComplexFloat, Type::kComplexFloat}},
-    {0x2a, "CUFFT_R2C", {Type::kFloat, Type::kComplexFloat}},
-    {0x2c, "CUFFT_C2R", {Type::kComplexFloat, Type::kFloat}},
-    {0x69, "CUFFT_Z2Z", {Type::kComplexDouble, Type::kComplexDouble}},
-    {0x6a, "CUFFT_D2Z", {Type::kDouble, Type::kComplexDouble}},
-    {0x6c, "CUFFT_Z2D", {Type::kComplexDouble, Type::kDouble}},
+    {CUFFT_C2C, "CUFFT_C2C", {DataType::CUDA_C_32F, DataType::CUDA_C_32F}},
+    {CUFFT_R2C, "CUFFT_R2C", {DataType::CUDA_R_32F, DataType::CUDA_C_32F}},
+    {CUFFT_C2R, "CUFFT_C2R", {DataType::CUDA_C_32F, DataType::CUDA_R_32F}},
+    {CUFFT_Z2Z, "CUFFT_Z2Z", {DataType::CUDA_C_64F, DataType::CUDA_C_64F}},
+    {CUFFT_D2Z, "CUFFT_D2Z", {DataType::CUDA_R_64F, DataType::CUDA_C_64F}},
+    {CUFFT_Z2D, "CUFFT_Z2D", {DataType::CUDA_C_64F, DataType::CUDA_R_64F}},
 };
 
 /// Of a count of elements. The limit is beyond any memory, and leaves room to count their bytes.
@@ -41,8 +38,8 @@ Types types_of(int kind) {
   return found->types;
 }
 
-Types types_of(Type from, Type to, Type execution) {
-  const bool fits = is_complex(execution) && execution != Type::kComplexInt8 && real_of(from) == real_of(execution) &&
+Types types_of(DataType from, DataType to, DataType execution) {
+  const bool fits = is_complex(execution) && execution != DataType::CUDA_C_8I && real_of(from) == real_of(execution) &&
                     real_of(to) == real_of(execution) && (is_complex(from) || is_complex(to));
   require(fits, "the three types must have one precision, and only the input or the output may be real", kInvalidType);
   return {from, to};
@@ -80,7 +77,7 @@ uint64_t Problem::work_bytes() const {
   return layout.distance * batches * bytes_of(layout.type);
 }
 
-Layout Problem::basic_layout(Type type, bool in_place) const {
+Layout Problem::basic_layout(DataType type, bool in_place) const {
   Layout layout{.type = type, .lengths = lengths};
   const int64_t half = lengths[2] / 2 + 1;
   if (is_complex(type) && types.from != types.to) layout.lengths[2] = half;
@@ -92,7 +89,7 @@ Layout Problem::basic_layout(Type type, bool in_place) const {
 }
 
 template <class Int>
-Layout Problem::advanced_layout(Type type, int rank, Embedding<Int> embedding) const {
+Layout Problem::advanced_layout(DataType type, int rank, Embedding<Int> embedding) const {
   require(embedding.stride >= 1, fmt::format("a stride is {}", embedding.stride));
   require(embedding.distance >= 0 || batches == 1, fmt::format("a distance is {}", embedding.distance));
   Layout layout = basic_layout(type, false);
@@ -109,4 +106,4 @@ Layout Problem::advanced_layout(Type type, int rank, Embedding<Int> embedding) c
   return layout;
 }
 
-}  // namespace wg::preload::cufft
+}  // namespace wg::preload::libraries::cufft

@@ -7,10 +7,8 @@
 #include "device/memory/operand.h"
 #include "preload/libraries/elements.h"
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 
-using libraries::Number;
-using libraries::Type;
 using Access = device::Operand::Access;
 
 /// The numbers of cublasOperation_t.
@@ -18,7 +16,7 @@ enum class Transform : int { kNone = 0, kTranspose = 1, kAdjoint = 2 };
 
 /// A vector is a matrix of one column.
 struct Shape {
-  Type type = Type::kFloat;
+  DataType type = DataType::CUDA_R_32F;
   int64_t rows = 1, columns = 1;
   int64_t row_step = 0, column_step = 0;  // in bytes
   bool conjugate = false;
@@ -39,11 +37,11 @@ struct Array {
 /// As the program gives a pointer, with the type that it has there.
 struct Pointer {
   memory::Address address = 0;
-  Type type = Type::kFloat;
+  DataType type = DataType::CUDA_R_32F;
 };
 
 /// A product that may wrap round. The bounds check and the arithmetic then still agree on where an element lies.
-int64_t bytes_for(int64_t elements, Type type);
+int64_t bytes_for(int64_t elements, DataType type);
 
 Array scalar(const char* name, Access access, Pointer pointer, int64_t count = 1);
 Array vector(const char* name, Access access, Pointer pointer, int64_t count, int64_t increment);
@@ -68,4 +66,4 @@ Number scaled(Number factor, Number value);
 /// With no care for infinite parts, which keeps a real product real.
 Number times(Number a, Number b);
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

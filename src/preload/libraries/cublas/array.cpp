@@ -1,4 +1,4 @@
-#include "preload/cublas/array.h"
+#include "preload/libraries/cublas/array.h"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,9 @@
 
 #include "device/model/status.h"
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 
-int64_t bytes_for(int64_t elements, Type type) {
+int64_t bytes_for(int64_t elements, DataType type) {
   return static_cast<int64_t>(static_cast<uint64_t>(elements) * bytes_of(type));
 }
 
@@ -72,4 +72,4 @@ Number times(Number a, Number b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

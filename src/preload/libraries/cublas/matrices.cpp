@@ -1,9 +1,9 @@
 // The routines that make each element of a matrix from one or two others: GER, GEAM and DGMM.
 #include <fmt/core.h>
 
-#include "preload/cublas/forms.h"
+#include "preload/libraries/cublas/forms.h"
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 namespace {
 
 using Views = std::span<const View>;
@@ -15,7 +15,7 @@ void fill(const View& matrix, Element element) {
   }
 }
 
-void ger(Call& call, Arguments& arguments, Type type, bool conjugate) {
+void ger(Call& call, Arguments& arguments, DataType type, bool conjugate) {
   Reader reader(call, arguments);
   const int64_t m = reader.size(), n = reader.size();
   require_not_negative({{"m", m}, {"n", n}});
@@ -34,7 +34,7 @@ void ger(Call& call, Arguments& arguments, Type type, bool conjugate) {
                             }});
 }
 
-void geam(Call& call, Arguments& arguments, Type type) {
+void geam(Call& call, Arguments& arguments, DataType type) {
   Reader reader(call, arguments);
   const auto on_a = reader.take<Transform>(), on_b = reader.take<Transform>();
   const int64_t m = reader.size(), n = reader.size();
@@ -58,11 +58,12 @@ void geam(Call& call, Arguments& arguments, Type type) {
   run(call, reader.handle, {{alpha, beta, a, b, c}, compute});
 }
 
-void dgmm(Call& call, Arguments& arguments, Type type) {
+void dgmm(Call& call, Arguments& arguments, DataType type) {
   Reader reader(call, arguments);
+  enum SideMode : int { CUBLAS_SIDE_LEFT = 0, CUBLAS_SIDE_RIGHT = 1 };
   const int side = reader.take<int>();
-  require(side == 0 || side == 1, "the mode is no cublasSideMode_t");
-  const bool left = side == 0;
+  require(side == CUBLAS_SIDE_LEFT || side == CUBLAS_SIDE_RIGHT, "the mode is no cublasSideMode_t");
+  const bool left = side == CUBLAS_SIDE_LEFT;
   const int64_t m = reader.size(), n = reader.size();
   require_not_negative({{"m", m}, {"n", n}});
   const Array a = reader.matrix("A", Access::kRead, type, m, n);
@@ -79,7 +80,7 @@ void dgmm(Call& call, Arguments& arguments, Type type) {
 
 void add_matrices(Table& table) {
   for (const Precision& precision : kPrecisions) {
-    const Type type = precision.type;
+    const DataType type = precision.type;
     const auto name = [&](const char* routine) { return fmt::format("cublas{}{}", precision.letter, routine); };
     table.add_both(name("geam"), [type](Call& call, Arguments& arguments) { geam(call, arguments, type); });
     table.add_both(name("dgmm"), [type](Call& call, Arguments& arguments) { dgmm(call, arguments, type); });
@@ -90,4 +91,4 @@ void add_matrices(Table& table) {
   }
 }
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

@@ -1,11 +1,11 @@
-#include "preload/cublas/forms.h"
+#include "preload/libraries/cublas/forms.h"
 
 #include <fmt/core.h>
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 
-Type Reader::type(NamedType named) {
-  const Type type = named ? *named : take<Type>();
+DataType Reader::type(NamedType named) {
+  const DataType type = named ? *named : take<DataType>();
   if (bytes_of(type) == 0)
     throw Error(kNotSupported, fmt::format("it takes no elements of cudaDataType {}", static_cast<int>(type)));
   return type;
@@ -35,9 +35,10 @@ Array Reader::with_stride(Array array) {
 
 void require_types(bool supported) { require(supported, "it does not take this combination of types", kNotSupported); }
 
-bool is_floating(Type type) {
-  const Type part = real_of(type);
-  return part == Type::kFloat || part == Type::kDouble || part == Type::kHalf || part == Type::kBf16;
+bool is_floating(DataType type) {
+  const DataType part = real_of(type);
+  return part == DataType::CUDA_R_32F || part == DataType::CUDA_R_64F || part == DataType::CUDA_R_16F ||
+         part == DataType::CUDA_R_16BF;
 }
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

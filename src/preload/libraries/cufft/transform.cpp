@@ -1,4 +1,4 @@
-#include "preload/cufft/transform.h"
+#include "preload/libraries/cufft/transform.h"
 
 #include <algorithm>
 #include <bit>
@@ -7,10 +7,8 @@
 #include <span>
 #include <vector>
 
-namespace wg::preload::cufft {
+namespace wg::preload::libraries::cufft {
 namespace {
-
-using libraries::Number;
 
 /// kissfft's time for each element grows with the length's prime factors. Beyond this one, Bluestein's method is
 /// faster.
@@ -112,4 +110,4 @@ void transform(const Lengths& lengths, int64_t batches, bool inverse, const Layo
                    [&](int64_t offset, const Number& value) { store(to.type, output + offset, turn(value)); });
 }
 
-}  // namespace wg::preload::cufft
+}  // namespace wg::preload::libraries::cufft

@@ -1,7 +1,7 @@
 // Operand i of the routine stands for array i. In a batch of pointers it is the array of those, and the matrices that
 // they name are added when the routine starts, since only then does device memory hold them. Scalars on the device are
 // known just as late, and decide whether the arrays that they multiply are read.
-#include "preload/cublas/job.h"
+#include "preload/libraries/cublas/job.h"
 
 #include <fmt/core.h>
 
@@ -18,7 +18,7 @@
 #include "device/queue/submit.h"
 #include "device/queue/waits.h"
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 namespace {
 
 using device::Operand;
@@ -194,4 +194,4 @@ void report_misuse(Call& call, const std::string& message, const std::string& he
                               .help = help});
 }
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

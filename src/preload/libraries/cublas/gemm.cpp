@@ -1,10 +1,10 @@
 // GEMM and GEMV, in all their forms.
 #include <fmt/core.h>
 
-#include "preload/cublas/forms.h"
-#include "preload/cublas/product.h"
+#include "preload/libraries/cublas/forms.h"
+#include "preload/libraries/cublas/product.h"
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 namespace {
 
 using memory::Address;
@@ -18,45 +18,63 @@ struct Form {
 constexpr std::pair<const char*, Batching> kBatchings[] = {
     {"_v2", Batching::kNone}, {"Batched", Batching::kPointers}, {"StridedBatched", Batching::kStrided}};
 
+/// cublasComputeType_t.
+enum ComputeType : int {
+  CUBLAS_COMPUTE_16F = 64,
+  CUBLAS_COMPUTE_16F_PEDANTIC = 65,
+  CUBLAS_COMPUTE_32F = 68,
+  CUBLAS_COMPUTE_32F_PEDANTIC = 69,
+  CUBLAS_COMPUTE_64F = 70,
+  CUBLAS_COMPUTE_64F_PEDANTIC = 71,
+  CUBLAS_COMPUTE_32I = 72,
+  CUBLAS_COMPUTE_32I_PEDANTIC = 73,
+  CUBLAS_COMPUTE_32F_FAST_16F = 74,
+  CUBLAS_COMPUTE_32F_FAST_16BF = 75,
+  CUBLAS_COMPUTE_32F_FAST_TF32 = 77,
+  CUBLAS_COMPUTE_32F_EMULATED_16BFX9 = 78,
+  CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT = 79,
+};
+
 /// The real type of alpha and beta, by the number of a cublasComputeType_t, or of the cudaDataType that stood in its
 /// place before CUDA 11.
-Type precision_of(int compute) {
+DataType precision_of(int compute) {
   switch (compute) {
-    case 64:
-    case 65:
-      return Type::kHalf;
-    case 68:
-    case 69:
-    case 74:
-    case 75:
-    case 77:
-    case 78:
-      return Type::kFloat;
-    case 70:
-    case 71:
-    case 79:
-      return Type::kDouble;
-    case 72:
-    case 73:
-      return Type::kInt32;
+    case CUBLAS_COMPUTE_16F:
+    case CUBLAS_COMPUTE_16F_PEDANTIC:
+      return DataType::CUDA_R_16F;
+    case CUBLAS_COMPUTE_32F:
+    case CUBLAS_COMPUTE_32F_PEDANTIC:
+    case CUBLAS_COMPUTE_32F_FAST_16F:
+    case CUBLAS_COMPUTE_32F_FAST_16BF:
+    case CUBLAS_COMPUTE_32F_FAST_TF32:
+    case CUBLAS_COMPUTE_32F_EMULATED_16BFX9:
+      return DataType::CUDA_R_32F;
+    case CUBLAS_COMPUTE_64F:
+    case CUBLAS_COMPUTE_64F_PEDANTIC:
+    case CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT:
+      return DataType::CUDA_R_64F;
+    case CUBLAS_COMPUTE_32I:
+    case CUBLAS_COMPUTE_32I_PEDANTIC:
+      return DataType::CUDA_R_32I;
     default:
-      return real_of(static_cast<Type>(compute));
+      return real_of(static_cast<DataType>(compute));
   }
 }
 
 /// The manual's table for cublasGemmEx.
-bool is_supported(Type precision, Type input, Type output) {
+bool is_supported(DataType precision, DataType input, DataType output) {
   switch (precision) {
-    case Type::kHalf:
-      return input == Type::kHalf && output == Type::kHalf;
-    case Type::kInt32:
-      return input == Type::kInt8 && output == Type::kInt32;
-    case Type::kDouble:
-      return input == output && real_of(input) == Type::kDouble;
-    case Type::kFloat:
-      if (output == Type::kComplexFloat) return input == output || input == Type::kComplexInt8;
-      if (input == Type::kHalf || input == Type::kBf16) return output == input || output == Type::kFloat;
-      return output == Type::kFloat && (input == output || input == Type::kInt8);
+    case DataType::CUDA_R_16F:
+      return input == DataType::CUDA_R_16F && output == DataType::CUDA_R_16F;
+    case DataType::CUDA_R_32I:
+      return input == DataType::CUDA_R_8I && output == DataType::CUDA_R_32I;
+    case DataType::CUDA_R_64F:
+      return input == output && real_of(input) == DataType::CUDA_R_64F;
+    case DataType::CUDA_R_32F:
+      if (output == DataType::CUDA_C_32F) return input == output || input == DataType::CUDA_C_8I;
+      if (input == DataType::CUDA_R_16F || input == DataType::CUDA_R_16BF)
+        return output == input || output == DataType::CUDA_R_32F;
+      return output == DataType::CUDA_R_32F && (input == output || input == DataType::CUDA_R_8I);
     default:
       return false;
   }
@@ -70,10 +88,10 @@ struct Product {
   int64_t batches = 1;
 };
 
-void check_types(const Product& product, Type precision) {
+void check_types(const Product& product, DataType precision) {
   const Shape &a = product.a.shape, &b = product.b.shape;
   require_types(a.type == b.type && is_supported(precision, a.type, product.c.shape.type));
-  if (precision != Type::kInt32) return;
+  if (precision != DataType::CUDA_R_32I) return;
   const auto is_aligned = [](const Array& array) {
     return array.base % 4 == 0 && std::max(array.shape.row_step, array.shape.column_step) % 4 == 0;
   };
@@ -95,11 +113,11 @@ void report_overlaps(Call& call, const Product& product) {
   }
 }
 
-void run_product(Call& call, const Handle& handle, Product product, Type precision) {
+void run_product(Call& call, const Handle& handle, Product product, DataType precision) {
   const Shape& c = product.c.shape;
   if (c.rows == 0 || c.columns == 0 || product.batches == 0) return;
   report_overlaps(call, product);
-  const Type scale = is_complex(c.type) ? c.type : precision;
+  const DataType scale = is_complex(c.type) ? c.type : precision;
   product.a.factor = product.b.factor = 0;
   product.c.factor = 1;
   run(call, handle,
@@ -121,7 +139,7 @@ void gemm(Call& call, Arguments& arguments, const Form& form) {
   product.beta = reader.take<Address>();
   product.c = reader.matrix("C", Access::kUpdate, form.output, m, n);
   product.batches = reader.batches();
-  const Type precision = form.scale ? real_of(*form.scale) : precision_of(reader.take<int>());
+  const DataType precision = form.scale ? real_of(*form.scale) : precision_of(reader.take<int>());
   require_types(!form.scale || is_complex(*form.scale) == is_complex(product.c.shape.type));
   check_types(product, precision);
   run_product(call, reader.handle, product, precision);
@@ -143,13 +161,13 @@ void grouped_gemm(Call& call, Arguments& arguments, NamedType type) {
   const void* ldc = list();
   const int64_t groups = reader.size();
   const void* members = list();
-  const Type precision = type ? *type : precision_of(reader.take<int>());
+  const DataType precision = type ? *type : precision_of(reader.take<int>());
   require_not_negative({{"group_count", groups}});
   require_types(!is_complex(c.type));
 
   std::vector<Product> products;
   for (int64_t group = 0; group < groups; ++group) {
-    const auto entry = [&]<class T>(const T* entries) { return (&libraries::deref(entries))[group]; };
+    const auto entry = [&]<class T>(const T* entries) { return (&deref(entries))[group]; };
     const auto size = [&](const void* sizes) -> int64_t {
       return arguments.wide() ? entry(static_cast<const int64_t*>(sizes)) : entry(static_cast<const int*>(sizes));
     };
@@ -198,29 +216,29 @@ void add_grouped(Table& table, const std::string& name, NamedType type) {
 }  // namespace
 
 void add_gemm(Table& table) {
-  using enum Type;
+  using enum DataType;
   for (const auto& [suffix, batching] : kBatchings) {
     for (const auto [letter, type] : kPrecisions) {
       add(table, fmt::format("{}gemm{}", letter, suffix), gemm, {type, type, type, batching});
       add(table, fmt::format("{}gemv{}", letter, suffix), gemv, {type, type, type, batching});
     }
     const std::string batched = batching == Batching::kNone ? "" : suffix;
-    add(table, "Hgemm" + batched, gemm, {kHalf, kHalf, kHalf, batching});
-    add(table, "Cgemm3m" + batched, gemm, {kComplexFloat, kComplexFloat, kComplexFloat, batching});
+    add(table, "Hgemm" + batched, gemm, {CUDA_R_16F, CUDA_R_16F, CUDA_R_16F, batching});
+    add(table, "Cgemm3m" + batched, gemm, {CUDA_C_32F, CUDA_C_32F, CUDA_C_32F, batching});
     add(table, "Gemm" + batched + "Ex", gemm, {.batching = batching});
     if (batching == Batching::kNone) continue;
-    add(table, "HSHgemv" + batched, gemv, {kHalf, kHalf, kFloat, batching});
-    add(table, "HSSgemv" + batched, gemv, {kHalf, kFloat, kFloat, batching});
-    add(table, "TSTgemv" + batched, gemv, {kBf16, kBf16, kFloat, batching});
-    add(table, "TSSgemv" + batched, gemv, {kBf16, kFloat, kFloat, batching});
+    add(table, "HSHgemv" + batched, gemv, {CUDA_R_16F, CUDA_R_16F, CUDA_R_32F, batching});
+    add(table, "HSSgemv" + batched, gemv, {CUDA_R_16F, CUDA_R_32F, CUDA_R_32F, batching});
+    add(table, "TSTgemv" + batched, gemv, {CUDA_R_16BF, CUDA_R_16BF, CUDA_R_32F, batching});
+    add(table, "TSSgemv" + batched, gemv, {CUDA_R_16BF, CUDA_R_32F, CUDA_R_32F, batching});
   }
-  add(table, "Zgemm3m", gemm, {kComplexDouble, kComplexDouble, kComplexDouble});
-  add(table, "SgemmEx", gemm, {.scale = kFloat});
-  add(table, "CgemmEx", gemm, {.scale = kComplexFloat});
-  add(table, "Cgemm3mEx", gemm, {.scale = kComplexFloat});
-  add_grouped(table, "cublasSgemmGroupedBatched", kFloat);
-  add_grouped(table, "cublasDgemmGroupedBatched", kDouble);
+  add(table, "Zgemm3m", gemm, {CUDA_C_64F, CUDA_C_64F, CUDA_C_64F});
+  add(table, "SgemmEx", gemm, {.scale = CUDA_R_32F});
+  add(table, "CgemmEx", gemm, {.scale = CUDA_C_32F});
+  add(table, "Cgemm3mEx", gemm, {.scale = CUDA_C_32F});
+  add_grouped(table, "cublasSgemmGroupedBatched", CUDA_R_32F);
+  add_grouped(table, "cublasDgemmGroupedBatched", CUDA_R_64F);
   add_grouped(table, "cublasGemmGroupedBatchedEx", std::nullopt);
 }
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

@@ -5,20 +5,41 @@
 #include <optional>
 #include <string>
 
-#include "preload/cufft/transform.h"
+#include "preload/libraries/cufft/transform.h"
 #include "preload/libraries/table.h"
 
-namespace wg::preload::cufft {
+namespace wg::preload::libraries::cufft {
 
-using libraries::own_status;
-using libraries::Status;
+/// cufftResult.
+enum Result : int {
+  CUFFT_SUCCESS = 0,
+  CUFFT_INVALID_PLAN = 1,
+  CUFFT_ALLOC_FAILED = 2,
+  CUFFT_INVALID_TYPE = 3,
+  CUFFT_INVALID_VALUE = 4,
+  CUFFT_INTERNAL_ERROR = 5,
+  CUFFT_EXEC_FAILED = 6,
+  CUFFT_INVALID_SIZE = 8,
+  CUFFT_NO_WORKSPACE = 13,
+  CUFFT_NOT_SUPPORTED = 16,
+};
 
-// The numbers of cufftResult.
-constexpr Status kInvalidPlan = own_status(1), kAllocFailed = own_status(2), kInvalidType = own_status(3),
-                 kInvalidSize = own_status(8), kNoWorkspace = own_status(13), kNotSupported = own_status(16);
+/// cufftType.
+enum TransformType : int {
+  CUFFT_C2C = 0x29,
+  CUFFT_R2C = 0x2a,
+  CUFFT_C2R = 0x2c,
+  CUFFT_Z2Z = 0x69,
+  CUFFT_D2Z = 0x6a,
+  CUFFT_Z2D = 0x6c,
+};
+
+constexpr Status kInvalidPlan = own_status(CUFFT_INVALID_PLAN), kAllocFailed = own_status(CUFFT_ALLOC_FAILED),
+                 kInvalidType = own_status(CUFFT_INVALID_TYPE), kInvalidSize = own_status(CUFFT_INVALID_SIZE),
+                 kNoWorkspace = own_status(CUFFT_NO_WORKSPACE), kNotSupported = own_status(CUFFT_NOT_SUPPORTED);
 
 struct Types {
-  Type from = Type::kComplexFloat, to = Type::kComplexFloat;
+  DataType from = DataType::CUDA_C_32F, to = DataType::CUDA_C_32F;
 
   bool operator==(const Types&) const = default;
 };
@@ -26,7 +47,7 @@ struct Types {
 /// By the number of a cufftType.
 Types types_of(int kind);
 /// By the three cudaDataTypes of cufftXtMakePlanMany.
-Types types_of(Type from, Type to, Type execution);
+Types types_of(DataType from, DataType to, DataType execution);
 /// "CUFFT_R2C".
 std::string name_of(Types types);
 
@@ -56,11 +77,11 @@ class Problem {
   Types types;
 
  private:
-  Layout basic_layout(Type type, bool in_place) const;
+  Layout basic_layout(DataType type, bool in_place) const;
   template <class Int>
-  Layout advanced_layout(Type type, int rank, Embedding<Int> embedding) const;
+  Layout advanced_layout(DataType type, int rank, Embedding<Int> embedding) const;
 
   std::optional<Layout> input_, output_;
 };
 
-}  // namespace wg::preload::cufft
+}  // namespace wg::preload::libraries::cufft

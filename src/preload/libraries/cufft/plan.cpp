@@ -1,4 +1,4 @@
-#include "preload/cufft/plan.h"
+#include "preload/libraries/cufft/plan.h"
 
 #include <fmt/core.h>
 
@@ -12,17 +12,15 @@
 #include "device/queue/routine_task.h"
 #include "device/queue/submit.h"
 
-namespace wg::preload::cufft {
+namespace wg::preload::libraries::cufft {
 namespace {
 
 using device::Operand;
-using libraries::deref;
-using libraries::Error;
-using libraries::require;
 
 // A handle is never used again, and is no number that an uninitialised variable is likely to hold.
 constexpr int kFirstHandle = 0x2f0f'0001;
-constexpr int kForward = -1, kInverse = 1;
+
+enum Direction : int { CUFFT_FORWARD = -1, CUFFT_INVERSE = 1 };
 
 /// A call of cufftSetStream that no transform has followed yet, and which a later plan may turn out to have missed.
 struct StreamChoice {
@@ -121,7 +119,7 @@ void destroy_plan(Call& call, int handle) {
   const bool frees_memory = plan.problem && plan.allocates;
   plans().live.erase(handle);
   forget_choice(handle);
-  if (frees_memory) libraries::wait_for_device(call);
+  if (frees_memory) wait_for_device(call);
 }
 
 void set_stream(Call& call, int handle, const void* stream) {
@@ -142,8 +140,9 @@ void execute(Call& call, int handle, const void* input, const void* output, int 
   const Plan& plan = plan_of(handle);
   const Problem& problem = problem_of(plan);
   const Types types = problem.types;
-  if (types.from != types.to) direction = is_complex(types.to) ? kForward : kInverse;
-  require(direction == kForward || direction == kInverse, "the direction is neither CUFFT_FORWARD nor CUFFT_INVERSE");
+  if (types.from != types.to) direction = is_complex(types.to) ? CUFFT_FORWARD : CUFFT_INVERSE;
+  require(direction == CUFFT_FORWARD || direction == CUFFT_INVERSE,
+          "the direction is neither CUFFT_FORWARD nor CUFFT_INVERSE");
   require(input != nullptr && output != nullptr, input == nullptr ? "`idata` is null" : "`odata` is null");
   const int64_t alignment = 2 * bytes_of(real_of(types.from));
   if ((reinterpret_cast<uintptr_t>(input) | reinterpret_cast<uintptr_t>(output)) % alignment != 0) {
@@ -171,9 +170,9 @@ void execute(Call& call, int handle, const void* input, const void* output, int 
   }
   routine->compute = [from, to, direction, lengths = problem.lengths,
                       batches = problem.batches](std::span<uint8_t* const> bytes) {
-    transform(lengths, batches, direction == kInverse, from, bytes[0], to, bytes[1]);
+    transform(lengths, batches, direction == CUFFT_INVERSE, from, bytes[0], to, bytes[1]);
   };
   submit(call, call.stream(plan.stream), device::RoutineWork{std::move(routine)});
 }
 
-}  // namespace wg::preload::cufft
+}  // namespace wg::preload::libraries::cufft

@@ -5,20 +5,10 @@
 #include <string_view>
 
 #include "device/model/handles.h"
+#include "preload/libraries/cublas/status.h"
 #include "preload/libraries/table.h"
 
-namespace wg::preload::cublas {
-
-using libraries::Arguments;
-using libraries::Call;
-using libraries::Error;
-using libraries::require;
-using libraries::Size;
-using libraries::Status;
-using libraries::Table;
-
-// The numbers of cublasStatus_t.
-constexpr Status kNotInitialized = libraries::own_status(1), kNotSupported = libraries::own_status(15);
+namespace wg::preload::libraries::cublas {
 
 struct Handle : device::Object {
   static constexpr std::string_view kNoun = "cuBLAS handle";
@@ -43,4 +33,4 @@ void add_rotations(Table& table);
 void add_matrices(Table& table);
 void add_gemm(Table& table);
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

@@ -6,11 +6,9 @@
 #include <optional>
 
 #include "check/stream/command.h"
-#include "preload/cufft/problem.h"
+#include "preload/libraries/cufft/problem.h"
 
-namespace wg::preload::cufft {
-
-using libraries::Call;
+namespace wg::preload::libraries::cufft {
 
 struct Plan {
   std::optional<Problem> problem;  // none between cufftCreate and cufftMakePlan*
@@ -32,6 +30,6 @@ void set_stream(Call& call, int handle, const void* stream);
 /// `direction` is CUFFT_FORWARD or CUFFT_INVERSE, and counts only between complex numbers.
 void execute(Call& call, int handle, const void* input, const void* output, int direction);
 
-libraries::Table& table();
+Table& table();
 
-}  // namespace wg::preload::cufft
+}  // namespace wg::preload::libraries::cufft

@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "preload/cublas/forms.h"
+#include "preload/libraries/cublas/forms.h"
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 namespace {
 
 using Views = std::span<const View>;
@@ -154,7 +154,7 @@ void add_rotations(Table& table) {
     add(table, prefix + "rot", rot<false>, type);
     add(table, prefix + "rotg", rotg, type);
     if (is_complex(type)) {
-      add(table, prefix + (type == Type::kComplexFloat ? "srot" : "drot"), rot<true>, type);
+      add(table, prefix + (type == DataType::CUDA_C_32F ? "srot" : "drot"), rot<true>, type);
     } else {
       add(table, prefix + "rotm", rotm, type);
       add(table, prefix + "rotmg", rotmg, type);
@@ -166,4 +166,4 @@ void add_rotations(Table& table) {
   add(table, "Rotmg", rotmg, {});
 }
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

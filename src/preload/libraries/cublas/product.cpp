@@ -1,13 +1,13 @@
 // A and B are first widened to doubles, in panels that the inner loop reads in order. A complex product is four real
 // ones.
-#include "preload/cublas/product.h"
+#include "preload/libraries/cublas/product.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <vector>
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 namespace {
 
 constexpr int64_t kTileRows = 8, kTileColumns = 4;
@@ -103,4 +103,4 @@ void multiply(Number alpha, const View& a, const View& b, Number beta, const Vie
   }
 }
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

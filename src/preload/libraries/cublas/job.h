@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "preload/cublas/array.h"
-#include "preload/cublas/handle.h"
+#include "preload/libraries/cublas/array.h"
+#include "preload/libraries/cublas/handle.h"
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 
 enum class Batching : uint8_t { kNone, kStrided, kPointers };
 
@@ -29,4 +29,4 @@ void require_not_negative(std::initializer_list<std::pair<const char*, int64_t>>
 /// Reports arguments that cuBLAS accepts, although its result is then undefined.
 void report_misuse(Call& call, const std::string& message, const std::string& help);
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

@@ -4,9 +4,9 @@
 #include <cctype>
 #include <cmath>
 
-#include "preload/cublas/forms.h"
+#include "preload/libraries/cublas/forms.h"
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 namespace {
 
 using Views = std::span<const View>;
@@ -17,9 +17,9 @@ struct VectorForm {
 };
 
 /// An Ex form ends with the type to compute in. 16-bit numbers need floats.
-void check_execution(Reader& reader, const VectorForm& form, Type elements) {
+void check_execution(Reader& reader, const VectorForm& form, DataType elements) {
   if (form.vector) return;
-  const Type precision = real_of(elements) == Type::kDouble ? Type::kDouble : Type::kFloat;
+  const DataType precision = real_of(elements) == DataType::CUDA_R_64F ? DataType::CUDA_R_64F : DataType::CUDA_R_32F;
   require_types(is_floating(elements) && real_of(reader.type(std::nullopt)) == precision);
 }
 
@@ -144,7 +144,7 @@ void add(Table& table, const std::string& name, decltype(&scal) routine, VectorF
 void add_vectors(Table& table) {
   for (const auto [letter, type] : kPrecisions) {
     const std::string upper(1, letter), lower(1, static_cast<char>(std::tolower(letter)));
-    const bool is_double = real_of(type) == Type::kDouble;
+    const bool is_double = real_of(type) == DataType::CUDA_R_64F;
     const VectorForm same{type, type}, with_real{type, real_of(type)};
     // A name has the letter of a real result first: cublasScnrm2.
     const std::string to_real = !is_complex(type) ? upper : (is_double ? "D" : "S") + lower;
@@ -171,4 +171,4 @@ void add_vectors(Table& table) {
   add(table, "Iamin", extreme<std::less<>>, {});
 }
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

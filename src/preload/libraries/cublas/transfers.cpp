@@ -4,9 +4,9 @@
 #include "device/model/stream.h"
 #include "device/model/work.h"
 #include "device/queue/transfer.h"
-#include "preload/cublas/forms.h"
+#include "preload/libraries/cublas/forms.h"
 
-namespace wg::preload::cublas {
+namespace wg::preload::libraries::cublas {
 namespace {
 
 using device::Blocking;
@@ -81,4 +81,4 @@ void add_transfers(Table& table) {
   add_copy("cublasCopyEx", std::nullopt);
 }
 
-}  // namespace wg::preload::cublas
+}  // namespace wg::preload::libraries::cublas

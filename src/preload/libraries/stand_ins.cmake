@@ -1,0 +1,5 @@
+# The libraries that warpgrind stands in for. Each row has a folder of its first word here.
+# docs/internals/adding-a-library.md says what the columns mean.
+wg_stand_in(cublas   TITLE cuBLAS   LIBRARY libcublas   VERSIONS 12 13 PREFIX cublas STATIC)
+wg_stand_in(cublaslt TITLE cuBLASLt LIBRARY libcublasLt                PREFIX cublas STATIC)
+wg_stand_in(cufft    TITLE cuFFT    LIBRARY libcufft    VERSIONS 11 12 PREFIX cufft  STATIC)
