@@ -13,31 +13,6 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
-# A module, and its adapter in warpgrind.adapters. An adapter may have `before_import()` and `after_import(module)`.
-_ADAPTERS = {
-    "torch": "pytorch",
-    "torch.utils.cpp_extension": "pytorch.extensions",
-    "cupy.cuda": "cupy.arrays",
-    "cupy.cuda.compiler": "cupy.compiler",
-    "cupy.random._bit_generator": "cupy.bit_generators",
-    "cupy_backends.cuda.libs.curand": "cupy.curand",
-    "cupyx.jit._compile": "cupy.jit",
-    "numba.cuda": "numba",
-    "torch._inductor.runtime.cache_dir_utils": "triton.inductor",
-    "triton.backends.nvidia.compiler": "triton.compiler",
-    "triton.runtime.autotuner": "triton.autotuner",
-    "triton.runtime.cache": "triton.cache",
-    "triton.testing": "triton.testing",
-}
-# On a real GPU, frameworks run as they are, but each array is an allocation of its own.
-_GPU_ADAPTERS = {"torch": "gpu.pytorch", "cupy": "gpu.cupy", "jax": "gpu.jax"}
-# Deep checks also need the PTX of what is compiled at run time.
-_GPU_PTX_ADAPTERS = {
-    "cupy.cuda.compiler": "cupy.compiler",
-    "numba.cuda": "gpu.numba",
-    "triton.backends.nvidia.compiler": "triton.compiler",
-}
-
 
 def _call(name: str, adapter_name: str, hook: str, *arguments: ModuleType) -> None:
     """An adapter that does not fit this release of its framework leaves the run incomplete, and the import whole."""
@@ -94,6 +69,8 @@ class _Watcher:
 def start() -> None:
     if warpgrind.is_active():
         from warpgrind import _core, _stacks
+        from warpgrind.adapters import CPU, DEEP_CHECKS, GPU, TABLE
 
-        adapters = _GPU_ADAPTERS | (_GPU_PTX_ADAPTERS if _core.gpu_wants_ptx() else {}) if _core.on_gpu else _ADAPTERS
+        mode = (GPU | DEEP_CHECKS if _core.gpu_wants_ptx() else GPU) if _core.on_gpu else CPU
+        adapters = {module: adapter for module, adapter, modes in TABLE if modes & mode}
         sys.meta_path.insert(0, _Watcher(adapters, has_stacks=_stacks.describe()))

@@ -21,10 +21,13 @@
 #include <unordered_map>
 
 #include "binary/python_stack.h"
+#include "frameworks/owners.h"
 #include "report/codec.h"
 
 namespace wg::binary {
 namespace {
+
+using frameworks::Framework;
 
 constexpr size_t kMostFrames = 96;
 constexpr size_t kMostTracesAtOneDepth = 256;
@@ -111,6 +114,19 @@ std::string absolute_path(const std::string& loader_name) {
 
 std::string_view folder_of(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
 
+/// Finds whose code made a call, from the files of its frames, innermost first.
+class Caller {
+ public:
+  void add(std::string_view path) {
+    if (found_ != nullptr) return;
+    if (const Framework& owner = frameworks::owner_of(path); !owner.forwards_calls) found_ = &owner;
+  }
+  const Framework* framework() const { return found_ != nullptr ? found_ : &frameworks::kUser; }
+
+ private:
+  const Framework* found_ = nullptr;
+};
+
 class StackTable {
  public:
   /// Never destroyed: programs free device memory from their own destructors.
@@ -181,20 +197,16 @@ class StackTable {
     const std::scoped_lock lock(mutex_);
     const auto [entry, added] = recorded_.try_emplace(report::written_fields(frames));
     if (!added) return entry->second.first;
-    Framework framework = Framework::kBinding;
-    for (const report::Frame& frame : frames) {
-      if (framework == Framework::kBinding)
-        framework = framework_of(frame.file.ends_with(".py") ? frame.file : frame.object);
-    }
-    stacks_.push_back(
-        {nullptr, framework == Framework::kBinding ? Framework::kNone : framework, &entry->second.second});
+    Caller caller;
+    for (const report::Frame& frame : frames) caller.add(frame.file.ends_with(".py") ? frame.file : frame.object);
+    stacks_.push_back({nullptr, caller.framework(), &entry->second.second});
     entry->second = {stacks_.size(), frames};
     return entry->second.first;
   }
 
-  Framework framework(uint32_t id) {
+  const Framework& framework(uint32_t id) {
     const std::scoped_lock lock(mutex_);
-    return stacks_[id - 1].framework;
+    return *stacks_[id - 1].framework;
   }
 
   report::Stack frames(uint32_t id) {
@@ -213,7 +225,7 @@ class StackTable {
   using Frames = std::pair<std::vector<Place>, std::vector<const PythonFrame*>>;
   struct Known {
     const Frames* frames;
-    Framework framework;
+    const Framework* framework;
     const report::Stack* recorded = nullptr;  // in place of `frames`
   };
   struct Trace {
@@ -221,15 +233,11 @@ class StackTable {
     uint32_t id = 0;
   };
 
-  static Framework caller_of(const Frames& frames) {
-    Framework framework = Framework::kBinding;
-    for (const Place& place : frames.first) {
-      if (framework == Framework::kBinding) framework = framework_of(*place.first);
-    }
-    for (const PythonFrame* frame : frames.second) {
-      if (framework == Framework::kBinding) framework = framework_of(frame->file);
-    }
-    return framework == Framework::kBinding ? Framework::kNone : framework;
+  static const Framework* caller_of(const Frames& frames) {
+    Caller caller;
+    for (const Place& place : frames.first) caller.add(*place.first);
+    for (const PythonFrame* frame : frames.second) caller.add(frame->file);
+    return caller.framework();
   }
 
   uint32_t id_of(Frames frames) {
@@ -245,7 +253,7 @@ class StackTable {
     std::vector<Place> part(places.begin(), first_end);
     if (!two_calls) return part;
     const auto second = std::find_if_not(first_end, places.end(), interprets);
-    if (second != places.end() && framework_of(*second->first) != Framework::kNone)
+    if (second != places.end() && !frameworks::owner_of(*second->first).is_user())
       part.insert(part.end(), second, std::find_if(second, places.end(), interprets));
     return part;
   }
@@ -319,6 +327,8 @@ HostStack HostStack::recorded(const report::Stack& frames) {
 
 report::Stack HostStack::frames() const { return id_ == 0 ? report::Stack{} : StackTable::instance().frames(id_); }
 
-Framework HostStack::framework() const { return id_ == 0 ? Framework::kNone : StackTable::instance().framework(id_); }
+const Framework& HostStack::framework() const {
+  return id_ == 0 ? frameworks::kUser : StackTable::instance().framework(id_);
+}
 
 }  // namespace wg::binary

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "frameworks/framework.h"
 #include "report/finding.h"
-#include "support/frameworks.h"
 
 namespace wg::binary {
 
@@ -22,8 +22,8 @@ class HostStack {
   /// Frames with `object` and `offset` filled in. Right even if the library has been closed since. In a Python program,
   /// the interpreter's own frames give way to Python's, which come with their source positions.
   report::Stack frames() const;
-  /// Whose code made the call. Never kBinding.
-  Framework framework() const;
+  /// Whose code made the call. Never that of a framework which only forwards calls.
+  const frameworks::Framework& framework() const;
 
   uint32_t id() const { return id_; }
   explicit operator bool() const { return id_ != 0; }

@@ -43,10 +43,7 @@ std::string escaped(std::string_view name) {
 
 /// How to get from a launch to a line of its kernel.
 std::string next_step(const PendingLaunch& launch) {
-  const Framework framework = launch.command->stack.framework();
-  const bool compiled_here =
-      framework == Framework::kTriton || framework == Framework::kCuPy || framework == Framework::kNumba;
-  const bool has_ptx = compiled_here || launch.kernel->definition() != nullptr;
+  const bool has_ptx = launch.command->stack.framework().compiles_kernels || launch.kernel->definition() != nullptr;
   if (!has_ptx && is_vendors(*launch.command))
     return "this kernel is a library's: check the sizes, strides and indices that the call was given against its "
            "buffers";
@@ -138,8 +135,7 @@ Finding describe_fault(CUresult result, const PendingLaunch& launch) {
 }  // namespace
 
 bool is_vendors(const check::Command& launch) {
-  const Framework framework = (launch.node_stack ? launch.node_stack : launch.stack).framework();
-  return framework == Framework::kPyTorch || framework == Framework::kJax || framework == Framework::kNvidia;
+  return (launch.node_stack ? launch.node_stack : launch.stack).framework().ships_kernels;
 }
 
 Finding finding_on(const PendingLaunch& launch, report::Kind kind) {

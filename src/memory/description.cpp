@@ -8,10 +8,8 @@ namespace wg::memory {
 namespace {
 
 std::string_view noun_for(const Allocation& allocation) {
-  if (const Framework framework = allocation.made.host.framework(); allocation.kind == Kind::kDevice) {
-    if (framework == Framework::kPyTorch) return "a tensor";
-    if (framework != Framework::kNone && framework != Framework::kNvidia) return "an array";
-  }
+  const std::string_view array = allocation.made.host.framework().array_noun;
+  if (allocation.kind == Kind::kDevice && !array.empty()) return array;
   switch (allocation.kind) {
     case Kind::kManaged:
       return "a managed allocation";
@@ -37,8 +35,7 @@ std::string describe(const Allocation& allocation) {
 void add_life_story(std::vector<report::Site>& sites, const Allocation& allocation) {
   // The calls of a framework's allocator mean nothing to its user.
   const auto by = [](const Origin& origin, std::string_view word, std::string_view otherwise) {
-    return origin.host.framework() == Framework::kNone ? fmt::format("{} `{}`", word, origin.call)
-                                                       : std::string(otherwise);
+    return origin.host.framework().pools_memory ? std::string(otherwise) : fmt::format("{} `{}`", word, origin.call);
   };
   if (report::Stack made = allocation.made.stack(); !made.empty()) {
     sites.push_back({.role = "allocation",

@@ -11,13 +11,18 @@ import pytest
 from harness import BUILD, ROOT
 
 SOURCE = ROOT / "src"
+# The folder, library and prefix of each.
+STAND_INS = re.findall(
+    r"wg_stand_in\((\w+) .*LIBRARY (\S+) .*PREFIX (\w+)", (SOURCE / "preload/libraries/stand_ins.cmake").read_text()
+)
 
 # For each folder that has others inside it, their order from the ground up. Those in one group do not see each other.
 # "." stands for the folder's own files.
 ORDERS = {
     "": [
         "support",
-        "report frameworks",
+        "frameworks",
+        "report",
         "binary",
         "ptx",
         "memory builds",
@@ -37,6 +42,7 @@ ORDERS = {
     "engine": ["ir", "simt", "isa", "passes", "run", "."],
     "engine/isa": [".", "arithmetic async texture", "matrix"],
     "device": ["model", "code memory", "queue", "graph", "host"],
+    "preload/libraries": [".", *(folder for folder, _, _ in STAND_INS)],
     "report": [".", "render"],
     "timeline": [". render"],
 }
@@ -50,7 +56,8 @@ each_library = pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: pa
 
 # Beside CUDA's and NVTX's names: the versions and entry point of our stand-ins, and the hook before constructors.
 OWN_NAME = re.compile(
-    r"(__)?cu(da|blas|fft)[A-Z]\w+|cu[A-Z]\w+|libcu(da|dart|blas|fft)\.so\.\d+|warpgrind[A-Z]\w+|__gmon_start__"
+    "".join(rf"(__)?{prefix}[A-Z]\w+|{library}\.so\.\d+|" for _, library, prefix in STAND_INS)
+    + r"(__)?cuda[A-Z]\w+|cu[A-Z]\w+|libcuda(rt)?\.so\.\d+|warpgrind[A-Z]\w+|__gmon_start__"
     r"|InitializeInjectionNvtx2"
 )
 # What the core takes over from the C library, its hook before constructors, and its door for the libcudart stand-ins.

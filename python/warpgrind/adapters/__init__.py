@@ -1,1 +1,27 @@
-"""What each framework needs in order to run under warpgrind. _startup.py says when each is switched on."""
+"""What each framework needs in order to run under warpgrind. docs/internals/adding-a-framework.md has the recipe."""
+
+# The kinds of run. On a real GPU, frameworks run as they are, but each array is an allocation of its own. Deep checks
+# also need the PTX of what is compiled at run time. These are no enum, since every Python of a run imports this file.
+CPU, GPU, DEEP_CHECKS = 1, 2, 4
+
+# A module, the adapter in this package that is switched on when the program imports it, and the runs that use it.
+# An adapter may have `before_import()` and `after_import(module)`. In one run, a module has one adapter at most.
+TABLE = (
+    ("cupy", "gpu.cupy", GPU),
+    ("cupy.cuda", "cupy.arrays", CPU),
+    ("cupy.cuda.compiler", "cupy.compiler", CPU | DEEP_CHECKS),
+    ("cupy.random._bit_generator", "cupy.bit_generators", CPU),
+    ("cupy_backends.cuda.libs.curand", "cupy.curand", CPU),
+    ("cupyx.jit._compile", "cupy.jit", CPU),
+    ("jax", "gpu.jax", GPU),
+    ("numba.cuda", "numba", CPU),
+    ("numba.cuda", "gpu.numba", DEEP_CHECKS),
+    ("torch", "pytorch", CPU),
+    ("torch", "gpu.pytorch", GPU),
+    ("torch._inductor.runtime.cache_dir_utils", "triton.inductor", CPU),
+    ("torch.utils.cpp_extension", "pytorch.extensions", CPU),
+    ("triton.backends.nvidia.compiler", "triton.compiler", CPU | DEEP_CHECKS),
+    ("triton.runtime.autotuner", "triton.autotuner", CPU),
+    ("triton.runtime.cache", "triton.cache", CPU),
+    ("triton.testing", "triton.testing", CPU),
+)

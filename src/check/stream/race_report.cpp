@@ -53,7 +53,7 @@ std::string subject_of(const Command& command) {
     case Kind::kFill:
       return command.graph_launch != 0 ? "a memset node" : fmt::format("`{}`", command.call);
     default:
-      if (command.kind == Kind::kFree && command.stack.framework() != Framework::kNone) return "the allocator";
+      if (command.kind == Kind::kFree && command.stack.framework().pools_memory) return "the allocator";
       return command.graph_launch != 0 ? "a graph node" : fmt::format("`{}`", command.call);
   }
 }
@@ -148,27 +148,30 @@ void explain_stream_race(report::Finding& finding, const Command& first, const C
   }
 }
 
-/// Puts the fix in PyTorch's terms.
-void advise_pytorch(report::Finding& finding, const Command& first, const Command& second) {
-  const auto by_pytorch = [](const Command& command) { return command.stack.framework() == Framework::kPyTorch; };
+/// Puts the fix in the terms of a framework that has its own.
+void advise_for_framework(report::Finding& finding, const Command& first, const Command& second) {
+  const frameworks::Framework& framework =
+      (first.stack.framework().stream_terms.wait.empty() ? second : first).stack.framework();
+  const frameworks::StreamTerms& terms = framework.stream_terms;
+  if (terms.wait.empty()) return;
   const auto strays = [](const Command& command) {
-    return command.stack.framework() == Framework::kNone && on_stream(command, StreamKind::kLegacy);
+    return command.stack.framework().is_user() && on_stream(command, StreamKind::kLegacy);
   };
-  if (!by_pytorch(first) && !by_pytorch(second)) return;
   if (second.kind == Kind::kFree) {
-    finding.why =
-        "a tensor's memory goes back to the stream that allocated it, and nothing makes that stream wait for (1). On "
-        "a GPU, the next tensor may get the memory while (1) still uses it.";
-    finding.help = fmt::format("call `record_stream` on the tensor with {}, or keep it until {} has waited for (1)",
-                               name_of(*first.stream), name_of(*second.stream));
+    const std::string_view noun = framework.array_noun.substr(framework.array_noun.find(' ') + 1);
+    finding.why = fmt::format(
+        "{}'s memory goes back to the stream that allocated it, and nothing makes that stream wait for (1). On "
+        "a GPU, the next {} may get the memory while (1) still uses it.",
+        framework.array_noun, noun);
+    finding.help = fmt::format("call `{}` on the {} with {}, or keep it until {} has waited for (1)", terms.record,
+                               noun, name_of(*first.stream), name_of(*second.stream));
   } else {
-    finding.help = fmt::format("between (1) and (2), call `wait_stream` on {} with {}", name_of(*second.stream),
+    finding.help = fmt::format("between (1) and (2), call `{}` on {} with {}", terms.wait, name_of(*second.stream),
                                name_of(*first.stream));
   }
   if (strays(first) || strays(second)) {
-    finding.help = fmt::format(
-        "if ({}) was meant for the current stream, give it `at::cuda::getCurrentCUDAStream()`. Otherwise, {}",
-        strays(first) ? 1 : 2, finding.help);
+    finding.help = fmt::format("if ({}) was meant for the current stream, give it `{}`. Otherwise, {}",
+                               strays(first) ? 1 : 2, terms.current_stream, finding.help);
   }
 }
 
@@ -209,7 +212,7 @@ void explain(report::Finding& finding, const StreamRace& race, const Command& fi
     finding.help = "make one node depend on the other; in a capture, join their streams with an event";
   } else if (!blame_wait(finding, first, second)) {
     explain_stream_race(finding, first, second);
-    advise_pytorch(finding, first, second);
+    advise_for_framework(finding, first, second);
   }
   add_advice(finding, first);
   add_advice(finding, second);

@@ -40,9 +40,8 @@ bool suggests_parts(const Reach& one, const Reach& other) {
 
 /// cuDNN spreads one call over streams of its own, whose kernels share buffers in ways that only it knows.
 bool is_librarys_own(const Command& one, const Command& other) {
-  const auto is_nvidias = [](binary::HostStack stack) { return stack.framework() == Framework::kNvidia; };
-  return is_nvidias(one.stack) && is_nvidias(other.stack) &&
-         (is_nvidias(one.stream->made) || is_nvidias(other.stream->made));
+  const auto spreads = [](binary::HostStack stack) { return stack.framework().spreads_calls; };
+  return spreads(one.stack) && spreads(other.stack) && (spreads(one.stream->made) || spreads(other.stream->made));
 }
 
 bool surely_writes(const Reaches::Side& side) { return !side.accessor.vague && side.use == Use::kWrite; }

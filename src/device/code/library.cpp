@@ -15,10 +15,10 @@
 #include "device/model/listener.h"
 #include "device/model/run.h"
 #include "device/model/status.h"
+#include "frameworks/owners.h"
 #include "report/activity.h"
 #include "report/scope.h"
 #include "support/demangle.h"
-#include "support/frameworks.h"
 
 namespace wg::device {
 namespace {
@@ -67,12 +67,10 @@ constexpr uint32_t kAssumedRegisters = 32;
   throw Error::quiet(Status::kNoKernelImage);
 }
 
-[[noreturn]] void refuse_built_in(Call& call) {
-  run_sink().gap(
-      {.message = "one of PyTorch's own kernels was launched, and they have no PTX",
-       .stack = call.stack().frames(),
-       .help = "warpgrind computes PyTorch's operators on the host, but only in a Python that heeds PYTHONPATH (no -E, "
-               "-I or -S), and only those that go through the dispatcher"});
+[[noreturn]] void refuse_built_in(Call& call, const frameworks::Framework& framework) {
+  run_sink().gap({.message = fmt::format("one of {}'s own kernels was launched, and they have no PTX", framework.name),
+                  .stack = call.stack().frames(),
+                  .help = std::string(framework.no_ptx_help)});
   throw Error::quiet(Status::kNoKernelImage);
 }
 
@@ -93,6 +91,7 @@ std::string Library::ptx_of(Call& call, const FatbinEntry& entry, const std::str
 std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, const std::string& kernel,
                                               bool& is_partial) {
   const int architecture = posed_architecture().number;
+  const frameworks::Framework& owner = frameworks::owner_of(code_.origin);
   const std::string what =
       code_.origin.empty() ? "the device code" : fmt::format("the device code in {}", code_.origin);
   try {
@@ -103,9 +102,7 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
       const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
       const FatbinEntry* ptx = best_entry(entries, FatbinEntry::Kind::kPtx, architecture);
       const FatbinEntry* cubin = best_entry(entries, FatbinEntry::Kind::kCubin, architecture);
-      // CuPy's wheel has PTX only for its newest GPU. Its sorts and scans ask which they got, and are not the user's
-      // code.
-      if (ptx == nullptr && cubin != nullptr && framework_of(code_.origin) == Framework::kCuPy)
+      if (ptx == nullptr && cubin != nullptr && owner.runs_newer_ptx)
         ptx = best_entry(entries, FatbinEntry::Kind::kPtx, INT_MAX);
       if (ptx == nullptr) {
         unusable.insert(unusable.end(), entries.begin(), entries.end());
@@ -124,7 +121,7 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
             what, target_of(*ptx), target_of(*cubin), gencode_for(target_of(*cubin))));
       }
     }
-    if (units.empty() && framework_of(code_.origin) == Framework::kPyTorch) refuse_built_in(call);
+    if (units.empty() && !owner.no_ptx_help.empty()) refuse_built_in(call, owner);
     if (units.empty()) refuse(call, unusable, what);
     lacks_units_ = !unusable.empty();
     notify(&Listener::loaded, units);

@@ -37,8 +37,7 @@ class NoCancellation {
 
 void report_failure(const EntryPoint& entry, const Error& error, binary::HostStack stack) {
   if (!error.reportable || !run_options().checks.api) return;
-  // A framework turns every failure that matters into an exception.
-  if (stack.framework() != Framework::kNone) return;
+  if (stack.framework().checks_own_calls) return;
   const std::string subject = error.subject.empty() ? fmt::format("`{}`", entry.name) : error.subject;
   report::Sink& sink = is_running() ? run_sink() : report::process_sink();
   sink.finding({.kind = report::Kind::kApiError,

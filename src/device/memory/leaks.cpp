@@ -24,7 +24,7 @@ struct Leak {
 
 bool is_leak(memory::Allocation& allocation, const Context* context) {
   if (allocation.kind == Kind::kHeap) return context == nullptr || belongs_to(allocation, *context);
-  if (allocation.made.host.framework() != Framework::kNone) return false;
+  if (allocation.made.host.framework().pools_memory) return false;
   const Details& details = details_of(allocation);
   return details.may_leak && !details.free && (context == nullptr || belongs_to(allocation, *context));
 }

@@ -55,7 +55,7 @@ void enqueue_allocation(Submission& submission, Allocation& allocation, const st
   details.allocation =
       enqueue_task(submission, CommandKind::kAllocate, std::make_unique<Task>(Task::Affinity::kAnyThread));
   // A framework's usual pool hands memory out at once, so another stream may use it without waiting.
-  if (allocation.made.host.framework() == Framework::kNone)
+  if (!allocation.made.host.framework().pools_memory)
     notify(&Listener::allocated_in_stream, details.allocation, allocation);
 }
 
@@ -87,9 +87,9 @@ void free_async(Call& call, Stream& stream, Address at) {
   forbid_during_captures(call);
   Allocation& allocation = freeable_in_stream(call, at);
   Submission submission = next_submission(call, stream);
-  // PyTorch's usual allocator keeps a graph's tensors in a pool of the graph's own, where nothing else can get them.
+  // A framework may keep a graph's arrays in a pool of the graph's own, where nothing else can get them.
   const bool is_graphs = details_of(allocation).pool == pools_of(device_at(allocation.device)).graph_pool;
-  if (is_graphs && call.stack().framework() == Framework::kPyTorch) submission.clock.join(stream.context.all_work);
+  if (is_graphs && call.stack().framework().pools_graph_memory) submission.clock.join(stream.context.all_work);
   enqueue_free(submission, allocation);
   advance(stream, submission.clock);
 }

@@ -126,7 +126,7 @@ class CopyTask final : public BoxTask {
  private:
   void copied_out(check::Range range, uint64_t rows, uint64_t pitch) {
     const check::HostCall call{command->call, command->node_stack ? command->node_stack : command->stack};
-    if (adapter_judges_copies && call.stack.framework() == Framework::kPyTorch) return;
+    if (adapter_judges_copies && call.stack.framework().adapter_judges_copies) return;
     kernel_checks().copied_out(range, call, rows, pitch);
   }
 
@@ -408,6 +408,6 @@ void fill(Call& call, Stream& stream, const FillWork& work, Blocking blocking) {
   if (submission.host_waits) synchronize(call, submission.clock, stream.context);
 }
 
-void leave_pytorch_copies_to_adapter() { adapter_judges_copies = true; }
+void leave_copies_to_adapter() { adapter_judges_copies = true; }
 
 }  // namespace wg::device

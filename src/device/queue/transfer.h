@@ -36,7 +36,7 @@ void copy(Call& call, Stream& stream, const CopyWork& work, Blocking blocking);
 void copy_between(Call& call, Device& to, Device& from, const CopyWork& work);
 void fill(Call& call, Stream& stream, const FillWork& work, Blocking blocking);
 
-/// From now on PyTorch's adapter judges what PyTorch copies to the host, since it knows where each element ends.
-void leave_pytorch_copies_to_adapter();
+/// An adapter is running. From now on it judges its framework's copies to the host, if the framework's policy says so.
+void leave_copies_to_adapter();
 
 }  // namespace wg::device

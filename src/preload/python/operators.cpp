@@ -130,4 +130,4 @@ WG_EXPORT int warpgrindWriteStates(Address at, uint64_t bytes, const uint64_t* s
   });
 }
 
-WG_EXPORT void warpgrindJudgeCopiesInAdapter() { wg::device::leave_pytorch_copies_to_adapter(); }
+WG_EXPORT void warpgrindJudgeCopiesInAdapter() { wg::device::leave_copies_to_adapter(); }

@@ -4,7 +4,7 @@
 
 namespace wg::report {
 
-/// Where Triton, numba-cuda or CuPy launched the kernel, puts its names for CUDA's functions into the advice.
+/// Where a framework launched the kernel, puts its names for CUDA's functions into the advice.
 void speak_frameworks_language(Finding& finding);
 
 }  // namespace wg::report

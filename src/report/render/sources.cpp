@@ -6,8 +6,8 @@
 #include <array>
 #include <filesystem>
 
+#include "frameworks/owners.h"
 #include "support/error.h"
-#include "support/frameworks.h"
 #include "support/function_name.h"
 #include "support/text_file.h"
 
@@ -88,14 +88,13 @@ bool Sources::is_toolkit_folder(const std::string& folder) {
 }
 
 bool Sources::is_library(const Frame& frame) {
-  if (framework_of(frame.object) != Framework::kNone || framework_of(frame.file) != Framework::kNone) return true;
+  if (!frameworks::owner_of(frame.object).is_user() || !frameworks::owner_of(frame.file).is_user()) return true;
   if (is_python(frame)) return is_python_tooling(frame.file);
   if (frame.file.empty()) {
     constexpr auto kScopes =
-        std::to_array<std::string_view>({"std::", "thrust::", "cub::", "cuda::", "cooperative_groups::", "__",
-                                         "at::", "c10::", "torch::", "pybind11::"});
+        std::to_array<std::string_view>({"std::", "thrust::", "cub::", "cuda::", "cooperative_groups::", "__"});
     const std::string name = bare_function_name(frame.function);
-    return name.empty() || frame.object.ends_with("/libc.so.6") ||
+    return name.empty() || frame.object.ends_with("/libc.so.6") || frameworks::is_framework_name(name) ||
            std::ranges::any_of(kScopes, [&](std::string_view scope) { return name.starts_with(scope); });
   }
   if (frame.file.starts_with("/usr/include/") || frame.file.starts_with("/usr/lib/gcc/")) return true;

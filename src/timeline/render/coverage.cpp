@@ -11,9 +11,9 @@
 
 #include "binary/elf.h"
 #include "binary/fatbin.h"
+#include "frameworks/owners.h"
 #include "ptx/line_table.h"
 #include "support/error.h"
-#include "support/frameworks.h"
 
 namespace wg::timeline {
 namespace {
@@ -59,7 +59,7 @@ void Coverage::add(size_t process, const report::activity::Counts& counts) {
 }
 
 void Coverage::add_binary(const std::string& path, int architecture) try {
-  if (framework_of(path) != Framework::kNone || !binaries_.insert(path).second) return;
+  if (!frameworks::owner_of(path).is_user() || !binaries_.insert(path).second) return;
   const binary::Elf elf = binary::Elf::open(path);
   for (const char* name : {".nv_fatbin", "__nv_relfatbin"}) {
     const binary::Elf::Section* section = elf.section(name);

@@ -105,3 +105,11 @@ def test_a_program_with_no_ptx_is_refused_with_the_flag(compile, run):
 
 def test_children_of_a_shell_are_checked_and_other_programs_are_unharmed(program, run):
     assert_prints(run("sh", "-c", '"$0" | cat && "$0" | sort', program), "42\n42\n")
+
+
+@pytest.mark.parametrize("place", ["libtorch_demo/app", "libcufft-bench/app", "my-packages/torch/app", "libcublas_app"])
+def test_a_name_like_a_frameworks_gets_none_of_its_allowances(compile, run, tmp_path, place):
+    (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(compile("host_errors.cu"), tmp_path / place)
+    assert run(tmp_path / place, "wrong_direction").kinds == ["api-error"]
+    assert set(run(tmp_path / place, "leaks").kinds) == {"leak"}

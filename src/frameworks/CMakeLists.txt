@@ -1,0 +1,1 @@
+wg_floor(frameworks wg_support)
