@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "support/number_formats.h"
+
 namespace wg::ptx {
 namespace {
 
@@ -10,14 +12,22 @@ struct TypeFacts {
   unsigned bits;
 };
 
+constexpr TypeFacts scalar(const NumberFormat& format) { return {format.name, format.bits}; }
+
 // In the order of the enumeration.
-constexpr std::array<TypeFacts, 32> kTypes = {{
-    {"pred", 1}, {"b1", 1},     {"b8", 8},      {"b16", 16},    {"b32", 32},  {"b64", 64}, {"b128", 128},
-    {"u2", 2},   {"u4", 4},     {"u8", 8},      {"u16", 16},    {"u32", 32},  {"u64", 64}, {"u16x2", 32},
-    {"s2", 2},   {"s4", 4},     {"s8", 8},      {"s16", 16},    {"s32", 32},  {"s64", 64}, {"s16x2", 32},
-    {"f16", 16}, {"f16x2", 32}, {"bf16", 16},   {"bf16x2", 32}, {"tf32", 32}, {"f32", 32}, {"f64", 64},
-    {"e4m3", 8}, {"e5m2", 8},   {"e4m3x2", 16}, {"e5m2x2", 16},
-}};
+// clang-format off
+constexpr auto kTypes = [] {
+  using namespace formats;
+  return std::to_array<TypeFacts>({
+      {"pred", 1},
+      {"b1", 1}, {"b8", 8}, {"b16", 16}, {"b32", 32}, {"b64", 64}, {"b128", 128},
+      {"u2", 2}, {"u4", 4}, scalar(kU8), scalar(kU16), scalar(kU32), scalar(kU64), {"u16x2", 32},
+      {"s2", 2}, {"s4", 4}, scalar(kS8), scalar(kS16), scalar(kS32), scalar(kS64), {"s16x2", 32},
+      scalar(kF16), {"f16x2", 32}, scalar(kBf16), {"bf16x2", 32}, scalar(kTf32), scalar(kF32), scalar(kF64),
+      scalar(kE4m3), scalar(kE5m2), {"e4m3x2", 16}, {"e5m2x2", 16},
+  });
+}();
+// clang-format on
 
 }  // namespace
 

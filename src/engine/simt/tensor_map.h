@@ -4,14 +4,15 @@
 #include <array>
 #include <cstdint>
 
+#include "support/number_formats.h"
+
 namespace wg::engine {
 
 struct TensorMap {
   static constexpr uint32_t kMagic = 0x70616d74;
   static constexpr unsigned kMaxRank = 5;
 
-  /// In the order of CUtensorMapDataType.
-  enum class Element : uint8_t { kU8, kU16, kU32, kS32, kU64, kS64, kF16, kF32, kF64, kBf16, kF32Ftz, kTf32, kTf32Ftz };
+  using Element = TensorMapType;
 
   uint64_t address = 0;
   uint64_t unused = 0;                           // CUTLASS clears a bit of this word behind the driver's back
@@ -28,7 +29,11 @@ struct TensorMap {
   std::array<uint8_t, 16> spare{};
 
   uint32_t element_bytes() const {
-    constexpr std::array<uint8_t, 13> kBytes = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
+    static constexpr auto kBytes = [] {
+      std::array<uint8_t, static_cast<size_t>(Element::kTf32Ftz) + 1> bytes{};
+      for (size_t type = 0; type < bytes.size(); ++type) bytes[type] = format_of(static_cast<Element>(type))->bytes();
+      return bytes;
+    }();
     return kBytes[static_cast<size_t>(element)];
   }
 };
