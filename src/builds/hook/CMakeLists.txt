@@ -11,4 +11,4 @@ set_target_properties(warpgrind-compile PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CM
 add_executable(warpgrind-deferred deferred_main.cpp)
 target_link_libraries(warpgrind-deferred PRIVATE wg_defer wg_explain -static-libstdc++ -static-libgcc)
 set_target_properties(warpgrind-deferred PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-configure_file(warpgrind_deferred_guard.h ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ COPYONLY)
+configure_file(warpgrind_deferred_guard.h ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/warpgrind_deferred_guard.h COPYONLY)
