@@ -56,7 +56,7 @@ std::optional<report::Gap> redirect_runtime(const LoadedObject& object) {
           .message = fmt::format("{} has the CUDA runtime linked in and its symbols stripped, so its calls "
                                  "cannot be redirected",
                                  object.shown_name()),
-          .help = "link it with `-cudart shared`, or do not strip it"};
+          .help = "build it under `warpgrind build --ptx`, link it with `-cudart shared`, or do not strip it"};
     }
     const int major = major_version(functions);
     if (major < 12) {

@@ -161,7 +161,7 @@ RestoredSources::RestoredSources(const Recipe& recipe) : folder_(root_.path() + 
 
 std::optional<std::string> RestoredSources::changed_header(const std::string& listing) const {
   for (const std::string& header : parse_dependencies(file_text(listing))) {
-    const std::string path = full_path(header, folder_);
+    std::string path = full_path(header, folder_);
     if (path.starts_with(root_.path() + "/") || is_generated_header(header, listing)) continue;
     if (!checksums_.contains({std::string(base_name(path)), checksum_text(Checksum::of_file(path))})) return path;
   }

@@ -136,14 +136,16 @@ std::optional<std::string> hollow_out(std::string_view body, FunctionRef<std::st
       const Tokens declaration = head.subspan(specialises ? 3 : 1);
       if (!declares_host_function(declaration) || declaration[0] == "<" || *stop != (specialises ? "{" : ";"))
         return std::nullopt;
-      if (specialises && (size = head.size() + braced_size({stop, rest.end()})) == head.size()) return std::nullopt;
+      if (specialises) size = head.size() + braced_size({stop, rest.end()});
+      if (size == head.size()) return std::nullopt;
       hollow += "template <> __attribute__((noinline)) " + spelt(declaration) + " { " +
                 statements(specialises ? Linkage::kStrong : Linkage::kWeak) + " }\n";
       ++functions;
     } else {
       const bool opens = first == "namespace" && head.size() > 1 && *stop == "{", closes = head.empty() && *stop == "}";
       if (!opens && !closes && !(is_one_of(first, {"", "using"}) && *stop == ";")) return std::nullopt;
-      if ((namespaces += int{opens} - int{closes}) < 0) return std::nullopt;
+      namespaces += int{opens} - int{closes};
+      if (namespaces < 0) return std::nullopt;
       hollow += spelt(rest.first(size)) + "\n";
     }
     rest = rest.subspan(size);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <climits>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -22,6 +23,16 @@ namespace {
 
 // A compile that takes longer than this is worth a word on why the program stands still.
 constexpr int kQuietMilliseconds = 10'000;
+
+/// A library that was opened by a relative path keeps that name, though the program may have changed its folder since.
+std::string path_from_root(const std::string& binary) {
+  void* library = binary.starts_with('/') ? nullptr : dlopen(binary.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return binary;
+  std::array<char, PATH_MAX> folder{};
+  const bool known = dlinfo(library, RTLD_DI_ORIGIN, folder.data()) == 0;
+  dlclose(library);
+  return known ? folder.data() + ("/" + binary.substr(binary.rfind('/') + 1)) : binary;
+}
 
 std::string completer_path() {
   Dl_info library{};
@@ -103,11 +114,12 @@ DeferredAnswer ask_completer(const std::string& binary, std::string_view id, con
 DeferredAnswer deferred_ptx(const std::string& binary, std::string_view id, const std::string& kernel) {
   // Coverage must know of the kernels that never ran.
   const bool whole_file = kernel.empty() || report::activity::wanted().coverage;
-  return ask_completer(binary, id, whole_file ? "file" : "kernel", kernel);
+  return ask_completer(path_from_root(binary), id, whole_file ? "file" : "kernel", kernel);
 }
 
 DeferredAnswer deferred_library(const std::string& binary, std::string_view id, bool is_executable) {
-  return ask_completer(binary, id, "library", is_executable ? "" : binary);
+  const std::string path = path_from_root(binary);
+  return ask_completer(path, id, "library", is_executable ? "" : path);
 }
 
 }  // namespace wg::device

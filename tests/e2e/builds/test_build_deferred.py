@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -161,3 +162,25 @@ def test_an_eager_build_has_the_ptx_of_one_architecture(warpgrind, tmp_path):
     assert deferred(done) == {"a.cu": None}
     [found] = warpgrind("inspect", "a.o").report["binaries"]
     assert (found["machine_code"], found["ptx"], found["deferred"]) == ([], ["compute_80"], False)
+
+
+def test_a_library_that_hides_its_symbols_and_is_opened_by_a_relative_path_runs(tmp_path):
+    project = Project(tmp_path)
+    (project.folder / "entry.cpp").write_text(
+        "template <int N> double add(int*, int, double);\n"
+        'extern "C" int entry(int* value) { return int(add<3>(value, 0, 1)); }\n'
+    )
+    (project.folder / "only.map").write_text("{ global: entry; local: *; };\n")
+    script = (
+        "cc -c bias.c && ar rc libbias.a bias.o && "
+        "nvcc -Xcompiler -fPIC -Iinclude -c add_3.cu -o shared.o && "
+        "nvcc -Xcompiler -fPIC -shared entry.cpp shared.o -L. -lbias -Xlinker --version-script=only.map -o lib.so"
+    )
+    assert deferred(project("build", "--ptx-only", "--", "sh", "-c", script))["add_3.cu"] == "file"
+    program = (
+        "from ctypes import *; import os; library = CDLL('./lib.so'); os.chdir('/'); value = c_void_p(); "
+        "runtime = CDLL('libcudart.so.13'); runtime.cudaMallocManaged(byref(value), c_size_t(4), 1); "
+        "memset(value, 0, 4); "
+        "print(library.entry(value)); runtime.cudaFree(value)"
+    )
+    assert project.output_of(sys.executable, "-c", program) == "10"
