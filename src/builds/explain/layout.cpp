@@ -45,6 +45,11 @@ size_t service_prefix(std::string_view line) {
   return match_shape(rest, "| ") == 0 ? 0 : line.size() - rest.size() + 1;
 }
 
+// The bar before a logger's level, or before an exception of a group. A row of a table ends in a bar as well.
+size_t leading_bar(std::string_view line) {
+  return line.size() > 2 && line.starts_with("| ") && is_upper(line[2]) && line.back() != '|' ? 2 : 0;
+}
+
 // "job<TAB>step<TAB>", before the timestamp in the output of `gh run view --log`.
 size_t job_columns(std::string_view line) {
   if (!contains(line.substr(0, 80), "\t")) return 0;
@@ -71,7 +76,7 @@ size_t prefix_length(std::string_view line) {
   for (size_t i = firsts.find(first); i != kNowhere; i = firsts.find(first, i + 1)) {
     if (const size_t length = match_shape(line, kPrefixes[i]); length != 0) return length;
   }
-  return std::max({service_prefix(line), job_columns(line), date_prefix(line)});
+  return std::max({service_prefix(line), leading_bar(line), job_columns(line), date_prefix(line)});
 }
 
 size_t width_of(std::string_view line) { return line.size() - std::ranges::count_if(line, is_utf8_tail); }

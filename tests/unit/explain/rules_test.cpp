@@ -106,7 +106,7 @@ TEST(Rules, SamplesSurvivePrefixes) {
        {"      ", "2025-07-03T09:57:22.4493530Z ", "#9 12.30   ", "[rank3]: ", "web-1  | ", "> ", "12>", "##[error]",
         "Nov 14 03:43:53 ", "python3.12-k> ", "Dec  7 15:40:35 host make[812]: ", "stderr: ", "  cargo:warning=",
         "warning: kernels@0.4.1: ", "build\tRun make\t2025-07-03T09:57:22.4Z ",
-        "(Worker pid=71) ERROR 01-02 03:04:05 [a.py:7] "}) {
+        "(Worker pid=71) ERROR 01-02 03:04:05 [a.py:7] ", "2025-07-03 09:57:22.449 | ERROR | "}) {
     expect_samples_survive(prefixed(prefix));
   }
 }
