@@ -59,9 +59,8 @@ std::string deferral_text(const BuildResult& result) {
   if (count("kernels") != 0) parts.push_back("the device code of " + counted(count("kernels"), "file"));
   if (count("file") != 0) parts.push_back(counted(count("file"), "whole file"));
   if (parts.empty() || result.wait_status != 0) return {};
-  return fmt::format(
-      "warpgrind: {} will be compiled when a run first needs it, so the result runs only under warpgrind\n",
-      joined(parts, " and "));
+  return fmt::format("warpgrind: left for runs to compile as they need: {}. The result runs only under warpgrind\n",
+                     joined(parts, " and "));
 }
 
 std::string failure_text(const BuildResult& result, bool color) {
