@@ -162,6 +162,11 @@ class ProcessSink final : public Sink {
     write(RanOnHost{name, count});
   }
 
+  void allowance(std::string_view rule, uint64_t count) override {
+    enter();
+    if (count != 0) write(Allowance{std::string(rule), count});
+  }
+
   void progress(const std::string& kernel, uint64_t blocks_done, uint64_t blocks) override {
     enter();
     write(Progress{kernel, blocks_done, blocks});

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "report/finding.h"
 
@@ -31,6 +32,9 @@ class Sink {
   virtual void add_stats(const Stats& delta) = 0;
   /// Counts calls of a library's routine or a framework's operator that the host computed.
   virtual void ran_on_host(const std::string& /*name*/, uint64_t /*count*/) {}
+  /// Counts the uses of a rule that lets pass what would otherwise be a finding. Each call is a record, so a check
+  /// adds up a launch's uses first.
+  virtual void allowance(std::string_view /*rule*/, uint64_t /*count*/) {}
   /// Something went unchecked, which makes the run incomplete but is no failure. Repeats are dropped.
   virtual void skipped(std::string /*what*/) {}                           // NOLINT(*-value-param)
   virtual void ran_on_gpu(std::string /*name*/, int /*architecture*/) {}  // NOLINT(*-value-param)

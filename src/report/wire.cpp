@@ -55,6 +55,7 @@ auto fields(Is<Excuse> auto& v) { return std::tie(v.scope, v.id); }
 auto fields(Is<Note> auto& v) { return std::tie(v.text); }
 auto fields(Is<Progress> auto& v) { return std::tie(v.kernel, v.blocks_done, v.blocks); }
 auto fields(Is<RanOnHost> auto& v) { return std::tie(v.name, v.count); }
+auto fields(Is<Allowance> auto& v) { return std::tie(v.rule, v.count); }
 auto fields(Is<Skipped> auto& v) { return std::tie(v.what); }
 auto fields(Is<RanOnGpu> auto& v) { return std::tie(v.name, v.architecture); }
 auto fields(Is<Captured> auto& v) { return std::tie(v.draft); }

@@ -75,6 +75,11 @@ struct RanOnHost {
   uint64_t count = 0;
 };
 
+struct Allowance {
+  std::string rule;
+  uint64_t count = 0;
+};
+
 struct Skipped {
   std::string what;
 };
@@ -104,7 +109,7 @@ struct Excuse {
 };
 
 using Record = std::variant<Hello, Goodbye, FirstFinding, Repeat, ScopedGap, Note, Progress, Question, Answer, Excuse,
-                            RanOnHost, activity::Batch, Skipped, RanOnGpu, Captured>;
+                            RanOnHost, activity::Batch, Skipped, RanOnGpu, Captured, Allowance>;
 
 std::string encode(const Record& record);
 std::string encode(const RunOptions& options);

@@ -69,6 +69,7 @@ class Collector {
   void take(const report::Note& taken);
   void take(report::Progress progress) { progress_.take(std::move(progress)); }
   void take(const report::RanOnHost& ran) { report_.ran_on_host[ran.name] += ran.count; }
+  void take(const report::Allowance& used) { report_.allowances[used.rule] += used.count; }
   void take(const report::Skipped& taken) { skipped(taken.what); }
   void take(const report::RanOnGpu& gpu);
   void take(const report::Captured& captured);

@@ -26,6 +26,7 @@ class WatchfulSink final : public report::Sink {
     next_.gap(std::move(gap));
   }
   void note(std::string text) override { next_.note(std::move(text)); }
+  void allowance(std::string_view rule, uint64_t count) override { next_.allowance(rule, count); }
   void ran_on_host(const std::string& name, uint64_t count) override { next_.ran_on_host(name, count); }
   void skipped(std::string what) override { next_.skipped(std::move(what)); }
   void ran_on_gpu(std::string name, int architecture) override { next_.ran_on_gpu(std::move(name), architecture); }

@@ -88,6 +88,7 @@ Json document(const RunReport& report) {
             {"processes", report.processes},
             {"runs", report.finished ? 1 : 0}}},
           {"ran_on_host", report.ran_on_host},
+          {"allowances", report.allowances},
           {"options",
            {{"on", options.on_gpu ? "gpu" : "cpu"},
             {"gpu", or_null(report.gpu)},
@@ -110,13 +111,13 @@ void merge(Json& total, const Json& more) {
   }
   fold_into(total.at("findings"), more.at("findings"), Json::json_pointer("/id"), Json::json_pointer("/count"));
   for (const char* key : {"incomplete", "notes"}) append_new(total.at(key), more.at(key));
-  for (const auto& ran : more.at("ran_on_host").items()) {
-    Json& calls = total["ran_on_host"][ran.key()];
-    calls = (calls.is_null() ? 0 : calls.get<uint64_t>()) + ran.value().get<uint64_t>();
-  }
-  for (const auto& stat : more.at("stats").items()) {
+  for (const char* key : {"stats", "ran_on_host", "allowances"}) {
     // A report from an earlier release lacks the later counts.
-    if (stat.key() != "runs") add_to(total.at("stats").emplace(stat.key(), 0U).first.value(), stat.value());
+    Json& counts = total.emplace(key, Json::object()).first.value();
+    for (const auto& count : more.at(key).items()) {
+      const bool is_added = key == std::string_view("stats") && count.key() == "runs";  // by `merged`
+      if (!is_added) add_to(counts.emplace(count.key(), 0U).first.value(), count.value());
+    }
   }
 }
 

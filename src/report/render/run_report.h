@@ -38,6 +38,7 @@ struct RunReport {
 
   Stats stats;
   std::map<std::string, uint64_t> ran_on_host;  // calls of libraries and built-in operators, by name
+  std::map<std::string, uint64_t> allowances;   // uses of the rules that let something pass, by name
   uint64_t processes = 0;
   uint64_t suppressed = 0;       // distinct findings
   uint64_t expected = 0;         // the same, of those that tests declared
