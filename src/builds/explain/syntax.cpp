@@ -180,11 +180,18 @@ bool has_gutter(std::string_view line) {
          (line[0] == '|' && (line.size() == 1 || line.back() != '|'));
 }
 
+// "CUDA failure 2: out of memory; expr=cudaMalloc(&p, n);" ends as a statement does, but it opens with a message.
+bool is_statement(std::string_view line) {
+  if (!line.ends_with(");")) return false;
+  const std::string_view opening = line.substr(0, line.find_first_of("\"'?"));
+  return !contains(opening, ": ") || starts_with_any(line, {"case ", "default:", "for "});
+}
+
 bool is_code(std::string_view line) {
   return starts_with_any(line, {"raise ", "warnings.warn(", "assert ", "f\"", "f'", "#include", "static_assert("}) ||
          (line[0] == '"' && !contains(line, "\", line ") && ends_with_any(line, {"\"", "\")"}) &&
           !contains(line, "\": ") && contains(line, " ")) ||
-         line.ends_with(");") || match_shape(line, "-*> 9 ") != 0;
+         is_statement(line) || match_shape(line, "-*> 9 ") != 0;
 }
 
 }  // namespace

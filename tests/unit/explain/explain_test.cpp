@@ -271,6 +271,11 @@ TEST(RunTime, AFaultGoesBeforeTheCallsThatFailAfterIt) {
             "gpu-out-of-memory");
 }
 
+TEST(RunTime, AMessageThatQuotesTheFailedCallIsNoSourceCode) {
+  EXPECT_EQ(answer("CUDA failure 700: an illegal memory access was encountered ; GPU=0 ; expr=cudaFree(p);\n"),
+            "illegal-memory-access");
+}
+
 TEST(RunTime, OnlyAnErrorThatIsReportedAtOnceIsPlacedByItsTraceback) {
   EXPECT_EQ(answer(kTraceback + kIllegalAccess), "illegal-memory-access");
   EXPECT_EQ(answer(kTraceback + "RuntimeError: input must be contiguous\n"), "tensor-shape-mismatch /p/model.py:4");
