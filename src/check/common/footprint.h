@@ -18,16 +18,31 @@ struct Footprint {
 
   enum class Use : uint8_t { kRead, kWrite, kAtomic };
 
+  /// Whether a flag that the launch sets can hand an access over to those who read the flag.
+  enum class Release : uint8_t {
+    kReleased,
+    kUnfenced,  // a write that a flag follows, with no fence between them
+    kLate,      // no flag follows it
+  };
+
+  /// When an access was made. What a warp does counts for those that come after it through a barrier.
+  struct Phase {
+    bool unheard = false;    // its warp had not yet read a flag
+    bool unwaited = false;   // its warp had not yet run griddepcontrol.wait
+    bool triggered = false;  // its warp had run griddepcontrol.launch_dependents
+    Release release = Release::kReleased;
+  };
+
   /// What one instruction touched in one page of one allocation. Several may overlap.
   struct Touch {
     uint64_t allocation_id = 0;
     memory::Address page = 0;  // a multiple of kPageBytes
     uint32_t site = 0;
     Use use = Use::kRead;
-    bool strong = false;                   // atomic, volatile, relaxed, acquire or release, at GPU or system scope
-    bool system = false;                   // strong at system scope: may pair with the host or another device
-    bool freed = false;                    // the allocation had been freed, so the access was skipped
-    bool early = false;                    // its cluster had not yet run griddepcontrol.wait, or read a flag
+    bool strong = false;  // atomic, volatile, relaxed, acquire or release, at GPU or system scope
+    bool system = false;  // strong at system scope: may pair with the host or another device
+    bool freed = false;   // the allocation had been freed, so the access was skipped
+    Phase phase{};
     uint16_t begin = 0, end = kPageBytes;  // its bytes, unless it has `bits`
     const PageBits* bits = nullptr;        // they live as long as the footprint
   };
@@ -45,10 +60,12 @@ struct Footprint {
   }
 
   std::vector<Touch> touches;
-  size_t bit_pages = 0;              // how many of them have bits
-  bool fenced = true;                // some thread ran a fence, an acquire or a release, at GPU or system scope
-  bool fenced_system = false;        // the same, at system scope
-  bool launched_dependents = false;  // some thread ran griddepcontrol.launch_dependents
+  size_t bit_pages = 0;                 // how many of them have bits
+  bool fenced = true;                   // some thread ran a fence, an acquire or a release, at GPU or system scope
+  bool fenced_system = false;           // the same, at system scope
+  bool launched_dependents = false;     // some thread ran griddepcontrol.launch_dependents
+  bool triggered_unordered = false;     // every block ran that before it had waited or read a flag
+  bool wrote_host_after_fence = false;  // a plain write to memory that the host sees followed a system fence
   std::shared_ptr<const void> bits_owner;
   /// The device stack of a Touch::site. It may be kept after the footprint and the kernel's module are gone.
   std::function<report::Stack(uint32_t)> stack_of;

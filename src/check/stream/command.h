@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "binary/host_stack.h"
 #include "check/stream/stream_clock.h"
@@ -37,6 +38,13 @@ struct StreamAdvice {
   binary::HostStack stack;
 };
 
+/// A kernel that is in a later kernel's clock, and yet may still run when that one starts. See early_starts.h.
+struct Overlap {
+  CommandStamp primary;
+  StreamClock ended;       // what the later kernel waits for all the same
+  bool tolerated = false;  // the manual allows the overlap, but an H200 was not seen to make use of it
+};
+
 /// One piece of work in a stream, or one thing that the host does to memory itself.
 struct Command {
   enum class Kind : uint8_t {
@@ -58,6 +66,7 @@ struct Command {
   std::shared_ptr<const StreamLabel> stream;  // null for what the host does itself
   std::shared_ptr<const EventWait> last_wait;
   uint64_t sequence = 0;  // in the order of the host's calls
+  int thread = 0;         // the number of the host thread that enqueued it
   CommandStamp stamp;
   StreamClock clock;  // with `stamp`
 
@@ -72,8 +81,8 @@ struct Command {
 
   std::string kernel;  // demangled
   std::optional<report::LaunchShape> launch;
-  /// For a kernel that may start before the one before it has ended: what the host had waited for when it launched it.
-  std::optional<StreamClock> overlaps_all_but;
+  std::vector<Overlap> overlaps;
+  bool triggers_at_start = false;  // each block lets the dependents start as it begins
 };
 
 using CommandPtr = std::shared_ptr<const Command>;

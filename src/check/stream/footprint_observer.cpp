@@ -1,83 +1,168 @@
 // Records the bytes of global memory that a launch touches, for the stream check.
 #include <atomic>
+#include <deque>
 #include <mutex>
 
 #include "check/common/checked_launch.h"
+#include "check/stream/cluster_phases.h"
 #include "check/stream/footprint_recorder.h"
+#include "check/stream/fresh_managed.h"
 
 namespace wg::check {
 namespace {
 
+/// Holding an access back costs time, and matters only in a launch that sets flags. So a worker stops after this many,
+/// until the launch runs a fence. It is also the most that a cluster holds at once.
+constexpr size_t kMostHeld = 4096;
+
 /// What the workers of a launch share. See Footprint for the flags.
 struct FootprintLaunch {
+  explicit FootprintLaunch(CheckedLaunch& checked) : checked(checked), fresh_managed(checked.findings) {}
+
   const CheckedLaunch& checked;
+  FreshManaged fresh_managed;
   std::atomic<bool> fenced = false, fenced_system = false, launched_dependents = false;
+  std::atomic<bool> triggered_unordered = true, wrote_host_after_fence = false;
 };
 
-/// In the first block of a cluster. See Footprint::Touch.
-struct EarlyCluster {
-  bool early = true;
+/// Writes only if it must, since the workers share the flag's cache line.
+void set_shared(std::atomic<bool>& flag, bool value = true) {
+  if (flag.load(std::memory_order_relaxed) != value) flag = value;
+}
+
+struct FootprintBlock {
+  ClusterPhases* phases = nullptr;
 };
 
 class FootprintObserver final : public engine::Observer {
  public:
   explicit FootprintObserver(FootprintLaunch& launch)
-      : Observer({engine::access_to(ptx::Space::kGlobal), engine::Event::kFence, engine::Event::kGridDependency}),
+      : Observer({engine::access_to(ptx::Space::kGlobal), engine::Event::kFence, engine::Event::kGridDependency,
+                  engine::Event::kBlockEnd, engine::Event::kStrongWrite, engine::Event::kStrongRead,
+                  engine::Event::kBarrier, engine::Event::kMbarrier}),
         launch_(launch),
         deterministic_(launch.checked.process.options.deterministic) {}
 
-  FootprintRecorder recorder;
-
- private:
-  static bool& is_early(const engine::Context& context) {
-    return context.block->cluster->blocks.front().attached.find<EarlyCluster>()->early;
+  /// See FootprintRecorder::hand_over.
+  std::shared_ptr<const void> hand_over(Footprint& footprint) {
+    for (ClusterPhases& phases : clusters_) phases.flush(recorder_, false);  // a launch that fails leaves some behind
+    return recorder_.hand_over(footprint);
   }
 
+ private:
+  static ClusterPhases& phases_of(const engine::Block& block) { return *block.attached.find<FootprintBlock>()->phases; }
+
   bool on_block_start(engine::Block& block) override {
-    block.attached.get<EarlyCluster>().early = true;
+    if (block.rank == 0) {
+      if (spare_.empty()) spare_.push_back(&clusters_.emplace_back());
+      starting_ = spare_.back();
+      spare_.pop_back();
+      starting_->reset(static_cast<uint32_t>(block.cluster->blocks.size()), static_cast<uint32_t>(block.warps.size()));
+    }
+    block.attached.get<FootprintBlock>().phases = starting_;
     return true;
+  }
+
+  void on_block_end(engine::Block& block) override {
+    if (block.rank != 0) return;
+    ClusterPhases& phases = phases_of(block);
+    phases.flush(recorder_, true);
+    if (!phases.triggered_unordered()) set_shared(launch_.triggered_unordered, false);
+    spare_.push_back(&phases);
   }
 
   void on_access(engine::Context& context, const engine::Access& access) override {
     const engine::MemoryOp op = access.op;
+    const engine::Warp& warp = *context.warp;
+    const memory::Allocation& allocation = *access.allocation;
+    ClusterPhases& phases = phases_of(*context.block);
     const bool strong = op.strong() && op.scope >= engine::Scope::kGpu && !(deterministic_ && op.rounds);
-    if (op.order > engine::Order::kRelaxed) note_fence(op.scope);
+    if (op.order > engine::Order::kRelaxed) note_fence(phases, op.scope);
     const Spans spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used);
-    bool& early = is_early(context);
-    recorder.record({.allocation_id = access.allocation->id,
-                     .site = context.frame->line_site(access.instr),
-                     .use = static_cast<Footprint::Use>(op.use),
-                     .strong = strong,
-                     .system = strong && op.scope == engine::Scope::kSystem,
-                     .early = early},
-                    access.allocation->base + access.origin, spans.begin(), spans.end());
-    if (strong && op.use != engine::Use::kWrite) early = false;
+    const Footprint::Touch touch{.allocation_id = allocation.id,
+                                 .site = context.frame->line_site(access.instr),
+                                 .use = static_cast<Footprint::Use>(op.use),
+                                 .strong = strong,
+                                 .system = strong && op.scope == engine::Scope::kSystem,
+                                 .phase = phases.phase_of(warp)};
+    if (FreshManaged::follows(allocation) && launch_.checked.checks.init)
+      launch_.fresh_managed.access(context, access, spans, !touch.phase.unheard, fresh_cache_);
+    if (strong) {
+      recorder_.record(touch, allocation.base + access.origin, spans.begin(), spans.end());
+      if (op.use != engine::Use::kRead) phases.write_flag(warp);
+      if (op.use != engine::Use::kWrite) phases.read_flag(warp);
+      return;
+    }
+    if (phases.fenced_system() && op.use != engine::Use::kRead && allocation.host_visible())
+      set_shared(launch_.wrote_host_after_fence);
+    if (ever_held_ >= kMostHeld && !launch_.fenced.load(std::memory_order_relaxed))
+      return recorder_.record(touch, allocation.base + access.origin, spans.begin(), spans.end());
+    if (phases.held() >= kMostHeld) phases.flush(recorder_, false);
+    phases.hold(warp, touch, allocation.base + access.origin, spans);
+    ever_held_ += static_cast<size_t>(spans.end() - spans.begin());
+    // An asynchronous copy tells other warps of its end by itself.
+    if (op.agent != engine::Agent::kThread) phases.publish(warp);
   }
 
-  void on_fence(engine::Context& /*context*/, engine::Fence fence) override {
-    if (fence.kind == engine::Fence::Kind::kMemory) note_fence(fence.scope);
+  void on_fence(engine::Context& context, engine::Fence fence) override {
+    if (fence.kind == engine::Fence::Kind::kMemory) note_fence(phases_of(*context.block), fence.scope);
+  }
+
+  void note_fence(ClusterPhases& phases, engine::Scope scope) {
+    if (scope < engine::Scope::kGpu) return;
+    phases.fence(scope);
+    set_shared(launch_.fenced);
+    if (scope == engine::Scope::kSystem) set_shared(launch_.fenced_system);
   }
 
   void on_grid_dependency(engine::Context& context, bool waits) override {
-    if (waits) {
-      is_early(context) = false;
-    } else if (!launch_.launched_dependents.load(std::memory_order_relaxed)) {
-      launch_.launched_dependents = true;
+    ClusterPhases& phases = phases_of(*context.block);
+    if (waits) return phases.wait_for_primary(*context.warp);
+    phases.launch_dependents(*context.warp);
+    set_shared(launch_.launched_dependents);
+  }
+
+  // The ways in which the warps of a cluster order each other.
+
+  static void publish(const engine::Warp& warp) { phases_of(*warp.block).publish(warp); }
+  static void catch_up(const engine::Warp& warp) { phases_of(*warp.block).catch_up(warp); }
+
+  void on_strong_write(engine::Context& context, const engine::Access& /*access*/) override { publish(*context.warp); }
+  void on_strong_read(engine::Context& context, const engine::Access& /*access*/) override { catch_up(*context.warp); }
+  void on_cluster_arrive(engine::Warp& warp, bool /*release*/) override { publish(warp); }
+  void on_cluster_wait(engine::Warp& warp) override { catch_up(warp); }
+
+  void on_barrier_complete(engine::Block& block, uint32_t /*barrier*/) override {
+    ClusterPhases& phases = phases_of(block);
+    for (const engine::Warp& warp : block.warps) {
+      phases.publish(warp);
+      phases.catch_up(warp);
     }
   }
 
-  void note_fence(engine::Scope scope) {
-    if (scope >= engine::Scope::kGpu && !launch_.fenced.load(std::memory_order_relaxed)) launch_.fenced = true;
-    if (scope == engine::Scope::kSystem) launch_.fenced_system = true;
+  void on_mbarrier_arrive(engine::Context& context, engine::Mbarrier /*mbarrier*/, engine::LaneMask /*lanes*/,
+                          engine::Agent /*agent*/, engine::Order /*order*/) override {
+    publish(*context.warp);
+  }
+
+  void on_mbarrier_pass(engine::Context& context, engine::Mbarrier /*mbarrier*/, engine::LaneMask /*lanes*/,
+                        engine::Order /*order*/) override {
+    catch_up(*context.warp);
   }
 
   FootprintLaunch& launch_;
   const bool deterministic_;
+  FootprintRecorder recorder_;
+  std::deque<ClusterPhases> clusters_;
+  std::vector<ClusterPhases*> spare_;
+  ClusterPhases* starting_ = nullptr;  // a cluster's blocks start together, in the order of their ranks
+  size_t ever_held_ = 0;
+  FreshManaged::Cache fresh_cache_{};
 };
 
 class FootprintCheck final : public WorkerObservers<FootprintObserver, FootprintLaunch> {
  public:
-  explicit FootprintCheck(const CheckedLaunch& checked) : WorkerObservers(launch_), launch_{checked} {}
+  explicit FootprintCheck(CheckedLaunch& checked) : WorkerObservers(launch_), launch_(checked) {}
 
  private:
   /// An access to memory whose free is unordered with the launch is a stream race, and no use after free.
@@ -100,9 +185,11 @@ class FootprintCheck final : public WorkerObservers<FootprintObserver, Footprint
     Footprint footprint{.fenced = launch_.fenced,
                         .fenced_system = launch_.fenced_system,
                         .launched_dependents = launch_.launched_dependents,
+                        .triggered_unordered = launch_.triggered_unordered,
+                        .wrote_host_after_fence = launch_.wrote_host_after_fence,
                         .stack_of = engine::stack_of};
     auto owners = std::make_shared<std::vector<std::shared_ptr<const void>>>();
-    for (const auto& worker : workers) owners->push_back(worker->recorder.hand_over(footprint));
+    for (const auto& worker : workers) owners->push_back(worker->hand_over(footprint));
     if (freed_touches_) owners->push_back(freed_touches_->hand_over(footprint));
     footprint.bits_owner = owners;
     launch_.checked.stream_hooks.take_footprint(std::move(footprint));

@@ -37,9 +37,11 @@ void FootprintRecorder::add_apart(Entry& entry, uint16_t begin, uint16_t end) {
 void FootprintRecorder::record(const Footprint::Touch& what, memory::Address start, const Span* first,
                                const Span* last) {
   const uint64_t flags = static_cast<uint64_t>(what.use) | uint64_t{what.strong} << 2 | uint64_t{what.system} << 3 |
-                         uint64_t{what.freed} << 4 | uint64_t{what.early} << 5;
+                         uint64_t{what.freed} << 4 | uint64_t{what.phase.unheard} << 5 |
+                         uint64_t{what.phase.unwaited} << 6 | uint64_t{what.phase.triggered} << 7 |
+                         static_cast<uint64_t>(what.phase.release) << 8;
   // Registered host ranges can share a page, so the allocation is part of the key.
-  const uint64_t identity = what.allocation_id << 38 | flags << 32 | what.site;
+  const uint64_t identity = what.allocation_id << 42 | flags << 32 | what.site;
   for (const Span* span = first; span != last; ++span) {
     const memory::Address end = start + span->offset + span->bytes;
     for (memory::Address at = start + span->offset; at < end;) {

@@ -17,7 +17,8 @@ Mark::Strength strength_of(const Footprint::Touch& touch) {
 }
 
 auto key_of(const Footprint::Touch& touch) {
-  return std::tuple(touch.allocation_id, touch.page, touch.use, strength_of(touch));
+  return std::tuple(touch.allocation_id, touch.page, touch.use, strength_of(touch), touch.phase.unheard,
+                    touch.phase.release);
 }
 
 /// Whether whatever races with `old` on the bytes of `fresh`, which is ordered after it, races with `fresh` too.
@@ -36,7 +37,10 @@ Mark::Mark(std::shared_ptr<const Accessor> accessor, const Footprint::Touch& tou
       page(touch.page),
       use(touch.use),
       strength(strength_of(touch)),
+      phase(touch.phase),
       first_site_(touch.site) {
+  if (writes() && !strong() && !this->accessor->fenced && phase.release == Footprint::Release::kReleased)
+    phase.release = Footprint::Release::kUnfenced;
   add(touch);
 }
 
@@ -163,10 +167,17 @@ void History::for_each_mark(uint64_t allocation_id, const std::function<bool(con
 void History::add(Mark mark, const StreamClock& settled) {
   std::vector<Mark>& marks = allocations_[mark.allocation_id][mark.page];
   const StreamClock& after = mark.accessor->command->clock;
+  mark.since = mark.accessor->command->stamp;
   size_t kept = 0;
   for (Mark& old : marks) {
     const CommandStamp stamp = old.accessor->command->stamp;
-    if (settled.covers(stamp) || (after.covers(stamp) && stands_for(mark, old) && !old.subtract(mark))) continue;
+    if (settled.covers(stamp)) continue;
+    if (after.covers(stamp) && stands_for(mark, old)) {
+      const bool inherits = old.since.chain == mark.since.chain ? old.since.tick < mark.since.tick
+                                                                : mark.since == mark.accessor->command->stamp;
+      if (inherits && mark.first_shared(old)) mark.since = old.since;
+      if (!old.subtract(mark)) continue;
+    }
     if (&marks[kept] != &old) marks[kept] = std::move(old);
     ++kept;
   }

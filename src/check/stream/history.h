@@ -20,10 +20,12 @@ struct Accessor {
   std::shared_ptr<const Command> command;
   std::function<report::Stack(uint32_t)> stack_of;  // for a kernel
   bool fenced = true;
-  bool waited = false;           // it stalled until something outside released it
-  bool changed_nothing = false;  // a copy or fill that wrote what was there already
-  bool vague = false;            // it reads or writes, and which is not known
-  const char* doubt = nullptr;   // why a race with it is only a warning
+  bool fenced_system = false;
+  uint64_t began = 0, ended = 0;  // how many commands the check had been told of by then
+  bool waited = false;            // it stalled until something outside released it
+  bool changed_nothing = false;   // a copy or fill that wrote what was there already
+  bool vague = false;             // it reads or writes, and which is not known
+  const char* doubt = nullptr;    // why a race with it is only a warning
 };
 
 /// Rows of bytes in one allocation that a copy, a fill or the host touched.
@@ -62,6 +64,9 @@ class Mark {
   memory::Address page = 0;
   Use use = Use::kRead;
   Strength strength = Strength::kPlain;
+  Footprint::Phase phase{};  // only `unheard` and `release` count
+  /// The first command that this mark stands for. If these bytes are a flag, that one may have seen it set already.
+  CommandStamp since;
 
  private:
   /// A site's bytes, blurred to the words that it touched and the positions in any of them. That tells rows and struct
@@ -81,7 +86,7 @@ class Mark {
   std::vector<SiteTrace> other_sites_;
 };
 
-/// One mark for each page and manner of use.
+/// One mark for each page, manner of use and phase.
 std::vector<Mark> marks_of(const std::shared_ptr<const Accessor>& accessor, Footprint& footprint);
 std::vector<Mark> marks_of(const std::shared_ptr<const Accessor>& accessor, const std::vector<MemorySpan>& spans);
 

@@ -192,17 +192,44 @@ void add_advice(report::Finding& finding, const Command& command) {
   }
 }
 
-void explain(report::Finding& finding, const StreamRace& race, const Command& first, const Command& second) {
-  if (race.lacks_fence) {
+void explain_flag(report::Finding& finding, FlagFault fault) {
+  if (fault == FlagFault::kUnfenced) {
     finding.why =
-        "a flag passes between them, but the kernel that sets it runs no fence, so its other writes may "
-        "arrive after the flag.";
+        "a flag passes between them, but the kernel that sets it runs no fence between this write and the flag, so the "
+        "write may arrive after the flag.";
     finding.help = "call `__threadfence_system()` between writing the data and setting the flag";
-  } else if (race.starts_early) {
+  } else if (fault == FlagFault::kAfterSetting) {
     finding.why =
-        "(1) lets its dependents start early, and (2) is launched with programmatic stream serialization, so on a GPU "
-        "they overlap. No thread of this block had waited for (1) yet.";
-    finding.help = "call `cudaGridDependencySynchronize()` (`griddepcontrol.wait`) before this access";
+        "a flag passes between them, but it covers only what the kernel did before it set the flag. No flag follows "
+        "this access, in its own warp or after a barrier.";
+    finding.help =
+        "set the flag only when every thread has made this access: after a `__syncthreads()`, and in the last block to "
+        "finish";
+  } else {
+    finding.why =
+        "a flag passes between them, but it covers only what the kernel does after it has read the flag. This warp had "
+        "not read it yet, nor passed a barrier with a warp that had.";
+    finding.help =
+        "wait for the flag before this access; if one thread waits for its block, call `__syncthreads()` next";
+  }
+}
+
+void explain_early_start(report::Finding& finding, bool tolerated) {
+  finding.why =
+      "(1) lets its dependents start early, and (2) is a programmatic dependent launch, so on a GPU they may overlap. "
+      "This warp had not waited for (1) yet, nor passed a barrier with a warp that had.";
+  finding.help = "call `cudaGridDependencySynchronize()` (`griddepcontrol.wait`) before this access";
+  if (!tolerated) return;
+  finding.severity = report::Severity::kWarning;
+  finding.notes.emplace_back(
+      "(2) waits for a programmatic event, which may fire before (1) ends; an H200 was seen to wait for the end");
+}
+
+void explain(report::Finding& finding, const StreamRace& race, const Command& first, const Command& second) {
+  if (race.flag_fault != FlagFault::kNone) {
+    explain_flag(finding, race.flag_fault);
+  } else if (race.starts_early) {
+    explain_early_start(finding, race.tolerated);
   } else if (!first.stream) {
     finding.why = "the host did not wait for (2), and (2) does not wait for the host.";
   } else if (!second.stream) {
@@ -214,6 +241,9 @@ void explain(report::Finding& finding, const StreamRace& race, const Command& fi
     explain_stream_race(finding, first, second);
     advise_for_framework(finding, first, second);
   }
+  if (first.stream && second.stream && first.thread != second.thread && first.thread != 0 && second.thread != 0)
+    finding.notes.push_back(
+        fmt::format("host thread {} enqueued (1), and host thread {} enqueued (2)", first.thread, second.thread));
   add_advice(finding, first);
   add_advice(finding, second);
   if (!first.returns_early) return;

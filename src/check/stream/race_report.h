@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "check/stream/hand_offs.h"
 #include "check/stream/history.h"
 #include "memory/allocation.h"
 #include "report/finding.h"
@@ -14,14 +15,18 @@ struct RaceSide {
   const Accessor* accessor = nullptr;
   Use use = Use::kWrite;
   uint32_t site = 0;
+  Footprint::Phase phase{};
+
+  HandOffs::End end() const { return {accessor->command.get(), phase}; }
 };
 
 struct StreamRace {
   RaceSide one, other;
   const memory::Allocation* allocation = nullptr;  // null if it has left the quarantine
   memory::Address at = 0;
-  bool lacks_fence = false;   // a flag passes between the two, and its writer ran no fence
+  FlagFault flag_fault = FlagFault::kNone;
   bool starts_early = false;  // `other` is a programmatic dependent launch that has not waited for `one`
+  bool tolerated = false;     // see Overlap
 };
 
 report::Finding describe(const StreamRace& race);

@@ -3,6 +3,8 @@
 #include "check/stream/stream_check.h"
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 
 namespace wg::check {
 namespace {
@@ -13,12 +15,16 @@ using Strength = Mark::Strength;
 constexpr size_t kMostBacklogWeight = 1 << 20;  // in touches, which take 40 bytes
 constexpr size_t kCommandWeight = 128, kBitsWeight = 12;
 constexpr size_t kMostPossibleRaces = 4096;
-constexpr size_t kMostHandOffs = 256;
 /// For a host that never synchronises. A freed allocation's own record still tells a race with its free.
 constexpr size_t kMostLifetimeEnds = 1 << 14;
 
 const Command& command_of(const Mark& mark) { return *mark.accessor->command; }
 bool by_kernel(const Mark& mark) { return command_of(mark).kind == Kind::kKernel; }
+bool by_host(const Mark& mark) { return command_of(mark).kind == Kind::kHostAccess; }
+HandOffs::End end_of(const Mark& mark) { return {&command_of(mark), mark.phase}; }
+RaceSide side_at(const Mark& mark, uint64_t offset) {
+  return {mark.accessor.get(), mark.use, mark.site_at(offset), mark.phase};
+}
 bool moves_bytes(const Command& command) { return command.kind == Kind::kCopy || command.kind == Kind::kFill; }
 
 /// Whether it may be a loop that waits for a value. An atomic that never stalled is more likely a counter.
@@ -26,12 +32,18 @@ bool polls(const Mark& mark) {
   return mark.strong() && (mark.use == Use::kRead || (mark.use == Use::kAtomic && mark.accessor->waited));
 }
 
+/// Whether it may be a flag that is meant for the host.
+bool faces_host(const Mark& mark) {
+  return mark.strength == Strength::kSystem || (mark.strong() && mark.accessor->fenced_system);
+}
+
 /// Whether a plain access by the host or a copy is the other end of this flag.
 bool pairs_with_plain(const Mark& flag, const Mark& plain) {
   if (by_kernel(plain) || !flag.strong()) return false;
   if (plain.writes() && polls(flag)) return true;
-  if (flag.strength != Strength::kSystem) return false;
-  return !plain.writes() || (flag.use == Use::kAtomic && command_of(plain).kind == Kind::kHostAccess);
+  // The host's atomics look like plain accesses, and its exchanges like writes.
+  if (by_host(plain)) return faces_host(flag);
+  return flag.strength == Strength::kSystem && !plain.writes();
 }
 
 /// Whether two unordered accesses to one byte are allowed.
@@ -49,8 +61,11 @@ bool compatible(const Mark& one, const Mark& other) {
 }
 
 bool signals(const Mark& from, const Mark& to) {
-  if (!from.writes() || to.use == Use::kWrite || (!from.strong() && !to.strong()) || !compatible(from, to))
-    return false;
+  if (!from.writes() || (!from.strong() && !to.strong()) || !compatible(from, to)) return false;
+  if (by_host(to)) return true;
+  if (to.use == Use::kWrite) return false;
+  if (by_host(from)) return true;
+  if (to.accessor->ended < from.accessor->began) return false;  // the flag was read before it could be set
   return to.use == Use::kRead || to.accessor->waited || (from.accessor->fenced && to.accessor->fenced);
 }
 
@@ -65,31 +80,59 @@ std::vector<Mark> StreamCheck::Accesses::marks() {
 }
 
 void StreamCheck::kernel_ran(const CommandPtr& command, Footprint footprint, bool waited, const StreamClock& host) {
-  const auto accessor = std::make_shared<const Accessor>(Accessor{
-      .command = command, .stack_of = std::move(footprint.stack_of), .fenced = footprint.fenced, .waited = waited});
-
-  // Not every access of the host is seen, so a kernel that can talk with it is taken to have done so.
-  bool tells_host = false, hears_host = false;
+  const auto began = began_.find(command->sequence);
+  const auto accessor = std::make_shared<const Accessor>(Accessor{.command = command,
+                                                                  .stack_of = std::move(footprint.stack_of),
+                                                                  .fenced = footprint.fenced,
+                                                                  .fenced_system = footprint.fenced_system,
+                                                                  .began = began != began_.end() ? began->second : 0,
+                                                                  .ended = told_++,
+                                                                  .waited = waited});
   const memory::AddressSpace::Hold hold(memory_);
-  for (const Footprint::Touch& touch : footprint.touches) {
-    if (!touch.strong && !footprint.fenced_system) continue;
-    const memory::Allocation* allocation = memory_.find(touch.page);
-    const bool shared =
-        !memory::AddressSpace::is_device_address(touch.page) || (allocation && allocation->host_visible());
-    if (!shared) continue;
-    tells_host |= touch.use != Use::kRead && (touch.system || footprint.fenced_system);
-    hears_host |= touch.strong && touch.use != Use::kWrite && (touch.system || waited);
-  }
-  if (tells_host) hand_off(*accessor, {}, command->sequence);
-  if (hears_host) assume_waited(*command, host);
+  assume_unseen_flags(*accessor, footprint, host);
+  early_starts_.add(accessor, footprint, [&](StreamRace race, uint64_t allocation_id) {
+    race.allocation = find_allocation(allocation_id, race.at);
+    send(*race.one.accessor->command, *command, describe(race));
+  });
   take({.accessor = accessor, .footprint = std::move(footprint)});
+}
+
+/// Where the host's accesses to a flag could not be seen, it is taken to have made them.
+void StreamCheck::assume_unseen_flags(const Accessor& kernel, const Footprint& footprint, const StreamClock& host) {
+  const Command& command = *kernel.command;
+  bool sets_flag = false, tells_host = false, hears_host = false;
+  for (const Footprint::Touch& touch : footprint.touches) {
+    if (!touch.strong) continue;
+    const memory::Allocation* allocation = memory_.find(touch.page);
+    const bool has_view = memory::AddressSpace::is_device_address(touch.page);
+    if (has_view && (allocation == nullptr || !allocation->host_visible())) continue;
+    const bool sets = touch.use != Use::kRead && (touch.system || footprint.fenced_system);
+    sets_flag |= sets;
+    if (has_view && saw_host && saw_host(*allocation, command)) continue;
+    tells_host |= sets;
+    hears_host |= touch.use != Use::kWrite && (touch.system || kernel.waited);
+  }
+  if (tells_host) hand_offs_.add({}, command.sequence, command);
+  if (hears_host) assume_waited(command, host);
+  // Programs also set a flag with a plain store after the fence. Which of the stores that is cannot be told.
+  if (footprint.wrote_host_after_fence && !sets_flag) assume_host_saw(command);
+}
+
+void StreamCheck::lose_sight_of(uint64_t allocation_id) {
+  index_backlog();
+  history_.for_each_mark(allocation_id, [&](const Mark& mark) {
+    if (by_kernel(mark) && mark.writes() && faces_host(mark))
+      hand_offs_.add({}, command_of(mark).sequence, command_of(mark));
+    return true;
+  });
 }
 
 bool StreamCheck::ran(const CommandPtr& command, std::vector<MemorySpan> spans, bool changed_nothing) {
   if (spans.empty()) return false;
-  return take(
-      {.accessor = std::make_shared<const Accessor>(Accessor{.command = command, .changed_nothing = changed_nothing}),
-       .spans = std::move(spans)});
+  const uint64_t now = told_++;
+  return take({.accessor = std::make_shared<const Accessor>(
+                   Accessor{.command = command, .began = now, .ended = now, .changed_nothing = changed_nothing}),
+               .spans = std::move(spans)});
 }
 
 void StreamCheck::named(const CommandPtr& command, std::span<const Reach> reaches) {
@@ -119,8 +162,6 @@ void StreamCheck::named(const CommandPtr& command, std::span<const Reach> reache
 bool StreamCheck::take(Accesses accesses) {
   const Command& command = *accesses.accessor->command;
   if (!lifetimes_.empty()) check_lifetimes(accesses);
-  if (!primaries_.empty() && command.stream) check_early_start(accesses);
-  if (accesses.footprint.launched_dependents) primaries_.emplace(command.stream->id, accesses);
   const bool after_all = all_before(command.clock);
   seen_.add(command.stamp);
   if (after_all && command.noticed_late) return false;
@@ -164,62 +205,33 @@ void StreamCheck::find_hand_offs(const std::vector<Mark>& marks) {
       if (command_of(mark).clock.covers(command_of(old).stamp)) continue;
       const bool forth = signals(old, mark), back = signals(mark, old);
       if ((!forth && !back) || !mark.first_shared(old)) continue;
-      if (forth) hand_off(*old.accessor, command_of(mark).stamp, 0);
-      if (back) hand_off(*mark.accessor, command_of(old).stamp, 0);
+      if (forth) hand_offs_.add(command_of(mark).stamp, 0, command_of(old));
+      if (back) hand_offs_.add(old.since, 0, command_of(mark));
     }
   }
 }
 
 bool StreamCheck::find_races(const std::vector<Mark>& marks) {
-  std::vector<const Accessor*> judged;  // one finding for a pair of commands is enough: one wait cures it
+  // Accesses in the same phases get the same verdict, so one pair stands for them all.
+  std::set<std::tuple<const Accessor*, bool, Footprint::Release, bool, Footprint::Release>> judged;
   bool races = false;
   for (const Mark& mark : marks) {
     const std::vector<Mark>* earlier = history_.marks_on(mark.allocation_id, mark.page);
     if (earlier == nullptr) continue;
     for (const Mark& old : *earlier) {
       if (command_of(mark).clock.covers(command_of(old).stamp) || compatible(mark, old)) continue;
-      if (std::ranges::find(judged, old.accessor.get()) != judged.end()) continue;
+      const std::tuple phases(old.accessor.get(), old.phase.unheard, old.phase.release, mark.phase.unheard,
+                              mark.phase.release);
+      if (judged.contains(phases)) continue;
       const std::optional<uint64_t> offset = mark.first_shared(old);
       if (!offset) continue;
-      judged.push_back(old.accessor.get());
-      if (ordered(command_of(old), command_of(mark))) continue;
+      judged.insert(phases);
+      if (hand_offs_.ordered(end_of(old), end_of(mark))) continue;
       races = true;
-      add_possible_race({old.accessor.get(), old.use, old.site_at(*offset)},
-                        {mark.accessor.get(), mark.use, mark.site_at(*offset)}, mark.allocation_id,
-                        mark.page + *offset);
+      add_possible_race(side_at(old, *offset), side_at(mark, *offset), mark.allocation_id, mark.page + *offset);
     }
   }
   return races;
-}
-
-void StreamCheck::check_early_start(const Accesses& accesses) {
-  const Command& command = *accesses.accessor->command;
-  auto primary = primaries_.extract(command.stream->id);
-  if (!primary || !command.overlaps_all_but || command.graph_launch != 0 ||
-      command.overlaps_all_but->covers(primary.mapped().accessor->command->stamp))
-    return;
-  // What the primary only reads is left out: it may well have done so before it let its dependents start.
-  History written;
-  for (Mark& mark : primary.mapped().marks()) {
-    if (mark.writes()) written.add(std::move(mark), {});
-  }
-  Footprint early = accesses.footprint;
-  std::erase_if(early.touches, [](const Footprint::Touch& touch) { return !touch.early; });
-  for (const Mark& mark : marks_of(accesses.accessor, early)) {
-    const std::vector<Mark>* earlier = written.marks_on(mark.allocation_id, mark.page);
-    if (earlier == nullptr) continue;
-    for (const Mark& old : *earlier) {
-      const std::optional<uint64_t> offset = compatible(mark, old) ? std::nullopt : mark.first_shared(old);
-      if (!offset) continue;
-      const memory::AddressSpace::Hold hold(memory_);
-      return send(command_of(old), command,
-                  describe({.one = {old.accessor.get(), old.use, old.site_at(*offset)},
-                            .other = {mark.accessor.get(), mark.use, mark.site_at(*offset)},
-                            .allocation = find_allocation(mark.allocation_id, mark.page + *offset),
-                            .at = mark.page + *offset,
-                            .starts_early = true}));
-    }
-  }
 }
 
 void StreamCheck::check_lifetimes(const Accesses& accesses) {
@@ -280,15 +292,9 @@ void StreamCheck::add_possible_race(RaceSide one, RaceSide other, uint64_t alloc
   if (possible_races_.size() >= kMostPossibleRaces) return;
   const memory::AddressSpace::Hold hold(memory_);
   const memory::Allocation* allocation = find_allocation(allocation_id, at);
-  const bool lacks_fence = std::ranges::any_of(hand_offs_, [&](const HandOff& hand_off) {
-    const auto passes = [&](const Command& from, const Command& to) {
-      return hand_off.unfenced == from.stamp && to.clock.covers(hand_off.acquirer);
-    };
-    return (one.use != Use::kRead && passes(*one.accessor->command, *other.accessor->command)) ||
-           (other.use != Use::kRead && passes(*other.accessor->command, *one.accessor->command));
-  });
-  possible_races_.push_back(
-      {one.accessor->command, other.accessor->command, describe({one, other, allocation, at, lacks_fence})});
+  const FlagFault fault = hand_offs_.fault_between(one.end(), other.end());
+  possible_races_.push_back({one.accessor->command, other.accessor->command, one.phase, other.phase,
+                             describe({one, other, allocation, at, fault})});
 }
 
 const memory::Allocation* StreamCheck::find_allocation(uint64_t id, memory::Address at) const {
@@ -296,45 +302,11 @@ const memory::Allocation* StreamCheck::find_allocation(uint64_t id, memory::Addr
   return allocation != nullptr && allocation->id == id ? allocation : nullptr;
 }
 
-void StreamCheck::hand_off(const Accessor& from, CommandStamp to, uint64_t sequence) {
-  const Command& command = *from.command;
-  HandOff fresh{.acquirer = to, .sequence = sequence, .released = command.clock};
-  if (!from.fenced) {
-    fresh.released.remove(command.stamp);
-    fresh.unfenced = command.stamp;
-  }
-  for (HandOff& old : hand_offs_) {
-    if (old.acquirer != to || old.sequence != sequence || old.unfenced != fresh.unfenced) continue;
-    old.released.join(fresh.released);
-    return;
-  }
-  hand_offs_.push_back(std::move(fresh));
+void StreamCheck::assume_waited(const Command& command, const StreamClock& released) {
+  if (!command.clock.covers(released)) hand_offs_.add(command.stamp, 0, released);
 }
 
-void StreamCheck::assume_waited(const Command& command, StreamClock released) {
-  if (!command.clock.covers(released)) hand_offs_.push_back({command.stamp, 0, std::move(released)});
-}
-
-void StreamCheck::assume_host_saw(const Command& command) {
-  hand_offs_.push_back({{}, command.sequence, command.clock});
-}
-
-StreamClock StreamCheck::known_to(const Command& command) const {
-  StreamClock known = command.clock;
-  for (bool grew = true; grew;) {
-    grew = false;
-    for (const HandOff& hand_off : hand_offs_) {
-      if (command.sequence <= hand_off.sequence || !known.covers(hand_off.acquirer)) continue;
-      grew |= !known.covers(hand_off.released);
-      known.join(hand_off.released);
-    }
-  }
-  return known;
-}
-
-bool StreamCheck::ordered(const Command& one, const Command& other) const {
-  return other.clock.covers(one.stamp) || known_to(other).covers(one.stamp) || known_to(one).covers(other.stamp);
-}
+void StreamCheck::assume_host_saw(const Command& command) { hand_offs_.add({}, command.sequence, command.clock); }
 
 StreamCheck::Freedom StreamCheck::freedom(const Command& access, uint64_t allocation_id, memory::Address page) {
   index_backlog();
@@ -342,7 +314,8 @@ StreamCheck::Freedom StreamCheck::freedom(const Command& access, uint64_t alloca
   Freedom freedom = Freedom::kAll;
   if (marks == nullptr) return freedom;
   for (const Mark& mark : *marks) {
-    if (mark.strength == Strength::kSystem || ordered(command_of(mark), access)) continue;
+    // A flag that a kernel has set is no race, but the host's reading of it must be seen.
+    if ((mark.strength == Strength::kSystem && !mark.writes()) || hand_offs_.ordered(end_of(mark), {&access})) continue;
     if (mark.writes()) return Freedom::kNone;
     freedom = Freedom::kRead;
   }
@@ -355,21 +328,15 @@ void StreamCheck::send(const Command& one, const Command& other, report::Finding
 }
 
 void StreamCheck::report() {
-  bool any_race = false;
+  std::set<std::pair<const Command*, const Command*>> sent;  // one finding for a pair is enough: one wait cures it
   for (PossibleRace& race : possible_races_) {
-    if (ordered(*race.one, *race.other)) continue;
-    any_race = true;
-    send(*race.one, *race.other, std::move(race.finding));
+    if (hand_offs_.ordered({race.one.get(), race.one_phase}, {race.other.get(), race.other_phase})) continue;
+    if (sent.emplace(race.one.get(), race.other.get()).second) send(*race.one, *race.other, std::move(race.finding));
   }
-  if (!any_race && possible_races_.size() == kMostPossibleRaces)
+  if (sent.empty() && possible_races_.size() == kMostPossibleRaces)
     sink_.skipped("over 4,096 possible stream races arose while one launch ran, and the rest went unchecked");
   possible_races_.clear();
-  // A host that only ever polls flags never settles anything. The oldest hand-offs then become one that all acquire.
-  if (hand_offs_.size() <= kMostHandOffs) return;
-  HandOff merged;
-  const auto half = hand_offs_.begin() + kMostHandOffs / 2;
-  for (auto old = hand_offs_.begin(); old != half; ++old) merged.released.join(old->released);
-  *hand_offs_.erase(hand_offs_.begin(), half - 1) = std::move(merged);
+  hand_offs_.limit();
 }
 
 void StreamCheck::settle(const StreamClock& clock) {
@@ -382,15 +349,13 @@ void StreamCheck::settle(const StreamClock& clock) {
     history_.clear();
     reaches_.clear();
   }
-  std::erase_if(primaries_, [&](const auto& entry) { return settled_.covers(entry.second.accessor->command->stamp); });
+  early_starts_.settle(settled_);
   for (; !lifetime_ends_.empty() && settled_.covers(lifetime_ends_.front().first); lifetime_ends_.pop_front()) {
     const auto found = lifetimes_.find(lifetime_ends_.front().second);
     if (found == lifetimes_.end()) continue;
     if (!found->second.free || settled_.covers(found->second.free->command->stamp)) lifetimes_.erase(found);
   }
-  if (possible_races_.empty())
-    std::erase_if(hand_offs_,
-                  [&](const HandOff& old) { return settled_.covers(old.released) && settled_.covers(old.unfenced); });
+  if (possible_races_.empty()) hand_offs_.settle(settled_);
 }
 
 }  // namespace wg::check

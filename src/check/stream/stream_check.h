@@ -36,7 +36,7 @@
 //     used again too early.
 //  3. Commands are told to the check as they end, each after all that its clock holds.
 //  4. Order that is only likely never enters a clock. Kernels can order each other, and the host, through flags in
-//     memory. Such an edge is a *hand-off*, kept apart in this class, which excuses races and does nothing else.
+//     memory. Such an edge is a *hand-off* (hand_offs.h), which excuses races and does nothing else.
 //  5. A launch that is half run has not yet said which flags it uses. So a race is first only *possible*, and is
 //     reported between launches if no hand-off has explained it by then.
 //  6. A command is forgotten only once it is *settled*: every command that is pending or still to come is after it.
@@ -44,6 +44,7 @@
 //
 // Where things are
 //
+// early_starts.h checks programmatic dependent launches.
 // history.h keeps which commands have touched which bytes, reaches.h does the same for a real GPU, where a kernel's
 // bytes cannot be seen, and race_report.h puts a race into words. The check knows nothing of the device model:
 // device/host/stream_listener.cpp feeds it from the model's events. A new kind of work therefore needs no change here.
@@ -51,9 +52,10 @@
 //
 // What it can miss
 //
-// A footprint says which bytes a kernel accessed strongly, but not when. So a flag that one command writes and another
-// polls is taken to order the whole of both. Likewise all host threads are taken to know what any one has waited for.
-// Both can hide a race, and neither invents one.
+// A footprint says whether an access came before or after the flags of its warp, but not which flags or values. So any
+// flag that passes between two commands is taken to order all such accesses. And all host threads are taken to know
+// what any one has waited for; device/queue/other_threads.h makes up for that. Both can hide a race, and neither
+// invents one.
 #pragma once
 
 #include <cstdint>
@@ -65,6 +67,8 @@
 #include <vector>
 
 #include "check/common/footprint.h"
+#include "check/stream/early_starts.h"
+#include "check/stream/hand_offs.h"
 #include "check/stream/history.h"
 #include "check/stream/race_report.h"
 #include "check/stream/reaches.h"
@@ -81,6 +85,10 @@ class StreamCheck {
 
   StreamCheck(memory::AddressSpace& memory, report::Sink& sink) : memory_(memory), sink_(sink) {}
 
+  /// A launch begins to run.
+  void kernel_started(const Command& command) { began_[command.sequence] = told_; }
+  /// After `kernel_ran`, or without it if the launch was not checked.
+  void kernel_ended(const Command& command) { began_.erase(command.sequence); }
   /// `waited`: it stalled until something outside released it. `host` is all that the host knows by now.
   void kernel_ran(const CommandPtr& command, Footprint footprint, bool waited, const StreamClock& host);
   /// A copy, a fill, a write of a value or a wait for one, or an access by the host. Returns whether it may race.
@@ -91,10 +99,13 @@ class StreamCheck {
   void freed(const CommandPtr& command, const memory::Allocation& allocation);
 
   /// The command may have waited for all of `released`, by means that cannot be seen.
-  void assume_waited(const Command& command, StreamClock released);
+  void assume_waited(const Command& command, const StreamClock& released);
 
   /// The host may have seen, by a flag, that the command has run.
   void assume_host_saw(const Command& command);
+
+  /// The host's accesses to the allocation go unseen from now on, so it may read any flag that kernels have set there.
+  void lose_sight_of(uint64_t allocation_id);
 
   Freedom freedom(const Command& access, uint64_t allocation_id, memory::Address page);
 
@@ -107,6 +118,8 @@ class StreamCheck {
 
   /// If set, it is told each race, just before the sink.
   std::function<void(const Command&, const Command&, const report::Finding&)> on_race;
+  /// Whether all of the host's accesses to the allocation were seen since the command was enqueued. Unset means no.
+  std::function<bool(const memory::Allocation&, const Command&)> saw_host;
 
  private:
   struct Accesses {
@@ -118,16 +131,9 @@ class StreamCheck {
     std::vector<Mark> marks();
   };
 
-  /// Whatever comes after `acquirer`, and was enqueued after `sequence`, also comes after `released`.
-  struct HandOff {
-    CommandStamp acquirer;
-    uint64_t sequence = 0;
-    StreamClock released;
-    CommandStamp unfenced;  // the kernel that set the flag, if it did not release its own writes
-  };
-
   struct PossibleRace {
     CommandPtr one, other;
+    Footprint::Phase one_phase, other_phase;
     report::Finding finding;
   };
 
@@ -141,14 +147,12 @@ class StreamCheck {
   void index_backlog();
   void find_hand_offs(const std::vector<Mark>& marks);
   bool find_races(const std::vector<Mark>& marks);
-  void check_early_start(const Accesses& accesses);
+  void assume_unseen_flags(const Accessor& kernel, const Footprint& footprint, const StreamClock& host);
   void check_lifetimes(const Accesses& accesses);
   void add_possible_race(RaceSide one, RaceSide other, uint64_t allocation_id, memory::Address at);
   const memory::Allocation* find_allocation(uint64_t id, memory::Address at) const;
   void send(const Command& one, const Command& other, report::Finding finding);
-  void hand_off(const Accessor& from, CommandStamp to, uint64_t sequence);
-  StreamClock known_to(const Command& command) const;
-  bool ordered(const Command& one, const Command& other) const;
+  bool ordered(const Command& one, const Command& other) const { return hand_offs_.ordered({&one}, {&other}); }
 
   memory::AddressSpace& memory_;
   report::Sink& sink_;
@@ -160,9 +164,10 @@ class StreamCheck {
   StreamClock seen_, settled_;
   std::unordered_map<uint64_t, Lifetime> lifetimes_;
   std::deque<std::pair<CommandStamp, uint64_t>> lifetime_ends_;
-  /// By stream: its last command, if that is a kernel that lets the next one start early.
-  std::unordered_map<uint64_t, Accesses> primaries_;
-  std::vector<HandOff> hand_offs_;
+  uint64_t told_ = 0;
+  std::unordered_map<uint64_t, uint64_t> began_;  // `told_` at the start of each running launch, by its sequence
+  EarlyStarts early_starts_;
+  HandOffs hand_offs_;
   std::vector<PossibleRace> possible_races_;
 };
 

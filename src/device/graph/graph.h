@@ -32,7 +32,7 @@ enum class NodeType : uint8_t {
 
 NodeType type_of(const Work& work);
 
-/// The bytes of a cudaGraphEdgeData or CUgraphEdgeData. Every edge is run as a full dependency.
+/// The bytes of a cudaGraphEdgeData or CUgraphEdgeData.
 using EdgeData = std::array<uint8_t, 8>;
 
 class Node : public Object {

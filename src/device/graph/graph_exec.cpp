@@ -27,6 +27,10 @@ namespace {
 
 constexpr uint64_t kAllFlags = 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY - 1;
 
+// The bytes of a CUgraphEdgeData that name the port of the earlier node, and the values that CUDA 12.3 gave them.
+constexpr size_t kFromPort = 0;
+constexpr uint8_t kPortProgrammatic = 1, kPortLaunchCompletion = 2;
+
 /// Anything but a child graph.
 void enqueue_work(Submission& submission, Work work) {
   std::visit(
@@ -44,7 +48,10 @@ GraphExec::GraphExec(const Graph& graph, uint64_t flags, std::nullptr_t) : flags
   std::vector<size_t> unmet;
   for (const Node* node : graph.nodes) {
     Step& step = steps_.emplace_back(Step{.node = node->handle(), .work = node->work, .stack = node->stack});
-    for (const Node::Edge& edge : node->dependencies) step.dependencies.push_back(positions[edge.node]);
+    for (const Node::Edge& edge : node->dependencies) {
+      step.dependencies.push_back(positions[edge.node]);
+      step.edges.push_back(edge.data);
+    }
     if (auto* child = std::get_if<ChildWork>(&step.work)) {
       step.child.reset(new GraphExec(*std::exchange(child->graph, nullptr), 0, nullptr));
     }
@@ -88,21 +95,50 @@ void GraphExec::prepare_memory(Submission& submission) {
   }
 }
 
+std::vector<check::Overlap> GraphExec::follow(const Step& step, const std::vector<Placed>& placed,
+                                              check::StreamClock& clock) {
+  const auto* kernel = std::get_if<KernelWork>(&step.work);
+  std::vector<const Placed*> primaries;
+  for (size_t index = 0; index < step.dependencies.size(); ++index) {
+    const Placed& before = placed[step.dependencies[index]];
+    const uint8_t port = step.edges[index][kFromPort];
+    // A captured launch has the attribute in place of the edge's data.
+    const bool early =
+        kernel != nullptr && (port == kPortProgrammatic || (index == 0 && may_start_early(kernel->config)));
+    if (port == kPortLaunchCompletion) {
+      clock.join(before.start);
+    } else if (early && before.kernel) {
+      primaries.push_back(&before);
+    } else {
+      clock.join(before.end);
+    }
+  }
+  std::vector<check::Overlap> overlaps;
+  for (const Placed* primary : primaries) {
+    if (primary->kernel && !clock.covers(*primary->kernel)) overlaps.push_back({*primary->kernel, clock});
+  }
+  for (const Placed* primary : primaries) clock.join(primary->end);
+  return overlaps;
+}
+
 void GraphExec::enqueue(Submission& submission) {
   const check::StreamClock start = submission.clock;
-  std::vector<check::StreamClock> ends(steps_.size());
+  std::vector<Placed> placed(steps_.size());
   check::StreamClock end = start;
   for (const size_t index : order_) {
     const Step& step = steps_[index];
     submission.clock = start;
-    for (const size_t dependency : step.dependencies) submission.clock.join(ends[dependency]);
+    std::vector<check::Overlap> overlaps = follow(step, placed, submission.clock);
+    placed[index].start = submission.clock;
     submission.node_stack = step.stack;
     if (step.child) {
       step.child->enqueue(submission);
+    } else if (const auto* kernel = std::get_if<KernelWork>(&step.work); kernel != nullptr && step.enabled) {
+      placed[index].kernel = device::enqueue(submission, *kernel, std::move(overlaps));
     } else if (step.enabled) {
       enqueue_work(submission, step.work);
     }
-    end.join(ends[index] = submission.clock);
+    end.join(placed[index].end = submission.clock);
   }
   submission.clock = std::move(end);
   if (!user_objects_.empty()) enqueue_keep_alive(submission, std::make_shared<decltype(user_objects_)>(user_objects_));
@@ -120,8 +156,9 @@ Graph& GraphExec::to_graph(Call& call) const {
     }
   }
   for (size_t index = 0; index < steps_.size(); ++index) {
-    for (const size_t dependency : steps_[index].dependencies)
-      graph.connect(*graph.nodes[dependency], *graph.nodes[index]);
+    const Step& step = steps_[index];
+    for (size_t edge = 0; edge < step.edges.size(); ++edge)
+      graph.connect(*graph.nodes[step.dependencies[edge]], *graph.nodes[index], step.edges[edge]);
   }
   for (const auto& object : user_objects_) graph.user_objects[object] = 1;
   return graph;

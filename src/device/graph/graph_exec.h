@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -37,6 +38,7 @@ class GraphExec : public Object {
     Work work;
     binary::HostStack stack;
     std::vector<size_t> dependencies;
+    std::vector<EdgeData> edges;  // one for each dependency
     std::shared_ptr<GraphExec> child;
     bool enabled = true;
   };
@@ -56,6 +58,15 @@ class GraphExec : public Object {
 
  private:
   GraphExec(const Graph& graph, uint64_t flags, std::nullptr_t);
+  /// Where a step stands in one launch.
+  struct Placed {
+    check::StreamClock start, end;
+    std::optional<check::CommandStamp> kernel;
+  };
+
+  /// Adds the step's dependencies to `clock`, and returns those that it may overlap with all the same.
+  static std::vector<check::Overlap> follow(const Step& step, const std::vector<Placed>& placed,
+                                            check::StreamClock& clock);
   void enqueue(Submission& submission);
   void prepare_memory(Submission& submission);
   Graph& to_graph(Call& call) const;

@@ -4,6 +4,9 @@
 // On a fault, pending work is first given time to run, so that the bytes it touches are known. Pages that it leaves
 // alone are opened. On the others each instruction is checked, let through, and followed by a trap that closes the page
 // again, so that a neighbouring byte is no race. Where work is still pending, the access is recorded for it to meet.
+//
+// The host's accesses to flags are recorded like any others, and the stream check takes its order from them. Where one
+// may have gone unseen, the check must be told, or a correct program would seem to have skipped its flag.
 #include "device/host/host_watch.h"
 
 #include <fcntl.h>
@@ -16,6 +19,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <optional>
 #include <span>
 
 #include "device/memory/box.h"
@@ -46,6 +50,7 @@ constexpr int kOpen = PROT_READ | PROT_WRITE;
 constexpr size_t kMostReachable = 32;  // each costs two system calls for a launch and its wait
 constexpr unsigned kMostSteps = 8192;  // of one allocation, each time it is guarded: about 50 ms
 constexpr uint64_t kMostPagesOpened = 256;
+constexpr unsigned kAddressBits = 47;
 
 /// The pages that this thread has opened for one instruction.
 struct Step {
@@ -84,6 +89,9 @@ HostWatch& host_watch() {
 
 void HostWatch::check_with(StreamCheck& stream_check) {
   stream_check_ = &stream_check;
+  stream_check.saw_host = [this](const Allocation& allocation, const check::Command& command) {
+    return saw_host(allocation, command);
+  };
   active_ = true;
 }
 
@@ -91,28 +99,38 @@ void HostWatch::expect(const Box& box) {
   if (box.whole() != nullptr) expected_.push_back({box.whole(), box.row(0), box.span()});
 }
 
+void HostWatch::run_soon_if_registered(Call& call) {
+  const auto is_registered = [](const Expected& each) { return RegisteredPages::can_close(*each.allocation); };
+  if (!registered_.empty() || std::ranges::any_of(expected_, is_registered)) call.let_work_run();
+}
+
 void HostWatch::describe(Submission& submission, const KernelWork& work) {
   if (!active_) return;
   expects_pointers_ = true;
   for (size_t offset = 0; offset + sizeof(Address) <= work.parameters.size(); offset += sizeof(Address)) {
     const auto word = read_unaligned<Address>(&work.parameters[offset]);
-    if (!memory::AddressSpace::is_device_address(word)) continue;
+    if (word < kPageBytes || word >> kAddressBits != 0) continue;
     submission.call.hold_memory();
-    if (Allocation* allocation = address_space().find(word))
-      expected_.push_back({allocation, allocation->base, allocation->size});
+    Allocation* allocation = address_space().find(word);
+    // Of registered memory, only the pages that the kernel turns out to use are closed.
+    if (allocation != nullptr)
+      expected_.push_back({allocation, allocation->base, allocation->protectable() ? allocation->size : 0});
   }
+  run_soon_if_registered(submission.call);
 }
 
 void HostWatch::describe(Submission& submission, const CopyWork& work) {
   if (!active_ || submission.host_waits) return;
   submission.call.hold_memory();
   for (const Place& place : {work.to, work.from}) expect(Box(address_space(), place, work.extent));
+  run_soon_if_registered(submission.call);
 }
 
 void HostWatch::describe(Submission& submission, const FillWork& work) {
   if (!active_ || submission.host_waits) return;
   submission.call.hold_memory();
   expect(Box(address_space(), work.to, work.extent));
+  run_soon_if_registered(submission.call);
 }
 
 void HostWatch::describe(Submission& submission, const RoutineWork& work) {
@@ -122,18 +140,34 @@ void HostWatch::describe(Submission& submission, const RoutineWork& work) {
   for (const Operand& operand : work.routine->operands) {
     if (const OperandLayout layout(operand); !layout.empty()) expect(box_of(layout));
   }
+  run_soon_if_registered(submission.call);
 }
 
 void HostWatch::enqueued(const check::Command& command) {
-  for (const auto& [allocation, at, bytes] : expected_) guard(*allocation, at, bytes, command.clock);
+  std::optional<memory::AddressSpace::Hold> hold;
+  if (std::exchange(expects_pointers_, false) && !reachable_.empty()) {
+    hold.emplace(address_space());
+    expect_reachable();
+  }
+  for (const auto& [allocation, at, bytes] : expected_) {
+    Watched* watched = guard(*allocation, at, bytes, command.clock);
+    if (watched != nullptr && watched->sealed && watched->seen_since == 0) watched->seen_since = command.sequence;
+  }
   expected_.clear();
-  if (std::exchange(expects_pointers_, false)) guard_reachable(command.clock);
+}
+
+void HostWatch::call_began() {
+  ++calls_;
+  if (!registered_.is_closed()) return;
+  registered_.open();
+  ++openings_;
 }
 
 void HostWatch::call_ended(Call& /*call*/, binary::HostStack /*stack*/) {
   // The work that was described may have failed to be enqueued.
   expected_.clear();
   expects_pointers_ = false;
+  if (--calls_ == 0 && active_ && executor().idle()) registered_.close();
 }
 
 void HostWatch::allocated(const Allocation& allocation) {
@@ -144,22 +178,35 @@ void HostWatch::allocated(const Allocation& allocation) {
   if (allocation.kind == memory::Kind::kManaged) note_reachable(allocation);
 }
 
-void HostWatch::guard(Allocation& allocation, Address at, uint64_t bytes, const check::StreamClock& until) {
-  if (!active_ || !allocation.protectable() || !allocation.live) return;
+HostWatch::Watched* HostWatch::guard(Allocation& allocation, Address at, uint64_t bytes,
+                                     const check::StreamClock& until) {
+  const bool is_registered = RegisteredPages::can_close(allocation);
+  if (!active_ || !(allocation.protectable() || is_registered) || !allocation.live || exempt_.contains(allocation.id))
+    return nullptr;
   static const bool traced = is_traced();
   if (traced) {
     run_sink().note("under a debugger, the host's own accesses to pinned and managed memory are not checked");
     active_ = false;
-    return;
+    return nullptr;
   }
   Watched& watched = watched_[allocation.base];
   watched.allocation = &allocation;
   watched.until.join(until);
   watched.waited = false;
   watched.steps = 0;
-  if (watched.sealed) return;
-  watched.sealed = protect(at, at + bytes, PROT_NONE) &&
-                   round_up(at + bytes, kPageBytes) - round_down(at, kPageBytes) >= allocation.size;
+  watched.given_up = false;
+  if (is_registered) {
+    if (bytes != 0) registered_.add(allocation, at, bytes);
+  } else if (!watched.sealed) {
+    watched.sealed = protect(at, at + bytes, PROT_NONE) &&
+                     round_up(at + bytes, kPageBytes) - round_down(at, kPageBytes) >= allocation.size;
+  }
+  return &watched;
+}
+
+bool HostWatch::saw_host(const Allocation& allocation, const check::Command& command) const {
+  const auto watched = watched_.find(allocation.base);
+  return watched != watched_.end() && watched->second.seen_since != 0 && watched->second.seen_since <= command.sequence;
 }
 
 void HostWatch::kernel_ran(const check::CommandPtr& command, check::Footprint* footprint, bool /*stalled*/) {
@@ -168,8 +215,13 @@ void HostWatch::kernel_ran(const check::CommandPtr& command, check::Footprint* f
   const memory::AddressSpace::Hold hold(address_space());
   uint64_t previous = 0;
   for (const check::Footprint::Touch& touch : footprint->touches) {
+    if (!memory::AddressSpace::is_device_address(touch.page)) {
+      Allocation* allocation = address_space().find(touch.page);
+      if (allocation != nullptr && allocation->id == touch.allocation_id)
+        guard(*allocation, touch.page, kPageBytes, until);
+      continue;
+    }
     if (std::exchange(previous, touch.allocation_id) == touch.allocation_id) continue;
-    if (!memory::AddressSpace::is_device_address(touch.page)) continue;
     Allocation* allocation = address_space().find(touch.page);
     if (allocation == nullptr || !allocation->live || !allocation->protectable()) continue;
     const auto known = watched_.find(allocation->base);
@@ -186,20 +238,38 @@ void HostWatch::note_reachable(const Allocation& allocation) {
   if (reachable_.size() > kMostReachable) reachable_.pop_front();
 }
 
-void HostWatch::guard_reachable(const check::StreamClock& until) {
-  if (reachable_.empty()) return;
-  const memory::AddressSpace::Hold hold(address_space());
+void HostWatch::expect_reachable() {
   for (const auto& [base, id] : reachable_) {
     Allocation* allocation = address_space().find(base);
-    if (allocation != nullptr && allocation->id == id) guard(*allocation, base, allocation->size, until);
+    if (allocation != nullptr && allocation->id == id) expected_.push_back({allocation, base, allocation->size});
   }
+}
+
+RegisteredPages::Range HostWatch::pages_of(const Watched& watched) const {
+  const Allocation& allocation = *watched.allocation;
+  if (!allocation.protectable()) return registered_.closed_range(allocation);
+  return {allocation.base, allocation.base + round_up(allocation.size, kPageBytes)};
+}
+
+void HostWatch::open_all(const Watched& watched) {
+  const Allocation& allocation = *watched.allocation;
+  if (allocation.protectable()) {
+    protect(allocation.base, allocation.base + allocation.size, kOpen);
+  } else {
+    registered_.forget(allocation);
+  }
+  ++openings_;
+}
+
+void HostWatch::give_up(Watched& watched) {
+  watched.seen_since = 0;
+  if (!std::exchange(watched.given_up, true)) stream_check_->lose_sight_of(watched.allocation->id);
 }
 
 void HostWatch::host_learned(const check::StreamClock& host) {
   std::erase_if(watched_, [&](auto& entry) {
     if (!host.covers(entry.second.until)) return false;
-    protect(entry.first, entry.first + entry.second.allocation->size, kOpen);
-    ++openings_;
+    open_all(entry.second);
     return true;
   });
 }
@@ -207,20 +277,26 @@ void HostWatch::host_learned(const check::StreamClock& host) {
 void HostWatch::freed(const check::CommandPtr& /*command*/, const Allocation& allocation) {
   if (!allocation.host_visible()) return;
   watched_.erase(allocation.base);
+  registered_.forget(allocation);
+  exempt_.erase(allocation.id);
   std::erase(reachable_, std::pair(allocation.base, allocation.id));
 }
 
 void HostWatch::stop() {
   active_ = false;
-  for (const auto& [base, watched] : std::exchange(watched_, {})) protect(base, base + watched.allocation->size, kOpen);
-  ++openings_;
+  for (const auto& [base, watched] : std::exchange(watched_, {})) open_all(watched);
 }
 
 HostWatch::Watched* HostWatch::watched_at(Address at) {
   const auto after = watched_.upper_bound(at);
   if (after == watched_.begin()) return nullptr;
   auto& [base, watched] = *std::prev(after);
-  return at - base < round_up(watched.allocation->size, kPageBytes) ? &watched : nullptr;
+  return at < std::max(base + watched.allocation->size, pages_of(watched).end) ? &watched : nullptr;
+}
+
+HostWatch::Watched* HostWatch::protected_at(Address at) {
+  Watched* watched = watched_at(at);
+  return watched != nullptr && at >= pages_of(*watched).begin && at < pages_of(*watched).end ? watched : nullptr;
 }
 
 void HostWatch::let_work_run(Address at) {
@@ -250,12 +326,13 @@ bool HostWatch::check(const Watched& watched, const HostAccess& access, const ch
 }
 
 void HostWatch::open(Watched& watched, Address begin, Address end, int protection) {
-  const Allocation& allocation = *watched.allocation;
+  const RegisteredPages::Range pages = pages_of(watched);
   watched.sealed = false;
   ++openings_;
   // Opening all of it needs no new mapping, so that works even when the process has no more.
-  if (!protect(begin, std::min(end, allocation.base + allocation.size), protection)) {
-    protect(allocation.base, allocation.base + allocation.size, kOpen);
+  if (!protect(std::max(begin, pages.begin), std::min(end, pages.end), protection)) {
+    give_up(watched);
+    open_all(watched);
   }
 }
 
@@ -273,27 +350,37 @@ void HostWatch::allow(Watched& watched, const HostAccess& access, void* context)
       Address last = page + kPageBytes;
       while (last < end && last - page < kMostPagesOpened * kPageBytes && freedom_of(last) == freedom)
         last += kPageBytes;
+      watched.seen_since = 0;
       return open(watched, page, last, freedom == StreamCheck::Freedom::kAll ? kOpen : PROT_READ);
     }
   }
   if (check(watched, access, host_command(binary::HostStack::capture_interrupted(context)))) {
-    return open(watched, allocation.base, end, kOpen);  // the rest of the loop would only say the same
+    give_up(watched);
+    watched.sealed = false;
+    return open_all(watched);  // the rest of the loop would only say the same
   }
-  if (access.repeats) return open(watched, page, access.at + access.bytes, kOpen);
-  if (++watched.steps <= kMostSteps && step.count < step.pages.size() && set_single_step(context, true)) {
-    step.pages[step.count++] = page;
+  if (access.repeats) {
+    give_up(watched);
+    return open(watched, page, access.at + access.bytes, kOpen);
   }
+  const bool steps = ++watched.steps <= kMostSteps && step.count < step.pages.size() && set_single_step(context, true);
+  if (steps) step.pages[step.count++] = page;
+  // While the page is open for one thread's step, another's access passes unseen.
+  if (!steps || HostThread::count() > 1) give_up(watched);
   open(watched, page, page + kPageBytes, kOpen);
 }
 
 bool HostWatch::handle_fault(const siginfo_t& info, void* context) {
   if (info.si_code <= 0) return false;
   const auto at = reinterpret_cast<Address>(info.si_addr);
-  if (!memory::AddressSpace::is_device_address(at)) return info.si_code == SEGV_MAPERR && replace_registered_page(at);
+  if (!memory::AddressSpace::is_device_address(at)) {
+    if (info.si_code == SEGV_MAPERR) return replace_registered_page(at);
+    if (info.si_code != SEGV_ACCERR || !registered_.may_have_closed(at)) return false;
+  }
   HostAccess access = faulting_access(info, context);
   const std::unique_lock lock = lock_unless_held();
   if (lock) let_work_run(at);
-  if (Watched* watched = watched_at(at)) {
+  if (Watched* watched = protected_at(at)) {
     if (access.at < round_down(at, kPageBytes)) {
       access.bytes -= std::min(access.bytes - 1, at - access.at);
       access.at = at;
@@ -330,7 +417,7 @@ bool HostWatch::handle_trap(void* context) {
   set_single_step(context, false);
   const std::unique_lock lock = lock_unless_held();
   for (const Address page : std::span(step.pages.data(), std::exchange(step.count, 0))) {
-    if (watched_at(page) != nullptr) protect(page, page + kPageBytes, PROT_NONE);
+    if (protected_at(page) != nullptr) protect(page, page + kPageBytes, PROT_NONE);
   }
   return true;
 }
@@ -362,6 +449,12 @@ void HostWatch::report_stray(const HostAccess& access, binary::HostStack stack) 
 
 void* HostWatch::unprotected(const void* at) {
   const auto address = reinterpret_cast<Address>(at);
+  if (!memory::AddressSpace::is_device_address(address)) {
+    const std::unique_lock lock = lock_unless_held();
+    registered_.open();
+    ++openings_;
+    return const_cast<void*>(at);
+  }
   const memory::AddressSpace::Hold hold(address_space());
   const Allocation* allocation = address_space().find(address);
   if (allocation == nullptr || !allocation->live || !allocation->protectable() || !allocation->contains(address, 1)) {
@@ -375,6 +468,31 @@ void HostWatch::system_call_touched(const void* at, uint64_t bytes, bool written
   const std::unique_lock lock = lock_unless_held();
   if (const Watched* watched = watched_at(access.at))
     check(*watched, access, host_command(binary::HostStack::capture()));
+}
+
+void HostWatch::exempt(const void* at) {
+  const auto address = reinterpret_cast<Address>(at);
+  const std::unique_lock lock = lock_unless_held();
+  const memory::AddressSpace::Hold hold(address_space());
+  const Allocation* allocation = address_space().find(address);
+  if (allocation == nullptr || !allocation->live || !allocation->host_visible() || !allocation->contains(address, 1))
+    return;
+  exempt_.insert(allocation->id);
+  auto watched = watched_.extract(allocation->base);
+  if (!watched) return;
+  give_up(watched.mapped());
+  open_all(watched.mapped());
+}
+
+void HostWatch::exempt_all(const char* call) {
+  const std::unique_lock lock = lock_unless_held();
+  if (!active_) return;
+  run_sink().note(fmt::format(
+      "the program calls `{}`, which would fail on protected pages, so the host's own accesses to pinned and "
+      "managed memory are no longer checked",
+      call));
+  for (auto& [base, watched] : watched_) give_up(watched);
+  stop();
 }
 
 }  // namespace wg::device

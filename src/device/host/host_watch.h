@@ -4,10 +4,12 @@
 #include <csignal>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "check/stream/stream_check.h"
 #include "check/stream/stream_clock.h"
 #include "device/host/host_access.h"
+#include "device/host/registered_pages.h"
 #include "device/memory/box.h"
 #include "device/model/call.h"
 #include "device/model/listener.h"
@@ -32,6 +34,7 @@ class HostWatch final : public Listener {
   void describe(Submission& submission, const FillWork& work) override;
   void describe(Submission& submission, const RoutineWork& work) override;
   void enqueued(const check::Command& command) override;
+  void call_began() override;
   void call_ended(Call& call, binary::HostStack stack) override;
   void kernel_ran(const check::CommandPtr& command, check::Footprint* footprint, bool stalled) override;
   void allocated(const memory::Allocation& allocation) override;
@@ -49,6 +52,16 @@ class HostWatch final : public Listener {
   void* unprotected(const void* at);
   /// Checks what a system call has done to the buffer.
   void system_call_touched(const void* at, uint64_t bytes, bool written);
+  /// For a system call that cannot be given another address, or that goes on after it returns. The allocation at `at`
+  /// is never protected again.
+  void exempt(const void* at);
+  /// For one whose buffers cannot be found.
+  void exempt_all(const char* call);
+
+  /// Whether a system call could fail on this address. It needs no lock.
+  bool may_protect(memory::Address at) const {
+    return memory::AddressSpace::is_device_address(at) || (registered_.is_closed() && registered_.may_have_closed(at));
+  }
 
  private:
   struct Watched {
@@ -57,6 +70,9 @@ class HostWatch final : public Listener {
     bool sealed = false;  // every page is protected
     bool waited = false;  // for pending work, since it was last guarded
     unsigned steps = 0;
+    /// The sequence number of the command since which no access by the host has gone unseen, or 0.
+    uint64_t seen_since = 0;
+    bool given_up = false;  // since it was last guarded
   };
 
   /// Bytes that the work which is being enqueued may use.
@@ -67,12 +83,22 @@ class HostWatch final : public Listener {
   };
 
   void expect(const Box& box);
-  /// Watches the range until the host has waited for all of `until`. It ignores memory that cannot be protected.
-  void guard(memory::Allocation& allocation, memory::Address at, uint64_t bytes, const check::StreamClock& until);
+  /// Registered pages are closed only once the work has run.
+  void run_soon_if_registered(Call& call);
+  /// Watches the range until the host has waited for all of `until`. Null for memory that cannot be protected.
+  Watched* guard(memory::Allocation& allocation, memory::Address at, uint64_t bytes, const check::StreamClock& until);
   /// Kernels may reach this allocation although no argument points to it.
   void note_reachable(const memory::Allocation& allocation);
-  void guard_reachable(const check::StreamClock& until);
+  void expect_reachable();
+  bool saw_host(const memory::Allocation& allocation, const check::Command& command) const;
+  /// The pages that may be protected now.
+  RegisteredPages::Range pages_of(const Watched& watched) const;
+  void open_all(const Watched& watched);
+  /// From now on, the host may read flags in the allocation unseen.
+  void give_up(Watched& watched);
   Watched* watched_at(memory::Address at);
+  /// The same, but only if the page is among its `pages_of`.
+  Watched* protected_at(memory::Address at);
   void let_work_run(memory::Address at);
   /// Returns whether it races.
   bool check(const Watched& watched, const HostAccess& access, const check::CommandPtr& command);
@@ -89,6 +115,9 @@ class HostWatch final : public Listener {
   std::map<memory::Address, Watched> watched_;
   std::deque<std::pair<memory::Address, uint64_t>> reachable_;  // base and id, the newest last
   uint64_t openings_ = 0;
+  RegisteredPages registered_;
+  int calls_ = 0;              // that are under way
+  std::set<uint64_t> exempt_;  // the ids of allocations
 };
 
 /// The one of this process.

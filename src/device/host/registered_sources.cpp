@@ -65,7 +65,7 @@ void RegisteredSources::kernel_ran(const check::CommandPtr& /*command*/, check::
 
 void RegisteredSources::verify(const Source& source) {
   // A launch that is half run has not yet said what it writes.
-  if (executor().is_midway() || hash_of(source.span) == source.hash) return;
+  if (source.reported || executor().is_midway() || hash_of(source.span) == source.hash) return;
   auto command = std::make_shared<check::Command>();
   command->kind = check::Command::Kind::kHostAccess;
   command->stack = binary::HostStack::capture();
@@ -75,6 +75,13 @@ void RegisteredSources::verify(const Source& source) {
   written.use = check::Use::kWrite;
   stream_check_.ran(command, {written});
   executor().review();
+}
+
+void RegisteredSources::raced(const check::Command& one, const check::Command& other,
+                              const report::Finding& /*finding*/) {
+  // The access was caught as it happened, which says more than the hash would.
+  if (other.kind != check::Command::Kind::kHostAccess || other.noticed_late) return;
+  for (Source& source : sources_) source.reported |= source.copy == one.stamp;
 }
 
 void RegisteredSources::host_will_learn(const check::StreamClock& clock) {

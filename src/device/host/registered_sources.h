@@ -1,7 +1,7 @@
 // Host writes to registered memory that a pending copy reads.
 //
-// Such memory shares its pages with the program's other data, so it cannot be protected. Instead the source of each
-// asynchronous copy is hashed when the copy runs, and again when the host waits for it or copies from it anew.
+// Only some of that memory can be protected, and only at times: see registered_pages.h. So the source of each
+// asynchronous copy is also hashed when the copy runs, and again when the host waits for it or copies from it anew.
 #pragma once
 
 #include <cstdint>
@@ -27,12 +27,14 @@ class RegisteredSources final : public Listener {
     drop(allocation.id);
   }
   void host_will_learn(const check::StreamClock& clock) override;
+  void raced(const check::Command& one, const check::Command& other, const report::Finding& finding) override;
 
  private:
   struct Source {
     check::MemorySpan span;
     check::CommandStamp copy;
     uint64_t hash = 0;
+    bool reported = false;
   };
 
   void verify(const Source& source);

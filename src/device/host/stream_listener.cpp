@@ -19,6 +19,14 @@ class StreamListener final : public Listener {
     };
   }
 
+  void started(const check::Command& command) override {
+    if (command.kind == check::Command::Kind::kKernel) stream_check.kernel_started(command);
+  }
+
+  void ended(const check::Command& command) override {
+    if (command.kind == check::Command::Kind::kKernel) stream_check.kernel_ended(command);
+  }
+
   void kernel_ran(const check::CommandPtr& command, check::Footprint* footprint, bool stalled) override {
     if (footprint != nullptr) {
       stream_check.kernel_ran(command, std::move(*footprint), stalled, executor().host_clock());

@@ -12,8 +12,11 @@ namespace wg::device {
 namespace {
 
 thread_local HostThread* this_thread = nullptr;
+std::atomic<int> host_threads = 0;
 
 }  // namespace
+
+int HostThread::count() { return host_threads; }
 
 HostThread& HostThread::current() {
   if (this_thread != nullptr) return *this_thread;
@@ -28,8 +31,7 @@ HostThread& HostThread::current() {
     });
     return made;
   }();
-  static std::atomic<int> threads = 0;
-  this_thread = new HostThread{.number = ++threads};
+  this_thread = new HostThread{.number = ++host_threads};
   pthread_setspecific(key, this_thread);
   return *this_thread;
 }

@@ -25,9 +25,12 @@ struct HostThread {
   CaptureMode capture_mode = CaptureMode::kGlobal;
   std::vector<std::shared_ptr<Stream>> default_streams;  // the per-thread ones, one for each context
   bool runs_callbacks = false;
-  int number = 0;  // from 1, in the order of their first calls
+  int times_held = 0;  // see queue/other_threads.h
+  int number = 0;      // from 1, in the order of their first calls
 
   static HostThread& current();
+  /// How many threads have ever made a call.
+  static int count();
 };
 
 }  // namespace wg::device

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,13 @@
 namespace wg::device {
 
 class Capture;
+
+/// A kernel that a later one may overlap with, by programmatic dependent launch.
+struct Primary {
+  check::CommandStamp kernel;
+  Handle node = nullptr;  // in its place, during a capture
+  bool by_event = false;  // the stream has waited for its programmatic event
+};
 
 class Stream : public Object {
  public:
@@ -34,6 +42,7 @@ class Stream : public Object {
 
   check::StreamClock clock;  // what its next command comes after
   std::shared_ptr<const check::EventWait> last_wait;
+  std::vector<Primary> primaries;  // of its next command, if that is a kernel
 
   std::shared_ptr<Capture> capture;  // null unless it is being captured
   std::vector<Handle> frontier;      // the nodes that its next captured command depends on
@@ -58,6 +67,7 @@ class Event : public Object {
   check::StreamClock clock;
   std::shared_ptr<Time> time;  // set once `clock` has run
   binary::HostStack recorded_at;
+  std::optional<Primary> primary;    // if a launch recorded it as its programmatic event
   std::shared_ptr<Capture> capture;  // if it was captured
   std::vector<Handle> frontier;
 

@@ -37,6 +37,7 @@ void capture_record(Stream& stream, Event& event) {
   require_valid(*stream.capture);
   event.capture = stream.capture;
   event.frontier = stream.frontier;
+  event.primary.reset();
 }
 
 void capture_wait(Stream& stream, Event& event) {
@@ -89,6 +90,7 @@ void enqueue(Submission& submission, const RecordWork& work) {
   if (run_options().checks.stream) event.recorded_at = submission.call.stack();
   event.clock = submission.clock;
   event.capture.reset();
+  event.primary.reset();
 }
 
 void enqueue(Submission& submission, const WaitWork& work) {
@@ -110,8 +112,14 @@ void record(Call& call, Event& event, Stream& stream, bool external) {
 
 void wait(Call& call, Stream& stream, Event& event, bool external) {
   require(!external || stream.capture, "an external wait needs a capture", Status::kIllegalState);
-  if ((stream.capture || event.capture) && !external) return capture_wait(stream, event);
-  submit(call, stream, WaitWork{share(event)});
+  const bool captured = stream.capture || event.capture;
+  std::vector<Primary> primaries = stream.primaries;
+  // An ordinary event may stand for the end of one of them.
+  std::erase_if(primaries, [&](const Primary& primary) { return !event.primary || !primary.by_event; });
+  if (event.primary && !external && (captured || !stream.clock.covers(event.primary->kernel)))
+    primaries.push_back(*event.primary);
+  captured && !external ? capture_wait(stream, event) : submit(call, stream, WaitWork{share(event)});
+  stream.primaries = std::move(primaries);
 }
 
 void synchronize(Call& call, Event& event) {

@@ -88,11 +88,11 @@ const check::Command* Executor::running_callback() { return current_callback; }
 void Executor::enqueue(std::unique_ptr<Task> task) {
   const bool at_once = task->affinity == Task::Affinity::kAnyThread && pending_ == 0;
   if (!at_once && !has_thread_) {
-    pthread_detach(start_thread("warpgrind", [this] { serve(); }));
+    pthread_detach(start_thread(kExecutorThreadName, [this] { serve(); }));
     has_thread_ = true;
   }
   if (task->affinity == Task::Affinity::kCallbackThread && !has_callback_thread_) {
-    pthread_detach(start_thread("cuda-callbacks", [this] { serve_callbacks(); }));
+    pthread_detach(start_thread(kCallbackThreadName, [this] { serve_callbacks(); }));
     has_callback_thread_ = true;
   }
   check::Command& command = *task->command;

@@ -76,7 +76,7 @@ class Executor {
   void stamp_host_action(check::Command& command);
 
   /// All that some host thread has waited for. Threads order each other by means that cannot be seen, so what one
-  /// knows, all are taken to know.
+  /// knows, all are taken to know. See other_threads.h.
   const check::StreamClock& host_clock() const { return host_clock_; }
   /// All of `clock` has run.
   void learn(const check::StreamClock& clock);

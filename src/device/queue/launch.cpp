@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "check/kernel_checks.h"
@@ -58,15 +59,24 @@ Status status_of(Outcome outcome) {
   }
 }
 
+/// The start of a CUlaunchAttributeValue that holds a programmatic event.
+struct ProgrammaticEvent {
+  Handle event = nullptr;
+  int flags = 0, trigger_at_block_start = 0;
+};
+
 class KernelTask final : public Task {
  public:
-  explicit KernelTask(KernelWork work) : Task(Affinity::kExecutorThread), work_(std::move(work)) {
+  KernelTask(KernelWork work, std::vector<check::Overlap> overlaps)
+      : Task(Affinity::kExecutorThread), work_(std::move(work)) {
     context = work_.context;
     command = std::make_shared<check::Command>();
     command->kernel = work_.kernel->info().plain_name;
     command->launch = {++launches_made, work_.config.grid, work_.config.block,
                        static_cast<uint32_t>(work_.config.dynamic_shared)};
-    if (may_start_early(work_.config)) command->overlaps_all_but = executor().host_clock();
+    command->overlaps = std::move(overlaps);
+    const auto event = attribute_of<ProgrammaticEvent>(work_.config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT);
+    command->triggers_at_start = event && event->event != nullptr && event->trigger_at_block_start != 0;
   }
 
   State run() override {
@@ -176,28 +186,64 @@ Event* event_in(Call& call, const LaunchConfig& config, int id) {
   return handle && *handle != nullptr ? &event_of(call, *handle) : nullptr;
 }
 
+/// Enqueues it beside those of the stream's primaries that nothing else makes it wait for.
+Primary enqueue_launch(Call& call, Stream& stream, KernelWork work, const std::vector<Primary>& primaries) {
+  Submission submission = next_submission(call, stream);
+  check::StreamClock named = stream.clock;
+  named.join(executor().host_clock());
+  const bool waits_implicitly = !named.covers(submission.clock), asks = may_start_early(work.config);
+  std::vector<check::Overlap> overlaps;
+  for (const Primary& primary : primaries) {
+    if (waits_implicitly || executor().host_clock().covers(primary.kernel) || !(asks || primary.by_event)) continue;
+    overlaps.push_back({primary.kernel, executor().host_clock(), !asks});
+  }
+  const check::CommandStamp stamp = enqueue(submission, std::move(work), std::move(overlaps));
+  advance(stream, submission.clock);
+  return {.kernel = stamp};
+}
+
+/// A node keeps the attribute only if its first dependency is its primary, which is how an executable graph reads it.
+Primary capture_launch(Call& call, Stream& stream, KernelWork work, const std::vector<Primary>& primaries) {
+  const auto primary =
+      stream.frontier.empty() ? primaries.end() : std::ranges::find(primaries, stream.frontier.front(), &Primary::node);
+  if (primary == primaries.end()) {
+    work.config.attributes.erase(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  } else if (primary->by_event) {
+    work.config.attributes[CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION] = {1};
+  }
+  stream.capture->add(call, stream, std::move(work));
+  return {.node = stream.frontier.front()};
+}
+
 }  // namespace
 
-void enqueue(Submission& submission, KernelWork work) {
+check::CommandStamp enqueue(Submission& submission, KernelWork work, std::vector<check::Overlap> overlaps) {
   require(work.kernel->generation == work.context->generation,
           "the kernel's device has been reset since the graph was made", Status::kContextIsDestroyed);
   announce(submission, work);
-  enqueue_task(submission, check::Command::Kind::kKernel, std::make_unique<KernelTask>(std::move(work)));
+  auto task = std::make_unique<KernelTask>(std::move(work), std::move(overlaps));
+  return enqueue_task(submission, check::Command::Kind::kKernel, std::move(task))->stamp;
 }
 
 void launch(Call& call, Stream& stream, Function& function, LaunchConfig config, Arguments arguments) {
-  // These events may fire before the kernel ends. Recording them after it orders more than a GPU does, never less.
-  const std::array events = {event_in(call, config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT),
-                             event_in(call, config, CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)};
+  Event* const started = event_in(call, config, CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT);
+  Event* const triggered = event_in(call, config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT);
+  Primary launched;
   try {
-    submit(call, stream, prepare_launch(call, stream.context, function, std::move(config), arguments));
+    KernelWork work = prepare_launch(call, stream.context, function, std::move(config), arguments);
+    const std::vector<Primary> primaries = stream.primaries;
+    // It fires when the blocks have begun, so it holds the earlier work and nothing of this kernel.
+    if (started != nullptr) record(call, *started, stream);
+    launched = (stream.capture ? capture_launch : enqueue_launch)(call, stream, std::move(work), primaries);
   } catch (const Error&) {
     if (stream.capture) stream.capture->invalidated = true;
     throw;
   }
-  for (Event* event : events) {
-    if (event != nullptr) record(call, *event, stream);
+  if (triggered != nullptr) {
+    record(call, *triggered, stream);
+    triggered->primary = {launched.kernel, launched.node, true};
   }
+  stream.primaries = {launched};
 }
 
 }  // namespace wg::device

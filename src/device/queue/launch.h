@@ -1,6 +1,8 @@
 // Runs kernels on the engine, in their streams.
 #pragma once
 
+#include <vector>
+
 #include "device/code/launch_rules.h"
 #include "device/code/library.h"
 #include "device/model/call.h"
@@ -11,6 +13,7 @@ namespace wg::device {
 
 /// Validates it first.
 void launch(Call& call, Stream& stream, Function& function, LaunchConfig config, Arguments arguments);
-void enqueue(Submission& submission, KernelWork work);
+/// Returns its stamp.
+check::CommandStamp enqueue(Submission& submission, KernelWork work, std::vector<check::Overlap> overlaps = {});
 
 }  // namespace wg::device

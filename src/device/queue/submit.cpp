@@ -40,6 +40,7 @@ Submission next_submission(Call& call, Stream& stream) {
 
 void advance(Stream& stream, const check::StreamClock& clock) {
   stream.clock.join(clock);
+  stream.primaries.clear();
   stream.context.all_work.join(clock);
   if (stream.blocking()) stream.context.blocking_work.join(clock);
 }
@@ -52,6 +53,7 @@ check::CommandPtr enqueue_task(Submission& submission, CommandKind kind, std::un
   command->kind = kind;
   if (kind != CommandKind::kRoutine) command->call = submission.call.name();
   if (kind != CommandKind::kMarker) command->stack = submission.call.stack();
+  command->thread = submission.call.thread.number;
   command->stream = submission.stream.label;
   command->last_wait = submission.stream.last_wait;
   command->clock = submission.clock;

@@ -11,6 +11,7 @@
 #include "device/model/status.h"
 #include "device/model/stream.h"
 #include "device/queue/executor.h"
+#include "device/queue/other_threads.h"
 
 namespace wg::device {
 namespace {
@@ -31,6 +32,7 @@ void catch_up(Call& call, const check::StreamClock& clock, Context& context) {
 void synchronize(Call& call, check::StreamClock clock, Context& context) {
   const std::shared_ptr<Context> kept = share(context);
   executor().wait_for(clock);
+  let_other_threads_overtake(call, clock, context);
   catch_up(call, clock, context);
 }
 
