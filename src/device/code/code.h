@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "binary/bytes.h"
@@ -10,13 +11,17 @@
 
 namespace wg::device {
 
+/// ptxas's name for a limit on the registers of each thread.
+inline constexpr std::string_view kRegisterLimitOption = "maxrregcount";
+
 /// The units that are linked into one library.
 struct Code {
   std::vector<binary::Bytes> fatbins;
   std::vector<std::string> ptx;
-  binary::Bytes linked;        // with -rdc: the fatbin of machine code that the others were linked into
-  std::vector<uint8_t> cubin;  // the machine code that a carrier (images.h) brought
-  std::string origin;          // the file that it came from, for messages; may be empty
+  binary::Bytes linked;         // with -rdc: the fatbin of machine code that the others were linked into
+  std::vector<uint8_t> cubin;   // the machine code that a carrier (images.h) brought
+  uint32_t most_registers = 0;  // for each thread, by an option of the JIT compiler; 0: no limit
+  std::string origin;           // the file that it came from, for messages; may be empty
   std::vector<std::shared_ptr<const void>> owners;  // keep `fatbins` in place, where the program does not
 
   /// Adds a copy of what cuModuleLoadData takes: PTX text, a fatbin, nvcc's wrapper around one, or an image of

@@ -3,19 +3,17 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <climits>
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <vector>
 
+#include "device/code/tool.h"
 #include "report/activity.h"
 #include "report/channel.h"
-#include "support/c_strings.h"
 #include "support/file_descriptor.h"
 
 namespace wg::device {
@@ -38,30 +36,6 @@ std::string completer_path() {
   Dl_info library{};
   const std::string path = dladdr(&kQuietMilliseconds, &library) != 0 ? library.dli_fname : "";
   return path.substr(0, path.rfind('/') + 1) + "warpgrind-deferred";
-}
-
-/// Returns 0 or an errno. The compilers must not run under warpgrind, nor inherit the program's signal settings.
-int start_completer(std::vector<std::string> words, int output, pid_t& pid) {
-  std::vector<std::string> variables;
-  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
-    if (!std::string_view(*variable).starts_with("LD_PRELOAD=")) variables.emplace_back(*variable);
-  }
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigaddset(&signals, SIGCHLD);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  const int failure =
-      posix_spawn(&pid, words[0].c_str(), &files, &attributes, c_strings(words).data(), c_strings(variables).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  return failure;
 }
 
 /// The program may reap children that are not its own, so the answer is all in the output and none in the exit status.
@@ -94,7 +68,7 @@ DeferredAnswer ask_completer(const std::string& binary, std::string_view id, con
   const FileDescriptor input(ends[0]);
   pid_t pid = 0;
   if (const FileDescriptor output(ends[1]); failure == 0)
-    failure = start_completer({program, binary, std::string(id), what, detail}, output.get(), pid);
+    failure = start_tool({program, binary, std::string(id), what, detail}, output.get(), pid);
   if (failure != 0) return {.gap = {.message = "cannot start " + program + ": " + std::strerror(failure)}};
   std::vector<std::string> fields = read_fields(input.get());
   waitpid(pid, nullptr, 0);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "device/code/launch_attributes.h"
 #include "device/model/architecture.h"
 #include "device/model/context.h"
 #include "device/model/run.h"
@@ -31,14 +32,26 @@ uint32_t warps_by_registers(const LoadedKernel& kernel) {
 
 uint64_t shared_step(const Architecture& architecture) { return architecture.number >= 80 ? 128 : 256; }
 
+/// The shared memory of an SM under a carve-out, which is rounded up to a size that exists and holds one block.
+uint64_t carved_out(const Architecture& architecture, int percent, uint64_t block_bytes) {
+  if (percent < 0) return architecture.shared_per_sm;
+  const uint64_t least = architecture.number == 75 ? 32 << 10 : 0;
+  const uint64_t wanted = std::max({uint64_t{architecture.shared_per_sm} * percent / 100, block_bytes, least});
+  for (const uint64_t kibibytes : {8, 16, 32, 64, 100, 132, 164, 196}) {
+    if (kibibytes << 10 >= wanted) return std::min<uint64_t>(kibibytes << 10, architecture.shared_per_sm);
+  }
+  return architecture.shared_per_sm;
+}
+
 uint64_t fitting_blocks(const Architecture& architecture, const LoadedKernel& kernel, uint64_t threads,
-                        uint64_t dynamic_shared) {
+                        uint64_t dynamic_shared, int carveout = -1) {
   if (threads > kMostBlockThreads) return 0;
   const uint64_t warps = round_up(threads, kWarpThreads) / kWarpThreads;
   const uint64_t shared = round_up(kernel.info().static_shared_bytes + dynamic_shared + architecture.reserved_shared,
                                    shared_step(architecture));
   return std::min({uint64_t{architecture.blocks_per_sm}, architecture.threads_per_sm / kWarpThreads / warps,
-                   warps_by_registers(kernel) / warps, architecture.shared_per_sm / std::max<uint64_t>(shared, 1)});
+                   warps_by_registers(kernel) / warps,
+                   carved_out(architecture, carveout, shared) / std::max<uint64_t>(shared, 1)});
 }
 
 /// The SMs of one cluster must be in one group, and some groups have SMs left over. These counts give the answers of
@@ -92,6 +105,19 @@ void check_shape(const LoadedKernel& kernel, const FunctionSettings& settings, c
   }
 }
 
+/// All blocks of a cooperative launch must be resident at once.
+void check_cooperative(const KernelWork& work, const FunctionSettings& settings, const LaunchConfig& config) {
+  const Architecture& architecture = posed_architecture();
+  const int carveout = attribute_of<int>(config, kCarveoutAttribute).value_or(settings.carveout);
+  const uint64_t per_sm = std::max<uint64_t>(
+      fitting_blocks(architecture, *work.kernel, config.block.volume(), config.dynamic_shared, carveout), 1);
+  const uint64_t size = work.cluster.volume();
+  const uint64_t most = size > 1 ? fitting_clusters(architecture, per_sm, size) * size : per_sm * architecture.sm_count;
+  if (config.grid.volume() <= most) return;
+  throw Error(Status::kCooperativeLaunchTooLarge,
+              fmt::format("its grid has {} blocks, and only {} can be resident at once", config.grid.volume(), most));
+}
+
 uint32_t cluster_limit(const LoadedKernel& kernel, const FunctionSettings& settings) {
   const uint32_t limit = settings.large_clusters ? kLargestCluster : kPortableCluster;
   return kernel.info().max_cluster_blocks == 0 ? limit : std::min(limit, kernel.info().max_cluster_blocks);
@@ -108,6 +134,8 @@ std::optional<Dim3> cluster_of(const Architecture& architecture, const LoadedKer
     refuse(fmt::format("its cluster is {}, and the kernel requires {}", text_of(*cluster), text_of(*fixed)));
   }
   if (!cluster) cluster = fixed;
+  if (!cluster && attribute_of<Dim3>(config, kPreferredClusterAttribute).value_or(Dim3{0, 0, 0}).volume() != 0)
+    refuse("it prefers a cluster shape, but has no plain one");
   if (!cluster && kernel.info().explicit_cluster) refuse("the kernel must be launched with a cluster shape");
   if (!cluster || (!architecture.has_clusters() && cluster->volume() == 1)) return std::nullopt;
   if (!architecture.has_clusters()) refuse("clusters need sm_90");
@@ -142,7 +170,9 @@ void add_launch_attributes(LaunchConfig& config, const void* attributes, unsigne
   };
   require(count == 0 || attributes != nullptr, "the attributes are null");
   for (const Attribute& attribute : std::span(static_cast<const Attribute*>(attributes), count)) {
-    if (attribute.id != CU_LAUNCH_ATTRIBUTE_IGNORE) config.attributes[attribute.id] = attribute.value;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_IGNORE) continue;
+    validate_attribute(AttributeOwner::kLaunch, attribute.id, attribute.value);
+    config.attributes[attribute.id] = attribute.value;
   }
 }
 
@@ -191,11 +221,7 @@ KernelWork prepare_launch(Call& call, Context& context, Function& function, Laun
     config.cooperative |= attribute_of<int>(config, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).value_or(0) != 0;
     const uint64_t per_sm = fitting_blocks(architecture, *work.kernel, config.block.volume(), config.dynamic_shared);
     work.resident_blocks = std::max<uint64_t>(per_sm, 1) * architecture.sm_count;
-    if (config.cooperative && config.grid.volume() > work.resident_blocks) {
-      throw Error(Status::kCooperativeLaunchTooLarge,
-                  fmt::format("its grid has {} blocks, and only {} can be resident at once", config.grid.volume(),
-                              work.resident_blocks));
-    }
+    if (config.cooperative) check_cooperative(work, settings, config);
     work.parameters = pack_arguments(work.kernel->info(), arguments);
   } catch (Error& error) {
     error.subject = fmt::format("the launch of `{}`", work.kernel->info().plain_name);
@@ -210,7 +236,8 @@ int blocks_per_sm(Call& call, Function& function, int block_threads, uint64_t dy
   const std::shared_ptr<const LoadedKernel> kernel = function.in(call, context);
   require(block_threads > 0, "the block has no threads");
   if (dynamic_shared > most_dynamic_shared(*kernel, function.settings(context))) return 0;
-  return static_cast<int>(fitting_blocks(posed_architecture(), *kernel, block_threads, dynamic_shared));
+  return static_cast<int>(fitting_blocks(posed_architecture(), *kernel, block_threads, dynamic_shared,
+                                         function.settings(context).carveout));
 }
 
 uint64_t available_dynamic_shared(Call& call, Function& function, int blocks, int block_threads) {

@@ -5,17 +5,19 @@
 #include <algorithm>
 #include <climits>
 
-#include "device/code/cubin.h"
 #include "device/code/deferred.h"
 #include "device/code/embedded_sources.h"
 #include "device/code/grid_sync.h"
+#include "device/code/lazy_loading.h"
 #include "device/model/architecture.h"
 #include "device/model/context.h"
 #include "device/model/devices.h"
 #include "device/model/listener.h"
 #include "device/model/run.h"
 #include "device/model/status.h"
+#include "engine/ir/program.h"
 #include "frameworks/owners.h"
+#include "ptx/linker.h"
 #include "report/activity.h"
 #include "report/scope.h"
 #include "support/demangle.h"
@@ -44,7 +46,21 @@ const FatbinEntry* only_newer_cubin(const std::vector<FatbinEntry>& entries, int
   return oldest != nullptr && oldest->arch > architecture ? oldest : nullptr;
 }
 
-constexpr uint32_t kAssumedRegisters = 32;
+/// Whether the kernel, or a function that it can reach, calls one of these functions of the driver.
+bool can_call(const LoadedKernel& loaded, std::initializer_list<std::string_view> names) {
+  for (const engine::Function& function : loaded.kernel->program().functions) {
+    const ptx::Definition* source = loaded.module->linker().find(function.name);
+    const std::string_view body =
+        source != nullptr && source->function != nullptr ? source->function->body.value_or("") : "";
+    for (const std::string_view name : names) {
+      for (size_t at = body.find(name); at != std::string_view::npos; at = body.find(name, at + 1)) {
+        // A callee stands before the comma that leads to its arguments.
+        if (body.substr(at + name.size()).starts_with(',') && (body[at - 1] <= ' ' || body[at - 1] == ',')) return true;
+      }
+    }
+  }
+  return false;
+}
 
 /// Explains why none of `entries` can run.
 [[noreturn]] void refuse(Call& call, const std::vector<FatbinEntry>& entries, const std::string& what) {
@@ -60,7 +76,7 @@ constexpr uint32_t kAssumedRegisters = 32;
   }
   const bool has_ptx = std::ranges::count(entries, FatbinEntry::Kind::kPtx, &FatbinEntry::kind) != 0;
   const std::string flag = gencode_for(cubin != nullptr ? target_of(*cubin) : std::to_string(architecture));
-  run_sink().gap({.message = fmt::format("{} has no PTX{}, and warpgrind cannot run machine code", what,
+  report_refusal({.message = fmt::format("{} has no PTX{}, and warpgrind cannot run machine code", what,
                                          has_ptx ? fmt::format(" for sm_{} or earlier", architecture) : ""),
                   .stack = call.stack().frames(),
                   .help = fmt::format("rebuild with `{0}`; NVCC_APPEND_FLAGS='{0}' adds it to any build", flag)});
@@ -68,7 +84,7 @@ constexpr uint32_t kAssumedRegisters = 32;
 }
 
 [[noreturn]] void refuse_built_in(Call& call, const frameworks::Framework& framework) {
-  run_sink().gap({.message = fmt::format("one of {}'s own kernels was launched, and they have no PTX", framework.name),
+  report_refusal({.message = fmt::format("one of {}'s own kernels was launched, and they have no PTX", framework.name),
                   .stack = call.stack().frames(),
                   .help = std::string(framework.no_ptx_help)});
   throw Error::quiet(Status::kNoKernelImage);
@@ -81,7 +97,7 @@ std::string Library::ptx_of(Call& call, const FatbinEntry& entry, const std::str
   DeferredAnswer answer = deferred_ptx(code_.origin, entry.deferred_id(), kernel);
   if (answer.kind == DeferredAnswer::Kind::kFailure) {
     if (answer.gap.stack.empty()) answer.gap.stack = call.stack().frames();
-    run_sink().gap(std::move(answer.gap));
+    report_refusal(std::move(answer.gap));
     throw Error::quiet(Status::kInvalidPtx);
   }
   is_partial = answer.kind == DeferredAnswer::Kind::kKernel;
@@ -131,7 +147,7 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
     if (!error.reportable) failure_ = error.status;
     throw;
   } catch (const InputError& error) {
-    run_sink().gap(
+    report_refusal(
         {.message = fmt::format("{} cannot be read: {}", what, error.what()), .stack = call.stack().frames()});
     failure_ = code_.fatbins.empty() ? Status::kInvalidPtx : Status::kInvalidImage;
     throw Error::quiet(failure_);
@@ -180,28 +196,6 @@ void Library::unload(Call& call) {
   call.handles.remove(*this);
 }
 
-uint32_t Library::registers_of(const std::string& kernel, int architecture) {
-  if (!registers_) {
-    registers_ = std::make_unique<std::unordered_map<std::string, uint32_t>>();
-    try {
-      if (!code_.cubin.empty()) read_register_counts(code_.cubin, *registers_);
-    } catch (const InputError&) {
-      registers_->clear();
-    }
-    for (const binary::Bytes fatbin : code_.linked.empty() ? code_.fatbins : std::vector{code_.linked}) try {
-        const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
-        const FatbinEntry* cubin = best_entry(entries, FatbinEntry::Kind::kCubin, architecture);
-        if (cubin == nullptr) continue;
-        const std::string bytes = cubin->contents();
-        read_register_counts({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}, *registers_);
-      } catch (const InputError&) {
-        continue;  // only the PTX is run, so a cubin in a form that we do not know is no obstacle
-      }
-  }
-  const auto found = registers_->find(kernel);
-  return found == registers_->end() ? 0 : found->second;
-}
-
 Function::PerContext& Function::state(const Context& context) {
   PerContext& state = contexts_[context.handle()];
   if (state.generation != context.generation) state = {.generation = context.generation};
@@ -209,6 +203,10 @@ Function::PerContext& Function::state(const Context& context) {
 }
 
 FunctionSettings& Function::settings(const Context& context) { return state(context).settings; }
+
+void Function::make_resident(Call& call, const Context& context) {
+  if (!std::exchange(state(context).resident, true)) note_lazy_load(call, context, name);
+}
 
 std::shared_ptr<const LoadedKernel> Function::in(Call& call, Context& context) {
   PerContext& known = state(context);
@@ -223,11 +221,10 @@ std::shared_ptr<const LoadedKernel> Function::in(Call& call, Context& context) {
   if (loaded.kernel == nullptr) {
     throw Error(Status::kInvalidDeviceFunction, fmt::format("the device code has no kernel `{}`", demangle(name)));
   }
-  loaded.registers = library.registers_of(name, context.gpu.arch);
-  if (loaded.registers == 0) {
-    const uint32_t most = loaded.info().max_registers;
-    loaded.registers = most == 0 ? kAssumedRegisters : std::min(kAssumedRegisters, most);
-  }
+  loaded.registers = library.registers_of(*loaded.module, *loaded.kernel, context.gpu.arch);
+  loaded.buffers = {.heap = can_call(loaded, {"malloc", "free", "__nv_aligned_device_malloc_impl"}),
+                    .printf = can_call(loaded, {"vprintf", "__assertfail"})};
+  make_resident(call, context);
   // So that the collector can tell whether they have changed since.
   report::activity::send({report::activity::KernelSources{loaded.binary, loaded.kernel->source_files()}});
   return known.kernel = std::make_shared<const LoadedKernel>(std::move(loaded));

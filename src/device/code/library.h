@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "device/code/code.h"
+#include "device/code/registers.h"
 #include "device/model/call.h"
 #include "device/model/context.h"
 #include "device/model/handles.h"
@@ -24,8 +25,9 @@ struct LoadedKernel {
   std::shared_ptr<engine::Module> module;
   const engine::Kernel* kernel = nullptr;
   uint64_t generation = 0;  // of the context
-  uint32_t registers = 0;   // from the cubin for this GPU if there is one, else a number that lets any block fit
-  std::string binary;       // see Code::origin
+  uint32_t registers = 0;   // of each thread; see registers.h
+  Context::Buffers buffers;
+  std::string binary;  // see Code::origin
 
   const engine::KernelInfo& info() const { return kernel->info(); }
 };
@@ -49,6 +51,9 @@ class Function : public Object {
   /// Loads the library if need be. Throws kInvalidDeviceFunction if the PTX has no such kernel.
   std::shared_ptr<const LoadedKernel> in(Call& call, Context& context);
   FunctionSettings& settings(const Context& context);
+  /// For the calls at which a GPU loads the kernel, even if we need not yet. See lazy_loading.h.
+  void make_resident(Call& call, const Context& context);
+  bool is_resident(const Context& context) { return state(context).resident; }
 
   Library& library;  // valid while the function has a handle
   const std::string name;
@@ -58,6 +63,7 @@ class Function : public Object {
     uint64_t generation = 0;
     std::shared_ptr<const LoadedKernel> kernel;
     FunctionSettings settings;
+    bool resident = false;
   };
 
   PerContext& state(const Context& context);
@@ -94,8 +100,9 @@ class Library : public Object {
   const std::string& origin() const { return code_.origin; }
   /// Whether some of its units had to be left out for want of PTX.
   bool lacks_units() const { return lacks_units_; }
-  /// The registers that a thread of the kernel takes, if the code has a cubin for this GPU; else 0.
-  uint32_t registers_of(const std::string& kernel, int architecture);
+  uint32_t registers_of(const engine::Module& module, const engine::Kernel& kernel, int architecture) {
+    return registers_.of(code_, module, kernel, architecture);
+  }
 
  private:
   struct Loaded {
@@ -114,7 +121,7 @@ class Library : public Object {
   std::shared_ptr<engine::Module> managed_home_;  // holds the __managed__ variables, which all contexts share
   std::vector<std::string> shared_variables_;
   std::unordered_map<std::string, Function*> functions_;
-  std::unique_ptr<std::unordered_map<std::string, uint32_t>> registers_;
+  RegisterCounts registers_;
 };
 
 }  // namespace wg::device

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "device/graph/update_rules.h"
 #include "device/memory/allocations.h"
 #include "device/memory/details.h"
 #include "device/memory/graph_memory.h"
@@ -188,10 +189,8 @@ GraphExec::UpdateResult GraphExec::compare(const GraphExec& other) const {
     if (!std::ranges::is_permutation(old.dependencies, fresh.dependencies))
       return {Update::kTopologyChanged, fresh.node};
     if (old.work.index() != fresh.work.index()) return {Update::kTypeChanged, fresh.node};
-    if (const auto* kernel = std::get_if<KernelWork>(&old.work)) {
-      const auto& changed = std::get<KernelWork>(fresh.work);
-      if (changed.context != kernel->context) return {Update::kParametersChanged, fresh.node};
-    }
+    if (const int result = judge_update(old.work, fresh.work, flags); result != 0)
+      return {static_cast<Update>(result), fresh.node};
     if (!old.child) continue;
     if (const UpdateResult inner = old.child->compare(*fresh.child); inner.result != Update::kDone) return inner;
   }
@@ -232,6 +231,7 @@ GraphExec::Step& GraphExec::step(const void* node) {
 void GraphExec::set_work(const void* node, Work work) {
   Step& changed = step(node);
   require(work.index() == changed.work.index(), "the node is of another type");
+  require_settable(changed.work, work);
   if (const auto* child = std::get_if<ChildWork>(&work)) {
     require(changed.child->update(*child->graph).result == Update::kDone, "the child graph has another shape");
   } else {

@@ -59,7 +59,7 @@ std::optional<Status> failure_of(Call& call, const EntryPoint& entry, FunctionRe
     call.afterwards([text = fmt::format("{}: {}", call.name(), error.what())] { error_log::publish(text); });
     return error.status;
   } catch (const Unsupported& error) {
-    run_sink().gap({.message = fmt::format("`{}`: {}", call.name(), error.what()), .stack = call.stack().frames()});
+    report_refusal({.message = fmt::format("`{}`: {}", call.name(), error.what()), .stack = call.stack().frames()});
     return Status::kNotSupported;
   } catch (const InputError& error) {
     run_sink().gap({.message = fmt::format("`{}`: {}", call.name(), error.what()), .stack = call.stack().frames()});

@@ -8,6 +8,7 @@
 #include <functional>
 #include <mutex>
 
+#include "device/code/lazy_loading.h"
 #include "device/code/library.h"
 #include "device/host/host_watch.h"
 #include "device/host/registered_sources.h"
@@ -59,6 +60,7 @@ void subscribe_checks() {
   if (!run_options().checks.stream) return;
   check::StreamCheck& stream_check = subscribe_stream_check();
   if (run_options().on_gpu) return;  // the memory is the driver's, and copies do not run here
+  watch_lazy_loading();
   host_watch().check_with(stream_check);
   subscribe(host_watch());
   subscribe(*new RegisteredSources(stream_check));

@@ -70,6 +70,7 @@ Allocation& allocate(Call& call, Kind kind, uint64_t bytes, unsigned flags) {
 
 void register_host(Call& call, void* start, uint64_t bytes, unsigned flags) {
   Context& context = call.context();
+  forbid_during_captures(call);
   const auto at = reinterpret_cast<Address>(start);
   require(start != nullptr && bytes != 0 && at + bytes > at, "the range is empty");
   require(flags < 2 * CU_MEMHOSTREGISTER_READ_ONLY, "the flags are not those of a registration");
@@ -89,6 +90,23 @@ Allocation* allocation_at(Call& call, Address at) {
   call.hold_memory();
   Allocation* allocation = address_space().find(at);
   return allocation != nullptr && allocation->live && allocation->contains(at, 1) ? allocation : nullptr;
+}
+
+bool has_synchronous_operations(Call& call, const Context& context, Address at) {
+  constexpr unsigned kSyncMemops = 0x80;  // CU_CTX_SYNC_MEMOPS, which the headers of CUDA 12.0 lack
+  if ((context.flags & kSyncMemops) != 0) return true;
+  Allocation* allocation = allocation_at(call, at);
+  return allocation != nullptr && allocation->details && details_of(*allocation).synchronous_operations;
+}
+
+void forbid_kernel_heap(Call& call, std::initializer_list<Address> addresses) {
+  for (const Address at : addresses) {
+    const Allocation* allocation = allocation_at(call, at);
+    if (allocation == nullptr || allocation->kind != Kind::kHeap) continue;
+    throw Error(Status::kInvalidValue,
+                "the memory comes from a kernel's `malloc`, which the host's copies cannot reach",
+                "let a kernel copy it to or from memory of `cudaMalloc`");
+  }
 }
 
 }  // namespace wg::device

@@ -23,4 +23,9 @@ void register_host(Call& call, void* start, uint64_t bytes, unsigned flags);
 /// The live allocation that holds the byte at `at`, or null. It stays in place until the call ends.
 memory::Allocation* allocation_at(Call& call, Address at);
 
+/// Whether the context's flags or the pointer's attribute ask that cudaMemcpy and cudaMemset always wait.
+bool has_synchronous_operations(Call& call, const Context& context, Address at);
+/// Throws if a kernel's `malloc` made any of this memory, which the host's copies cannot reach.
+void forbid_kernel_heap(Call& call, std::initializer_list<Address> addresses);
+
 }  // namespace wg::device

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -13,6 +14,13 @@
 namespace wg::device {
 
 class MemoryPool;
+
+/// What has been said of some pages of managed memory. A location is an ordinal, or CU_DEVICE_CPU.
+struct Advice {
+  bool read_mostly = false;
+  int preferred_location = CU_DEVICE_INVALID, last_prefetch = CU_DEVICE_INVALID;
+  std::vector<int> accessed_by;
+};
 
 /// What the model knows of an allocation that a call made.
 struct Details : memory::Attachment {
@@ -28,13 +36,10 @@ struct Details : memory::Attachment {
   unsigned flags = 0;    // as the call gave them
   bool counted = false;  // in Device::used_bytes
   bool may_leak = false;
-  bool synchronous_operations = false;  // CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: remembered, and without effect
+  bool synchronous_operations = false;  // CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
   check::CommandPtr allocation, free;   // where they are ordered in a stream
 
-  // Advice on managed memory, remembered for the whole allocation. A location is an ordinal, or CU_DEVICE_CPU.
-  bool read_mostly = false;
-  int preferred_location = CU_DEVICE_INVALID, last_prefetch = CU_DEVICE_INVALID;
-  std::vector<int> accessed_by;
+  std::map<uint64_t, Advice> advice;  // on managed memory, by the offset from which it holds
 };
 
 /// Made on first use, for allocations that came straight from the address space.

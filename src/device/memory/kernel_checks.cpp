@@ -1,5 +1,8 @@
 #include "device/memory/kernel_checks.h"
 
+#include <array>
+#include <cstring>
+
 #include "device/model/devices.h"
 #include "device/model/run.h"
 
@@ -8,6 +11,12 @@ namespace wg::device {
 check::KernelChecks& kernel_checks() {
   static auto* const checks = new check::KernelChecks(run_options(), address_space(), run_sink());
   return *checks;
+}
+
+void clobber(check::Range range) {
+  constexpr std::array<uint64_t, 1> kUnwritten = {uint64_t{1} << 32};  // the state of an element that has no origin
+  std::memset(range.allocation->storage + range.offset, 0xff, range.bytes);
+  kernel_checks().write_states(range, kUnwritten);
 }
 
 }  // namespace wg::device

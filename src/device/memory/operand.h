@@ -29,6 +29,8 @@ struct Operand {
   uint32_t element_bytes = 1;
   std::vector<Axis> axes;  // in any order; none for a single element
 
+  bool clobbered = false;  // it is scratch space, so what the routine leaves in it is undefined
+
   bool reads() const { return access != Access::kWrite; }
   bool writes() const { return access == Access::kWrite || access == Access::kUpdate; }
 };

@@ -34,6 +34,7 @@ void Call::afterwards(std::function<void()> action) { afterwards_.push_back(std:
 
 Context& Call::context_even_if_failed() {
   if (thread.contexts.empty()) {
+    if (implied_ != nullptr && api() == Api::kDriver) return *implied_;
     require(api() == Api::kRuntime, "no context is current on this thread", Status::kInvalidContext);
     make_current(*this, primary_context(*this, 0));
   }
@@ -53,6 +54,7 @@ Context& Call::context() {
 }
 
 Stream& Call::stream(const void* handle) {
+  if (auto* named = thread.contexts.empty() ? handles.find<Stream>(handle) : nullptr) imply(named->context);
   Context& current = context();
   if (handle == CU_STREAM_PER_THREAD || (handle == nullptr && entry_.per_thread))
     return per_thread_stream(*this, current);

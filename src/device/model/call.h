@@ -44,6 +44,9 @@ class Call {
   /// The same, whatever its sticky error.
   Context& context_even_if_failed();
 
+  /// An argument belongs to this context, so the driver API uses it if the thread has none.
+  void imply(Context& context) { implied_ = &context; }
+
   /// By handle, the null, legacy and per-thread ones included. Throws the sticky error of its context.
   Stream& stream(const void* handle);
   Stream& default_stream() { return stream(nullptr); }
@@ -63,6 +66,7 @@ class Call {
   friend Status run_call(const EntryPoint& entry, FunctionRef<void(Call&)> body) noexcept;
 
   const EntryPoint& entry_;
+  Context* implied_ = nullptr;
   std::optional<memory::AddressSpace::Hold> hold_;
   binary::HostStack stack_;
   Status answer_ = Status::kSuccess;

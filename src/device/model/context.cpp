@@ -10,6 +10,13 @@ namespace {
 constexpr uint64_t kMostStackBytes = 512 << 10;
 constexpr uint64_t kPrintfBytesPerSm = 64 << 10;
 
+void require_unfrozen(bool frozen, const char* callees) {
+  if (!frozen) return;
+  throw Error(Status::kInvalidValue,
+              std::string("the limit is fixed once a kernel that can call ") + callees + " has been launched",
+              "set the limit before the first launch of such a kernel");
+}
+
 }  // namespace
 
 Context::Context(Device& device) : device(device) {
@@ -26,6 +33,7 @@ void Context::restore_defaults() {
   gpu.stack_bytes = limit(CU_LIMIT_STACK_SIZE);
   gpu.heap_bytes = limit(CU_LIMIT_MALLOC_HEAP_SIZE);
   gpu.heap_used = 0;
+  frozen_ = {};
   peers = 0;
   failure = Status::kSuccess;
   failure_noticed = false;
@@ -47,7 +55,19 @@ void Context::set_limit(int which, uint64_t value) {
       require(value <= kMostStackBytes, "a thread's stack cannot exceed 512 KiB");
       gpu.stack_bytes = value = memory::round_up(value, 16);
       break;
+    case CU_LIMIT_PRINTF_FIFO_SIZE:
+      require_unfrozen(frozen_.printf, "`printf` or `assert`");
+      break;
+    case CU_LIMIT_PERSISTING_L2_CACHE_SIZE:
+      require(
+          gpu.arch < 80 ||
+              value <=
+                  static_cast<uint64_t>(
+                      posed_architecture().attribute(CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE, 0).value_or(0)),
+          "the size exceeds the device's `persistingL2CacheMaxSize`");
+      break;
     case CU_LIMIT_MALLOC_HEAP_SIZE:
+      require_unfrozen(frozen_.heap, "`malloc` or `free`");
       require(value <= posed_architecture().memory_bytes, "the heap would exceed the device's memory",
               Status::kOutOfMemory);
       gpu.heap_bytes = value;

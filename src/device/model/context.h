@@ -41,6 +41,12 @@ class Context : public Object {
   uint64_t limit(int which) const;
   void set_limit(int which, uint64_t value);
 
+  /// The buffers that the launch of a kernel sets up for good, if it can call the functions that need them.
+  struct Buffers {
+    bool heap = false, printf = false;
+  };
+  void freeze_limits(Buffers used) { frozen_ = {frozen_.heap || used.heap, frozen_.printf || used.printf}; }
+
   /// Throws the sticky error, once the host has waited for the work that caused it.
   void check_health() const;
   /// Gives it the limits and the health of a new one.
@@ -65,6 +71,7 @@ class Context : public Object {
   std::vector<std::function<void(Call&)>> clean_ups;
 
  private:
+  Buffers frozen_;
   std::array<uint64_t, CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1> limits_{};
 };
 

@@ -2,9 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <memory>
+#include <utility>
 #include <vector>
 
+#include "device/model/environment.h"
 #include "device/model/handles.h"
 #include "device/model/run.h"
 #include "device/model/status.h"
@@ -13,12 +17,35 @@
 #include "support/printable.h"
 
 namespace wg::device {
+namespace {
+
+VisibleDevices visibility;
+
+/// Programs ask in order to choose their code for the CPU, so the failure itself is no finding.
+[[noreturn]] void refuse_hidden_devices() {
+  static bool has_told = false;
+  if (!std::exchange(has_told, true)) {
+    if (visibility.wants_more) {
+      run_sink().gap({.message = fmt::format("CUDA_VISIBLE_DEVICES asks for a later GPU, and the run has only {}",
+                                             counted(run_options().devices, "device")),
+                      .help = "unset CUDA_VISIBLE_DEVICES, or ask for more GPUs with --devices"});
+    } else {
+      run_sink().note("CUDA_VISIBLE_DEVICES hides every GPU from a process, so its calls to CUDA failed");
+    }
+  }
+  throw Error::quiet(visibility.failure);
+}
+
+}  // namespace
 
 void create_devices() {
   const RunOptions& options = run_options();
   if (options.devices < 1 || options.devices > kMostDevices)
     throw InputError(fmt::format("there can be 1 to {} devices", kMostDevices));
-  all_devices().resize(options.on_gpu ? kMostDevices : options.devices);
+  visibility = {.count = options.on_gpu ? kMostDevices : options.devices};
+  if (const char* list = std::getenv("CUDA_VISIBLE_DEVICES"); list != nullptr && !options.on_gpu)
+    visibility = visible_devices(list, options.devices);
+  all_devices().resize(std::max(visibility.count, 1));
   for (int ordinal = 0; Device& device : all_devices()) {
     device.ordinal = ordinal++;
     device.primary = share(create_context(device, 0));
@@ -31,6 +58,7 @@ std::vector<Device>& all_devices() {
 }
 
 Device& device_at(int ordinal) {
+  if (visibility.count == 0) refuse_hidden_devices();
   std::vector<Device>& devices = all_devices();
   if (ordinal >= 0 && ordinal < static_cast<int>(devices.size())) return devices[ordinal];
   throw Error(Status::kInvalidDevice,

@@ -13,8 +13,9 @@ inline constexpr int kMostDevices = 64;  // an allocation has a bit for each
 
 /// Makes the devices that the options ask for, each with its primary context. Throws InputError.
 void create_devices();
+/// Never empty, even if CUDA_VISIBLE_DEVICES hides them all.
 std::vector<Device>& all_devices();
-/// Throws kInvalidDevice.
+/// Throws kInvalidDevice, or kNoDevice if all are hidden.
 Device& device_at(int ordinal);
 
 Context& create_context(Device& device, unsigned flags);

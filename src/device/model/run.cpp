@@ -2,21 +2,37 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <atomic>
 #include <string>
 #include <utility>
 
 #include "device/model/debugger_hooks.h"
+#include "device/model/work.h"
 #include "report/channel.h"
+#include "report/scope.h"
 #include "support/error.h"
 
 namespace wg::device {
 namespace {
 
+bool can_follow_from_refusal(report::Kind kind) {
+  using enum report::Kind;
+  return kind == kUninitializedRead || kind == kApiError || kind == kInvalidFree || kind == kLeak ||
+         kind == kDeadlock || kind == kAssertion;
+}
+
 /// Passes everything on, and remembers whether the run has gone wrong.
 class WatchfulSink final : public report::Sink {
  public:
   void finding(report::Finding finding) override {
+    const bool is_later =
+        finding.launch ? finding.launch->number >= first_doubtful_launch : first_doubtful_launch != kNone;
+    if (is_later && can_follow_from_refusal(finding.kind)) {
+      if (!has_left_out_.exchange(true))
+        note("some findings after the call that is not supported are left out, since it may have caused them");
+      return;
+    }
     if (finding.severity == report::Severity::kError) troubled = true;
     if (DebuggerHooks::installed != nullptr) DebuggerHooks::installed->found(finding);
     next_.finding(std::move(finding));
@@ -36,9 +52,13 @@ class WatchfulSink final : public report::Sink {
     next_.progress(kernel, blocks_done, blocks);
   }
 
+  static constexpr uint64_t kNone = UINT64_MAX;
+
   std::atomic<bool> troubled = false;
+  std::atomic<uint64_t> first_doubtful_launch = kNone;  // the first after a refusal
 
  private:
+  std::atomic<bool> has_left_out_ = false;
   report::Sink& next_ = report::process_sink();
 };
 
@@ -58,6 +78,15 @@ const Architecture& posed_architecture() {
 }
 
 report::Sink& run_sink() { return watchful_sink(); }
+
+void report_refusal(report::Gap gap) {
+  WatchfulSink& sink = watchful_sink();
+  sink.gap(std::move(gap));
+  // Under a test runner the gap fails its own test, and must not blunt the later ones.
+  if (!report::in_scope() && !run_options().on_gpu)
+    sink.first_doubtful_launch = std::min(sink.first_doubtful_launch.load(), launches_made + 1);
+}
+
 bool has_reported_trouble() { return watchful_sink().troubled; }
 
 }  // namespace wg::device

@@ -13,6 +13,9 @@ const Architecture& posed_architecture();
 
 /// Passes everything on to the report, and each finding to the debugger first.
 report::Sink& run_sink();
+/// Sends the gap of a call that warpgrind has refused. Work and handles are missing from now on, which a GPU would have
+/// given the program, so the findings that their lack can cause are left out.
+void report_refusal(report::Gap gap);
 /// Whether an error finding or a gap has been sent.
 bool has_reported_trouble();
 

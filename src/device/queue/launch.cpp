@@ -220,6 +220,7 @@ Primary capture_launch(Call& call, Stream& stream, KernelWork work, const std::v
 check::CommandStamp enqueue(Submission& submission, KernelWork work, std::vector<check::Overlap> overlaps) {
   require(work.kernel->generation == work.context->generation,
           "the kernel's device has been reset since the graph was made", Status::kContextIsDestroyed);
+  work.context->freeze_limits(work.kernel->buffers);
   announce(submission, work);
   auto task = std::make_unique<KernelTask>(std::move(work), std::move(overlaps));
   return enqueue_task(submission, check::Command::Kind::kKernel, std::move(task))->stamp;

@@ -1,6 +1,5 @@
 #include "device/queue/prefetch.h"
 
-#include "device/memory/details.h"
 #include "device/memory/managed_hints.h"
 #include "device/model/devices.h"
 #include "device/model/status.h"
@@ -17,8 +16,9 @@ using memory::Allocation;
 
 void prefetch(Call& call, Stream& stream, Address at, uint64_t bytes, int location) {
   if (location != CU_DEVICE_CPU) device_at(location);
-  details_of(managed_range(call, at, bytes)).last_prefetch = location;
-  if (!stream.capture) submit(call, stream, EmptyWork{});
+  forbid_capture(stream);
+  note_prefetch(call, at, bytes, location);
+  submit(call, stream, EmptyWork{});
 }
 
 void attach(Call& call, Stream& stream, Address at, uint64_t bytes, unsigned flags) {
@@ -28,7 +28,8 @@ void attach(Call& call, Stream& stream, Address at, uint64_t bytes, unsigned fla
           "the flags are not those of an attachment");
   require(flags != CU_MEM_ATTACH_SINGLE || stream.kind() != Stream::Kind::kLegacy,
           "memory cannot be attached to the default stream alone");
-  if (!stream.capture) submit(call, stream, EmptyWork{});
+  forbid_capture(stream);
+  submit(call, stream, EmptyWork{});
 }
 
 }  // namespace wg::device

@@ -27,6 +27,15 @@ const Implementation* Implementations::find(const Invocation& invocation) const 
   return found.body != nullptr ? &found : nullptr;
 }
 
+std::string Implementations::parameter_counts() const {
+  std::string text;
+  for (const Row& row : rows()) {
+    const auto& [in_12, in_13] = of(row).by_major;
+    if (in_13.body != nullptr) text += fmt::format("{} {} {}\n", row.name, in_12.parameters, in_13.parameters);
+  }
+  return text;
+}
+
 void Implementations::insert(Name name, Implementation implementation) {
   const Row* row = find_row(name.text);
   if (row == nullptr || (row->*mode_).kind != Handling::Kind::kModelled) {

@@ -6,7 +6,8 @@
 //
 // If its first parameter is the mode's context (a Call on the CPU, a HookedCall on a GPU), the code runs under the
 // device lock, and the call returns a status. Otherwise it is a plain function, and the call returns what that does.
-// The other parameters are the call's own, and the last ones may be left out. The _ptsz and _ptds forms come with each
+// The other parameters are the call's own, and the last ones may be left out if
+// tests/e2e/driver/test_call_table.py gives the reason. The _ptsz and _ptds forms come with each
 // name.
 #pragma once
 
@@ -44,6 +45,7 @@ struct Implementation {
   void (*body)() = nullptr;
   uint64_t (*invoke)(void (*body)(), const Invocation& invocation, void* context) = nullptr;
   bool plain = false;
+  uint8_t parameters = 0;  // how many of the call's own it takes
 };
 
 class Implementations {
@@ -52,6 +54,8 @@ class Implementations {
   const Implementation* find(const Invocation& invocation) const;
   /// For findings and the timeline.
   const char* shown_name(const Row& row) const { return of(row).shown_name.c_str(); }
+  /// A line for each call that has code: its name, and how many parameters that takes in CUDA 12 and in 13.
+  std::string parameter_counts() const;
   /// A line for each way in which the rows and the code disagree.
   const std::string& faults() const { return faults_; }
 
@@ -139,7 +143,7 @@ class Table : public Implementations {
   template <class Result, class... Parameters>
   static Implementation implementation_of(Result (*body)(Parameters...)) {
     return {reinterpret_cast<void (*)()>(body), &invoke<Result, Parameters...>,
-            !(std::is_same_v<Parameters, Context&> || ...)};
+            !(std::is_same_v<Parameters, Context&> || ...), (0 + ... + (std::is_reference_v<Parameters> ? 0 : 1))};
   }
 };
 

@@ -28,12 +28,12 @@ const calls::Implementations& implementations() {
   return calls::made_once([] {
     return cudart::Table(
         &calls::Row::cpu,
-        {cudart::add_copies,       cudart::add_devices,     cudart::add_errors,   cudart::add_execution,
-         cudart::add_graph_nodes,  cudart::add_graphs,      cudart::add_memory,   cudart::add_properties,
-         cudart::add_registration, cudart::add_streams,     cudart::add_textures, driver::add_addresses,
-         driver::add_contexts,     driver::add_copies,      driver::add_devices,  driver::add_errors,
-         driver::add_execution,    driver::add_graphs,      driver::add_memory,   driver::add_modules,
-         driver::add_streams,      driver::add_tensor_maps, driver::add_textures});
+        {cudart::add_batches,    cudart::add_copies,       cudart::add_devices,     cudart::add_errors,
+         cudart::add_execution,  cudart::add_graph_nodes,  cudart::add_graphs,      cudart::add_memory,
+         cudart::add_properties, cudart::add_registration, cudart::add_streams,     cudart::add_textures,
+         driver::add_addresses,  driver::add_contexts,     driver::add_copies,      driver::add_devices,
+         driver::add_errors,     driver::add_execution,    driver::add_graphs,      driver::add_memory,
+         driver::add_modules,    driver::add_streams,      driver::add_tensor_maps, driver::add_textures});
   });
 }
 
@@ -84,6 +84,9 @@ WG_EXPORT void* warpgrindRuntimeEntry(const char* name, int major) { return on_c
 
 /// For the tests.
 WG_EXPORT const char* warpgrindTableFaults() { return on_cpu::implementations().faults().c_str(); }
+WG_EXPORT const char* warpgrindParameterCounts() {
+  return calls::made_once([] { return on_cpu::implementations().parameter_counts(); }).c_str();
+}
 
 // NOLINTEND(readability-identifier-naming)
 

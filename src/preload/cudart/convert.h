@@ -5,6 +5,7 @@
 
 #include <span>
 
+#include "device/code/launch_rules.h"
 #include "device/code/library.h"
 #include "device/graph/graph.h"
 #include "device/model/handles.h"
@@ -38,6 +39,9 @@ const void* pointer_of(const device::Function& function);
 /// By the host's shadow of a __device__, __constant__ or __managed__ variable.
 memory::Allocation& variable_of(Call& call, const void* symbol);
 
+void launch(Call& call, const void* kernel, device::LaunchConfig config, device::Handle handle,
+            device::Arguments arguments);
+
 /// A device's ordinal, or -1 for the host.
 int location_of(const cudaMemLocation& location);
 
@@ -52,7 +56,8 @@ cudaMemcpy3DParms parameters_of(Call& call, const device::CopyWork& work);
 void add_node(Call& call, device::Handle* result, device::Handle graph, const device::Handle* dependencies,
               size_t count, device::Work work, const device::EdgeData* edges = nullptr);
 /// `old` is what the node held: a kernel's attributes outlast a change of its parameters.
-device::Work kernel_work(Call& call, const device::Work& old, const cudaKernelNodeParams& parameters);
+device::Work kernel_work(Call& call, const device::Work& old, const cudaKernelNodeParams& parameters,
+                         device::Context& context);
 #if CUDART_VERSION >= 12020
 /// `graph` is null unless the node is being added.
 device::Work any_work(Call& call, const device::Work& old, cudaGraphNodeParams& parameters, const device::Graph* graph);

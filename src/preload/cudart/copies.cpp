@@ -115,18 +115,6 @@ void add_array_copies(Table& table) {
   });
 }
 
-/// The copies of a batch are not ordered among themselves; running them in order hides no race with anything else.
-void copy_batch(Call& call, void* const* to, const void* const* from, const size_t* sizes, size_t count,
-                cudaStream_t handle) {
-  device::Stream& stream = call.stream(handle);
-  require(to != nullptr && from != nullptr && sizes != nullptr, "a pointer argument is null");
-  require(stream.kind() != device::Stream::Kind::kLegacy, "a batch cannot use the default stream");
-  for (size_t index = 0; index < count; ++index) {
-    device::copy(call, stream, copy_of(to[index], from[index], sizes[index], cudaMemcpyDefault),
-                 Blocking::kAsynchronous);
-  }
-}
-
 }  // namespace
 
 CopyWork copy_of(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
@@ -225,15 +213,6 @@ void add_copies(Table& table) {
     device::copy(call, call.stream(stream), copy_of(to, from, bytes, cudaMemcpyDeviceToDevice),
                  Blocking::kAsynchronous);
   });
-  table.add(in_12("cudaMemcpyBatchAsync"),
-            [](Call& call, void* const* to, const void* const* from, const size_t* sizes, size_t count, void*, size_t*,
-               size_t, size_t* failed, cudaStream_t stream) {
-              set_optional(failed, SIZE_MAX);
-              copy_batch(call, to, from, sizes, count, stream);
-            });
-  table.add(in_13("cudaMemcpyBatchAsync"),
-            [](Call& call, void* const* to, const void* const* from, const size_t* sizes, size_t count, void*, size_t*,
-               size_t, cudaStream_t stream) { copy_batch(call, to, from, sizes, count, stream); });
 
   add_pair(table, "cudaMemset", "cudaMemsetAsync", [](Call&, Address at, unsigned value, size_t bytes) {
     return FillWork{.to = {.base = at}, .extent = {.width = bytes}, .value = value};

@@ -36,9 +36,12 @@ void reset_device(Call& call) {
 }
 
 void add_selection(Table& table) {
-  table.add("cudaGetDeviceCount",
-            [](Call&, int* count) { deref(count) = static_cast<int>(device::all_devices().size()); });
-  table.add("cudaGetDevice", [](Call& call, int* ordinal) { deref(ordinal) = current_ordinal(call); });
+  table.add("cudaGetDeviceCount", [](Call&, int* count) {
+    device::device_at(0);
+    deref(count) = static_cast<int>(device::all_devices().size());
+  });
+  table.add("cudaGetDevice",
+            [](Call& call, int* ordinal) { deref(ordinal) = device::device_at(current_ordinal(call)).ordinal; });
   table.add("cudaSetDevice",
             [](Call& call, int ordinal) { device::make_current(call, device::primary_context(call, ordinal)); });
   table.add("cudaInitDevice", [](Call& call, int ordinal, unsigned device_flags, unsigned flags) {

@@ -4,14 +4,18 @@
 #include "binary/mapped_file.h"
 #include "device/code/code.h"
 #include "device/code/function_attributes.h"
+#include "device/code/jit_options.h"
 #include "device/code/launch_rules.h"
 #include "device/code/library.h"
 #include "device/model/call.h"
+#include "device/model/environment.h"
 #include "device/model/handles.h"
 #include "device/model/status.h"
 #include "device/model/stream.h"
 #include "device/model/work.h"
+#include "device/queue/executor.h"
 #include "device/queue/launch.h"
+#include "device/queue/waits.h"
 #include "preload/cudart/convert.h"
 #include "support/error.h"
 
@@ -54,27 +58,22 @@ LaunchConfig config_of(const cudaLaunchConfig_t& given) {
   return config;
 }
 
-void launch(Call& call, const void* kernel, LaunchConfig config, void** arguments, Handle handle) {
-  device::Stream& stream = call.stream(handle);
-  device::launch(call, stream, function_of(call, kernel), std::move(config), {.pointers = arguments});
-}
-
 void add_launches(Table& table) {
   table.add("__cudaPushCallConfiguration", push_configuration);
   table.add("__cudaPopCallConfiguration", pop_configuration);
   const auto plain = [](Call& call, const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared,
                         Handle stream) {
-    launch(call, kernel, {dim3_of(grid), dim3_of(block), shared}, arguments, stream);
+    launch(call, kernel, {dim3_of(grid), dim3_of(block), shared}, stream, {arguments});
   };
   table.add({"cudaLaunchKernel", "__cudaLaunchKernel"}, plain);
   table.add("cudaLaunchCooperativeKernel",
             [](Call& call, const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared, Handle stream) {
-              launch(call, kernel, {dim3_of(grid), dim3_of(block), shared, true}, arguments, stream);
+              launch(call, kernel, {dim3_of(grid), dim3_of(block), shared, true}, stream, {arguments});
             });
   table.add("cudaLaunchKernelExC",
             [](Call& call, const cudaLaunchConfig_t* config, const void* kernel, void** arguments) {
               LaunchConfig converted = config_of(deref(config));
-              launch(call, kernel, std::move(converted), arguments, config->stream);
+              launch(call, kernel, std::move(converted), config->stream, {arguments});
             });
 }
 
@@ -107,11 +106,11 @@ void add_attributes(Table& table) {
   });
   // Preferences that change only speed.
   table.add("cudaFuncSetCacheConfig", [](Call& call, const void* kernel, int config) {
-    function_of(call, kernel);
+    function_of(call, kernel).make_resident(call, call.context());
     require(config >= 0 && config <= cudaFuncCachePreferEqual, "there is no such cache configuration");
   });
   table.add("cudaFuncSetSharedMemConfig", [](Call& call, const void* kernel, int config) {
-    function_of(call, kernel);
+    function_of(call, kernel).make_resident(call, call.context());
     require(config >= 0 && config <= cudaSharedMemBankSizeEightByte, "there is no such bank size");
   });
   table.add("cudaFuncGetName", [](Call& call, const char** name, const void* kernel) {
@@ -127,7 +126,8 @@ void add_attributes(Table& table) {
   table.add("cudaGetKernel",
             [](Call& call, Handle* result, const void* kernel) { deref(result) = function_of(call, kernel).handle(); });
   table.add("cudaGetFuncBySymbol", [](Call& call, Handle* result, const void* kernel) {
-    call.context();
+    const device::Context& context = call.context();
+    function_of(call, kernel).make_resident(call, context);
     deref(result) = function_of(call, kernel).handle();
   });
 }
@@ -165,24 +165,27 @@ void find_variable(Call& call, Address* at, size_t* bytes, Handle library, const
   set_optional(bytes, variable->size);
 }
 
-/// The options that these calls take only tune a compiler, which there is not.
 void add_libraries(Table& table) {
-  table.add("cudaLibraryLoadData", [](Call& call, Handle* library, const void* image) {
-    device::Code code;
-    code.add_image(image);
-    deref(library) = call.handles.make<Library>(std::move(code)).handle();
-  });
-  table.add("cudaLibraryLoadFromFile", [](Call& call, Handle* library, const char* path) {
-    device::Code code{.origin = &deref(path)};
-    std::optional<binary::MappedFile> file;
-    try {
-      file.emplace(path);
-    } catch (const InputError& error) {
-      throw device::Error(Status::kFileNotFound, error.what());
-    }
-    code.add_image(file->bytes().data(), file->bytes().size());
-    deref(library) = call.handles.make<Library>(std::move(code)).handle();
-  });
+  table.add("cudaLibraryLoadData",
+            [](Call& call, Handle* library, const void* image, const int* options, void** values, unsigned count) {
+              device::Code code;
+              apply_jit_options(code, count, options, values);
+              code.add_image(image);
+              deref(library) = call.handles.make<Library>(std::move(code)).handle();
+            });
+  table.add("cudaLibraryLoadFromFile",
+            [](Call& call, Handle* library, const char* path, const int* options, void** values, unsigned count) {
+              device::Code code{.origin = &deref(path)};
+              apply_jit_options(code, count, options, values);
+              std::optional<binary::MappedFile> file;
+              try {
+                file.emplace(path);
+              } catch (const InputError& error) {
+                throw device::Error(Status::kFileNotFound, error.what());
+              }
+              code.add_image(file->bytes().data(), file->bytes().size());
+              deref(library) = call.handles.make<Library>(std::move(code)).handle();
+            });
   table.add("cudaLibraryUnload", [](Call& call, Handle library) { call.handles.get<Library>(library).unload(call); });
   table.add("cudaLibraryGetKernel", [](Call& call, Handle* kernel, Handle library, const char* name) {
     const Function* function = call.handles.get<Library>(library).find_function(call, call.context(), &deref(name));
@@ -207,6 +210,16 @@ void add_libraries(Table& table) {
 }
 
 }  // namespace
+
+void launch(Call& call, const void* kernel, LaunchConfig config, Handle handle, device::Arguments arguments) {
+  device::Stream& stream = call.stream(handle);
+  device::launch(call, stream, function_of(call, kernel), std::move(config), arguments);
+  if (!device::launches_block() || stream.capture) return;
+  // The variable is set to debug, and must not hide races: the host waits, but that orders nothing.
+  const std::shared_ptr<device::Context> context = share(stream.context);
+  device::executor().wait_for(check::StreamClock(stream.clock));
+  device::synchronize(call, device::executor().host_clock(), *context);
+}
 
 void add_execution(Table& table) {
   add_launches(table);

@@ -1,4 +1,5 @@
 // Each kind of graph node: adding one, reading it, and changing it in a graph or an executable graph.
+#include "device/code/launch_attributes.h"
 #include "device/code/launch_rules.h"
 #include "device/graph/graph.h"
 #include "device/graph/graph_exec.h"
@@ -79,7 +80,7 @@ void add_trio(Table& table, Names names, Make /*make*/) {
 void add_setters(Table& table) {
   add_trio(table, {"cudaGraphAddKernelNode", "cudaGraphKernelNodeSetParams", "cudaGraphExecKernelNodeSetParams"},
            [](Call& call, const Work& old, const cudaKernelNodeParams* parameters) {
-             return kernel_work(call, old, deref(parameters));
+             return kernel_work(call, old, deref(parameters), call.context());
            });
   add_trio(
       table, {"cudaGraphAddMemcpyNode", "cudaGraphMemcpyNodeSetParams", "cudaGraphExecMemcpyNodeSetParams"},
@@ -186,12 +187,14 @@ void set_attributes(Call& call, Node& node, device::LaunchAttributes attributes)
   auto& work = node.as<KernelWork>();
   device::LaunchConfig config = work.config;
   config.attributes = std::move(attributes);
+  if (config.attributes.contains(cudaLaunchAttributeCooperative)) config.cooperative = false;  // the attribute decides
   work = device::prepare_launch(call, *work.context, *work.function, std::move(config), {node.argument_pointers()});
 }
 
 void add_kernel_attributes(Table& table) {
   table.add("cudaGraphKernelNodeGetAttribute", [](Call& call, Handle node, int which, device::AttributeValue* value) {
     const device::LaunchConfig& config = work_of<KernelWork>(call, node).config;
+    validate_attribute(device::AttributeOwner::kNode, which);
     const auto found = config.attributes.find(which);
     deref(value) = found != config.attributes.end() ? found->second : device::AttributeValue{};
     if (which == cudaLaunchAttributeCooperative && config.cooperative) *value = {1};
@@ -199,7 +202,8 @@ void add_kernel_attributes(Table& table) {
   table.add("cudaGraphKernelNodeSetAttribute",
             [](Call& call, Handle node, int which, const device::AttributeValue* value) {
               device::LaunchAttributes attributes = work_of<KernelWork>(call, node).config.attributes;
-              attributes[which] = deref(value);
+              validate_attribute(device::AttributeOwner::kNode, which, deref(value));
+              attributes[which] = *value;
               set_attributes(call, call.handles.get<Node>(node), std::move(attributes));
             });
   table.add("cudaGraphKernelNodeCopyAttributes", [](Call& call, Handle to, Handle from) {
@@ -243,13 +247,13 @@ void add_node(Call& call, Handle* result, Handle graph, const Handle* dependenci
   *result = call.handles.get<Graph>(graph).add(call, std::move(work), handles_of(dependencies, count), edges).handle();
 }
 
-Work kernel_work(Call& call, const Work& old, const cudaKernelNodeParams& parameters) {
+Work kernel_work(Call& call, const Work& old, const cudaKernelNodeParams& parameters, device::Context& context) {
   const auto* before = std::get_if<KernelWork>(&old);
   device::LaunchConfig config = before != nullptr ? before->config : device::LaunchConfig{};
   config.grid = dim3_of(parameters.gridDim);
   config.block = dim3_of(parameters.blockDim);
   config.dynamic_shared = parameters.sharedMemBytes;
-  return device::prepare_launch(call, call.context(), function_of(call, parameters.func), std::move(config),
+  return device::prepare_launch(call, context, function_of(call, parameters.func), std::move(config),
                                 {parameters.kernelParams, parameters.extra});
 }
 
@@ -258,7 +262,7 @@ Work kernel_work(Call& call, const Work& old, const cudaKernelNodeParams& parame
 Work any_work(Call& call, const Work& old, cudaGraphNodeParams& parameters, const Graph* graph) {
   switch (parameters.type) {
     case cudaGraphNodeTypeKernel:
-      return kernel_work(call, old, reinterpret_cast<const cudaKernelNodeParams&>(parameters.kernel));
+      return kernel_work(call, old, reinterpret_cast<const cudaKernelNodeParams&>(parameters.kernel), call.context());
     case cudaGraphNodeTypeMemcpy:
       return validated(call, copy_of(call, parameters.memcpy.copyParams));
     case cudaGraphNodeTypeMemset:
@@ -266,6 +270,10 @@ Work any_work(Call& call, const Work& old, cudaGraphNodeParams& parameters, cons
     case cudaGraphNodeTypeHost:
       return device::HostWork{parameters.host.fn, parameters.host.userData};
     case cudaGraphNodeTypeGraph:
+      // The ownership follows the handle. A clone serves for a graph that is moved, unless it has memory nodes.
+      if (*reinterpret_cast<const int*>(&parameters.graph.graph + 1) != 0 &&
+          call.handles.get<Graph>(parameters.graph.graph).has_memory_nodes())
+        throw Unsupported("child graphs with memory nodes are not supported");
       return child_work(call, parameters.graph.graph);
     case cudaGraphNodeTypeEmpty:
       return {};

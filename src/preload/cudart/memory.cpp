@@ -54,6 +54,15 @@ void describe_pointer(Call& call, cudaPointerAttributes* result, void* pointer) 
   is.hostPointer = is.type != cudaMemoryTypeDevice ? pointer : nullptr;
 }
 
+/// The driver frees memory on a thread that has no context, since the pointer says which it is.
+Call& in_context_of(Call& call, Address at) {
+  memory::Allocation* allocation = call.thread.contexts.empty() ? device::allocation_at(call, at) : nullptr;
+  if (allocation == nullptr) return call;
+  const std::shared_ptr<device::Context>& context = device::details_of(*allocation).context;
+  call.imply(context ? *context : *device::device_at(allocation->device).primary);
+  return call;
+}
+
 void add_allocation(Table& table) {
   table.add("cudaMalloc",
             [](Call& call, void** result, size_t bytes) { allocate(call, result, Kind::kDevice, bytes); });
@@ -75,8 +84,8 @@ void add_allocation(Table& table) {
     deref(result) = {.xsize = extent.width, .ysize = extent.height};
     result->pitch = allocate_rows(call, &result->ptr, extent.width, extent.height, extent.depth);
   });
-  table.add("cudaFree", [](Call& call, Address at) { device::free_device(call, at); });
-  table.add("cudaFreeHost", [](Call& call, Address at) { device::free_host(call, at); });
+  table.add("cudaFree", [](Call& call, Address at) { device::free_device(in_context_of(call, at), at); });
+  table.add("cudaFreeHost", [](Call& call, Address at) { device::free_host(in_context_of(call, at), at); });
   table.add("cudaHostRegister", [](Call& call, void* start, size_t bytes, unsigned flags) {
     device::register_host(call, start, bytes, flags);
   });

@@ -1,8 +1,15 @@
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <cstring>
 
+#include "device/code/launch_attributes.h"
 #include "device/graph/graph.h"
 #include "device/graph/stream_capture.h"
+#include "device/model/architecture.h"
+#include "device/model/capture.h"
 #include "device/model/handles.h"
+#include "device/model/run.h"
 #include "device/model/stream.h"
 #include "device/model/work.h"
 #include "device/queue/events.h"
@@ -45,22 +52,31 @@ void add_stream_calls(Table& table) {
             [](Call& call, Handle stream, uint64_t* id) { deref(id) = call.stream(stream).label->id; });
   table.add("cudaStreamGetDevice",
             [](Call& call, Handle stream, int* ordinal) { deref(ordinal) = call.stream(stream).label->device; });
-  table.add("cudaStreamSetAttribute", [](Call& call, Handle stream, int which, const device::AttributeValue* value) {
-    call.stream(stream).attributes[which] = deref(value);
+  table.add("cudaStreamSetAttribute", [](Call& call, Handle handle, int which, const device::AttributeValue* value) {
+    device::Stream& stream = call.stream(handle);
+    validate_attribute(device::AttributeOwner::kStream, which, deref(value));
+    stream.attributes[which] = *value;
+    if (which != cudaLaunchAttributePriority) return;
+    std::memcpy(&stream.priority, value->data(), sizeof stream.priority);
+    stream.priority = std::clamp(stream.priority, device::kHighestPriority, 0);
   });
   table.add("cudaStreamGetAttribute", [](Call& call, Handle handle, int which, device::AttributeValue* value) {
     device::Stream& stream = call.stream(handle);
+    validate_attribute(device::AttributeOwner::kStream, which);
     deref(value) = stream.attributes[which];
     if (which == cudaLaunchAttributePriority) std::memcpy(value->data(), &stream.priority, sizeof stream.priority);
   });
-  table.add("cudaStreamCopyAttributes",
-            [](Call& call, Handle to, Handle from) { call.stream(to).attributes = call.stream(from).attributes; });
+  table.add("cudaStreamCopyAttributes", [](Call& call, Handle to, Handle from) {
+    call.stream(to).attributes = call.stream(from).attributes;
+    call.stream(to).priority = call.stream(from).priority;
+  });
   table.add("cudaLaunchHostFunc", [](Call& call, Handle stream, cudaHostFn_t function, void* data) {
     device::submit(call, call.stream(stream), device::HostWork{function, data});
   });
   table.add("cudaStreamAddCallback", [](Call& call, cudaStream_t stream, cudaStreamCallback_t function, void* data,
                                         unsigned flags) {
     require(function != nullptr && flags == 0, "the function must be given, and the flags be 0");
+    device::forbid_capture(call.stream(stream));
     const auto callback = [=](Status status) { function(stream, static_cast<cudaError_t>(error_code(status)), data); };
     device::submit(call, call.stream(stream), device::HostWork{.callback = callback});
   });
@@ -113,6 +129,14 @@ void describe_capture(Call& call, Handle handle, int* status, uint64_t* id, Hand
   set_optional(count, stream.frontier.size());
 }
 
+/// A capture keeps no data for the edges to its next node, which then wait for more than they would on a GPU.
+void note_dropped_edges(Call& call, const device::EdgeData* edges, size_t count) {
+  if (edges == nullptr || std::count(edges, edges + count, device::EdgeData{}) == static_cast<ptrdiff_t>(count)) return;
+  device::run_sink().gap(
+      {.message = fmt::format("`{}`: its programmatic edges were checked as full dependencies", call.name()),
+       .stack = call.stack().frames()});
+}
+
 void update_dependencies(Call& call, Handle stream, const Handle* nodes, size_t count, unsigned flags) {
   require(flags <= cudaStreamSetCaptureDependencies, "the flags are not those of an update");
   device::update_capture_dependencies(call, call.stream(stream), handles_of(nodes, count), flags != 0);
@@ -121,11 +145,12 @@ void update_dependencies(Call& call, Handle stream, const Handle* nodes, size_t 
 void add_capture_calls(Table& table) {
   table.add("cudaStreamBeginCapture",
             [](Call& call, Handle stream, int mode) { device::begin_capture(call, call.stream(stream), mode); });
-  table.add("cudaStreamBeginCaptureToGraph",
-            [](Call& call, Handle stream, Handle graph, const Handle* nodes, const void*, size_t count, int mode) {
-              device::begin_capture(call, call.stream(stream), mode, &call.handles.get<device::Graph>(graph),
-                                    handles_of(nodes, count));
-            });
+  table.add("cudaStreamBeginCaptureToGraph", [](Call& call, Handle stream, Handle graph, const Handle* nodes,
+                                                const device::EdgeData* edges, size_t count, int mode) {
+    note_dropped_edges(call, edges, count);
+    device::begin_capture(call, call.stream(stream), mode, &call.handles.get<device::Graph>(graph),
+                          handles_of(nodes, count));
+  });
   table.add("cudaStreamEndCapture", [](Call& call, Handle stream, Handle* graph) {
     set_optional(graph, nullptr);
     set_optional(graph, device::end_capture(call, call.stream(stream)).handle());
@@ -147,10 +172,12 @@ void add_capture_calls(Table& table) {
             [](Call& call, Handle stream, const Handle* nodes, size_t count, unsigned flags) {
               update_dependencies(call, stream, nodes, count, flags);
             });
-  table.add({"cudaStreamUpdateCaptureDependencies_v2", in_13("cudaStreamUpdateCaptureDependencies")},
-            [](Call& call, Handle stream, const Handle* nodes, const void*, size_t count, unsigned flags) {
-              update_dependencies(call, stream, nodes, count, flags);
-            });
+  table.add(
+      {"cudaStreamUpdateCaptureDependencies_v2", in_13("cudaStreamUpdateCaptureDependencies")},
+      [](Call& call, Handle stream, const Handle* nodes, const device::EdgeData* edges, size_t count, unsigned flags) {
+        note_dropped_edges(call, edges, count);
+        update_dependencies(call, stream, nodes, count, flags);
+      });
   table.add("cudaThreadExchangeStreamCaptureMode", [](Call& call, int* mode) {
     require(deref(mode) >= 0 && *mode <= cudaStreamCaptureModeRelaxed, "there is no such capture mode");
     *mode = static_cast<int>(std::exchange(call.thread.capture_mode, static_cast<device::CaptureMode>(*mode)));

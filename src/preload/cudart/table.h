@@ -30,6 +30,7 @@ const char* error_name(int code);
 /// Its name, if there are no words for it.
 const char* error_text(int code);
 
+void add_batches(Table& table);
 void add_copies(Table& table);
 void add_devices(Table& table);
 void add_errors(Table& table);

@@ -42,6 +42,7 @@ void add_devices(Table& table) {
   table.add("cuInit", [](Call&, unsigned flags) {
     require(flags == 0, "the flags must be 0");
     note_initialised();
+    device::device_at(0);
   });
   table.add("cuDeviceGet", [](Call&, int* device, int ordinal) { deref(device) = device::device_at(ordinal).ordinal; });
   table.add("cuDeviceGetName", [](Call&, char* name, int size, int ordinal) {

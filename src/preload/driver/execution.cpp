@@ -7,16 +7,17 @@
 #include "device/code/launch_rules.h"
 #include "device/model/context.h"
 #include "device/model/devices.h"
+#include "device/model/environment.h"
 #include "device/model/run.h"
 #include "device/model/stream.h"
 #include "device/model/work.h"
-#include "device/queue/launch.h"
 #include "preload/driver/convert.h"
 
 namespace wg::preload::driver {
 namespace {
 
 using cudart::function_of;
+using cudart::launch;
 using device::Function;
 using device::LaunchConfig;
 
@@ -26,11 +27,6 @@ LaunchConfig config_of(const CUlaunchConfig& given) {
                       given.sharedMemBytes};
   device::add_launch_attributes(config, given.attrs, given.numAttrs);
   return config;
-}
-
-void launch(Call& call, Handle function, LaunchConfig config, Handle handle, device::Arguments arguments) {
-  device::Stream& stream = call.stream(handle);
-  device::launch(call, stream, function_of(call, function), std::move(config), arguments);
 }
 
 void add_launches(Table& table) {
@@ -116,8 +112,7 @@ void add_functions(Table& table) {
   });
   table.add("cuFuncLoad", [](Call& call, Handle function) { function_of(call, function).in(call, call.context()); });
   table.add("cuFuncIsLoaded", [](Call& call, int* loaded, Handle function) {
-    function_of(call, function).in(call, call.context());
-    deref(loaded) = 1;
+    deref(loaded) = !device::loads_lazily() || function_of(call, function).is_resident(call.context()) ? 1 : 0;
   });
 }
 

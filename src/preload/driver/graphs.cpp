@@ -23,8 +23,9 @@ struct KernelParameters {
 
 Work work_of(Call& call, const Work& old, const KernelParameters& given) {
   cudaKernelNodeParams parameters = given.first;
-  if (parameters.func == nullptr) parameters.func = given.kernel;
-  return cudart::kernel_work(call, old, parameters);
+  if (parameters.func != nullptr) return cudart::kernel_work(call, old, parameters, call.context());
+  parameters.func = given.kernel;
+  return cudart::kernel_work(call, old, parameters, context_of(call, given.context));
 }
 
 Work work_of(Call& call, const Work& /*old*/, const CUDA_MEMCPY3D& box) {

@@ -1,4 +1,4 @@
-// Modules, libraries and the linker. Their options tune a compiler, which there is not, so only the logs are written.
+// Modules, libraries and the linker.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,8 +6,10 @@
 #include "binary/mapped_file.h"
 #include "device/code/code.h"
 #include "device/code/images.h"
+#include "device/code/jit_options.h"
 #include "device/code/library.h"
 #include "device/model/context.h"
+#include "device/model/environment.h"
 #include "device/model/handles.h"
 #include "device/model/status.h"
 #include "preload/driver/convert.h"
@@ -27,18 +29,6 @@ class Linker : public device::Object {
   Code inputs;
   std::string output;
 };
-
-void clear_logs(unsigned count, const CUjit_option* options, void** values) {
-  require(count == 0 || (options != nullptr && values != nullptr), "the options or their values are null");
-  for (unsigned index = 0; index < count; ++index) {
-    if (options[index] == CU_JIT_WALL_TIME) values[index] = nullptr;
-    if (options[index] != CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES && options[index] != CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
-      continue;
-    const auto* buffer = std::find(options, options + count, options[index] - 1);  // each follows its buffer's number
-    if (std::exchange(values[index], nullptr) != nullptr && buffer != options + count)
-      set_optional(static_cast<char*>(values[buffer - options]), '\0');
-  }
-}
 
 /// `size` is 0 if it is not known.
 Code code_of(const void* image, size_t size = 0) {
@@ -63,6 +53,11 @@ Code code_in_file(const char* path) {
   return code;
 }
 
+Code with_options(Code code, unsigned count, const int* options, void** values) {
+  apply_jit_options(code, count, options, values);
+  return code;
+}
+
 void add_input(Call& call, Handle link, int type, binary::Bytes input) {
   Code& code = call.handles.get<Linker>(link).inputs;
   require(input.data() != nullptr && !input.empty(), "the input is empty");
@@ -74,19 +69,33 @@ void add_input(Call& call, Handle link, int type, binary::Bytes input) {
 
 void add_linker(Table& table) {
   table.add({"cuLinkCreate", "cuLinkCreate_v2"},
-            [](Call& call, unsigned count, const CUjit_option* options, void** values, Handle* link) {
+            [](Call& call, unsigned count, const int* options, void** values, Handle* link) {
               call.context();
-              clear_logs(count, options, values);
               deref(link);
-              *link = call.handles.make<Linker>().handle();
+              Code code;
+              apply_jit_options(code, count, options, values);
+              auto& linker = call.handles.make<Linker>();
+              linker.inputs = std::move(code);
+              *link = linker.handle();
             });
-  table.add({"cuLinkAddData", "cuLinkAddData_v2"}, [](Call& call, Handle link, int type, const uint8_t* data,
-                                                      size_t size) { add_input(call, link, type, {data, size}); });
-  table.add({"cuLinkAddFile", "cuLinkAddFile_v2"}, [](Call& call, Handle link, int type, const char* path) {
-    add_input(call, link, type, open_file(path)->bytes());
-  });
+  table.add({"cuLinkAddData", "cuLinkAddData_v2"},
+            [](Call& call, Handle link, int type, const uint8_t* data, size_t size, const char* /*name*/,
+               unsigned count, const int* options, void** values) {
+              apply_jit_options(call.handles.get<Linker>(link).inputs, count, options, values);
+              add_input(call, link, type, {data, size});
+            });
+  table.add({"cuLinkAddFile", "cuLinkAddFile_v2"},
+            [](Call& call, Handle link, int type, const char* path, unsigned count, const int* options, void** values) {
+              apply_jit_options(call.handles.get<Linker>(link).inputs, count, options, values);
+              add_input(call, link, type, open_file(path)->bytes());
+            });
   table.add("cuLinkComplete", [](Call& call, Handle link, void** image, size_t* size) {
     auto& linker = call.handles.get<Linker>(link);
+    // The image is all that the later load gets, so a comment carries the limit.
+    if (const uint32_t most = std::exchange(linker.inputs.most_registers, 0); most != 0) {
+      for (std::string& unit : linker.inputs.ptx)
+        unit += fmt::format("\n// {}={}\n", device::kRegisterLimitOption, most);
+    }
     linker.output = device::linked_image(linker.inputs);
     deref(image) = linker.output.data();
     set_optional(size, linker.output.size());
@@ -134,15 +143,17 @@ void add_module_calls(Table& table) {
             [](Call& call, Handle* module, const void* image) { load_module(call, module, code_of(image)); });
   table.add("cuModuleLoadFatBinary",
             [](Call& call, Handle* module, const void* image) { load_module(call, module, code_of(image)); });
-  table.add("cuModuleLoadDataEx", [](Call& call, Handle* module, const void* image, unsigned count,
-                                     const CUjit_option* options, void** values) {
-    clear_logs(count, options, values);
-    load_module(call, module, code_of(image));
-  });
+  table.add("cuModuleLoadDataEx",
+            [](Call& call, Handle* module, const void* image, unsigned count, const int* options, void** values) {
+              load_module(call, module, with_options(code_of(image), count, options, values));
+            });
   table.add("cuModuleUnload", [](Call& call, Handle module) { call.handles.get<Library>(module).unload(call); });
-  table.add("cuModuleGetLoadingMode", [](Call&, int* mode) { deref(mode) = CU_MODULE_LAZY_LOADING; });
+  table.add("cuModuleGetLoadingMode", [](Call&, int* mode) {
+    deref(mode) = device::loads_lazily() ? CU_MODULE_LAZY_LOADING : CU_MODULE_EAGER_LOADING;
+  });
   table.add("cuModuleGetFunction", [](Call& call, Handle* function, Handle module, const char* name) {
     find_kernel(call, function, module, name);
+    call.handles.get<Function>(*function).make_resident(call, any_context(call));
   });
   table.add("cuModuleGetFunctionCount",
             [](Call& call, unsigned* count, Handle module) { deref(count) = kernel_names(call, module).size(); });
@@ -161,18 +172,16 @@ void add_module_calls(Table& table) {
 
 /// A library is its own module in every context, and a kernel its own function.
 void add_library_calls(Table& table) {
-  table.add("cuLibraryLoadData", [](Call& call, Handle* library, const void* image, const CUjit_option* options,
-                                    void** values, unsigned count) {
-    clear_logs(count, options, values);
-    deref(library);
-    *library = call.handles.make<Library>(code_of(image)).handle();
-  });
-  table.add("cuLibraryLoadFromFile", [](Call& call, Handle* library, const char* path, const CUjit_option* options,
-                                        void** values, unsigned count) {
-    clear_logs(count, options, values);
-    deref(library);
-    *library = call.handles.make<Library>(code_in_file(path)).handle();
-  });
+  table.add("cuLibraryLoadData",
+            [](Call& call, Handle* library, const void* image, const int* options, void** values, unsigned count) {
+              deref(library);
+              *library = call.handles.make<Library>(with_options(code_of(image), count, options, values)).handle();
+            });
+  table.add("cuLibraryLoadFromFile",
+            [](Call& call, Handle* library, const char* path, const int* options, void** values, unsigned count) {
+              deref(library);
+              *library = call.handles.make<Library>(with_options(code_in_file(path), count, options, values)).handle();
+            });
   table.add("cuLibraryGetKernel", [](Call& call, Handle* kernel, Handle library, const char* name) {
     find_kernel(call, kernel, library, name);
   });

@@ -13,7 +13,7 @@ using device::ValueWork;
 ValueWork wait_of(Address at, uint64_t value, uint32_t bytes, unsigned flags) {
   using Action = ValueWork::Action;
   constexpr std::array kActions = {Action::kWaitAtLeast, Action::kWaitEqual, Action::kWaitAnd, Action::kWaitNor};
-  flags &= ~unsigned{CU_STREAM_WAIT_VALUE_FLUSH};  // no write comes from another machine
+  require((flags & CU_STREAM_WAIT_VALUE_FLUSH) == 0, "the device cannot flush remote writes", Status::kNotSupported);
   require(flags < kActions.size(), "the flags are not those of a wait");
   return {kActions[flags], at, value, bytes};
 }

@@ -64,4 +64,10 @@ Number load(DataType type, const void* element) { return row_of(type).load(stati
 
 void store(DataType type, void* element, Number value) { row_of(type).store(static_cast<char*>(element), value); }
 
+Number rounded(DataType type, Number value) {
+  Number element;  // as large as any
+  store(type, &element, value);
+  return load(type, &element);
+}
+
 }  // namespace wg::preload::libraries

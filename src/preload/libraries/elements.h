@@ -19,5 +19,7 @@ DataType real_of(DataType type);
 /// A real type gives, and takes, only the real part.
 Number load(DataType type, const void* element);
 void store(DataType type, void* element, Number value);
+/// The nearest value that the type holds.
+Number rounded(DataType type, Number value);
 
 }  // namespace wg::preload::libraries

@@ -37,9 +37,7 @@ def exports_of(library, pattern):
 
 @pytest.mark.parametrize("flag", ["-DNOTHING", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM", "-D__CUDA_API_VERSION_INTERNAL"])
 def test_every_function_of_the_headers_has_a_row(flag, tmp_path):
-    source = tmp_path / "headers.c"
-    source.write_text("#include <cuda.h>\n#include <cuda_runtime_api.h>\n")
-    text = output_of(nvcc(), "-E", flag, source)
+    text = header_text(tmp_path, flag)
     driver = set(re.findall(r"CUresult\s+(cu[A-Z]\w+)\s*\(", text))
     runtime = set(re.findall(r"\bextern\b[^;(){}]*\b(cuda[A-Z]\w+)\s*\(", text))
     assert min(len(driver), len(runtime)) > 250
@@ -54,6 +52,57 @@ def test_each_modelled_row_has_code_and_all_code_has_such_a_row(library):
         "print(faults().decode(), end='')"
     )
     assert output_of(sys.executable, "-c", script, env={**os.environ, "LD_PRELOAD": str(library)}) == ""
+
+
+TRANSFERS = ("Memcpy", "Memset")
+# The calls whose code leaves out its last parameters, each with the reason why that is harmless.
+UNREAD = {
+    **dict.fromkeys(
+        ["cudaLibraryLoadData", "cudaLibraryLoadFromFile", "cuLibraryLoadData", "cuLibraryLoadFromFile"],
+        "the library's options spare the driver a copy of the image, or serve unified functions, which are gaps",
+    ),
+    **dict.fromkeys(
+        [name.format(kind) for name in ("cuGraphAdd{}Node", "cuGraphExec{}NodeSetParams") for kind in TRANSFERS],
+        "the context chooses who moves the bytes, and all contexts share one address space",
+    ),
+    **dict.fromkeys(["cudaGraphDebugDotPrint", "cuGraphDebugDotPrint"], "the flags only add detail to a drawing"),
+    "cuOccupancyMaxPotentialBlockSizeWithFlags": "the flags concern a cache that no supported GPU turns off",
+}
+
+
+def header_text(tmp_path, *flags):
+    source = tmp_path / "headers.c"
+    source.write_text("#include <cuda.h>\n#include <cuda_runtime_api.h>\n")
+    return output_of(nvcc(), "-E", *flags, source)
+
+
+def test_no_parameter_is_dropped_without_a_reason(tmp_path):
+    script = (
+        "import ctypes; counts = ctypes.CDLL(None).warpgrindParameterCounts; counts.restype = ctypes.c_char_p;"
+        "print(counts().decode(), end='')"
+    )
+    lines = output_of(sys.executable, "-c", script, env={**os.environ, "LD_PRELOAD": str(ON_CPU)}).splitlines()
+    text = header_text(tmp_path)
+    column = 2 if "cudaMemDiscardBatchAsync" in text else 1  # it came with CUDA 13
+    taken = {words[0]: int(words[column]) for words in map(str.split, lines)}
+    declared = {
+        name: 0 if parameters.strip() == "void" else parameters.count(",") + 1
+        for name, parameters in re.findall(r"\b(cu(?:da)?[A-Z]\w+)\s*\(([^()]*)\)\s*;", text)
+        if name in taken
+    }
+    assert len(declared) > 400
+    assert {name for name, count in declared.items() if taken[name] < count} == UNREAD.keys() & declared.keys()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "table"),
+    [(r"\bcudaLaunchAttribute(?!Ignore)(\w+)\s*=", "launch_attributes"), (r"\bCU_JIT_(\w+) = ", "jit_options")],
+)
+def test_every_attribute_and_option_of_the_headers_has_a_rule(pattern, table, tmp_path):
+    names = set(re.findall(pattern, header_text(tmp_path)))
+    names = {name for name in names if not name.startswith(("INPUT_", "NUM_", "CACHE_OPTION_"))}
+    assert len(names) > 8
+    assert names - set(re.findall(r'"(\w+)"', (ROOT / f"src/device/code/{table}.cpp").read_text())) == set()
 
 
 def test_the_libraries_export_what_the_rows_say():

@@ -6,7 +6,7 @@
 //@ scenarios: swapped_sizes small_leading_dimension long_stride stale_member host_pointer_array unwritten_c
 //@ scenarios: unwritten_c_on_device copy_keeps_undefined host_alpha_in_device_mode device_result_in_host_mode
 //@ scenarios: stream_never_set late_pointer_array managed_read_too_early in_place same_output misaligned
-//@ scenarios: destroyed_handle not_covered
+//@ scenarios: destroyed_handle not_covered overlaps overflows bad_algorithm
 //@ [refusals, graph] options: --check memory,init,stream
 //@ [not_covered] incomplete: `cublasStrsm`
 #include <cublas_v2.h>
@@ -564,6 +564,36 @@ SCENARIO(in_place) {
 SCENARIO(same_output) {
   Buffer<float> a(8), c(4);
   cublasSgemmStridedBatched(h, N, N, 2, 2, 2, &kOne, a, 2, 4, a, 2, 4, &kOne, c, 2, 0, 2);  //~ [same_output] api-error: the stride of `C` is 0
+}
+
+SCENARIO(overlaps) {
+  Buffer<float> a(8), c(8);
+  // The upper and lower halves of one matrix interleave, and share nothing.
+  DO(cublasSgemmStridedBatched(h, N, N, 2, 2, 2, &kOne, a, 2, 4, a, 2, 4, &kOne, c, 4, 2, 2));
+  DO(cublasSgemm(h, N, N, 2, 2, 2, &kOne, c, 4, a, 2, &kZero, c + 2, 4));
+  cublasSgemmStridedBatched(h, N, N, 2, 2, 2, &kOne, a, 2, 4, a, 2, 4, &kOne, c, 2, 2, 2);  //~ [overlaps] api-error: the stride of `C` is 2
+  cublasSgemm(h, N, N, 2, 2, 2, &kOne, c, 2, a, 2, &kZero, c + 3, 2);  //~ [overlaps] api-error: `C` overlaps its input `A`
+}
+
+// As on an H200: the true sums are 0, but their parts do not fit.
+SCENARIO(overflows) {
+  float sum;
+  DO(cublasSdot(h, 2, Buffer<float>{3e38f, -3e38f}, 1, Buffer<float>{2.f, 2.f}, 1, &sum));
+  EXPECT(std::isnan(sum));
+  Unwritten<__half> row(64), column(64), out(1);
+  std::vector<__half> values(64, __half(200.f));
+  column.set(values);
+  std::fill_n(values.begin() + 32, 32, __half(-200.f));
+  row.set(values);
+  const __half one = 1.f, zero = 0.f;
+  DO(cublasHgemm(h, N, N, 1, 1, 64, &one, row, 1, column, 64, &zero, out, 1));
+  EXPECT(std::isinf(out.get()[0].real()));
+}
+
+SCENARIO(bad_algorithm) {
+  Buffer<float> a(4), c(4);
+  constexpr auto F = CUDA_R_32F;
+  cublasGemmEx(h, N, N, 2, 2, 2, &kOne, a, F, 2, a, F, 2, &kZero, c, F, 2, CUBLAS_COMPUTE_32F, cublasGemmAlgo_t(77));  //~ [bad_algorithm] api-error: `algo`
 }
 
 SCENARIO(misaligned) {

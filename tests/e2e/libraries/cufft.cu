@@ -3,8 +3,8 @@
 //@ scenarios: complex real advanced_layout halves own_work_area refusals graph destroy_waits
 //@ scenarios: stream_set stream_before_plan stream_before_plan_on_created stream_before_plan_blocking stream_never_set
 //@ scenarios: variable_reused short_spectrum unpadded_in_place unwritten_input freed_output host_output
-//@ scenarios: shared_work_area inverse_overwrites_input callback
-//@ [refusals] options: --check memory,init,stream
+//@ scenarios: shared_work_area inverse_overwrites_input spectrum_reused layout_refusals callback
+//@ [refusals, layout_refusals] options: --check memory,init,stream
 //@ [stream_before_plan_blocking] stderr: `cufftSetStream` came before `cufftPlan1d`
 //@ [callback] incomplete: `cufftXtClearCallback`
 #include <cufftXt.h>
@@ -334,6 +334,26 @@ SCENARIO(inverse_overwrites_input) {
   Unwritten<float> signal(8);
   OK(cudaMemcpyAsync(kept, spectrum, 5 * sizeof(cuComplex), kWithin, new_stream()));
   cufftExecC2R(plan_for({8}, CUFFT_C2R), spectrum, signal);  //~ [inverse_overwrites_input] stream-race
+}
+
+SCENARIO(spectrum_reused) {
+  Buffer<cuComplex> spectrum(12);
+  Unwritten<float> signal(22);
+  DO(cufftExecC2R(plan_for({22}, CUFFT_C2R), spectrum, signal));
+  EXPECT(spectrum.matches());
+  const cufftHandle plan = plan_for({4, 4}, CUFFT_C2R);
+  DO(cufftExecC2R(plan, spectrum, signal));
+  cufftExecC2R(plan, spectrum, signal);  //~ [spectrum_reused] uninitialized-read
+}
+
+// As an H200 answered.
+SCENARIO(layout_refusals) {
+  cufftHandle plan;
+  int n[] = {8, 8}, narrow[] = {8, 4};
+  DO(cufftPlanMany(&plan, 2, n, narrow, 1, 64, n, 1, 64, CUFFT_C2C, 1));
+  EXPECT(cufftPlanMany(&plan, 1, n, n, 1, 8, n, 1, 0, CUFFT_C2C, 2) == CUFFT_INVALID_VALUE);
+  EXPECT(cufftPlanMany(&plan, 1, n, n, 1, 0, n, 1, 0, CUFFT_C2C, 1) == CUFFT_INVALID_VALUE);
+  EXPECT(cufftPlanMany(&plan, 1, n, n, 2, 16, nullptr, 1, 8, CUFFT_C2C, 1) == CUFFT_INVALID_VALUE);
 }
 
 SCENARIO(callback) {

@@ -6,6 +6,7 @@
 //@ scenarios: registered_flag host_refills_after_flag host_refills_too_early host_writes_after_flag kernel_skips_flag
 //@ scenarios: host_handshake threads_poll
 //@ [peers, peers_read_before_wait, peers_write_after_flag] options: --devices 2
+//@ env: CUDA_MODULE_LOADING=EAGER
 #include <thread>
 #include <vector>
 

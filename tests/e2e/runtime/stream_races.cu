@@ -6,7 +6,7 @@
 //@ scenarios: free_skips_pool_work graph_missing_edge graph_joined graph_relaunch flag_between_kernels flag_without_fence
 //@ scenarios: copy_releases_kernel kernels_take_turns two_devices peer_copy_orders long_backlog many_streams constant
 //@ [small_upload_strict] options: --strict
-//@ [two_devices, peer_copy_orders] options: --devices 2
+//@ [two_devices, peer_copy_orders] options: --devices 2  //@ env: CUDA_MODULE_LOADING=EAGER
 //@ [legacy_and_non_blocking] golden
 #include <thread>
 #include <vector>

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "preload/libraries/cublas/forms.h"
+#include "preload/libraries/cublas/overlap.h"
 #include "preload/libraries/cublas/product.h"
 
 namespace wg::preload::libraries::cublas {
@@ -101,16 +102,29 @@ void check_types(const Product& product, DataType precision) {
 
 void report_overlaps(Call& call, const Product& product) {
   const Array& c = product.c;
-  // Matrices that merely interleave are common, so only the sure cases count.
+  const bool by_pointers = product.batching == Batching::kPointers;
   for (const Array* input : {&product.a, &product.b}) {
-    if (input->base != c.base || c.base == 0 || product.a.shape.columns == 0) continue;
-    report_misuse(call, fmt::format("`{}` is also its input `{}`", c.name, input->name),
-                  "give it an output of its own");
+    if (c.base == 0 || product.a.shape.columns == 0 || !(by_pointers ? input->base == c.base : overlap(*input, c)))
+      continue;
+    report_misuse(
+        call,
+        fmt::format("`{}` {} its input `{}`", c.name, input->base == c.base ? "is also" : "overlaps", input->name),
+        "give it an output of its own");
   }
-  if (product.batching == Batching::kStrided && product.batches > 1 && c.batch_step == 0) {
-    report_misuse(call, fmt::format("the stride of `{}` is 0, so the whole batch writes the same elements", c.name),
+  if (product.batching == Batching::kStrided && members_overlap(c, product.batches)) {
+    report_misuse(call,
+                  fmt::format("the stride of `{}` is {}, so members of the batch write the same elements", c.name,
+                              c.batch_step / bytes_of(c.shape.type)),
                   "give each member of the batch an output of its own");
   }
+}
+
+/// The numbers of cublasGemmAlgo_t. Each only chooses among NVIDIA's kernels.
+void check_algorithm(int algorithm) {
+  constexpr int kDefault = -1, kLast = 23, kTensorDefault = 99, kLastTensor = 115, kAutotune = 999;
+  require((algorithm >= kDefault && algorithm <= kLast) || (algorithm >= kTensorDefault && algorithm <= kLastTensor) ||
+              algorithm == kAutotune,
+          "`algo` is no cublasGemmAlgo_t");
 }
 
 void run_product(Call& call, const Handle& handle, Product product, DataType precision) {
@@ -123,7 +137,8 @@ void run_product(Call& call, const Handle& handle, Product product, DataType pre
   run(call, handle,
       {.arrays = {scalar("alpha", Access::kRead, {product.alpha, scale}),
                   scalar("beta", Access::kRead, {product.beta, scale}), product.a, product.b, product.c},
-       .compute = [](std::span<const View> v) { multiply(v[0].get(), v[2], v[3], v[1].get(), v[4]); },
+       .compute =
+           [precision](std::span<const View> v) { multiply(v[0].get(), v[2], v[3], v[1].get(), v[4], precision); },
        .batching = product.batching,
        .batches = product.batches});
 }
@@ -140,6 +155,7 @@ void gemm(Call& call, Arguments& arguments, const Form& form) {
   product.c = reader.matrix("C", Access::kUpdate, form.output, m, n);
   product.batches = reader.batches();
   const DataType precision = form.scale ? real_of(*form.scale) : precision_of(reader.take<int>());
+  if (!form.scale) check_algorithm(reader.take<int>());
   require_types(!form.scale || is_complex(*form.scale) == is_complex(product.c.shape.type));
   check_types(product, precision);
   run_product(call, reader.handle, product, precision);

@@ -60,10 +60,24 @@ View transposed(View view) {
   return tile;
 }
 
+/// The same with sums in half precision, which tensor cores round, and so can overflow, after each 16 terms.
+Tile half_product_of(const double* a, const double* b, int64_t depth) {
+  constexpr int64_t kTerms = 16;
+  Tile sums{};
+  for (int64_t done = 0; done < depth; done += kTerms) {
+    const Tile part = product_of(a + done * kTileRows, b + done * kTileColumns, std::min(kTerms, depth - done));
+    for (int j = 0; j < kTileColumns; ++j) {
+      for (int i = 0; i < kTileRows; ++i) sums[j][i] = rounded(DataType::CUDA_R_16F, sums[j][i] + part[j][i]).real();
+    }
+  }
+  return sums;
+}
+
 /// The real and imaginary parts of the tile whose first element is at `row` and `column`.
-std::pair<Tile, Tile> tile_at(const Panels& a, const Panels& b, int64_t row, int64_t column) {
+std::pair<Tile, Tile> tile_at(const Panels& a, const Panels& b, int64_t row, int64_t column, DataType precision) {
   const auto part = [&](const std::vector<double>& left, const std::vector<double>& right) {
-    return product_of(left.data() + row * a.depth, right.data() + column * a.depth, a.depth);
+    return (precision == DataType::CUDA_R_16F ? half_product_of : product_of)(left.data() + row * a.depth,
+                                                                              right.data() + column * a.depth, a.depth);
   };
   Tile real = part(a.real, b.real);
   if (a.imaginary.empty()) return {real, {}};
@@ -80,7 +94,7 @@ std::pair<Tile, Tile> tile_at(const Panels& a, const Panels& b, int64_t row, int
 
 }  // namespace
 
-void multiply(Number alpha, const View& a, const View& b, Number beta, const View& c) {
+void multiply(Number alpha, const View& a, const View& b, Number beta, const View& c, DataType precision) {
   if (a.bytes == nullptr || b.bytes == nullptr) {
     for (int64_t column = 0; column < c.columns(); ++column) {
       for (int64_t row = 0; row < c.rows(); ++row) c.set(row, column, scaled(beta, c.get(row, column)));
@@ -91,7 +105,7 @@ void multiply(Number alpha, const View& a, const View& b, Number beta, const Vie
   for (int64_t block = 0; block < c.columns(); block += kBlockColumns) {
     for (int64_t row = 0; row < c.rows(); row += kTileRows) {
       for (int64_t column = block; column < std::min(block + kBlockColumns, c.columns()); column += kTileColumns) {
-        const auto [real, imaginary] = tile_at(left, right, row, column);
+        const auto [real, imaginary] = tile_at(left, right, row, column, precision);
         for (int64_t j = 0; j < std::min(kTileColumns, c.columns() - column); ++j) {
           for (int64_t i = 0; i < std::min(kTileRows, c.rows() - row); ++i) {
             c.set(row + i, column + j,

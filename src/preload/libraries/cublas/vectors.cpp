@@ -88,7 +88,10 @@ void dot(Call& call, Reader& reader, const VectorForm& form) {
   x.shape.conjugate = Conjugate;
   const auto compute = [](Views v) {
     Number sum = 0;
-    for (int64_t i = 0; i < v[0].rows(); ++i) sum += times(v[0].get(i), v[1].get(i));
+    // A term is rounded to the precision of the sum, in which it may overflow.
+    const DataType terms =
+        real_of(v[0].shape.type) == DataType::CUDA_R_64F ? DataType::CUDA_C_64F : DataType::CUDA_C_32F;
+    for (int64_t i = 0; i < v[0].rows(); ++i) sum += rounded(terms, times(v[0].get(i), v[1].get(i)));
     v[2].set(0, sum);
   };
   run(call, reader.handle, {{x, y, result}, compute});

@@ -162,6 +162,9 @@ void execute(Call& call, int handle, const void* input, const void* output, int 
   const auto input_access = is_complex(types.to) ? Operand::Access::kRead : Operand::Access::kUpdate;
   routine->operands = {operand_of("idata", input_access, input, from, problem.batches),
                        operand_of("odata", Operand::Access::kWrite, output, to, problem.batches)};
+  // An H200 overwrote all of it in every transform of several dimensions, and none in those of one.
+  routine->operands[0].clobbered =
+      !is_complex(types.to) && input != output && std::ranges::count(problem.lengths, 1) < 2;
   if (plan.work_area != nullptr) {
     routine->operands.push_back({.name = "workArea",
                                  .access = Operand::Access::kWrite,

@@ -64,7 +64,11 @@ Problem::Problem(int rank, const Int* n, Embedding<Int> input, Embedding<Int> ou
             "a transform of 16-bit numbers needs lengths that are powers of two", kNotSupported);
     elements = product(elements, length);
   }
-  if (input.lengths == nullptr || output.lengths == nullptr) return;
+  if (input.lengths == nullptr && output.lengths == nullptr) return;
+  if (input.lengths == nullptr || output.lengths == nullptr) {
+    require(input.stride <= 1 && output.stride <= 1, "a stride needs both `inembed` and `onembed`");
+    return;
+  }
   input_ = advanced_layout(types.from, rank, input);
   output_ = advanced_layout(types.to, rank, output);
 }
@@ -91,7 +95,8 @@ Layout Problem::basic_layout(DataType type, bool in_place) const {
 template <class Int>
 Layout Problem::advanced_layout(DataType type, int rank, Embedding<Int> embedding) const {
   require(embedding.stride >= 1, fmt::format("a stride is {}", embedding.stride));
-  require(embedding.distance >= 0 || batches == 1, fmt::format("a distance is {}", embedding.distance));
+  require(batches == 1 ? embedding.distance != 0 || rank > 1 : embedding.distance > 0,
+          fmt::format("a distance is {}", embedding.distance));
   Layout layout = basic_layout(type, false);
   layout.strides = {0, 0, embedding.stride};
   // The first embedded length would only give the distance, which has an argument of its own.
