@@ -24,7 +24,7 @@ namespace {
 constexpr uint32_t kMostRegisters = 255, kAssumedRegisters = 32;
 // A block of any size fits with 64 registers. A kernel below either figure is too far from that to be worth a compile.
 constexpr uint32_t kFewRegisters = 40;
-constexpr size_t kFewOperations = 200;
+constexpr size_t kFewOperations = 64;
 
 /// The value of ptxas's option `maxrregcount`, which a fatbin keeps beside its PTX for the driver. 0 if there is none.
 uint32_t limit_in(std::string_view text) {

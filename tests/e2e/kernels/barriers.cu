@@ -8,6 +8,7 @@
 //@ scenarios: lock_across_barrier_ok more_blocks_than_fit more_blocks_than_fit_ok lanes_wait_for_each_other plain_flag
 //@ scenarios: plain_flag_ok waits_for_later_kernel waits_for_later_kernel_ok host_never_answers host_never_answers_ok
 //@ scenarios: matrix_without_whole_warp matrix_without_whole_warp_ok last_round_is_partial
+//@ [waits_for_later_kernel_ok] env: CUDA_MODULE_LOADING=EAGER
 #include <unistd.h>
 
 #include "twins.h"

@@ -573,6 +573,10 @@ SCENARIO(overlaps) {
   DO(cublasSgemm(h, N, N, 2, 2, 2, &kOne, c, 4, a, 2, &kZero, c + 2, 4));
   cublasSgemmStridedBatched(h, N, N, 2, 2, 2, &kOne, a, 2, 4, a, 2, 4, &kOne, c, 2, 2, 2);  //~ [overlaps] api-error: the stride of `C` is 2
   cublasSgemm(h, N, N, 2, 2, 2, &kOne, c, 2, a, 2, &kZero, c + 3, 2);  //~ [overlaps] api-error: `C` overlaps its input `A`
+  Unwritten<float*> inputs(2), outputs(2);
+  inputs.set({a, a + 4});
+  outputs.set({c + 3, c});
+  cublasSgemmBatched(h, N, N, 2, 2, 2, &kOne, inputs, 2, inputs, 2, &kZero, outputs, 2, 2);  //~ [overlaps] api-error: two matrices of `Carray`
 }
 
 // As on an H200: the true sums are 0, but their parts do not fit.

@@ -1,5 +1,6 @@
 """The corners of the runtime's rules, and the variables that change what a program sees."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -20,6 +21,12 @@ def test_the_corners_are_as_on_a_real_gpu(compile, run):
     driver = (f"-L{BUILD / 'lib' / 'warpgrind'}", "-l:libcuda.so.1", "-lwarpgrind")
     result = run(compile("data/corners.cu", *driver), options=["--check", "none"])
     assert result.stdout == (DATA / "corners.txt").read_text()
+
+
+@pytest.mark.parametrize(("flags", "answer"), [((), "too large\n"), (("-maxrregcount=64",), "fits\n")])
+def test_ptxas_gives_the_registers_of_a_kernel_that_has_only_ptx(compile, run, flags, answer):
+    program = compile("data/hungry.cu", "-gencode=arch=compute_80,code=compute_80", *flags)
+    assert run(program, env={"PATH": f"{Path(nvcc()).parent}:{os.environ['PATH']}"}).stdout == answer
 
 
 @pytest.mark.parametrize(

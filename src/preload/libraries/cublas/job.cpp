@@ -17,6 +17,7 @@
 #include "device/queue/routine_task.h"
 #include "device/queue/submit.h"
 #include "device/queue/waits.h"
+#include "preload/libraries/cublas/overlap.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {
@@ -27,10 +28,22 @@ using Bytes = std::span<uint8_t* const>;
 
 bool is_written(const Array& array) { return array.access == Access::kWrite || array.access == Access::kUpdate; }
 
+void report_undefined(const char* call, binary::HostStack stack, const std::string& message, const std::string& help) {
+  if (!device::run_options().checks.api) return;
+  device::run_sink().finding({.kind = report::Kind::kApiError,
+                              .message = fmt::format("the result of `{}` is undefined, since {}", call, message),
+                              .sites = {{.role = "call", .stack = stack.frames()}},
+                              .help = help});
+}
+
 class Work {
  public:
-  Work(Job job, bool scalars_on_device)
-      : job_(std::move(job)), scalars_on_device_(scalars_on_device), staged_(job_.arrays.size()) {}
+  Work(Call& call, Job job, bool scalars_on_device)
+      : job_(std::move(job)),
+        scalars_on_device_(scalars_on_device),
+        staged_(job_.arrays.size()),
+        name_(call.name()),
+        stack_(call.stack()) {}
 
   void read_host_scalars(Call& call) {
     for (size_t index = 0; index < job_.arrays.size(); ++index) {
@@ -122,19 +135,27 @@ class Work {
       if (job_.arrays[index].is_scalar || known[index] == nullptr) continue;
       if (!device::OperandLayout(operands[index]).empty()) tables.push_back(index);
     }
+    std::vector<Array> outputs;
     for (int64_t batch = 0; batch < job_.batches && !tables.empty(); ++batch) {
       for (const size_t index : tables) {
         Address pointer = 0;
         std::memcpy(&pointer, known[index] + batch * sizeof pointer, sizeof pointer);
         operands.push_back(operand_of(job_.arrays[index], pointer, known));
         operands.back().name = fmt::format("{}[{}]", operands[index].name, batch);
+        if (is_written(job_.arrays[index]) && pointer != 0) outputs.emplace_back(job_.arrays[index]).base = pointer;
       }
     }
+    std::ranges::sort(outputs, {}, &Array::base);
+    if (std::ranges::adjacent_find(outputs, overlap) == outputs.end()) return;
+    report_undefined(name_, stack_, fmt::format("two matrices of `{}array` share elements", outputs.front().name),
+                     "give each member of the batch an output of its own");
   }
 
   const Job job_;
   const bool scalars_on_device_;
   std::vector<std::vector<uint8_t>> staged_;  // by array: the bytes of a scalar on the host
+  const char* name_;
+  const binary::HostStack stack_;
 };
 
 void report_misalignment(Call& call, const Operand& operand) {
@@ -156,7 +177,7 @@ std::shared_ptr<const check::StreamAdvice> advice_without_stream() {
 
 void run(Call& call, const Handle& handle, Job job) {
   device::Stream& stream = call.stream(handle.stream);
-  const auto work = std::make_shared<Work>(std::move(job), handle.scalars_on_device);
+  const auto work = std::make_shared<Work>(call, std::move(job), handle.scalars_on_device);
   work->read_host_scalars(call);
   auto routine =
       std::make_shared<device::Routine>(device::Routine{.name = call.name(), .operands = work->operands({})});
@@ -187,11 +208,7 @@ void require_not_negative(std::initializer_list<std::pair<const char*, int64_t>>
 }
 
 void report_misuse(Call& call, const std::string& message, const std::string& help) {
-  if (!device::run_options().checks.api) return;
-  device::run_sink().finding({.kind = report::Kind::kApiError,
-                              .message = fmt::format("the result of `{}` is undefined, since {}", call.name(), message),
-                              .sites = {{.role = "call", .stack = call.stack().frames()}},
-                              .help = help});
+  report_undefined(call.name(), call.stack(), message, help);
 }
 
 }  // namespace wg::preload::libraries::cublas
