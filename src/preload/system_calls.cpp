@@ -248,12 +248,6 @@ WG_VECTOR_HOOK(pwritev64v2, kDrains, (int fd, const iovec* vector, int count, of
 
 WG_EXEMPTING_HOOK(getentropy, exempt_arguments)
 WG_EXEMPTING_HOOK(ioctl, exempt_arguments)
-WG_EXEMPTING_HOOK(readlink, exempt_arguments)
-WG_EXEMPTING_HOOK(getcwd, exempt_arguments)
-WG_EXEMPTING_HOOK(stat, exempt_arguments)
-WG_EXEMPTING_HOOK(stat64, exempt_arguments)
-WG_EXEMPTING_HOOK(fstat, exempt_arguments)
-WG_EXEMPTING_HOOK(fstat64, exempt_arguments)
 WG_EXEMPTING_HOOK(msgsnd, exempt_arguments)
 WG_EXEMPTING_HOOK(msgrcv, exempt_arguments)
 WG_EXEMPTING_HOOK(mq_send, exempt_arguments)

@@ -7,8 +7,8 @@
 //@ scenarios: managed_written_by_kernel managed_second_page
 #include <aio.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -203,7 +203,7 @@ SCENARIO(more_system_calls) {
   beside_kernel([](int* at) { return getrandom(at, 256, 0); });
   beside_kernel([](int* at) { return getentropy(at, 256) + 256; });
   beside_kernel([&](int* at) { return syscall(SYS_pread64, zeros, at, 256, 0); });
-  beside_kernel([&](int* at) { return fstat(zeros, (struct stat*)at) + 256; });
+  beside_kernel([&](int* at) { return ioctl(zeros, FIONBIO, at) + 256; });
   beside_kernel([](int* at) { return syscall(SYS_clock_gettime, CLOCK_MONOTONIC, at) + 256; });
   beside_kernel([&](int* at) {
     aiocb request{};
