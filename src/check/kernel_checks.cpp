@@ -84,11 +84,13 @@ void KernelChecks::computed_with(const Argument& argument, const HostCall& call)
                  [&](report::Finding finding) { checks.sink.finding(std::move(finding)); });
 }
 
-bool KernelChecks::read_states(Range elements, std::span<uint64_t> states) {
+bool KernelChecks::read_states(Range elements, std::span<uint64_t> states, const HostCall* computing) {
   if (!keeps_definedness(state_->checks)) return false;
   const std::shared_lock lock(init_state_of(state_->checks).shadows);
   if (Definedness::of(*elements.allocation).is_defined(elements.offset, elements.bytes)) return false;
   read_element_states(elements, states);
+  if (computing != nullptr)
+    mark_computed(states, *elements.allocation, *computing, init_state_of(state_->checks).origins);
   return true;
 }
 

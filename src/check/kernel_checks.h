@@ -45,8 +45,9 @@ class KernelChecks {
 
   // An operator that only moves elements moves their states too. A state is 0 for an element that may be used.
 
-  /// Returns false, and leaves `states` alone, if every byte is defined. `states` may be empty.
-  bool read_states(Range elements, std::span<uint64_t> states);
+  /// Returns false, and leaves `states` alone, if every byte is defined. `states` may be empty. With
+  /// `computing`, they are the states of what that call computes from each element.
+  bool read_states(Range elements, std::span<uint64_t> states, const HostCall* computing = nullptr);
   void write_states(Range elements, std::span<const uint64_t> states);
 
  private:

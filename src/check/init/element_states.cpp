@@ -1,5 +1,8 @@
 #include "check/init/element_states.h"
 
+#include <fmt/core.h>
+
+#include "check/common/launch_findings.h"
 #include "check/init/definedness.h"
 
 namespace wg::check {
@@ -45,6 +48,25 @@ void read_element_states(Range elements, std::span<uint64_t> states) {
   for_each_run(elements, states.size(), [&](uint64_t first, uint64_t end, uint64_t state) {
     std::fill(&states[first], states.data() + end, state);
   });
+}
+
+void mark_computed(std::span<uint64_t> states, const memory::Allocation& allocation, const HostCall& call,
+                   Origins& origins) {
+  const auto describe_use = [&] {
+    report::Finding finding{.message = fmt::format("never-written bytes of {}", describe(allocation)),
+                            .sites = {{"use", fmt::format("`{}` computes with them", call.name), call.stack.frames()}}};
+    add_life_story(finding.sites, allocation);
+    return finding;
+  };
+  Origin unwritten = 0;
+  for (uint64_t& state : states) {
+    if (state == kUndefined) {
+      if (unwritten == 0)
+        unwritten = origins.begin(0, object_key(allocation) ^ uint64_t{call.stack.id()} << 20, describe_use);
+      state |= unwritten;
+    }
+    if (state != 0 && (state & kConflicting) == 0) state |= kComputed;
+  }
 }
 
 void write_element_states(Range elements, std::span<const uint64_t> states) {

@@ -57,8 +57,9 @@ report::Finding Origins::describe(Origin origin) const {
   }
   report::Finding finding = *entry(origin).finding;
   if (entry(origin).step == Step::kRace) return finding;
-  steps.insert(steps.begin(), {"load", "the undefined value is read here", engine::stack_of(entry(origin).site)});
-  if (!steps.front().stack.empty()) finding.kernel = steps.front().stack.back().function;
+  if (entry(origin).site != 0)  // an operator on the host has described its own use
+    steps.insert(steps.begin(), {"load", "the undefined value is read here", engine::stack_of(entry(origin).site)});
+  if (!steps.empty() && !steps.front().stack.empty()) finding.kernel = steps.front().stack.back().function;
   finding.sites.insert(finding.sites.begin(), steps.begin(), steps.end());
   finding.kind = report::Kind::kUninitializedRead;
   return finding;

@@ -16,6 +16,7 @@ struct Operand {
     kMove,    // it is read but only copied, so it may be undefined
     kWrite,   // every element is overwritten, and becomes defined
     kUpdate,  // kRead, then kWrite
+    kCarry,   // every element is overwritten, and the routine itself says which are defined
   };
 
   struct Axis {
@@ -31,8 +32,8 @@ struct Operand {
 
   bool clobbered = false;  // it is scratch space, so what the routine leaves in it is undefined
 
-  bool reads() const { return access != Access::kWrite; }
-  bool writes() const { return access == Access::kWrite || access == Access::kUpdate; }
+  bool reads() const { return access != Access::kWrite && access != Access::kCarry; }
+  bool writes() const { return access != Access::kRead && access != Access::kMove; }
 };
 
 /// The bytes of an operand, as sheets of equal rows.

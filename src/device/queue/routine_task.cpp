@@ -58,6 +58,7 @@ class RoutineTask final : public Task {
     // Even after a fault, so that one bug is one finding.
     for (const Opened& each : opened_) {
       if (each.allocation == nullptr || !each.operand.writes()) continue;
+      if (possible_ && each.operand.access == Operand::Access::kCarry) continue;
       each.for_each_row(
           [&](check::Range row) { each.operand.clobbered ? clobber(row) : kernel_checks().defined(row); });
     }

@@ -1,5 +1,5 @@
 // What a framework's adapter needs to compute an operator on the host, in device memory.
-// python/warpgrind/adapters/pytorch/device.py is the other side. Each call returns a cudaError_t.
+// python/warpgrind/adapters/pytorch/device.py is the other side. Each `int` that is returned is a cudaError_t.
 #include <set>
 #include <string>
 
@@ -11,6 +11,7 @@
 #include "device/memory/routine.h"
 #include "device/model/call.h"
 #include "device/model/context.h"
+#include "device/model/devices.h"
 #include "device/model/stream.h"
 #include "device/model/work.h"
 #include "device/queue/executor.h"
@@ -45,6 +46,15 @@ memory::Allocation* usable(Call& call, Address at, uint64_t bytes) {
   memory::Allocation* allocation = device::allocation_at(call, at);
   const bool fits = allocation != nullptr && allocation->contains(at, bytes);
   return fits && !device::details_of(*allocation).free ? allocation : nullptr;
+}
+
+/// Does nothing unless the bytes are all in one live allocation. It is no CUDA call and takes no device lock, since a
+/// graph's operators need it while the executor is running them.
+void with_range(Address at, uint64_t bytes, FunctionRef<void(check::Range)> use) {
+  const memory::AddressSpace::Hold hold(device::address_space());
+  memory::Allocation* allocation = device::address_space().find(at);
+  if (allocation != nullptr && allocation->live && allocation->contains(at, bytes))
+    use({allocation, at - allocation->base, bytes});
 }
 
 const char* kept(std::string_view name) {
@@ -114,20 +124,21 @@ WG_EXPORT int warpgrindSubmitOperator(int ordinal, const void* handle, const cha
   });
 }
 
-/// Fills `count` states if any byte is undefined, and says whether one is.
-WG_EXPORT int warpgrindReadStates(Address at, uint64_t bytes, uint64_t* states, size_t count, bool* undefined) {
-  return wg::preload::run([&](Call& call) {
-    wg::memory::Allocation* allocation = wg::preload::usable(call, at, bytes);
-    *undefined = allocation != nullptr &&
-                 wg::device::kernel_checks().read_states({allocation, at - allocation->base, bytes}, {states, count});
+/// Fills `count` states if any byte is undefined, and returns whether one is. `computing` is null, or names the
+/// operator that computes with the elements.
+WG_EXPORT bool warpgrindReadStates(Address at, uint64_t bytes, uint64_t* states, size_t count, const char* computing) {
+  bool undefined = false;
+  wg::preload::with_range(at, bytes, [&](wg::check::Range range) {
+    wg::check::HostCall call;
+    if (computing != nullptr) call = {computing, wg::binary::HostStack::capture()};
+    undefined = wg::device::kernel_checks().read_states(range, {states, count}, computing != nullptr ? &call : nullptr);
   });
+  return undefined;
 }
 
-WG_EXPORT int warpgrindWriteStates(Address at, uint64_t bytes, const uint64_t* states, size_t count) {
-  return wg::preload::run([&](Call& call) {
-    if (wg::memory::Allocation* allocation = wg::preload::usable(call, at, bytes))
-      wg::device::kernel_checks().write_states({allocation, at - allocation->base, bytes}, {states, count});
-  });
+WG_EXPORT void warpgrindWriteStates(Address at, uint64_t bytes, const uint64_t* states, size_t count) {
+  wg::preload::with_range(
+      at, bytes, [&](wg::check::Range range) { wg::device::kernel_checks().write_states(range, {states, count}); });
 }
 
 WG_EXPORT void warpgrindJudgeCopiesInAdapter() { wg::device::leave_copies_to_adapter(); }

@@ -18,7 +18,8 @@ _COMPUTE = ctypes.CFUNCTYPE(_POINTER, ctypes.POINTER(_POINTER))
 library.warpgrindAwaitTurn.argtypes = (ctypes.c_int, _POINTER, _POINTER)
 library.warpgrindHostView.argtypes = (_U64, _U64, _POINTER)
 library.warpgrindSubmitOperator.argtypes = (ctypes.c_int, _POINTER, _U64, _POINTER, _U64, ctypes.c_bool, _POINTER)
-library.warpgrindReadStates.argtypes = (_U64, _U64, _POINTER, _U64, _POINTER)
+library.warpgrindReadStates.argtypes = (_U64, _U64, _POINTER, _U64, ctypes.c_char_p)
+library.warpgrindReadStates.restype = ctypes.c_bool
 library.warpgrindWriteStates.argtypes = (_U64, _U64, _POINTER, _U64)
 
 _graph_callbacks: list[Any] = []  # a graph may be cloned and launched at any later time
@@ -31,6 +32,7 @@ class Access(enum.IntEnum):
     MOVE = 1
     WRITE = 2
     UPDATE = 3
+    CARRY = 4
 
 
 class Place(NamedTuple):
@@ -90,21 +92,22 @@ def host_view(address: int, size: int) -> int | None:
     return view.value
 
 
-def read_states(place: Place) -> torch.Tensor | None:
-    """A number for each element in the place's span, which is 0 if it is defined. None if all are."""
-    undefined = ctypes.c_bool()
+def read_states(place: Place, computing: str | None = None) -> torch.Tensor | None:
+    """A number for each element in the place's span, which is 0 if it is defined. None if all are.
+
+    With `computing`, they are the states of what the operator of that name computes from each element.
+    """
     span = place.span
     size = span * place.dtype.itemsize
-    _check(library.warpgrindReadStates(place.first, size, None, 0, ctypes.byref(undefined)))
-    if not undefined:
+    if not span or not library.warpgrindReadStates(place.first, size, None, 0, None):
         return None
     states = torch.zeros(span, dtype=torch.int64)
-    _check(library.warpgrindReadStates(place.first, size, states.data_ptr(), span, ctypes.byref(undefined)))
+    library.warpgrindReadStates(place.first, size, states.data_ptr(), span, computing.encode() if computing else None)
     return states
 
 
 def write_states(place: Place, states: torch.Tensor) -> None:
-    _check(library.warpgrindWriteStates(place.first, place.span * place.dtype.itemsize, states.data_ptr(), place.span))
+    library.warpgrindWriteStates(place.first, place.span * place.dtype.itemsize, states.data_ptr(), place.span)
 
 
 class Stream:

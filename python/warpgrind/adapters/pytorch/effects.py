@@ -5,6 +5,7 @@ Operators go by their names without the overload, and most without the underscor
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,6 +39,18 @@ _MOVED = {
     "scatter": _words("self src"),
     "where": _words("self other"),
 }
+
+# Each element of the result depends only on the elements in the same position. PyTorch tags the others as pointwise.
+_ELEMENTWISE = _words("""
+    __irshift__ _masked_scale _prelu_kernel complex elu_backward floor_divide hardshrink_backward hardsigmoid_backward
+    hardswish hardswish_backward hardtanh_backward leaky_relu_backward log_sigmoid_forward mish_backward native_dropout
+    polar rsub softplus_backward softshrink_backward""")
+# Some of their overloads have the tag, but those with a kernel of their own reduce.
+_REDUCING = _words("equal max min")
+_LOSSES = _words("huber_loss mse_loss smooth_l1_loss")  # elementwise, if they are told not to reduce
+
+# The argument that picks, position by position, which element is moved.
+SELECTORS = {"where": "condition", "masked_fill": "mask"}
 
 # They touch only the elements that an index picks.
 INDEXED = _words("""
@@ -78,6 +91,21 @@ ON_HOST = _words("indices input_lengths target_lengths targets")
 def moved(name: str, values: Values) -> frozenset[str]:
     names = _MOVED.get(name.removesuffix("_"), frozenset())
     return names & {"self"} if values.get("accumulate") or values.get("reduce") else names
+
+
+@functools.cache
+def _is_tagged_pointwise(name: str) -> bool:
+    """PyTorch leaves the tag off some in-place and `out` forms, so any form may show it."""
+    packets = filter(None, (getattr(torch.ops.aten, each, None) for each in (name, name.removesuffix("_"))))
+    return any(torch.Tag.pointwise in getattr(packet, form).tags for packet in packets for form in packet.overloads())
+
+
+def is_elementwise(name: str, values: Values) -> bool:
+    if name in _LOSSES:
+        return values.get("reduction") == 0
+    if name in _REDUCING or name in _FILLS or name.removesuffix("_") in _MOVED:
+        return False
+    return name in _ELEMENTWISE or name.removesuffix("_") in _ELEMENTWISE or _is_tagged_pointwise(name)
 
 
 def partly_read(name: str) -> frozenset[str]:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import torch
 
 from warpgrind._core import gap
-from warpgrind.adapters.pytorch import effects, generators, precision, states
+from warpgrind.adapters.pytorch import effects, generators, precision, refusals, states
 from warpgrind.adapters.pytorch.aliases import Aliases, leaves, mapped, stand_in
 from warpgrind.adapters.pytorch.device import Access, Operand, Place, Stream
 from warpgrind.adapters.pytorch.operator import Operator
@@ -71,6 +71,11 @@ class _Call:
             self.places["device"] = "cpu"
         self.written = (operator.written | effects.also_written(operator.name, values)) & values.keys()
         self.moved = effects.moved(operator.name, values)
+        self.elementwise = effects.is_elementwise(operator.name, values)
+        # Undefined elements of these go on into the result.
+        self.carried = set(values) if self.elementwise else set(self.moved)
+        if selector := effects.SELECTORS.get(operator.name.removesuffix("_")):
+            self.carried.add(selector)
         self.unread = effects.unread(operator.name, values) | operator.outs
         self.indexed = operator.name.removesuffix("_") in effects.INDEXED
         self.targets: list[Operand] = []  # for what `compute` returns
@@ -99,11 +104,25 @@ class _Call:
             if key in self.operator.outs or (key in self.unread and key not in self.written):
                 continue
             if key in self.written:
-                access = Access.WRITE if key in self.unread or key in self.moved else Access.UPDATE
+                access = Access.WRITE if key in self.unread or key in self.carried else Access.UPDATE
             else:
-                access = Access.MOVE if key in self.moved | effects.partly_read(self.operator.name) else Access.READ
+                access = Access.MOVE if key in self.carried | effects.partly_read(self.operator.name) else Access.READ
             operands += [Operand(key, access, place) for place in leaves(value, Place)]
         return operands + self.targets
+
+    def result_states(self, aliases: Aliases) -> torch.Tensor | None:
+        """Call it before `compute`, which may overwrite an operand."""
+        if self.elementwise:
+            return states.after_computing(self.operator, self.places, aliases)
+        return states.after_moving(self.operator, self.places, self.moved, aliases) if self.moved else None
+
+    def carriers(self) -> list[Place]:
+        """The results that get those states."""
+        if not self.carried:
+            return []
+        # Further results, such as dropout's mask, do not depend on the elements.
+        results = [target.place for target in self.targets[: 2 if self.operator.name == "frexp" else 1]]
+        return results or [self.places["self"]]
 
     def allocate(self, values: dict[str, Any], results: list[Any], computed: list[torch.Tensor]) -> Any:
         """Makes room on the device for what was computed, and returns the call's value."""
@@ -137,7 +156,10 @@ class _Call:
             for operand, view in zip(self.operands(), views, strict=True):
                 if view is not None:
                     aliases.add(operand.place, view)
+            result_states = self.result_states(aliases)
             self.store(aliases, self.compute(aliases.of, self.draw())[0])
+            for place in self.carriers():
+                states.give(place, result_states)
 
 
 def _like(place: Place) -> torch.Tensor:
@@ -154,7 +176,11 @@ def _capture(call: _Call, values: dict[str, Any], stream: Stream) -> Any:
     # A launch takes a CPU scalar's value with it.
     frozen = {key: value.clone() for key, value in call.places.items() if isinstance(value, torch.Tensor)}
     call.places.update(frozen)
-    stream.submit(call.operator.label, call.operands(), call.indexed, call.replay)
+    operands = [
+        each._replace(access=Access.CARRY) if each.access == Access.WRITE and each.place in call.carriers() else each
+        for each in call.operands()
+    ]
+    stream.submit(call.operator.label, operands, call.indexed, call.replay)
     return returned
 
 
@@ -163,6 +189,7 @@ def run(operator: Operator, values: dict[str, Any]) -> Any:
     if not operator.computable:
         refuse(operator, "it exists only for GPUs")
     stream = Stream(_device_of(operator, values))
+    refusals.check(operator.name, values)
     call = _Call(operator, values, stream.device)
     waited_for = effects.synchronises(operator.name, values)
     if not stream.await_turn():
@@ -171,14 +198,15 @@ def run(operator: Operator, values: dict[str, Any]) -> Any:
         return _capture(call, values, stream)
 
     aliases = Aliases()
+    result_states = call.result_states(aliases)
     computed, results = call.compute(aliases.of, call.draw())
-    moved_states = states.after_moving(operator, call.places, call.moved) if call.moved else None
     returned = call.allocate(values, results, computed)
     call.store(aliases, computed)
     stream.submit(operator.label, call.operands(), call.indexed)
-    if moved_states is not None:
+    if result_states is not None:
         stream.await_turn()
-        states.give(call.targets[0].place if call.targets else call.places["self"], moved_states)
+        for place in call.carriers():
+            states.give(place, result_states)
     if waited_for:
         stream.synchronize()
     return returned

@@ -1,17 +1,19 @@
-"""Definedness through the operators that only move elements: the same operator is run on the elements' states.
+"""Definedness through the operators that move elements, or compute with each by itself.
 
-So a slice of a half-written tensor, or a `where` that picks round its unwritten part, is no finding, and the unwritten
-elements are still known in the result.
+An operator that moves elements is run on their states too. An elementwise one leaves undefined each element that had an
+undefined operand. So padding that is computed with and then sliced or masked away is no finding, and an unwritten
+element that reaches a reduction or the host still is.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection
 from typing import Any
 
 import torch
 
-from warpgrind.adapters.pytorch import device
+from warpgrind.adapters.pytorch import device, effects
 from warpgrind.adapters.pytorch.aliases import Aliases, leaves, mapped
 from warpgrind.adapters.pytorch.device import Place
 from warpgrind.adapters.pytorch.operator import Operator
@@ -19,14 +21,56 @@ from warpgrind.adapters.pytorch.operator import Operator
 _DATA = frozenset({"self", "other", "source", "src", "tensors", "value", "values"})
 # With these, adding defined elements to an undefined one leaves its state as it was.
 _NEUTRAL = {"add": "add", "multiply": "add"}
+# A defined integer or boolean operand of this value decides the result alone. A float does not: 0 times NaN is NaN.
+_ABSORBING = {"mul": False, "bitwise_and": False, "logical_and": False, "bitwise_or": True, "logical_or": True}
 
 
 def _defined(value: Place | torch.Tensor) -> torch.Tensor:
     return torch.zeros(value.shape, dtype=torch.int64)
 
 
-def after_moving(operator: Operator, places: dict[str, Any], moved: Collection[str]) -> torch.Tensor | None:
-    """The states of the operator's result, or None if all are defined."""
+def _computed_from(place: Place, operator: Operator) -> torch.Tensor | None:
+    states = device.read_states(place, operator.label)
+    return None if states is None else states.as_strided(place.shape, place.strides)
+
+
+def after_computing(operator: Operator, places: dict[str, Any], aliases: Aliases) -> torch.Tensor | None:
+    """The states of an elementwise operator's result, before broadcasting, or None if all are defined."""
+    inputs = [place for key, value in places.items() if key not in operator.outs for place in leaves(value, Place)]
+    known = [_computed_from(place, operator) for place in inputs]
+    undefined = [states for states in known if states is not None]
+    if not undefined:
+        return None
+    result = functools.reduce(torch.maximum, undefined)
+    absorbing = _ABSORBING.get(operator.name.removesuffix("_"))
+    is_logical = operator.name.startswith("logical")
+    if absorbing is None or not all(is_logical or _is_exact(place.dtype, absorbing) for place in inputs):
+        return result
+    for place, states in zip(inputs, known, strict=True):
+        decides = aliases.of(place).bool() == absorbing
+        result = torch.where(decides if states is None else decides & (states == 0), 0, result)
+    return result
+
+
+def _is_exact(dtype: torch.dtype, absorbing: bool) -> bool:
+    return bool(dtype == torch.bool or not (absorbing or dtype.is_floating_point or dtype.is_complex))
+
+
+def after_moving(
+    operator: Operator, places: dict[str, Any], moved: Collection[str], aliases: Aliases
+) -> torch.Tensor | None:
+    """The states of the operator's result, before broadcasting, or None if all are defined."""
+    selector = places.get(effects.SELECTORS.get(operator.name.removesuffix("_"), ""))
+    picked_by = _computed_from(selector, operator) if isinstance(selector, Place) else None
+    result = _moved_states(operator, places, moved, aliases)
+    if result is None or picked_by is None:
+        return picked_by if result is None else result
+    return torch.maximum(result, picked_by)
+
+
+def _moved_states(
+    operator: Operator, places: dict[str, Any], moved: Collection[str], aliases: Aliases
+) -> torch.Tensor | None:
     known = {place: device.read_states(place) for key in moved for place in leaves(places.get(key), Place)}
     if all(states is None for states in known.values()):
         return None
@@ -35,7 +79,6 @@ def after_moving(operator: Operator, places: dict[str, Any], moved: Collection[s
         states = known[place]
         return _defined(place) if states is None else states.clone().as_strided(place.shape, place.strides)
 
-    aliases = Aliases()
     values: dict[str, Any] = {}
     for key, value in places.items():
         if key in operator.outs:
@@ -52,12 +95,12 @@ def after_moving(operator: Operator, places: dict[str, Any], moved: Collection[s
     return operator.compute(values)
 
 
-def give(place: Place, states: torch.Tensor) -> None:
-    """The elements between the place's own keep theirs."""
-    if not states.any():
-        return
+def give(place: Place, states: torch.Tensor | None) -> None:
+    """None makes all defined. The elements between the place's own keep theirs."""
     whole = device.read_states(place)
+    if not place.span or (whole is None and (states is None or not states.any())):
+        return
     if whole is None:
         whole = torch.zeros(place.span, dtype=torch.int64)
-    whole.as_strided(place.shape, place.strides).copy_(states)
+    whole.as_strided(place.shape, place.strides).copy_(torch.tensor(0) if states is None else states)
     device.write_states(place, whole)

@@ -147,6 +147,48 @@ def test_unwritten_memory_that_is_never_used():
     assert torch.empty_like(matrix).scatter_reduce(0, index, matrix, "sum", include_self=False)[0].sum() == 3
 
 
+def test_padding_that_is_computed_with_and_masked_away():
+    padded, valid = torch.empty(8, device="cuda"), torch.arange(8, device="cuda") < 6
+    padded[:6] = 2.0
+    assert (valid & (padded > 0)).sum() == (~valid | (padded > 0)).sum() - 2 == 6
+    assert torch.where(valid, functional.gelu(padded).exp() > 0, False).sum() == 6
+    assert torch.where(padded > 1, 1.0, padded)[:6].sum() == 6
+    assert functional.dropout(padded.clone().mul_(0), 0.5).masked_fill(~valid, 1).sum() == 2
+    assert torch.add(padded[:, None], padded, out=torch.empty(0, device="cuda"))[:6, :6].sum() == 144
+
+
+def ones(*shape, dtype=torch.float32):
+    return torch.ones(shape, device="cuda").to(dtype)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ones(2, 2, dtype=torch.long) @ ones(2, 2, dtype=torch.long), "not implemented for 'Long'"),
+        (lambda: torch.linalg.cholesky(ones(1, 1, dtype=torch.half)), "not implemented for 'Half'"),
+        (lambda: torch._int_mm(ones(4, 8, dtype=torch.int8), ones(8, 8, dtype=torch.int8)), "greater than 16"),
+        (lambda: torch._scaled_mm(*[ones(16, 16, dtype=torch.float8_e4m3fn)] * 2, ones(), ones()), "column-major"),
+        (lambda: torch.fft.rfft(ones(12, dtype=torch.half)), "powers of two"),
+    ],
+)
+def test_what_only_cuda_refuses(call, message):
+    with pytest.raises(RuntimeError, match=message):
+        call()
+
+
+def test_operators_with_no_deterministic_kernel():
+    pooled = functional.adaptive_avg_pool2d(ones(1, 1, 4, 4).requires_grad_(), 3).sum()
+    try:
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        with pytest.warns(UserWarning, match="deterministic implementation"):
+            ones(4).histc()
+        torch.use_deterministic_algorithms(True)
+        with pytest.raises(RuntimeError, match="deterministic implementation"):
+            pooled.backward()
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 def test_products_of_small_types():
     a, b = torch.full((16, 32), 2.0, device="cuda"), torch.full((16, 32), 3.0, device="cuda").T
     assert_close(torch.mm(a.half(), b.half(), out_dtype=torch.float32), a @ b)

@@ -56,6 +56,26 @@ def unwritten_part_is_followed_through_moves(bug):
     picked[3 if bug else 4 :].sum()  # ~ uninitialized-read read
 
 
+def padding_is_followed_through_arithmetic(bug):
+    padded = torch.empty(8, 4)  # ~ uninitialized-read allocation
+    padded[:6] = 1.0
+    scaled = padded * 2  # ~ uninitialized-read use
+    result = (scaled + torch.ones(4)).relu_().half()
+    result[: 7 if bug else 6].sum()  # ~ uninitialized-read read
+
+
+def padding_is_followed_through_a_graph(bug):
+    padded, graph = torch.empty(8), torch.cuda.CUDAGraph()  # ~ uninitialized-read allocation
+    padded[:6] = 1.0
+    with torch.cuda.graph(graph):
+        result = (padded * 2).flip(0).add_(1)
+    graph.replay()
+    result[1 if bug else 2 :].sum()  # ~ uninitialized-read read
+    padded.fill_(1.0)
+    graph.replay()
+    assert result.sum() == 24
+
+
 def default_stream_for_current(bug):
     with torch.cuda.stream(torch.cuda.Stream()):
         source = torch.ones(64) * 3  # ~ stream-race write
