@@ -45,10 +45,10 @@ class Scope:
         if destination := _process.warpgrindOpenScope():
             os.environ[_DESTINATION] = os.fsdecode(destination)
 
-    def take(self) -> list[Remark]:
-        """What has been reported since the last call."""
+    def take(self, test: str) -> list[Remark]:
+        """What has been reported since the last call. The run's report names `test` with it."""
         self._taken = []
-        if _process.warpgrindTakeRemarks(self._callback):
+        if _process.warpgrindTakeRemarks(test.encode(errors="replace"), self._callback):
             return self._taken
         return [Remark(0, "incomplete", "incomplete: this process cannot reach warpgrind for its findings\n", True)]
 

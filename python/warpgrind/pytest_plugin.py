@@ -87,11 +87,13 @@ class _TestJudge:
 
     def __init__(self) -> None:
         self._scope: Scope | None = None
+        self._test = ""
         self._expected: list[_marker.Expectation] = []
         self._remarks: list[Remark] | None = None  # of a phase that has ended and has no report yet
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self) -> Wrapper:
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
+        self._test = item.nodeid
         if self._scope is None:
             finish_work(last=False)  # what imports have launched is no test's
             self._scope = Scope()
@@ -135,7 +137,7 @@ class _TestJudge:
             return
         finish_work(last)
         self._remarks = []
-        for remark in self._scope.take():
+        for remark in self._scope.take(self._test):
             covering = [each for each in self._expected if each.covers(remark)]
             for each in covering:
                 each.met = True

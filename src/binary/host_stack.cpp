@@ -29,7 +29,7 @@ namespace {
 
 using frameworks::Framework;
 
-constexpr size_t kMostFrames = 96;
+constexpr size_t kMostFrames = 4096;
 constexpr size_t kMostTracesAtOneDepth = 256;
 constexpr size_t kMostDepths = 4096;
 
@@ -40,11 +40,8 @@ struct RawFrame {
 };
 
 struct RawStack {
-  std::array<RawFrame, kMostFrames> frames;
-  size_t count = 0;
+  std::vector<RawFrame> frames;
   uintptr_t first_pc = 0;  // frames before this one are skipped
-
-  std::span<const RawFrame> view() const { return {frames.data(), count}; }
 };
 
 RawStack unwind_from(uintptr_t first_pc) {
@@ -54,10 +51,9 @@ RawStack unwind_from(uintptr_t first_pc) {
         auto& found = *static_cast<RawStack*>(data);
         int interrupted = 0;
         const uintptr_t pc = _Unwind_GetIPInfo(context, &interrupted);
-        if (pc == 0 || (found.count == 0 && pc != found.first_pc)) return _URC_NO_REASON;
-        found.frames[found.count++] = {pc, reinterpret_cast<const uintptr_t*>(_Unwind_GetCFA(context)) - 1,
-                                       interrupted != 0};
-        return found.count < kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+        if (pc == 0 || (found.frames.empty() && pc != found.first_pc)) return _URC_NO_REASON;
+        found.frames.push_back({pc, reinterpret_cast<const uintptr_t*>(_Unwind_GetCFA(context)) - 1, interrupted != 0});
+        return found.frames.size() < kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &stack);
   return stack;
@@ -308,17 +304,17 @@ __attribute__((noinline)) HostStack HostStack::capture() {
   if (const uint32_t id = table.recall(depth, generation)) return HostStack(table.with_python(id));
 
   const RawStack stack = unwind_from(reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
-  const uint32_t id = table.intern(stack.view(), generation);
-  if (stack.count != 0 && still_on_stack(stack.view())) table.remember(depth, stack.view(), id);
+  const uint32_t id = table.intern(stack.frames, generation);
+  if (!stack.frames.empty() && still_on_stack(stack.frames)) table.remember(depth, stack.frames, id);
   return HostStack(table.with_python(id));
 }
 
 HostStack HostStack::capture_interrupted(const void* context) {
   const uintptr_t pc = program_counter(*static_cast<const ucontext_t*>(context));
   RawStack stack = unwind_from(pc);
-  if (stack.count == 0) stack.frames[stack.count++] = {.pc = pc, .interrupted = true};
+  if (stack.frames.empty()) stack.frames.push_back({.pc = pc, .interrupted = true});
   StackTable& table = StackTable::instance();
-  return HostStack(table.with_python(table.intern(stack.view(), loader_generation())));
+  return HostStack(table.with_python(table.intern(stack.frames, loader_generation())));
 }
 
 HostStack HostStack::recorded(const report::Stack& frames) {

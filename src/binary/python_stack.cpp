@@ -10,7 +10,7 @@
 namespace wg::binary {
 namespace {
 
-constexpr size_t kMostPythonFrames = 128;
+constexpr size_t kMostPythonFrames = 1024;
 constexpr size_t kMostRemembered = 1 << 16;
 constexpr uintptr_t kReferenceTag = 3;  // from 3.14, a frame's references carry flags
 

@@ -12,6 +12,7 @@
 #include "gpu/hooked_call.h"
 #include "gpu/launch_request.h"
 #include "report/channel.h"
+#include "report/process.h"
 #include "snapshot/from_engine.h"
 #include "support/error.h"
 #include "support/function_name.h"
@@ -106,7 +107,7 @@ std::unique_ptr<DeepRun> DeepChecks::run_on_engine(HookedCall& hooked, GpuContex
 
   const std::string name = bare_function_name(launch.command->kernel);
   if (const uint64_t blocks = request.grid.volume(); dry_run.running_blocks < blocks)
-    sink_.skipped(snapshot::sample_text(name, dry_run.running_blocks, blocks));
+    report::report_sample(snapshot::sample_text(name, dry_run.running_blocks, blocks));
   if (dry_run.waits)
     sink_.skipped(fmt::format("the deep check of `{}` stopped where it waits for something outside its launch", name));
   launch.explained = std::ranges::any_of(dry_run.findings, explains_fault);

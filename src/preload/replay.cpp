@@ -9,6 +9,7 @@
 #include "device/model/run.h"
 #include "engine/simt/observer.h"
 #include "preload/hook.h"
+#include "report/process.h"
 #include "snapshot/file.h"
 #include "snapshot/from_engine.h"
 #include "snapshot/stage.h"
@@ -43,8 +44,7 @@ void replay(const char* path) {
   const engine::LaunchSpec spec = stage.set_up(snapshot);
   const std::string name = bare_function_name(spec.kernel->info().plain_name);
   const bool sampled = spec.sampled_clusters != 0;
-  if (sampled)
-    device::run_sink().skipped(snapshot::sample_text(name, snapshot::running_blocks(spec), spec.grid.volume()));
+  if (sampled) report::report_sample(snapshot::sample_text(name, snapshot::running_blocks(spec), spec.grid.volume()));
 
   const auto observe = [&](const engine::LaunchSpec& again, check::FindingHook on_finding) {
     return stage.checks.observe(again, {}, std::move(on_finding));

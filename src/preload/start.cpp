@@ -7,6 +7,7 @@
 #include "debugger/agent.h"
 #include "device/host/life_cycle.h"
 #include "device/model/process_life.h"
+#include "device/model/work_in_flight.h"
 #include "preload/compilers/interpose.h"
 #include "preload/hook.h"
 #include "preload/libraries/redirect.h"
@@ -48,6 +49,7 @@ void finish(int status, void* /*unused*/) {
 __attribute__((constructor)) void start() {
   device::on_start = [] {
     install_fault_handlers();
+    device::follow_work_in_flight();
     debugger::attach();
     timeline::observe_devices();
   };

@@ -83,12 +83,13 @@ void wake_collector(const SpoolHeader& header) {
   if (is_running(header.collector)) kill(header.collector, SIGCHLD);
 }
 
-std::optional<std::vector<Remark>> ask(const SpoolWriter& collector, uint64_t scope) try {
+std::optional<std::vector<Remark>> ask(const SpoolWriter& collector, uint64_t scope, const std::string& test) try {
   Spool reply = Spool::create();
   SpoolHeader& header = collector.header();
   const uint64_t lost = header.lost_records;  // grows if the collector cannot reach us
   ++header.questions;
-  if (!collector.write(Question{scope, shared_path(reply.fd()), reply.header().token})) return std::nullopt;
+  if (!collector.write(Question{scope, shared_path(reply.fd()), reply.header().token, test, getpid()}))
+    return std::nullopt;
   wake_collector(header);
   std::optional<std::vector<Remark>> remarks;
   while (!remarks) {
@@ -117,7 +118,8 @@ class ProcessSink final : public Sink {
     const std::scoped_lock lock(mutex_);
     if (entered_) return;
     connect();
-    write(Hello{getpid(), own_executable()});
+    pid_ = getpid();
+    write(Hello{own_witness(), own_executable()});
     entered_.store(true, std::memory_order_release);
   }
 
@@ -126,7 +128,7 @@ class ProcessSink final : public Sink {
     enter();
     const std::scoped_lock lock(mutex_);
     if (is_new(id)) {
-      write_remark(FirstFinding{id, std::move(finding), destination_.scope});
+      write_remark(FirstFinding{id, std::move(finding), destination_.scope, pid_});
     } else {
       write(Repeat{id, finding.count, destination_.scope});
     }
@@ -182,8 +184,25 @@ class ProcessSink final : public Sink {
     if (!items.empty()) write(activity::Batch{getpid(), std::move(items)});
   }
 
+  void sample(std::string what) { write_once(Skipped{std::move(what), true}); }
+
+  void add_pending_work(int change) {
+    if (!spool_ || closed_) return;
+    pending_work_ += change;
+    spool_->header().pending_work += change;
+  }
+
+  int status_at_abrupt_exit(int status) {
+    // The child of vfork shares this object with its parent.
+    if (!entered_ || pid_ != getpid() || !spool_ || !has_own_collector() || closed_.exchange(true)) return status;
+    spool_->header().abrupt_status = status & 0xFF;
+    const int judged = verdict();
+    return judged == SpoolHeader::kProgramsOwn ? status : judged;
+  }
+
   void close() {
     if (!entered_ || closed_.exchange(true)) return;
+    if (spool_) spool_->header().pending_work -= pending_work_;  // a normal exit has named what it leaves behind
     write(Goodbye{getpid(), exit_code_});
     const int status = verdict();
     if (status == SpoolHeader::kProgramsOwn || status == exit_code_) return;
@@ -221,11 +240,11 @@ class ProcessSink final : public Sink {
     return destination_.scope;
   }
 
-  std::optional<std::vector<Remark>> take_remarks() {
+  std::optional<std::vector<Remark>> take_remarks(const std::string& test) {
     if (!spool_) return std::nullopt;
     const uint64_t remarks = spool_->header().remarks;
     if (remarks_seen_.exchange(remarks) == remarks) return std::vector<Remark>();
-    return ask(*spool_, scope());
+    return ask(*spool_, scope(), test);
   }
 
   void excuse(uint64_t id) { write(Excuse{scope(), id}); }
@@ -274,11 +293,12 @@ class ProcessSink final : public Sink {
   void become_child() {
     entered_ = false;
     closed_ = false;
+    pending_work_ = 0;
+    sent_.clear();  // so that the report names the child too
     if (has_own_collector() && destination_.scope != 0) {
       destination_ = for_children();
     } else if (has_own_collector()) {
       spool_.reset();
-      sent_.clear();
     }
     mutex_.unlock();
   }
@@ -330,6 +350,8 @@ class ProcessSink final : public Sink {
   Destination destination_;
   std::optional<SpoolWriter> spool_;  // fixed once entered_
   std::atomic<bool> entered_ = false, closed_ = false;
+  std::atomic<int64_t> pending_work_ = 0;
+  int pid_ = 0;
   std::optional<int> exit_code_;
   std::unordered_set<uint64_t> sent_;
   std::vector<uint64_t> outer_scopes_;
@@ -366,6 +388,12 @@ void close_process_sink() {
   if (has_sink) ProcessSink::instance().close();
 }
 
+void add_pending_work(int change) { ProcessSink::instance().add_pending_work(change); }
+void report_sample(std::string what) { ProcessSink::instance().sample(std::move(what)); }
+int status_at_abrupt_exit(int status) {
+  return has_sink ? ProcessSink::instance().status_at_abrupt_exit(status) : status;
+}
+
 void abandon_process() {
   // A second thread that exited at once could cut the first one's words short.
   static std::mutex first;
@@ -389,7 +417,9 @@ void abandon_process() {
 std::optional<std::string> open_scope() { return ProcessSink::instance().open_scope(); }
 std::string close_scope() { return ProcessSink::instance().close_scope(); }
 bool in_scope() { return ProcessSink::instance().scope() != 0; }
-std::optional<std::vector<Remark>> take_remarks() { return ProcessSink::instance().take_remarks(); }
+std::optional<std::vector<Remark>> take_remarks(const std::string& test) {
+  return ProcessSink::instance().take_remarks(test);
+}
 void excuse(uint64_t id) { ProcessSink::instance().excuse(id); }
 uint64_t launches_so_far() { return ProcessSink::instance().launches_so_far(); }
 

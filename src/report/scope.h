@@ -27,8 +27,8 @@ std::string close_scope();
 bool in_scope();
 
 /// What has been reported in the scope since the last call, which costs nothing if that is nothing. Empty if the
-/// collector cannot answer.
-std::optional<std::vector<Remark>> take_remarks();
+/// collector cannot answer. The run's report names `test` with these findings.
+std::optional<std::vector<Remark>> take_remarks(const std::string& test);
 
 /// Keeps a finding of the last `take_remarks` out of the run's report.
 void excuse(uint64_t id);

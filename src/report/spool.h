@@ -27,15 +27,17 @@ struct SpoolHeader {
   uint64_t token = 0;  // tells this spool from whatever a later process with the collector's number has open
   std::atomic<uint64_t> launches = 0, thread_instructions = 0, unchecked_launches = 0, unchecked_blocks = 0;
   std::atomic<uint64_t> deep_launches = 0, compared_launches = 0;
+  std::atomic<int64_t> pending_work = 0;  // of all processes; what is left at the end was lost
   std::atomic<uint64_t> lost_records = 0;
   std::atomic<int> loss_cause = 0;  // an errno
   std::atomic<uint64_t> scopes = 0, questions = 0;
   std::atomic<uint64_t> remarks = 0;  // findings and gaps written in scopes
   activity::Wanted wanted;            // set by the collector before a process can read it
   std::atomic<int> collector = 0;
-  std::atomic<int> verdict = kPending;       // from a collector that serves one process: the status to exit with
-  std::atomic<bool> awaits_verdict = false;  // that process has written all that it will
-  std::atomic<bool> abandoned = false;       // warpgrind has had to end a process, for this reason:
+  std::atomic<int> verdict = kPending;        // from a collector that serves one process: the status to exit with
+  std::atomic<bool> awaits_verdict = false;   // that process has written all that it will
+  std::atomic<int> abrupt_status = kPending;  // what it gave to _exit
+  std::atomic<bool> abandoned = false;        // warpgrind has had to end a process, for this reason:
   std::array<char, 256> last_words{};
   pthread_mutex_t lifeline{};
 };

@@ -43,12 +43,13 @@ auto fields(Is<Batch> auto& v) { return std::tie(v.pid, v.items); }
 
 namespace wg::report {
 
-auto fields(Is<Hello> auto& v) { return std::tie(v.pid, v.program); }
+auto fields(Is<Witness> auto& v) { return std::tie(v.pid, v.command, v.rank, v.test); }
+auto fields(Is<Hello> auto& v) { return std::tie(v.process, v.program); }
 auto fields(Is<Goodbye> auto& v) { return std::tie(v.pid, v.exit_code); }
-auto fields(Is<FirstFinding> auto& v) { return std::tie(v.id, v.finding, v.scope); }
+auto fields(Is<FirstFinding> auto& v) { return std::tie(v.id, v.finding, v.scope, v.pid); }
 auto fields(Is<Repeat> auto& v) { return std::tie(v.id, v.count, v.scope); }
 auto fields(Is<ScopedGap> auto& v) { return std::tie(v.gap, v.scope); }
-auto fields(Is<Question> auto& v) { return std::tie(v.scope, v.spool, v.token); }
+auto fields(Is<Question> auto& v) { return std::tie(v.scope, v.spool, v.token, v.test, v.pid); }
 auto fields(Is<Remark> auto& v) { return std::tie(v.id, v.kind, v.text, v.fails); }
 auto fields(Is<Answer> auto& v) { return std::tie(v.remarks); }
 auto fields(Is<Excuse> auto& v) { return std::tie(v.scope, v.id); }
@@ -56,7 +57,7 @@ auto fields(Is<Note> auto& v) { return std::tie(v.text); }
 auto fields(Is<Progress> auto& v) { return std::tie(v.kernel, v.blocks_done, v.blocks); }
 auto fields(Is<RanOnHost> auto& v) { return std::tie(v.name, v.count); }
 auto fields(Is<Allowance> auto& v) { return std::tie(v.rule, v.count); }
-auto fields(Is<Skipped> auto& v) { return std::tie(v.what); }
+auto fields(Is<Skipped> auto& v) { return std::tie(v.what, v.chosen); }
 auto fields(Is<RanOnGpu> auto& v) { return std::tie(v.name, v.architecture); }
 auto fields(Is<Captured> auto& v) { return std::tie(v.draft); }
 auto fields(Is<Destination> auto& v) { return std::tie(v.spool, v.token, v.collector, v.scope); }

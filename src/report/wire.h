@@ -10,6 +10,7 @@
 
 #include "report/activity.h"
 #include "report/finding.h"
+#include "report/process.h"
 #include "report/scope.h"
 #include "support/run_options.h"
 
@@ -35,7 +36,7 @@ struct Destination {
 
 /// A process made its first CUDA call.
 struct Hello {
-  int pid = 0;
+  Witness process;
   std::string program;
 };
 
@@ -49,6 +50,7 @@ struct FirstFinding {
   uint64_t id = 0;
   Finding finding;
   uint64_t scope = 0;
+  int pid = 0;
 };
 
 /// More of the FirstFinding with this id.
@@ -82,6 +84,7 @@ struct Allowance {
 
 struct Skipped {
   std::string what;
+  bool chosen = false;  // the user asked for less than all
 };
 
 struct RanOnGpu {
@@ -98,6 +101,8 @@ struct Question {
   uint64_t scope = 0;
   std::string spool;
   uint64_t token = 0;
+  std::string test;  // that has just run
+  int pid = 0;
 };
 
 struct Answer {

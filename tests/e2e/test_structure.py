@@ -63,7 +63,7 @@ OWN_NAME = re.compile(
 # What the core takes over from the C library, its hook before constructors, and its door for the libcudart stand-ins.
 HOOK = re.compile(
     r"(__)?(p?(read|write)v?(64)?|f(read|write)(_unlocked)?|recv(from|msg)?|send(to|msg)?)(_chk)?"
-    r"|fork|sigaction|signal|sigprocmask|pthread_sigmask|__gmon_start__|warpgrindRuntimeEntry"
+    r"|_[eE]xit|fork|sigaction|signal|sigprocmask|pthread_sigmask|__gmon_start__|warpgrindRuntimeEntry"
 )
 C_LIBRARY = re.compile(r"(libc|libm|libdl|librt|libpthread|libgcc_s|ld-linux[\w-]*|libwarpgrind)\.so[.\d]*")
 

@@ -3,12 +3,25 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
 #include "support/dim3_text.h"
 
 namespace wg::check {
+namespace {
+
+/// Causes come first. A broken barrier lets threads race, a race or a missing write gives them a wrong index, and a bad
+/// access, which is skipped, leads to a failed assertion or an endless wait.
+int place_among_causes(report::Kind kind) {
+  using enum report::Kind;
+  constexpr std::array kCauses{kBarrierError, kDataRace, kUninitializedRead};
+  if (kind == kAssertion || kind == kDeadlock) return kCauses.size() + 1;
+  return static_cast<int>(std::ranges::find(kCauses, kind) - kCauses.begin());
+}
+
+}  // namespace
 
 void LaunchFindings::add(Key key, engine::Where where, uint64_t count, FunctionRef<report::Finding()> describe,
                          int weight) {
@@ -45,7 +58,8 @@ void LaunchFindings::flush() {
   for (auto& [key, entry] : entries_) {
     if (entry.unsent != 0) waiting.push_back(&entry);
   }
-  std::ranges::stable_sort(waiting, {}, &Entry::rank);
+  std::ranges::stable_sort(
+      waiting, {}, [](const Entry* entry) { return std::pair(place_among_causes(entry->finding.kind), entry->rank); });
   for (Entry* entry : waiting) {
     entry->finding.count = std::exchange(entry->unsent, 0);
     if (!std::exchange(entry->sent, true) && entry->stands_for_more) {

@@ -105,6 +105,8 @@ int collect_command(CommandLine& line) {
   Collector collector(settings, spool, process);
   detach(spool.header(), settings.log_file == "-");
   watch(process, settings, spool, collector);
+  if (const int status = spool.header().abrupt_status; status != report::SpoolHeader::kPending)
+    collector.program_exited(status);
   spool.header().verdict = collector.finish().value_or(report::SpoolHeader::kProgramsOwn);
   return 0;
 }

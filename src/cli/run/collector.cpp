@@ -10,6 +10,7 @@
 #include "cli/run/captures.h"
 #include "cli/run/sanitizer_flags.h"
 #include "report/render/dialect.h"
+#include "report/render/identity.h"
 #include "support/function_name.h"
 #include "support/printable.h"
 #include "support/resource_limits.h"
@@ -81,6 +82,7 @@ Collector::Collector(const RunSettings& settings, report::Spool& spool, int pid)
 void Collector::begin_schedule(uint64_t seed) {
   release_scopes();
   seed_ = seed;
+  earlier_processes_ = report_.processes;
   // A later schedule may reach other lines, but would only repeat the rest.
   if (seed != settings_.options.seed) spool_.header().wanted = {.coverage = !settings_.coverage.empty()};
 }
@@ -105,7 +107,8 @@ bool Collector::poll() {
 
 void Collector::take(const report::Hello& hello) {
   ++report_.processes;
-  open_.insert(hello.pid);
+  open_.insert(hello.process.pid);
+  hellos_[hello.process.pid] = hello;
   program_ = hello.program;
 }
 
@@ -180,11 +183,20 @@ std::string Collector::show_early(Finding& finding) {
   return text_.finding({finding, id, seed_, program_});
 }
 
+report::Witness Collector::witness_of(int pid) {
+  const report::Witness& witness = hellos_[pid].process;
+  const bool goes_without_saying = pid == program_pid_ && report_.processes == earlier_processes_ + 1;
+  return goes_without_saying ? report::Witness{.rank = witness.rank} : witness;
+}
+
 void Collector::take(report::FirstFinding first) {
   const std::optional<uint64_t> id = admit(first.finding);
   if (!id) return;
   fold_ids_[first.id] = *id;
-  report::Reported entry{std::move(first.finding), *id, seed_, program_, repeat_command(settings_, seed_)};
+  report::Reported entry{std::move(first.finding), *id, seed_, hellos_[first.pid].program,
+                         repeat_command(settings_, seed_)};
+  entry.portable_id = report::portable_id(entry.finding, sources_);
+  entry.witnesses = {witness_of(first.pid)};
   if (first.scope != 0) return scopes_.hold(first.scope, std::move(entry));
   add(std::move(entry), false);
 }
@@ -207,11 +219,15 @@ bool Collector::add_count(uint64_t id, uint64_t count) {
 
 void Collector::add(report::Reported entry, bool told) {
   const Finding& finding = entry.finding;
-  if (add_count(entry.id, finding.count)) return;
+  if (add_count(entry.id, finding.count)) {
+    report::Reported& known = report_.findings[positions_[entry.id]];
+    if (known.seed == seed_) known.add_witnesses(entry.witnesses);
+    return;
+  }
   if (++kept_[finding.severity == Severity::kError ? 0 : 1] > kMostFindings) {
     return skipped(fmt::format("only the first {} were kept", counted(kMostFindings, name_of(finding.severity))));
   }
-  advice_.merge(source_advice_.review(finding, program_));
+  advice_.merge(source_advice_.review(finding, entry.program));
   positions_[entry.id] = report_.findings.size();
   report_.findings.push_back(std::move(entry));
   if ((told && !repeats_runner()) || shown_early_.contains(report_.findings.back().id)) return;
@@ -252,9 +268,12 @@ void Collector::note(const std::string& text) {
   if (!settings_.quiet) log_.write(text_.note(text));
 }
 
-void Collector::skipped(const std::string& what) {
-  if (report_.skipped.size() < kMostRemarks && std::ranges::count(report_.skipped, what) == 0)
-    report_.skipped.push_back(what);
+void Collector::skipped(const std::string& what, bool chosen) {
+  // What the user did not choose is kept even in a full list, if nothing else would fail the run.
+  const bool has_room = report_.skipped.size() < kMostRemarks || (!chosen && report_.shortfalls() == 0);
+  if (!has_room || std::ranges::count(report_.skipped, what) != 0) return;
+  report_.skipped.push_back(what);
+  if (chosen) ++report_.chosen_skips;
 }
 
 void Collector::program_exited(int code) {
@@ -317,6 +336,50 @@ void Collector::account_for_losses() {
   }
 }
 
+void Collector::account_for_abrupt_ends() {
+  if (open_.empty() || cut_short_) return;
+  const std::string ended = open_.size() == 1
+                                ? fmt::format("`{}`", shell_command(hellos_[*open_.begin()].process.command))
+                                : counted(open_.size(), "process", "processes");
+  // On a GPU, it is not known what was pending.
+  if (spool_.header().pending_work > 0 || settings_.options.on_gpu) {
+    gap({.message = ended + " ended without a normal exit, so the work that was pending went unchecked",
+         .help = "call cudaDeviceSynchronize before `_exit` or `exec`, or end with `exit`"});
+  } else if (report_.exit_code == 0) {
+    // The workers of a pool end so, and by design free nothing.
+    note(ended + " ended without a normal exit; no work was pending, but leaks were not looked for");
+  } else {
+    skipped(ended + " ended without a normal exit");
+  }
+}
+
+void Collector::account_for_filters() {
+  const RunOptions& options = settings_.options;
+  const report::Stats& stats = report_.stats;
+  const bool selects = !options.kernel.empty() || options.launch_skip != 0 || options.checks_deeply();
+  const bool none_chosen = options.on_gpu ? stats.deep_launches == 0 : stats.unchecked_launches >= stats.launches;
+  // A program that failed before its first launch has its own story to tell.
+  const bool had_its_chance = stats.unchecked_launches != 0 || (selects && report_.exit_code == 0);
+  if (none_chosen && had_its_chance && has_begun() && !cut_short_ && report_.gaps.empty()) {
+    const std::string message = options.on_gpu ? "no launch with PTX was chosen for a deep check"
+                                               : "no launch matched --kernel and the launch range, so none was checked";
+    if (settings_.require_cuda) {
+      gap({.message = message,
+           .help = "`--launches` lists the kernels; if the program need not launch a chosen one, pass "
+                   "`--require-cuda-init no`"});
+    } else {
+      skipped(message, true);
+    }
+  }
+  if (stats.unchecked_launches != 0) {
+    skipped(fmt::format("{} of {} ran unchecked, as --kernel or the launch range asks", stats.unchecked_launches,
+                        counted(stats.launches, "launch", "launches")),
+            true);
+  }
+  if (stats.unchecked_blocks != 0)
+    skipped(counted(stats.unchecked_blocks, "block") + " ran unchecked, as --sample-blocks asks", true);
+}
+
 void Collector::account_for_omissions() {
   const report::Stats& stats = report_.stats;
   if (report_.processes == 0 && !cut_short_ && report_.gaps.empty()) {
@@ -325,28 +388,18 @@ void Collector::account_for_omissions() {
            .help = "if it does use CUDA, see that nothing clears LD_PRELOAD on the way to it (sudo, setuid, `env -i`, "
                    "tox, Bazel); if it need not, pass `--require-cuda-init no`"});
     } else {
-      skipped("the program made no CUDA call");
+      skipped("the program made no CUDA call", !settings_.require_cuda);
     }
   }
   if (has_runner() && report_.processes != 0 && stats.launches == 0 && !settings_.merge)
     note("the tests launched no kernel");
-  if (!open_.empty() && !cut_short_) {
-    skipped(counted(open_.size(), "process", "processes") +
-            " ended without a normal exit, so pending work and leaks went unchecked");
-  }
+  account_for_abrupt_ends();
   const RunOptions& options = settings_.options;
   if (!options.capture.empty() && !captured_ && report_.gaps.empty()) {
     gap({.message = "no launch was captured",
          .help = "`--launches` lists the kernels; --kernel and --launch-skip choose one, which must have PTX"});
-  } else if (options.checks_deeply() && stats.deep_launches == 0 && report_.gaps.empty() && !settings_.merge) {
-    skipped("no launch with PTX was chosen for a deep check");
   }
-  if (stats.unchecked_launches != 0) {
-    skipped(fmt::format("{} of {} ran unchecked, as --kernel or the launch range asks", stats.unchecked_launches,
-                        counted(stats.launches, "launch", "launches")));
-  }
-  if (stats.unchecked_blocks != 0)
-    skipped(counted(stats.unchecked_blocks, "block") + " ran unchecked, as --sample-blocks asks");
+  account_for_filters();
   // One of many runs cannot tell that an entry is stale.
   if (const auto unused = suppressions_.unused(); !unused.empty() && !settings_.merge && report_.complete()) {
     note(fmt::format("these suppressions matched nothing: {}", fmt::join(unused, ", ")));
@@ -356,7 +409,9 @@ void Collector::account_for_omissions() {
 std::optional<int> Collector::verdict() const {
   const bool failing = settings_.fail_on_warning ? !report_.findings.empty() : report_.count(Severity::kError) != 0;
   if (failing && settings_.error_status) return settings_.error_status;
-  return report_.gaps.empty() ? std::nullopt : std::optional(kFailureStatus);
+  const bool would_pass = report_.exit_code.value_or(0) == 0;
+  if (!report_.gaps.empty() || (would_pass && report_.shortfalls() != 0)) return kFailureStatus;
+  return std::nullopt;
 }
 
 std::optional<int> Collector::finish() {
@@ -384,7 +439,7 @@ void Collector::write_files_and_summary() {
   };
   const auto summarise = [&] {
     if (!settings_.quiet || !report_.findings.empty() || !report_.complete())
-      log_.write(text_.summary(report_) + sanitizer_summary(settings_, report_));
+      log_.write(text_.summary(report_) + sanitizer_summary(settings_, report_, sources_));
   };
   take_stock();
   const size_t gaps_in_files = report_.gaps.size();

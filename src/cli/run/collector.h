@@ -31,6 +31,9 @@ class Collector {
   /// What arrives from now on belongs to the run with this seed.
   void begin_schedule(uint64_t seed);
 
+  /// The process that warpgrind has started. While it is the only one, findings need not name it.
+  void program_started(int pid) { program_pid_ = pid; }
+
   /// Handles a batch of records, and shows progress if that is due. Returns false if none were waiting.
   bool poll();
 
@@ -41,8 +44,9 @@ class Collector {
 
   void gap(report::Gap gap) { take(report::ScopedGap{std::move(gap)}); }
   void note(const std::string& text);
-  /// Something went unchecked, which is no failure of warpgrind's.
-  void skipped(const std::string& what);
+  /// Something went unchecked, which is no failure of warpgrind's. Unless the user has `chosen` that, the run cannot
+  /// pass.
+  void skipped(const std::string& what, bool chosen = false);
   /// The program exited by itself. The first status that is not 0 stands.
   void program_exited(int code);
   /// The program was killed; `pid` needs no other mention.
@@ -70,7 +74,7 @@ class Collector {
   void take(report::Progress progress) { progress_.take(std::move(progress)); }
   void take(const report::RanOnHost& ran) { report_.ran_on_host[ran.name] += ran.count; }
   void take(const report::Allowance& used) { report_.allowances[used.rule] += used.count; }
-  void take(const report::Skipped& taken) { skipped(taken.what); }
+  void take(const report::Skipped& taken) { skipped(taken.what, taken.chosen); }
   void take(const report::RanOnGpu& gpu);
   void take(const report::Captured& captured);
   void take(report::activity::Batch batch) { activity_.take(std::move(batch)); }
@@ -80,6 +84,7 @@ class Collector {
 
   /// Resolves it, and returns its fold id unless it is suppressed.
   std::optional<uint64_t> admit(report::Finding& finding);
+  report::Witness witness_of(int pid);
   bool add_count(uint64_t id, uint64_t count);
   void add(report::Reported entry, bool told);
   bool has_runner() const { return spool_.header().scopes != 0; }
@@ -90,6 +95,8 @@ class Collector {
   void save_findings();
   void suspect_memory_limit();
   void account_for_losses();
+  void account_for_abrupt_ends();
+  void account_for_filters();
   void account_for_omissions();
   void write_files_and_summary();
   std::optional<int> verdict() const;
@@ -108,7 +115,10 @@ class Collector {
   ProgressLines progress_{settings_, log_};
 
   uint64_t seed_;
-  std::string program_;                    // of the latest process to say hello
+  std::string program_;                  // of the latest process to say hello
+  std::map<int, report::Hello> hellos_;  // the latest of each pid
+  int program_pid_ = 0;
+  uint64_t earlier_processes_ = 0;         // of earlier schedules
   std::multiset<int> open_;                // processes
   std::map<uint64_t, uint64_t> fold_ids_;  // by FirstFinding::id
   std::map<uint64_t, size_t> positions_;   // in report_.findings, by fold id

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "report/render/text.h"
 #include "support/printable.h"
 
 namespace wg::cli {
@@ -106,6 +107,33 @@ CheckSet checks_of_tool(const std::string& tool) {
   return checks;
 }
 
+/// CTest takes each such line for a defect, and its words for the defect's category, so they name no place. It passes
+/// over a line that does not start with a capital and a small letter.
+std::string headline_of(const report::Finding& finding) {
+  using enum report::Kind;
+  if (finding.kind == kDataRace) return "Race reported";
+  if (finding.kind == kLeak) return "Memory leak";
+  if (finding.kind == kBarrierError) return "Barrier error";
+  if (finding.kind == kUninitializedRead) return "Uninitialized memory read";
+  const bool is_bad_access =
+      finding.kind == kOutOfBounds || finding.kind == kUseAfterFree || finding.kind == kMisaligned;
+  return fmt::format("{}: {}", is_bad_access ? "Invalid access" : "Error", name_of(finding.kind));
+}
+
+std::string defect_lines(const RunSettings& settings, const report::RunReport& report, report::Sources& sources) {
+  const std::string prefix = printable(settings.summary_prefix);
+  std::string text;
+  for (const report::Reported& entry : report.findings) {
+    const report::Finding& finding = entry.finding;
+    if (finding.severity != report::Severity::kError && !settings.fail_on_warning) continue;
+    text += fmt::format("{} {}\n", prefix, headline_of(finding));
+    if (const report::Frame* frame = finding.sites.empty() ? nullptr : sources.lead(finding.sites[0].stack))
+      text += fmt::format("{}     at {}\n", prefix, printable(report::short_place(*frame, sources)));
+  }
+  for (uint64_t left = report.shortfalls(); left != 0; --left) text += prefix + " Incomplete run\n";
+  return text;
+}
+
 }  // namespace
 
 bool parse_switch(const std::string& value) { return choose(value, {"no", "yes"}) == 1; }
@@ -160,7 +188,7 @@ void apply_choices(const Choices& chosen, RunSettings& settings) {
   const bool output_taken = settings.json == "-" || settings.sarif == "-" || settings.new_suppressions == "-";
   if (as_tool && settings.log_file.empty() && !output_taken) settings.log_file = std::string("-");
   expand_log_name(settings.log_file, 0);
-  settings.racecheck_summary = chosen.tool == "racecheck";
+  settings.tool = chosen.tool;
   if (!chosen.without_effect.empty()) {
     settings.notes.push_back(
         fmt::format("these flags of compute-sanitizer have no effect here: {}", fmt::join(chosen.without_effect, " ")));
@@ -186,17 +214,19 @@ std::string expand_log_name(const std::string& name, int pid) {
   return expanded;
 }
 
-std::string sanitizer_summary(const RunSettings& settings, const report::RunReport& report) {
+std::string sanitizer_summary(const RunSettings& settings, const report::RunReport& report, report::Sources& sources) {
   const std::string prefix = printable(settings.summary_prefix);
   const uint64_t warnings = report.count(report::Severity::kWarning);
-  const uint64_t errors = report.count(report::Severity::kError) + report.gaps.size();
+  const uint64_t errors = report.count(report::Severity::kError) + report.shortfalls();
   const auto plain = [](uint64_t count, const char* noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
   };
   const std::string racecheck =
       fmt::format("{} RACECHECK SUMMARY: {} displayed ({}, {})\n", prefix, plain(errors + warnings, "hazard"),
                   plain(errors, "error"), plain(warnings, "warning"));
-  return fmt::format("{}{} ERROR SUMMARY: {}\n", settings.racecheck_summary ? racecheck : "", prefix,
+  const bool is_read_by_tools = !settings.tool.empty() || !settings.log_file.empty();  // CTest always names a log
+  return fmt::format("{}{}{} ERROR SUMMARY: {}\n", is_read_by_tools ? defect_lines(settings, report, sources) : "",
+                     settings.tool == "racecheck" ? racecheck : "", prefix,
                      plain(errors + (settings.fail_on_warning ? warnings : 0), "error"));
 }
 

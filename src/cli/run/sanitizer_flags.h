@@ -32,7 +32,8 @@ bool parse_switch(const std::string& value);
 /// A --log-file name with %p, %q{VARIABLE} and %% filled in. Throws UsageError.
 std::string expand_log_name(const std::string& name, int pid);
 
-/// compute-sanitizer's closing lines. Scripts take "0 errors" for a pass, so what warpgrind could not do counts there.
-std::string sanitizer_summary(const RunSettings& settings, const report::RunReport& report);
+/// compute-sanitizer's closing lines. Scripts take "0 errors" for a pass, so what went unchecked counts there.
+/// With --tool or --log-file, a line in compute-sanitizer's style comes first for each thing that is counted.
+std::string sanitizer_summary(const RunSettings& settings, const report::RunReport& report, report::Sources& sources);
 
 }  // namespace wg::cli

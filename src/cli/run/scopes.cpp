@@ -10,7 +10,9 @@ namespace wg::cli {
 using report::Reported;
 
 void Scopes::hold(uint64_t scope, Reported entry) {
-  if (!repeat(scope, entry.id, entry.finding.count)) held_[scope].untold.push_back(std::move(entry));
+  std::vector<Reported>& untold = held_[scope].untold;
+  if (!repeat(scope, entry.id, entry.finding.count)) return untold.push_back(std::move(entry));
+  std::ranges::find(untold, entry.id, &Reported::id)->add_witnesses(entry.witnesses);
 }
 
 void Scopes::hold(uint64_t scope, const report::Gap& gap) {
@@ -31,7 +33,11 @@ bool Scopes::answer(const report::Question& question) {
   Held& held = held_[question.scope];
   keep_all(held.told, true);
   report::Answer answer;
-  for (const Reported& entry : held.untold) {
+  for (Reported& entry : held.untold) {
+    for (report::Witness& witness : entry.witnesses) {
+      if (witness.pid == question.pid) witness = {.rank = witness.rank};  // the test's name says more
+      witness.test = question.test;
+    }
     answer.remarks.push_back({entry.id, std::string(name_of(entry.finding.kind)), text_.finding(entry),
                               fail_on_warning_ || entry.finding.severity == report::Severity::kError});
   }

@@ -42,7 +42,7 @@ struct RunSettings {
   std::optional<double> progress;  // seconds between progress lines; 0: none
 
   std::string summary_prefix = "=========";
-  bool racecheck_summary = false;
+  std::string tool;                // compute-sanitizer's, if one is named
   std::vector<std::string> notes;  // about the command line itself
 };
 

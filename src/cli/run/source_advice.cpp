@@ -42,7 +42,7 @@ std::set<std::string> SourceAdvice::review(const report::Finding& finding, const
   std::set<std::string> advice;
   // A kernel's code is in the binary whose stub launched it.
   std::string kernel_binary = program;
-  for (const report::Site& site : finding.sites) {
+  for (const report::Site& site : finding.sites | std::views::reverse) {
     if (site.role == "launch" && !site.stack.empty()) kernel_binary = site.stack[0].object;
   }
   for (const report::Site& site : finding.sites) {

@@ -39,6 +39,7 @@ int Supervisor::run(ProgramStart start) {
     start.input = input.get();
     program_ = start_program(std::move(start), signals_);
   }
+  collector_.program_started(program_);
   wait_status_.reset();
   while (!wait_status_ && !timed_out_) step();
   wait_for_children();

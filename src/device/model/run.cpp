@@ -9,6 +9,7 @@
 
 #include "device/model/debugger_hooks.h"
 #include "device/model/work.h"
+#include "device/model/work_in_flight.h"
 #include "report/channel.h"
 #include "report/scope.h"
 #include "support/error.h"
@@ -34,6 +35,7 @@ class WatchfulSink final : public report::Sink {
       return;
     }
     if (finding.severity == report::Severity::kError) troubled = true;
+    add_graph_launch(finding);
     if (DebuggerHooks::installed != nullptr) DebuggerHooks::installed->found(finding);
     next_.finding(std::move(finding));
   }

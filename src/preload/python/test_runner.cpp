@@ -26,8 +26,9 @@ WG_EXPORT const char* warpgrindOpenScope() {
 WG_EXPORT const char* warpgrindCloseScope() { return wg::preload::kept(wg::report::close_scope()); }
 
 /// Returns false if the collector could not answer.
-WG_EXPORT bool warpgrindTakeRemarks(void (*take)(uint64_t id, const char* kind, const char* text, bool fails)) {
-  const auto remarks = wg::report::take_remarks();
+WG_EXPORT bool warpgrindTakeRemarks(const char* test,
+                                    void (*take)(uint64_t id, const char* kind, const char* text, bool fails)) {
+  const auto remarks = wg::report::take_remarks(test);
   if (!remarks) return false;
   for (const wg::report::Remark& remark : *remarks)
     take(remark.id, remark.kind.c_str(), remark.text.c_str(), remark.fails);

@@ -49,8 +49,15 @@ Json finding_json(const Reported& entry) {
             {"launch", nullptr},
             {"seed", entry.seed},
             {"program", entry.program},
-            {"id", fmt::format("{:016x}", entry.id)}};
+            {"witnesses", Json::array()},
+            {"id", fmt::format("{:016x}", entry.portable_id)}};
   for (const Site& site : finding.sites) json["sites"].push_back(site_json(site));
+  for (const Witness& witness : entry.witnesses) {
+    json["witnesses"].push_back({{"pid", witness.pid != 0 ? Json(witness.pid) : Json()},
+                                 {"command", witness.command.empty() ? Json() : Json(witness.command)},
+                                 {"rank", or_null(witness.rank)},
+                                 {"test", or_null(witness.test)}});
+  }
   if (const auto& launch = finding.launch) {
     json["launch"] = {{"number", launch->number},
                       {"grid", triple(launch->grid)},

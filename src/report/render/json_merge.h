@@ -21,7 +21,8 @@ inline void append_new(Json& list, const Json& more) {
   }
 }
 
-/// Appends the findings of `more` to `list`; one with an `id` that is there already only adds to its `count`.
+/// Appends the findings of `more` to `list`; one with an `id` that is there already only adds to its `count`,
+/// and to its witnesses.
 inline void fold_into(Json& list, const Json& more, const Json::json_pointer& id, const Json::json_pointer& count) {
   std::map<std::string, size_t> known;
   for (size_t index = 0; index < list.size(); ++index) known.emplace(list.at(index).at(id), index);
@@ -31,6 +32,8 @@ inline void fold_into(Json& list, const Json& more, const Json::json_pointer& id
       list.push_back(finding);
     } else {
       add_to(list.at(found->second).at(count), finding.at(count));
+      if (finding.contains("witnesses"))
+        append_new(list.at(found->second).emplace("witnesses", Json::array()).first.value(), finding.at("witnesses"));
     }
   }
 }

@@ -1,12 +1,7 @@
 #include "report/render/run_report.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
-
-#include "support/stable_hash.h"
 
 namespace wg::report {
 namespace {
@@ -24,35 +19,21 @@ constexpr std::array<NamedCheck, 7> kChecks{{{"memory", &CheckSet::memory},
                                              {"leak", &CheckSet::leak},
                                              {"api", &CheckSet::api}}};
 
-std::string place(const Frame& frame) {
-  if (frame.line != 0) return fmt::format("{}:{};", frame.file, frame.line);
-  return fmt::format("{}:{}:{};", frame.function, frame.object, frame.offset);
-}
+constexpr size_t kMostWitnesses = 64;
 
 }  // namespace
+
+void Reported::add_witnesses(const std::vector<Witness>& more) {
+  for (const Witness& witness : more) {
+    if (witnesses.size() < kMostWitnesses && std::ranges::count(witnesses, witness) == 0) witnesses.push_back(witness);
+  }
+}
 
 uint64_t RunReport::count(Severity severity) const {
   return std::ranges::count(findings, severity, [](const Reported& entry) { return entry.finding.severity; });
 }
 
 bool is_device_site(const Site& site) { return !site.stack.empty() && site.stack[0].object.empty(); }
-
-uint64_t fold_id(const Finding& finding, Sources& sources) {
-  const bool in_kernel = std::ranges::any_of(finding.sites, is_device_site);
-  std::vector<std::string> places;
-  for (const Site& site : finding.sites) {
-    // A kernel's bug is the same from wherever it is launched, unless the launch is what races.
-    if (site.stack.empty() || (site.role == "launch" && in_kernel && finding.kind != Kind::kStreamRace)) continue;
-    std::string& text = places.emplace_back(place(*sources.lead(site.stack)));
-    // A helper's callers tell its leaks apart, and its uses in a kernel. Other host callers only repeat a story.
-    if (finding.kind != Kind::kLeak && !is_device_site(site)) continue;
-    for (const Frame& frame : site.stack) text += sources.is_library(frame) ? "" : place(frame);
-  }
-  if (places.empty()) places.push_back(finding.message);
-  std::ranges::sort(places);  // which side of a race came first is chance
-  return stable_hash(fmt::format("{}|{}|{}|{}", name_of(finding.kind), name_of(finding.severity), finding.kernel,
-                                 fmt::join(places, "|")));
-}
 
 std::vector<std::string> check_names(const CheckSet& checks, bool on) {
   std::vector<std::string> names;

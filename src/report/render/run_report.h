@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "report/finding.h"
+#include "report/process.h"
 #include "report/render/sources.h"
 #include "report/sink.h"
 #include "support/run_options.h"
@@ -21,6 +22,11 @@ struct Reported {
   uint64_t seed = 1;    // of the first schedule that showed it
   std::string program;  // the executable of the first process that showed it
   std::string repeat;   // the command that shows it again, where the seed matters
+  uint64_t portable_id = 0;
+  /// The first few that had it. The process that warpgrind started, and one that runs the test, have no pid or command.
+  std::vector<Witness> witnesses;
+
+  void add_witnesses(const std::vector<Witness>& more);
 };
 
 struct RunReport {
@@ -31,6 +37,7 @@ struct RunReport {
   std::vector<Reported> findings;
   std::vector<Gap> gaps;             // what warpgrind could not do
   std::vector<std::string> skipped;  // what went unchecked on request, or because the program ended early
+  uint64_t chosen_skips = 0;         // how many of those were on request
   std::vector<std::string> notes;
 
   std::string gpu;       // the name of the real one, under --on gpu
@@ -47,11 +54,10 @@ struct RunReport {
   bool finished = true;          // false for the placeholder that stands in a report file until a run has ended
 
   bool complete() const { return gaps.empty() && skipped.empty(); }
+  /// How many reasons there are why something that the user wanted checked was not.
+  uint64_t shortfalls() const { return gaps.size() + skipped.size() - chosen_skips; }
   uint64_t count(Severity severity) const;
 };
-
-/// Equal for findings that are one bug: those with the same kind, severity and kernel, at the same source lines.
-uint64_t fold_id(const Finding& finding, Sources& sources);
 
 /// Whether the site is in a kernel, as opposed to host code.
 bool is_device_site(const Site& site);

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "report/render/documents.h"
+#include "report/render/identity.h"
 #include "report/render/json_merge.h"
 
 namespace wg::report {
@@ -66,13 +67,14 @@ Json result(const Reported& entry, Sources& sources) {
   if (!finding.why.empty()) text += "\nWhy: " + finding.why;
   for (const std::string& note : finding.notes) text += "\nNote: " + note;
   if (!finding.help.empty()) text += "\nHelp: " + finding.help;
-  Json json{
-      {"ruleId", name_of(finding.kind)},
-      {"ruleIndex", static_cast<int>(finding.kind)},
-      {"level", name_of(finding.severity)},
-      {"message", message(text)},
-      {"occurrenceCount", std::max<uint64_t>(finding.count, 1)},
-      {"properties", {{"id", fmt::format("{:016x}", entry.id)}, {"kernel", finding.kernel}, {"seed", entry.seed}}}};
+  Json json{{"ruleId", name_of(finding.kind)},
+            {"ruleIndex", static_cast<int>(finding.kind)},
+            {"level", name_of(finding.severity)},
+            {"message", message(text)},
+            {"occurrenceCount", std::max<uint64_t>(finding.count, 1)},
+            {"partialFingerprints", {{"sourceText/v1", fmt::format("{:016x}", fingerprint(finding, sources))}}},
+            {"properties",
+             {{"id", fmt::format("{:016x}", entry.portable_id)}, {"kernel", finding.kernel}, {"seed", entry.seed}}}};
   int number = 0;
   for (const Site& site : finding.sites) {
     if (site.stack.empty()) continue;

@@ -110,10 +110,12 @@ const Frame* Sources::lead(const Stack& stack) {
   if (stack.empty()) return nullptr;
   const auto own = std::ranges::find_if(stack, [&](const Frame& frame) { return !is_library(frame); });
   if (own == stack.end()) return &stack.front();
-  // An extension built without -g has no line to show, but its caller has.
-  const auto python =
-      std::find_if(own, stack.end(), [&](const Frame& frame) { return is_python(frame) && !is_library(frame); });
-  return own->line == 0 && python != stack.end() ? &*python : &*own;
+  if (own->line != 0) return &*own;
+  // A library or an extension that was built without -g has no line to show, but the code that calls it may have.
+  const auto caller = std::find_if(own, stack.end(), [&](const Frame& frame) {
+    return frame.line != 0 && (is_python(frame) || frame.object != own->object) && !is_library(frame);
+  });
+  return &*(caller != stack.end() ? caller : own);
 }
 
 }  // namespace wg::report

@@ -83,6 +83,23 @@ std::string host_work(const RunReport& report) {
                      ranked.size() > kMostNamed ? fmt::format(" and {} more", ranked.size() - kMostNamed) : "");
 }
 
+/// ", in rank 0 and rank 2", or nothing if one process had it that needs no name.
+std::string witnesses_text(const Reported& entry) {
+  constexpr size_t kMostNamed = 3, kMostCommandBytes = 80;
+  std::vector<std::string> names;
+  for (const Witness& witness : entry.witnesses) {
+    std::string name = shell_command(witness.command);
+    if (name.size() > kMostCommandBytes) name = fmt::format("pid {}", witness.pid);
+    if (!witness.rank.empty()) name = "rank " + witness.rank;
+    if (!witness.test.empty()) name = witness.test;
+    if (name.empty() && entry.witnesses.size() > 1) name = "the program itself";
+    if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  const bool has_more = names.size() > kMostNamed;
+  names.resize(std::min(names.size(), kMostNamed));
+  return names.empty() ? "" : fmt::format(", in {}{}", fmt::join(names, ", "), has_more ? " and more" : "");
+}
+
 std::string listing(const Reported& entry, const RunReport& report, Sources& sources) {
   const Finding& finding = entry.finding;
   std::string text = fmt::format("{}[{}]", name_of(finding.severity), name_of(finding.kind));
@@ -91,7 +108,7 @@ std::string listing(const Reported& entry, const RunReport& report, Sources& sou
   }
   if (finding.count > 1) text += ", " + counted(finding.count, "time");
   if (report.schedules > 1) text += fmt::format(", with --seed {}", entry.seed);
-  return text;
+  return text + witnesses_text(entry);
 }
 
 }  // namespace

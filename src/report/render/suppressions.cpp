@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 
+#include "report/render/identity.h"
 #include "support/error.h"
 #include "support/function_name.h"
 #include "support/printable.h"
@@ -16,22 +16,13 @@ namespace wg::report {
 namespace {
 
 using Entry = Suppressions::Entry;
+using Place = Suppressions::Place;
 
 constexpr int kSuppressionsFormat = 1;
 /// Each dot of a key nests a table, and toml++ walks them recursively.
 constexpr int kMostDotsInALine = 1000;
 
-struct PatternKey {
-  std::string_view name;
-  std::string Entry::* member;
-};
-
-constexpr std::array<PatternKey, 6> kPatternKeys{{{"kind", &Entry::kind},
-                                                  {"kernel", &Entry::kernel},
-                                                  {"message", &Entry::message},
-                                                  {"file", &Entry::file},
-                                                  {"function", &Entry::function},
-                                                  {"code", &Entry::code}}};
+constexpr size_t kMostCallersInEntry = 4;
 
 /// `*` stands for any run of characters, and is the only special one: names and code are full of brackets.
 bool matches(std::string_view pattern, std::string_view text) {
@@ -53,23 +44,71 @@ bool matches_function(const std::string& pattern, const std::string& function) {
   return matches(pattern, function) || matches(pattern, bare_function_name(function));
 }
 
-bool matches_frame(const Entry& entry, const Frame& frame, Sources& sources) {
-  if (!matches(entry.file, frame.file) && !matches("*/" + entry.file, frame.file)) return false;
-  if (!matches_function(entry.function, frame.function) || (entry.line != 0 && entry.line != frame.line)) return false;
-  if (entry.code.empty()) return true;
+/// Empty if the source is not here.
+std::string code_at(const Frame& frame, Sources& sources) {
   const std::string* line = sources.line(frame.file, frame.line);
-  return line != nullptr && matches(entry.code, printable(code_of(*line)));
+  return line != nullptr ? printable(code_of(*line)) : "";
+}
+
+std::string caller_text(const Frame& frame, Sources& sources) {
+  const std::string code = code_at(frame, sources);
+  return code.empty() ? printable(bare_function_name(frame.function)) : code;
+}
+
+bool matches_position(const Place& place, const Frame& frame) {
+  return (matches(place.file, frame.file) || matches("*/" + place.file, frame.file)) &&
+         matches_function(place.function, frame.function) && (place.line == 0 || place.line == frame.line);
+}
+
+bool matches_anywhere(const Place& place, const Finding& finding, Sources& sources) {
+  if (place.file.empty() && place.function.empty() && place.code.empty()) return true;
+  return std::ranges::any_of(finding.sites, [&](const Site& site) {
+    return std::ranges::any_of(site.stack, [&](const Frame& frame) {
+      return matches_position(place, frame) &&
+             (place.code.empty() ||
+              (sources.line(frame.file, frame.line) != nullptr && matches(place.code, code_at(frame, sources))));
+    });
+  });
+}
+
+/// The fault, and for a race its other side.
+std::vector<const Site*> own_sites(const Finding& finding) {
+  const size_t wanted = finding.kind == Kind::kDataRace || finding.kind == Kind::kStreamRace ? 2 : 1;
+  std::vector<const Site*> sites;
+  for (const Site& site : finding.sites) {
+    const bool is_background = !sites.empty() && (site.role == "launch" || site.role == "allocation");
+    if (sites.size() < wanted && !site.stack.empty() && !is_background) sites.push_back(&site);
+  }
+  return sites;
+}
+
+/// Here code is compared whole: in C++, a `*` that stood for any text would let `*p = 1;` cover `q[i].p = 1;`.
+bool matches_site(const Place& place, const Finding& finding, const Site& site, Sources& sources) {
+  const std::vector<const Frame*> frames = telling_frames(finding, site, sources);
+  if (!matches_position(place, *frames[0]) || place.callers.size() >= frames.size()) return false;
+  for (size_t index = 0; index < place.callers.size(); ++index) {
+    if (place.callers[index] != caller_text(*frames[index + 1], sources)) return false;
+  }
+  return place.code.empty() || place.code == code_at(*frames[0], sources);
+}
+
+bool matches_sites(const std::vector<Place>& places, const Finding& finding, Sources& sources) {
+  std::vector<const Site*> sites = own_sites(finding);
+  if (places.size() > sites.size()) return false;
+  const auto in_order = [&] {
+    return std::equal(places.begin(), places.end(), sites.begin(), [&](const Place& place, const Site* site) {
+      return matches_site(place, finding, *site, sources);
+    });
+  };
+  if (in_order()) return true;
+  std::ranges::reverse(sites);  // which side of a race came first is chance
+  return in_order();
 }
 
 bool covers(const Entry& entry, const Finding& finding, Sources& sources) {
-  if (!matches(entry.kind, name_of(finding.kind)) || !matches_function(entry.kernel, finding.kernel) ||
-      !matches(entry.message, finding.message)) {
-    return false;
-  }
-  if (entry.file.empty() && entry.function.empty() && entry.code.empty()) return true;
-  return std::ranges::any_of(finding.sites, [&](const Site& site) {
-    return std::ranges::any_of(site.stack, [&](const Frame& frame) { return matches_frame(entry, frame, sources); });
-  });
+  return matches(entry.kind, name_of(finding.kind)) && matches_function(entry.kernel, finding.kernel) &&
+         matches(entry.message, finding.message) && matches_anywhere(entry.anywhere, finding, sources) &&
+         matches_sites(entry.sites, finding, sources);
 }
 
 class Parser {
@@ -122,59 +161,102 @@ class Parser {
     }
   }
 
-  Entry parse_entry(const toml::table& table) const {
-    Entry entry{.origin = fmt::format("{}:{}", name_, table.source().begin.line)};
+  void check_keys(const toml::table& table, const std::vector<std::string>& known) const {
     for (const auto& [key, node] : table) {
-      const auto* pattern = std::ranges::find(kPatternKeys, key.str(), &PatternKey::name);
-      if (key == "line") {
-        entry.line = node.value_or(0);
-        if (entry.line < 1) fail(node, "`line` must be a number from 1 up");
-      } else if (pattern != kPatternKeys.end()) {
-        entry.*pattern->member = node.value_or("");
-        if ((entry.*pattern->member).empty()) fail(node, fmt::format("`{}` must be text in quotes", key.str()));
-      } else if (key != "reason") {
-        std::vector<std::string> known{"line", "reason"};
-        for (const PatternKey& other : kPatternKeys) known.emplace_back(other.name);
-        fail_unknown(node, "key", key.str(), known);
-      }
+      if (std::ranges::count(known, key.str()) == 0) fail_unknown(node, "key", key.str(), known);
     }
+  }
+
+  /// Empty for a key that is not there.
+  std::string text_of(const toml::node* node, std::string_view key) const {
+    if (node == nullptr) return "";
+    std::string text = node->value_or("");
+    if (text.empty()) fail(*node, fmt::format("`{}` must be text in quotes", key));
+    return text;
+  }
+
+  Place parse_place(const toml::table& table) const {
+    const auto text = [&](const char* key) { return text_of(table.get(key), key); };
+    Place place{text("file"), text("function"), text("code"), table["line"].value_or(0)};
+    if (table.contains("line") && place.line < 1) fail(*table.get("line"), "`line` must be a number from 1 up");
+    if (place.line != 0 && place.file.empty()) fail(table, "`line` needs a `file`");
+    if (const toml::node* callers = table.get("callers")) {
+      if (!callers->is_array()) fail(*callers, "`callers` must be a list of texts");
+      for (const toml::node& caller : *callers->as_array()) place.callers.push_back(text_of(&caller, "callers"));
+    }
+    return place;
+  }
+
+  std::vector<Place> parse_sites(const toml::node& node) const {
+    if (!node.is_array_of_tables() || node.as_array()->size() > 2)
+      fail(node, "an entry may have one or two sites, each of which starts with [[suppress.site]]");
+    std::vector<Place> sites;
+    for (const toml::node& site : *node.as_array()) {
+      check_keys(*site.as_table(), {"file", "function", "code", "line", "callers"});
+      sites.push_back(parse_place(*site.as_table()));
+    }
+    return sites;
+  }
+
+  Entry parse_entry(const toml::table& table) const {
+    check_keys(table, {"line", "reason", "kind", "kernel", "message", "file", "function", "code", "site"});
+    const auto text = [&](const char* key) { return text_of(table.get(key), key); };
+    Entry entry{.kind = text("kind"),
+                .kernel = text("kernel"),
+                .message = text("message"),
+                .anywhere = parse_place(table),
+                .origin = fmt::format("{}:{}", name_, table.source().begin.line)};
+    if (const toml::node* sites = table.get("site")) entry.sites = parse_sites(*sites);
     if (entry.kind.empty()) fail(table, "the entry needs a `kind`; \"*\" stands for all");
     if (std::ranges::none_of(kKindNames, [&](std::string_view kind) { return matches(entry.kind, kind); })) {
       fail_unknown(*table.get("kind"), "kind", entry.kind, {kKindNames.begin(), kKindNames.end()});
     }
-    if (entry.line != 0 && entry.file.empty()) fail(table, "`line` needs a `file`");
     return entry;
   }
 
   const std::string& name_;
 };
 
-/// A line of the file. What cannot stand in it as it is becomes a wildcard.
-std::string setting(std::string_view key, const std::string& value) {
-  if (value.empty()) return "";
+/// What cannot stand in the file as it is becomes a wildcard.
+std::string toml_string(const std::string& value) {
   const bool exact = printable(value) == value;
-  std::string quoted;
+  std::string text = "\"";
   for (const char letter : value) {
-    if (letter == '"' || letter == '\\') quoted += '\\';
-    quoted += exact || (letter >= ' ' && letter <= '~') ? letter : '*';
+    if (letter == '"' || letter == '\\') text += '\\';
+    text += exact || (letter >= ' ' && letter <= '~') ? letter : '*';
   }
-  return fmt::format("{} = \"{}\"\n", key, quoted);
+  return text + '"';
 }
 
-/// Names the line by its code and not its number, so that the entry outlives edits elsewhere in the file.
+std::string setting(std::string_view key, const std::string& value) {
+  return value.empty() ? "" : fmt::format("{} = {}\n", key, toml_string(value));
+}
+
+/// Names lines by their code and not their numbers, so that the entry outlives edits elsewhere in the file. Empty if
+/// the site has neither a line nor a name.
+std::string site_table(const std::vector<const Frame*>& frames, Sources& sources) {
+  const Frame& frame = *frames[0];
+  if (frame.line == 0 && frame.function.empty()) return "";
+  const std::string shown = sources.shown_path(frame.file), code = code_at(frame, sources);
+  const std::string file = shown.starts_with('/') ? shown.substr(shown.rfind('/') + 1) : shown;
+  std::string text = "[[suppress.site]]\n" + setting("file", file) +
+                     setting("function", bare_function_name(frame.function)) + setting("code", code);
+  if (code.empty() && frame.line != 0 && !file.empty()) text += fmt::format("line = {}\n", frame.line);
+  std::vector<std::string> callers;
+  for (size_t index = 1; index < frames.size() && index <= kMostCallersInEntry; ++index) {
+    const std::string caller = caller_text(*frames[index], sources);
+    if (caller.empty()) break;
+    callers.push_back(toml_string(caller));
+  }
+  return callers.empty() ? text : text + fmt::format("callers = [{}]\n", fmt::join(callers, ", "));
+}
+
 std::string entry_for(const Finding& finding, Sources& sources) {
   std::string text = fmt::format("\n# {}\n[[suppress]]\nreason = \"\"\n", printable(finding.message));
   text += setting("kind", std::string(name_of(finding.kind))) + setting("kernel", bare_function_name(finding.kernel));
-  const Frame* frame = finding.sites.empty() ? nullptr : sources.lead(finding.sites[0].stack);
-  if (frame == nullptr || (frame->line == 0 && frame->function.empty()))
-    return text + setting("message", finding.message);
-  const std::string shown = sources.shown_path(frame->file);
-  const std::string file = shown.starts_with('/') ? shown.substr(shown.rfind('/') + 1) : shown;
-  text += setting("file", file);
-  text += setting("function", bare_function_name(frame->function));
-  const std::string* line = sources.line(frame->file, frame->line);
-  if (line != nullptr && !code_of(*line).empty()) return text + setting("code", printable(code_of(*line)));
-  return frame->line != 0 && !file.empty() ? text + fmt::format("line = {}\n", frame->line) : text;
+  std::string sites;
+  for (const Site* site : own_sites(finding)) sites += site_table(telling_frames(finding, *site, sources), sources);
+  return text + (sites.empty() ? setting("message", finding.message) : sites);
 }
 
 }  // namespace
@@ -205,8 +287,7 @@ std::string generate_suppressions(const RunReport& report, Sources& sources, std
   known.read(earlier, "line");
   std::string text(earlier);
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
-  if (toml::parse(earlier).empty())
-    text += "# Findings that `warpgrind --suppressions FILE` leaves out. * matches any text.\n" + header;
+  if (toml::parse(earlier).empty()) text += "# Findings that `warpgrind --suppressions FILE` leaves out.\n" + header;
   for (const Reported& reported : report.findings) {
     if (known.cover(reported.finding, sources)) continue;
     const std::string entry = entry_for(reported.finding, sources);

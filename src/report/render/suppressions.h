@@ -20,11 +20,17 @@ class Suppressions {
   /// Where the entries that have covered nothing are: "known.toml:12".
   std::vector<std::string> unused() const;
 
-  /// An empty pattern matches anything.
+  /// A frame. An empty pattern matches anything.
+  struct Place {
+    std::string file, function, code;
+    int line = 0;
+    std::vector<std::string> callers;  // of a site: the text of each calling line, or else the caller's name
+  };
+
   struct Entry {
     std::string kind, kernel, message;
-    std::string file, function, code;  // these and `line` must match in one frame
-    int line = 0;
+    Place anywhere;            // in any frame of any stack
+    std::vector<Place> sites;  // each is one of the finding's own: the fault, or a side of its race
     std::string origin;
     bool used = false;
   };

@@ -23,6 +23,22 @@ std::string brief_name(const std::string& function) {
   return name.size() <= kMostNameBytes ? std::string(name) : bare_function_name(function) + "(...)";
 }
 
+/// With long signatures cut short, so that what the message says of them stays in sight.
+std::string brief_message(const std::string& message) {
+  std::string text;
+  size_t done = 0;
+  for (size_t open = message.find('`'); open != std::string::npos; open = message.find('`', done)) {
+    const size_t close = message.find('`', open + 1);
+    if (close == std::string::npos) break;
+    const std::string quoted = message.substr(open + 1, close - open - 1);
+    const bool is_long_signature =
+        quoted.size() > kMostNameBytes && quoted.ends_with(')') && !parameter_types(quoted).empty();
+    text += fmt::format("{}`{}`", message.substr(done, open - done), is_long_signature ? brief_name(quoted) : quoted);
+    done = close + 1;
+  }
+  return text + message.substr(done);
+}
+
 std::string launch_text(const LaunchShape& launch) {
   const std::string shared = launch.dynamic_shared != 0 ? fmt::format(", {}", launch.dynamic_shared) : "";
   return fmt::format("launch {} <<<{}, {}{}>>>", launch.number, extent_text(launch.grid), extent_text(launch.block),
@@ -84,11 +100,16 @@ class Story {
         margin_(margin_for(finding, sources)),
         excerpts_(sources, palette, margin_) {}
 
-  std::string tell(std::string_view heading, const std::string& repeat) {
-    text_ = palette_(ink_, heading) + palette_(Ink::kStrong, ": " + printable(finding_.message)) + '\n';
+  std::string tell(std::string_view heading, const std::string& repeat, const std::string& process = "") {
+    text_ =
+        palette_(ink_, heading) +
+        palette_(Ink::kStrong, ": " + printable(finding_.kind == Kind::kAssertion ? finding_.message
+                                                                                  : brief_message(finding_.message))) +
+        '\n';
     for (const std::vector<const Site*>& sites : panels()) panel(sites);
     if (finding_.sites.empty() && !finding_.kernel.empty()) remark("kernel", brief_name(finding_.kernel));
     if (!finding_.sites.empty()) text_ += excerpts_.row("|");
+    if (!process.empty()) text_ += excerpts_.row("=", palette_(Ink::kStrong, "process: ") + printable(process));
     remark("why", finding_.why);
     for (const std::string& note : finding_.notes) remark("note", note);
     if (finding_.count > 1)
@@ -226,11 +247,18 @@ std::string short_place(const Frame& frame, const Sources& sources) {
   return frame.function.empty() ? std::string(base_name(frame.object)) : brief_name(frame.function);
 }
 
+std::string process_text(const Witness& witness) {
+  std::string text = witness.rank.empty() ? "" : "rank " + witness.rank;
+  if (witness.pid == 0) return text;
+  return fmt::format("{}{}pid {}: {}", text, text.empty() ? "" : ", ", witness.pid, shell_command(witness.command));
+}
+
 std::string TextRenderer::finding(const Reported& entry) const {
   const Finding& finding = entry.finding;
   const Ink ink = finding.severity == Severity::kError ? Ink::kError : Ink::kWarning;
   const std::string heading = fmt::format("{}[{}]", name_of(finding.severity), name_of(finding.kind));
-  return Story(finding, ink, sources_, palette_).tell(heading, entry.repeat);
+  return Story(finding, ink, sources_, palette_)
+      .tell(heading, entry.repeat, entry.witnesses.empty() ? "" : process_text(entry.witnesses.front()));
 }
 
 std::string TextRenderer::gap(const Gap& gap) const {

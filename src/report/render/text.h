@@ -23,6 +23,9 @@ class TextRenderer {
   Palette palette_;
 };
 
+/// "rank 1, pid 4711: ./app --size 8". Empty for the only process of a run.
+std::string process_text(const Witness& witness);
+
 /// "a.cu:5", or with no line information the function or object.
 std::string short_place(const Frame& frame, const Sources& sources);
 

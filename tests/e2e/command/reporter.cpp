@@ -5,12 +5,14 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <string>
 
 #include "binary/host_stack.h"
 #include "report/channel.h"
+#include "report/process.h"
 
 namespace {
 
@@ -38,6 +40,21 @@ __attribute__((always_inline)) inline wg::binary::HostStack inlined_allocator() 
 void leak(const std::string& message) {
   const Stack stack = inlined_allocator().frames();  // its caller
   sink().finding({.kind = Kind::kLeak, .message = message, .sites = {{.role = "allocation", .stack = stack}}});
+}
+
+/// Between the lines that two digits give.
+void race(const std::string& lines) {
+  Finding finding = at_line(lines.substr(0, 1), Severity::kError);
+  finding.kind = Kind::kDataRace;
+  finding.sites.push_back(at_line(lines.substr(1), Severity::kError).sites[0]);
+  sink().finding(finding);
+}
+
+/// With the file's whole path, as a compiler records it.
+void error_here(const std::string& line) {
+  Finding finding = at_line(line, Severity::kError);
+  finding.sites[0].stack[0].file = std::filesystem::absolute("kernel.cu");
+  sink().finding(finding);
 }
 
 void fork_and_wait(const std::string& line) {
@@ -68,7 +85,15 @@ const std::map<std::string, void (*)(Value)> kSteps{
     {"launch", [](Value) { sink().add_stats({.launches = 1, .thread_instructions = 4096}); }},
     {"unchecked", [](Value) { sink().add_stats({.launches = 1, .unchecked_launches = 1}); }},
     {"sampled", [](Value) { sink().add_stats({.launches = 1, .unchecked_blocks = 7}); }},
+    {"pending",
+     [](Value) {
+       sink();
+       add_pending_work(1);
+     }},
+    {"allowance", [](Value rule) { sink().allowance(rule, 2); }},
     {"error", error},
+    {"here", error_here},
+    {"race", race},
     {"warning", [](Value line) { sink().finding(at_line(line, Severity::kWarning)); }},
     {"same", [](Value count) { repeat(count, [](Value) { error("1"); }); }},
     {"distinct", [](Value count) { repeat(count, error); }},
@@ -84,7 +109,7 @@ const std::map<std::string, void (*)(Value)> kSteps{
     {"sleep", [](Value milliseconds) { usleep(std::stoi(milliseconds) * 1000); }},
     {"signal", [](Value number) { std::raise(std::stoi(number)); }},
     {"exit", [](Value status) { std::exit(std::stoi(status)); }},
-    {"_exit", [](Value status) { _exit(std::stoi(status)); }},
+    {"_exit", [](Value status) { _exit(status_at_abrupt_exit(std::stoi(status))); }},
     {"end-unless-seed", [](Value seed) { process_options().seed == std::stoull(seed) ? void() : std::exit(0); }},
 };
 

@@ -1,9 +1,15 @@
 """Suppressions, SARIF, merged reports and compute-sanitizer's command line."""
 
 import json
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from harness import WARPGRIND
+
+RELEASED = Path(__file__).parent / "data" / "format_1"  # as the first release wrote them
 ENTRY = 'format = 1\n\n[[suppress]]\nreason = "é"\nkind = "out-of-bounds"\n'
 
 
@@ -132,7 +138,7 @@ SANITIZER_LINE = {
 @pytest.mark.parametrize("joint", [" ", "="])
 def test_a_compute_sanitizer_command_line_works(command, reporter, joint):
     words = " ".join(name + joint + value for name, value in SANITIZER_LINE.items()).split()
-    done = command(*words, "--force-blocking-launches", reporter, "options", "error=1", "error=2")
+    done = command(*words, "--force-blocking-launches", reporter, "options", "launch", "error=1", "error=2")
     assert (done.returncode, done.stderr) == (99, "")
     assert "kernel=^_Z1fv$|a\\.b exclude=x{1,2} skip=1 count=2" in done.stdout
     assert "checking memory,stream,leak,api and NOT init,race,sync" in done.stdout
@@ -158,3 +164,41 @@ def test_the_log_files_name_is_filled_in(command, reporter, tmp_path):
     [log] = tmp_path.glob("3-%-[0-9]*.log")
     assert done.stderr == ""
     assert log.read_text().startswith("error[out-of-bounds]")
+
+
+def test_files_of_the_first_release_open_whole(run, command, reporter, tmp_path):
+    assert run(reporter, "error=1", "warning=2", options=["--suppressions", RELEASED / "known.toml"]).clean
+    before = json.loads((RELEASED / "report.json").read_text())
+    shutil.copy(RELEASED / "report.json", tmp_path)
+    for _ in range(2):
+        command("--merge", "--json", "report.json", reporter, "allowance=same-value", "error=3")
+    after = json.loads((tmp_path / "report.json").read_text())
+    assert (after["findings"][:-1], after["stats"]["runs"]) == (before["findings"], 3)
+    assert after["allowances"] == {"same-value": 4}
+
+
+def test_ids_ignore_the_folder_and_fingerprints_the_line_number(command, reporter, tmp_path):
+    def names(folder, line):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "kernel.cu").write_text("\n" * (line - 1) + "data[4] = 0;\n")
+        done = command("--sarif", "-", reporter, f"here={line}", cwd=tmp_path / folder)
+        [result] = json.loads(done.stdout)["runs"][0]["results"]
+        return result["properties"]["id"], result["partialFingerprints"]
+
+    first, moved, edited = names("a", 1), names("b", 1), names("c", 2)
+    assert first == moved and first[0] != edited[0] and first[1] == edited[1]
+
+
+def test_a_generated_entry_covers_only_its_own_pair_of_sites(run, reporter):
+    run(reporter, "race=12", options=["--gen-suppressions", "known.toml"])
+    result = run(reporter, "race=12", "race=21", "race=13", "race=11", options=["--suppressions", "known.toml"])
+    assert [[site["stack"][0]["line"] for site in each["sites"]] for each in result.findings] == [[1, 3], [1, 1]]
+
+
+def test_ctest_counts_findings_as_defects(reporter, tmp_path):
+    (tmp_path / "CTestTestfile.cmake").write_text(f'add_test(two "{reporter}" error=1 leak=x warning=2)\n')
+    settings = {"SourceDirectory": tmp_path, "BuildDirectory": tmp_path, "MemoryCheckCommand": WARPGRIND}
+    lines = [f"{key}: {value}\n" for key, value in settings.items()]
+    (tmp_path / "DartConfiguration.tcl").write_text("".join(lines) + "MemoryCheckType: CudaSanitizer\n")
+    done = subprocess.run(["ctest", "-T", "memcheck"], cwd=tmp_path, capture_output=True, text=True)
+    assert "Defects: 2" in done.stdout, done.stdout + done.stderr

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -146,18 +147,37 @@ def under_env(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("steps", "status"), [("launch", 0), ("launch exit=7", 7), ("error=1 exit=7", 9), ("gap=no", 125), ("exit=0", 0)]
+    ("steps", "status"),
+    [
+        ("flush launch _exit=0", 0),
+        ("flush error=1 _exit=0", 9),
+        ("flush pending _exit=0", 125),
+        ("launch", 0),
+        ("launch exit=7", 7),
+        ("error=1 exit=7", 9),
+        ("gap=no", 125),
+        ("exit=0", 0),
+    ],
 )
 def test_under_env_a_process_takes_warpgrinds_exit_status(under_env, reporter, steps, status):
     done = under_env("--error-exitcode 9", f"{reporter} print=kept {steps}")
     assert (done.returncode, done.stdout) == (status, "kept\n"), done.stderr
 
 
-def test_under_env_the_text_is_the_same_as_under_run(under_env, command, reporter):
-    assert (
-        under_env("", f"{reporter} launch error=2 leak=x").stderr
-        == command(reporter, "launch", "error=2", "leak=x").stderr
-    )
+def test_under_env_the_text_is_that_of_run_and_names_the_process(under_env, command, reporter):
+    text = under_env("", f"{reporter} launch error=2").stderr
+    assert re.search(r"= process: pid \d+: \S+ launch error=2\n", text)
+    assert text.startswith(command(reporter, "launch", "error=2").stderr.partition("\n  |\n\n")[0].partition("\n\n")[0])
+
+
+def test_a_finding_names_the_processes_that_had_it(run, reporter):
+    result = run("sh", "-c", f"{reporter} launch; RANK=2 {reporter} error=1; {reporter} print=x error=1")
+    witnesses = result.findings[0]["witnesses"]
+    assert [(each["rank"], each["command"][1:]) for each in witnesses] == [
+        ("2", ["error=1"]),
+        (None, ["print=x", "error=1"]),
+    ]
+    assert re.search(r"= process: rank 2, pid \d+: \S+ error=1\n", result.stderr) and ", in rank 2, " in result.stderr
 
 
 def test_under_env_many_processes_share_the_report_files(under_env, reporter, tmp_path):

@@ -26,9 +26,15 @@ from harness import BUILD, WARPGRIND
         ("print=x", "", 125, False),
         ("print=x", "--require-cuda-init no", 0, False),
         ("exit=7", "", 7, False),
-        ("unchecked", "--kernel other", 0, False),
+        ("unchecked launch", "--kernel one", 0, False),
+        ("unchecked", "--kernel other", 125, False),
+        ("unchecked", "--launch-skip 1", 125, False),
+        ("note=x", "--kernel other", 125, False),
+        ("unchecked", "--kernel other --require-cuda-init no", 0, False),
         ("sampled", "--sample-blocks 1", 0, False),
-        ("launch _exit=0", "", 0, False),
+        ("launch _exit=0", "", 0, True),
+        ("launch _exit=3", "", 3, False),
+        ("launch pending _exit=0", "", 125, False),
         ("launch signal=11", "", 139, False),
         ("launch sleep=60000", "--timeout 0.2", 125, False),
     ],
@@ -39,6 +45,7 @@ def test_exit_status_and_completeness(run, reporter, steps, options, status, com
     assert ("the run is incomplete" in result.stderr) != complete
     assert bool(result.report["incomplete"]) != complete
     assert complete or "no findings" not in result.stderr
+    assert complete or ("ERROR SUMMARY: 0 errors" in result.stderr) == (status == 0)
 
 
 def test_the_json_report_has_the_documented_fields(run, reporter):

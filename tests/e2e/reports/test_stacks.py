@@ -66,5 +66,5 @@ def test_under_env_the_program_reports_by_itself(compile, run, tmp_path):
 def test_kernels_that_are_left_out_make_the_run_incomplete(compile, run, options, kernels):
     result = run(compile(SOURCE), options=options.split())
     assert [finding["kernel"] for finding in result.findings] == kernels, str(result)
-    assert (result.status, result.complete) == (1 if kernels else 0, False)
+    assert (result.status, result.complete) == (1 if kernels else 125, False)
     assert f"{6 - len(kernels)} of 6 launches ran unchecked" in result.stderr

@@ -55,6 +55,10 @@ def test_findings_in_kernels_have_their_lines(bugs):
     assert re.search(r"error\[out-of-bounds\].*\n *--> \S*kernels.cu:4", bugs.stderr), str(bugs)
 
 
+def test_a_finding_in_a_graph_shows_the_replay(bugs):
+    assert re.search(r"graph.replay\(\)\n.*its graph is replayed here, in graph launch \d", bugs.stderr), str(bugs)
+
+
 def test_the_corrected_twins_are_silent(python):
     result = python(SCRIPT, "fixed")
     assert result.clean and result.stdout.split() == list(CASES), str(result)
