@@ -1,5 +1,6 @@
 // What a framework's adapter needs to compute an operator on the host, in device memory.
 // python/warpgrind/adapters/pytorch/device.py is the other side. Each `int` that is returned is a cudaError_t.
+#include <bit>
 #include <set>
 #include <string>
 
@@ -124,13 +125,16 @@ WG_EXPORT int warpgrindSubmitOperator(int ordinal, const void* handle, const cha
   });
 }
 
+/// The calling thread's stack, as a number.
+WG_EXPORT uint32_t warpgrindCurrentStack() { return std::bit_cast<uint32_t>(wg::binary::HostStack::capture()); }
+
 /// Fills `count` states if any byte is undefined, and returns whether one is. `computing` is null, or names the
-/// operator that computes with the elements.
-WG_EXPORT bool warpgrindReadStates(Address at, uint64_t bytes, uint64_t* states, size_t count, const char* computing) {
+/// operator that computes with the elements; `stack` is where that was called.
+WG_EXPORT bool warpgrindReadStates(Address at, uint64_t bytes, uint64_t* states, size_t count, const char* computing,
+                                   uint32_t stack) {
   bool undefined = false;
   wg::preload::with_range(at, bytes, [&](wg::check::Range range) {
-    wg::check::HostCall call;
-    if (computing != nullptr) call = {computing, wg::binary::HostStack::capture()};
+    const wg::check::HostCall call{computing != nullptr ? computing : "", std::bit_cast<wg::binary::HostStack>(stack)};
     undefined = wg::device::kernel_checks().read_states(range, {states, count}, computing != nullptr ? &call : nullptr);
   });
   return undefined;

@@ -1,5 +1,6 @@
 """Host stacks of real nvcc programs, however they were built."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -51,7 +52,8 @@ def test_under_env_the_program_reports_by_itself(compile, run, tmp_path):
         ["sh", "-c", script, WARPGRIND, compile(SOURCE)], capture_output=True, text=True, cwd=tmp_path
     )
     assert (done.returncode, done.stdout) == (1, "done\n")
-    assert done.stderr == run(compile(SOURCE), options=["--jobs=1"]).stderr
+    unnamed = re.sub(r" *= process: .*\n|, in \S+/launches(?=\n)|, in pid \d+", "", done.stderr)
+    assert done.stderr != unnamed == run(compile(SOURCE), options=["--jobs=1"]).stderr
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ _COMPUTE = ctypes.CFUNCTYPE(_POINTER, ctypes.POINTER(_POINTER))
 library.warpgrindAwaitTurn.argtypes = (ctypes.c_int, _POINTER, _POINTER)
 library.warpgrindHostView.argtypes = (_U64, _U64, _POINTER)
 library.warpgrindSubmitOperator.argtypes = (ctypes.c_int, _POINTER, _U64, _POINTER, _U64, ctypes.c_bool, _POINTER)
-library.warpgrindReadStates.argtypes = (_U64, _U64, _POINTER, _U64, ctypes.c_char_p)
+library.warpgrindReadStates.argtypes = (_U64, _U64, _POINTER, _U64, ctypes.c_char_p, ctypes.c_uint32)
 library.warpgrindReadStates.restype = ctypes.c_bool
 library.warpgrindWriteStates.argtypes = (_U64, _U64, _POINTER, _U64)
 
@@ -71,6 +71,17 @@ class Operand(NamedTuple):
     place: Place
 
 
+class Use(NamedTuple):
+    """A call of an operator."""
+
+    label: str
+    stack: int = 0  # for a node of a graph, where it was captured; else the call is running now
+
+
+def current_stack() -> int:
+    return int(library.warpgrindCurrentStack())
+
+
 def _check(status: int) -> None:
     if status != 0:
         raise RuntimeError(f"CUDA error: {torch._C._cudart.cudaGetErrorString(torch._C._cudart.cudaError(status))}")
@@ -92,17 +103,18 @@ def host_view(address: int, size: int) -> int | None:
     return view.value
 
 
-def read_states(place: Place, computing: str | None = None) -> torch.Tensor | None:
+def read_states(place: Place, computing: Use | None = None) -> torch.Tensor | None:
     """A number for each element in the place's span, which is 0 if it is defined. None if all are.
 
-    With `computing`, they are the states of what the operator of that name computes from each element.
+    With `computing`, they are the states of what that call computes from each element.
     """
     span = place.span
     size = span * place.dtype.itemsize
-    if not span or not library.warpgrindReadStates(place.first, size, None, 0, None):
+    if not span or not library.warpgrindReadStates(place.first, size, None, 0, None, 0):
         return None
     states = torch.zeros(span, dtype=torch.int64)
-    library.warpgrindReadStates(place.first, size, states.data_ptr(), span, computing.encode() if computing else None)
+    use = (computing.label.encode(), computing.stack or current_stack()) if computing else (None, 0)
+    library.warpgrindReadStates(place.first, size, states.data_ptr(), span, *use)
     return states
 
 

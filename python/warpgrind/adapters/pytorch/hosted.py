@@ -13,7 +13,7 @@ import torch
 from warpgrind._core import gap
 from warpgrind.adapters.pytorch import effects, generators, precision, refusals, states
 from warpgrind.adapters.pytorch.aliases import Aliases, leaves, mapped, stand_in
-from warpgrind.adapters.pytorch.device import Access, Operand, Place, Stream
+from warpgrind.adapters.pytorch.device import Access, Operand, Place, Stream, Use, current_stack
 from warpgrind.adapters.pytorch.operator import Operator
 
 _KEY = torch._C.DispatchKey
@@ -66,6 +66,7 @@ def _strides_for(result: torch.Tensor) -> tuple[int, ...]:
 class _Call:
     def __init__(self, operator: Operator, values: dict[str, Any], device: int) -> None:
         self.operator, self.device = operator, device
+        self.use = Use(operator.label)
         self.places = {key: mapped(value, torch.Tensor, _place_of) for key, value in values.items()}
         if "device" in values:
             self.places["device"] = "cpu"
@@ -113,8 +114,8 @@ class _Call:
     def result_states(self, aliases: Aliases) -> torch.Tensor | None:
         """Call it before `compute`, which may overwrite an operand."""
         if self.elementwise:
-            return states.after_computing(self.operator, self.places, aliases)
-        return states.after_moving(self.operator, self.places, self.moved, aliases) if self.moved else None
+            return states.after_computing(self.operator, self.use, self.places, aliases)
+        return states.after_moving(self.operator, self.use, self.places, self.moved, aliases) if self.moved else None
 
     def carriers(self) -> list[Place]:
         """The results that get those states."""
@@ -176,6 +177,7 @@ def _capture(call: _Call, values: dict[str, Any], stream: Stream) -> Any:
     # A launch takes a CPU scalar's value with it.
     frozen = {key: value.clone() for key, value in call.places.items() if isinstance(value, torch.Tensor)}
     call.places.update(frozen)
+    call.use = Use(call.operator.label, current_stack())
     operands = [
         each._replace(access=Access.CARRY) if each.access == Access.WRITE and each.place in call.carriers() else each
         for each in call.operands()

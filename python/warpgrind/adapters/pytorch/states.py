@@ -15,7 +15,7 @@ import torch
 
 from warpgrind.adapters.pytorch import device, effects
 from warpgrind.adapters.pytorch.aliases import Aliases, leaves, mapped
-from warpgrind.adapters.pytorch.device import Place
+from warpgrind.adapters.pytorch.device import Place, Use
 from warpgrind.adapters.pytorch.operator import Operator
 
 _DATA = frozenset({"self", "other", "source", "src", "tensors", "value", "values"})
@@ -29,15 +29,15 @@ def _defined(value: Place | torch.Tensor) -> torch.Tensor:
     return torch.zeros(value.shape, dtype=torch.int64)
 
 
-def _computed_from(place: Place, operator: Operator) -> torch.Tensor | None:
-    states = device.read_states(place, operator.label)
+def _computed_from(place: Place, use: Use) -> torch.Tensor | None:
+    states = device.read_states(place, use)
     return None if states is None else states.as_strided(place.shape, place.strides)
 
 
-def after_computing(operator: Operator, places: dict[str, Any], aliases: Aliases) -> torch.Tensor | None:
+def after_computing(operator: Operator, use: Use, places: dict[str, Any], aliases: Aliases) -> torch.Tensor | None:
     """The states of an elementwise operator's result, before broadcasting, or None if all are defined."""
     inputs = [place for key, value in places.items() if key not in operator.outs for place in leaves(value, Place)]
-    known = [_computed_from(place, operator) for place in inputs]
+    known = [_computed_from(place, use) for place in inputs]
     undefined = [states for states in known if states is not None]
     if not undefined:
         return None
@@ -57,11 +57,11 @@ def _is_exact(dtype: torch.dtype, absorbing: bool) -> bool:
 
 
 def after_moving(
-    operator: Operator, places: dict[str, Any], moved: Collection[str], aliases: Aliases
+    operator: Operator, use: Use, places: dict[str, Any], moved: Collection[str], aliases: Aliases
 ) -> torch.Tensor | None:
     """The states of the operator's result, before broadcasting, or None if all are defined."""
     selector = places.get(effects.SELECTORS.get(operator.name.removesuffix("_"), ""))
-    picked_by = _computed_from(selector, operator) if isinstance(selector, Place) else None
+    picked_by = _computed_from(selector, use) if isinstance(selector, Place) else None
     result = _moved_states(operator, places, moved, aliases)
     if result is None or picked_by is None:
         return picked_by if result is None else result

@@ -68,7 +68,7 @@ def padding_is_followed_through_a_graph(bug):
     padded, graph = torch.empty(8), torch.cuda.CUDAGraph()  # ~ uninitialized-read allocation
     padded[:6] = 1.0
     with torch.cuda.graph(graph):
-        result = (padded * 2).flip(0).add_(1)
+        result = (padded * 2).flip(0).add_(1)  # ~ uninitialized-read use
     graph.replay()
     result[1 if bug else 2 :].sum()  # ~ uninitialized-read read
     padded.fill_(1.0)
