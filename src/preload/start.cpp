@@ -6,8 +6,8 @@
 
 #include "debugger/agent.h"
 #include "device/host/life_cycle.h"
+#include "device/host/work_listener.h"
 #include "device/model/process_life.h"
-#include "device/model/work_in_flight.h"
 #include "preload/compilers/interpose.h"
 #include "preload/hook.h"
 #include "preload/libraries/redirect.h"

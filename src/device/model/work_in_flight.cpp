@@ -2,26 +2,24 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 #include <mutex>
 #include <set>
 
-#include "device/model/listener.h"
 #include "report/codec.h"
 #include "report/process.h"
 
 namespace wg::device {
 namespace {
 
-class WorkInFlight final : public Listener {
+class WorkInFlight {
  public:
   static WorkInFlight& instance() {
     static auto* const work = new WorkInFlight;
     return *work;
   }
 
-  void enqueued(const check::Command& command) override {
+  void add(const check::Command& command) {
     if (!is_checked(command)) return;
     report::add_pending_work(1);
     const std::scoped_lock lock(mutex_);
@@ -30,7 +28,7 @@ class WorkInFlight final : public Listener {
       first_launches_.emplace(report::written_fields(command.node_stack.frames()), command.stack);
   }
 
-  void ended(const check::Command& command) override {
+  void remove(const check::Command& command) {
     const std::scoped_lock lock(mutex_);
     if (commands_.erase(command.sequence) != 0) report::add_pending_work(-1);
   }
@@ -81,7 +79,8 @@ class WorkInFlight final : public Listener {
 
 }  // namespace
 
-void follow_work_in_flight() { subscribe(WorkInFlight::instance()); }
+void add_work_in_flight(const check::Command& command) { WorkInFlight::instance().add(command); }
+void remove_work_in_flight(const check::Command& command) { WorkInFlight::instance().remove(command); }
 
 void add_graph_launch(report::Finding& finding) {
   // A stream race shows the graph of each of its sides already.
