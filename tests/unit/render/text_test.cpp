@@ -1,3 +1,4 @@
+#include "report/render/identity.h"
 #include "report/render/text.h"
 
 #include <gtest/gtest.h>
