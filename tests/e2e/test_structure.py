@@ -42,14 +42,11 @@ ORDERS = {
     "engine": ["ir", "simt", "isa", "passes", "run", "."],
     "engine/isa": [".", "arithmetic async texture", "matrix"],
     "device": ["model", "code memory", "queue", "graph", "host"],
+    "preload": [".", "calls compilers libraries", "cudart gpu shims", "driver python", "cpu", "start"],
     "preload/libraries": [".", *(folder for folder, _, _ in STAND_INS)],
     "report": [".", "render"],
     "timeline": [". render"],
 }
-
-# Modules that are still part of a circle, and folders whose parts have no order yet. Add none.
-KNOWN_CIRCLES = ("builds/explain/",)
-UNORDERED_FOLDERS = {"preload"}
 
 LIBRARIES = sorted({path.resolve() for path in (BUILD / "lib" / "warpgrind").rglob("*.so*")})
 each_library = pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: path.name)
@@ -96,7 +93,7 @@ def goes_upward(path, other):
     depth = len(PurePosixPath(os.path.commonpath([path.parent, other.parent])).parts)
     folder = "/".join(path.parts[:depth])
     own, theirs = part_of(path, depth), part_of(other, depth)
-    if own == theirs or folder in UNORDERED_FOLDERS:
+    if own == theirs:
         return False
     levels = levels_in(folder)
     return levels[theirs] >= levels[own]
@@ -117,12 +114,7 @@ def circle_in(pairs):
 
 def test_each_folder_has_its_place_in_an_order():
     folders = {folder for path, _ in includes() for folder in path.parents if folder.name}
-    parents = {folder: "/".join(folder.parts[:-1]) for folder in folders}
-    unplaced = [
-        str(folder)
-        for folder, parent in parents.items()
-        if parent not in UNORDERED_FOLDERS and folder.name not in levels_in(parent)
-    ]
+    unplaced = [str(folder) for folder in folders if folder.name not in levels_in("/".join(folder.parts[:-1]))]
     assert sorted(unplaced) == []
 
 
@@ -131,8 +123,7 @@ def test_each_folder_includes_only_folders_below_it():
 
 
 def test_no_modules_form_a_circle():
-    pairs = [pair for pair in includes() if not all(str(path).startswith(KNOWN_CIRCLES) for path in pair)]
-    assert circle_in(pairs) is None
+    assert circle_in(includes()) is None
 
 
 def test_the_checks_of_structure_notice_a_fault():

@@ -54,7 +54,7 @@ __attribute__((constructor)) void start(int /*count*/, char** /*arguments*/, cha
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 
-/// As in preload/start.cpp.
+/// As in preload/start/start.cpp.
 WG_EXPORT void __gmon_start__() {
   using namespace wg::preload;
   if (on_gpu::objects_at_start == 0) return;

@@ -11,8 +11,8 @@
 #include "preload/compilers/interpose.h"
 #include "preload/hook.h"
 #include "preload/libraries/redirect.h"
-#include "preload/redirect.h"
 #include "preload/signals.h"
+#include "preload/start/redirect.h"
 #include "report/channel.h"
 #include "timeline/model_observer.h"
 

@@ -1,7 +1,7 @@
 // nvcc links its runtime statically, and a library's RPATH can name NVIDIA's shared one, so neither the preload nor
 // the library path is enough. Instead the first bytes of each of the runtime's functions, found by name in the object's
 // symbol table, are overwritten in memory with a jump.
-#include "preload/redirect.h"
+#include "preload/start/redirect.h"
 
 #include <fmt/core.h>
 
