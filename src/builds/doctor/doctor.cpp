@@ -44,7 +44,7 @@ void add_explained(Problems& problems, const std::string& log, const std::string
   const Cause& cause = explanation.causes.front();
   const auto is_same = [&](const Problem& problem) { return problem.id == cause.id && problem.severity == kError; };
   if (std::ranges::none_of(problems, is_same))
-    problems.push_back({kError, cause.id, what + ". " + cause.summary, cause.fix});
+    problems.push_back({kError, cause.id, what + (cause.certain ? ". " : ". Possibly: ") + cause.summary, cause.fix});
 }
 
 size_t Diagnosis::count(Problem::Severity severity) const {

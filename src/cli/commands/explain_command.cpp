@@ -2,10 +2,10 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include <cstdlib>
 #include <cstring>
 
 #include "builds/explain/explain.h"
+#include "cli/answer.h"
 #include "cli/command.h"
 #include "support/error.h"
 #include "support/file_descriptor.h"
@@ -25,6 +25,14 @@ bool is_same_file(int fd, const std::string& path) {
          open_file.st_dev == named.st_dev && open_file.st_ino == named.st_ino;
 }
 
+/// Whether the file holds something that no earlier answer can have left there.
+bool holds_other_text(const std::string& path) {
+  if (is_stream(path)) return false;
+  char first = 0;
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file && read(file.get(), &first, 1) == 1 && first != '{';
+}
+
 }  // namespace
 
 int explain_command(CommandLine& line) {
@@ -35,6 +43,10 @@ int explain_command(CommandLine& line) {
   line.footer("The exit status is 0 with a cause and 1 with none.");
   line.parse();
 
+  if (path.empty() && json != "-" && holds_other_text(json)) {
+    throw UsageError(
+        fmt::format("--json would overwrite {0}. To explain that log, write `--json - {0}`", printable(json)));
+  }
   FileDescriptor file;
   if (!path.empty() && path != "-") {
     file = FileDescriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -46,7 +58,7 @@ int explain_command(CommandLine& line) {
   if (json != "-" && is_same_file(input, json)) throw UsageError("--json names the log itself, which would be lost");
   const builds::Explanation explanation = builds::explain_stream(input);
 
-  const bool color = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
+  const bool color = wants_color(STDOUT_FILENO);
   const std::string answer = json == "-" ? render_json(explanation) : render_text(explanation, color);
   if (!write_all(STDOUT_FILENO, answer)) fail("write", "standard output");
   if (!json.empty() && json != "-") write_text_file(json, render_json(explanation));

@@ -22,7 +22,7 @@ constexpr std::array kSubcommands{
     Subcommand{"run", "Run a program or a capture, and check its CUDA code (the default)", run_command},
     Subcommand{"env", "Print the same as variables, for a test runner that starts the program", env_command},
     Subcommand{"debug", "Debug its kernels at source level, forwards and backwards", debug_command},
-    Subcommand{"explain", "Say why a build, an import or a start-up failed, from its log", explain_command},
+    Subcommand{"explain", "Say why a build, an import or a run failed, from its log", explain_command},
     Subcommand{"doctor", "Check that this machine can build and run CUDA code", doctor_command},
     Subcommand{"build", "Run a build within the memory there is, and add PTX or debug info", build_command},
     Subcommand{"inspect", "Show what a binary holds, and whether an edit is in it", inspect_command},

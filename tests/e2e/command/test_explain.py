@@ -88,6 +88,20 @@ def test_the_answer_never_replaces_the_log(tmp_path):
     assert (tmp_path / "log").read_bytes() == TYPO
 
 
+def test_a_log_mistaken_for_the_value_of_json_is_kept(tmp_path):
+    (tmp_path / "log").write_bytes(TYPO)
+    done = explain("--json", tmp_path / "log", log=b"make\n" + TYPO)
+    assert (done.returncode, b"would overwrite" in done.stderr) == (2, True)
+    assert (tmp_path / "log").read_bytes() == TYPO
+
+
+def test_an_earlier_answer_is_replaced(tmp_path):
+    answer = tmp_path / "answer.json"
+    for name in (b"a.cu", b"b.cu"):
+        assert explain("--json", answer, log=TYPO.replace(b"a.cu", name)).returncode == 0
+        assert json.loads(answer.read_bytes())["causes"][0]["file"] == name.decode()
+
+
 @pytest.mark.parametrize(
     ("cause", "line", "flags", "source"),
     [
