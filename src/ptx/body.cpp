@@ -231,7 +231,9 @@ class BodyParser {
   Operand parse_address(int depth) {
     Operand address = parse_group(Kind::kAddress, "]", depth);
     if (address.items.empty()) lexer_.fail("an empty address");
-    address.value = std::exchange(address.items[0].value, 0);
+    Operand& base = address.items[0];
+    address.value = std::exchange(base.value, 0);
+    if (base.kind == Kind::kSum) base = Operand(base.items[0]);
     lexer_.take(".unified");
     return address;
   }
@@ -250,7 +252,9 @@ class BodyParser {
     if (!lexer_.at(Token::Kind::kWord) || lexer_.at("WARP_SZ")) return parse_constant(lexer_);
     Operand operand = parse_name();
     operand.negated = negated;
-    if (lexer_.at("+") || lexer_.at("-")) operand.value = parse_integer(lexer_);
+    if (!lexer_.at("+") && !lexer_.at("-")) return operand;
+    if (operand.kind == Kind::kRegister) operand = {.kind = Kind::kSum, .items = {operand}};
+    operand.value = parse_integer(lexer_);
     return operand;
   }
 

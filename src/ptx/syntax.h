@@ -26,6 +26,7 @@ struct Operand {
     kAddress,   // [items[0] + value, items[1]...]
     kList,      // (items)
     kPair,      // items[0] | items[1]
+    kSum,       // the register items[0], plus `value`
   };
 
   Kind kind = Kind::kSink;

@@ -84,11 +84,11 @@ bool InitChecker::on_block_start(engine::Block& block) {
   if (!state.followed) return true;
   const engine::LaunchSpec& spec = findings_.spec();
   const std::vector<engine::SharedVariable>& variables = spec.kernel->program().shared;
-  const uint32_t end = variables.back().offset + spec.dynamic_shared;
-  const bool has_shared = variables.size() > 1 || spec.dynamic_shared != 0;
+  const uint32_t end = variables.back().offset + variables.back().size + spec.dynamic_shared;
+  const bool has_shared = end != variables.front().offset;
   if (has_shared) state.shared.reset(end, 0);
   for (const engine::SharedVariable& variable : variables) {
-    const uint32_t size = variable.dynamic ? spec.dynamic_shared : variable.size;
+    const uint32_t size = variable.size + (variable.dynamic ? spec.dynamic_shared : 0);
     if (follows_ && size != 0 && variable.offset >= engine::shared_address::kReservedBytes)
       state.shared.undefine(variable.offset, size);
   }

@@ -30,6 +30,16 @@ size_t widest_level(const engine::Access& access) {
   return level_of(std::min(access.op.scope, engine::info_of(access.op.space).reach));
 }
 
+/// A block that is a cluster by itself keeps nothing for the cluster.
+bool has_level(const engine::Context& context, size_t level) {
+  return level != kClusterLevel || context.block->cluster->blocks.size() > 1;
+}
+
+/// An atomic that both acquires and releases passes on to each scope what it has acquired from the others. Wider scopes
+/// get that before its store, since another worker may read it at once. Narrower ones run on this worker, and get it
+/// after the load, when all that it acquires is known.
+bool relays(const engine::Access& access) { return access.op.order == engine::Order::kAcquireRelease; }
+
 }  // namespace
 
 void GpuFlags::release(uintptr_t flag, const Clock& clock) {
@@ -46,48 +56,59 @@ Clock GpuFlags::released(uintptr_t flag) {
   return found == shard.flags.end() ? Clock() : found->second;
 }
 
+Clock Flags::released(size_t level, uintptr_t first, size_t words) const {
+  Clock clock;
+  for (uintptr_t word = first; word < first + words; ++word) {
+    if (level == kGpuLevel) {
+      clock.join(gpu_.released(word));
+      continue;
+    }
+    const auto& flags = (level == kBlockLevel ? block_ : cluster_).flags[level];
+    if (const auto found = flags.find(word); found != flags.end()) clock.join(found->second);
+  }
+  return clock;
+}
+
+void Flags::release(size_t level, uintptr_t first, size_t words, const Clock& clock) const {
+  for (uintptr_t word = first; word < first + words && !clock.empty(); ++word) {
+    level == kGpuLevel ? gpu_.release(word, clock)
+                       : (level == kBlockLevel ? block_ : cluster_).flags[level][word].join(clock);
+  }
+}
+
 void Flags::write(const engine::Context& context, const engine::Access& access) const {
   const uint32_t warp = context.warp->index;
   const bool releases = engine::releases(access.op.order);
-  if (access.op.use == engine::Use::kWrite && widest_level(access) == kGpuLevel &&
-      context.worker->grid.program.polls()) {
-    const Clock reads = block.finished_reads();
-    if (!reads.empty()) for_each_flag(access, [&](LaneMask, uintptr_t first) { gpu.release(reads_at(first), reads); });
+  const size_t widest = widest_level(access), words = words_of(access);
+  if (access.op.use == engine::Use::kWrite && widest == kGpuLevel && context.worker->grid.program.polls()) {
+    const Clock reads = block_.finished_reads();
+    if (!reads.empty()) for_each_flag(access, [&](LaneMask, uintptr_t first) { gpu_.release(reads_at(first), reads); });
   }
-  if (!releases && !block.has_fenced(warp)) return;
-  const bool clustered = context.block->cluster->blocks.size() > 1;
+  if (!releases && !block_.has_fenced(warp)) return;
   for_each_flag(access, [&](LaneMask lanes, uintptr_t first) {
-    const Clock everything = releases ? block.release(warp, lanes) : Clock();
-    for (size_t level = 0; level <= widest_level(access); ++level) {
-      if (level == kClusterLevel && !clustered) continue;
-      const Clock clock = releases ? everything : block.fenced(warp, lanes, level);
-      for (uintptr_t word = first; word < first + words_of(access) && !clock.empty(); ++word) {
-        level == kGpuLevel ? gpu.release(word, clock)
-                           : (level == kBlockLevel ? block : cluster).flags[level][word].join(clock);
-      }
+    Clock everything = releases ? block_.release(warp, lanes) : Clock();
+    for (size_t level = 0; level <= widest; ++level) {
+      if (!has_level(context, level)) continue;
+      release(level, first, words, releases ? everything : block_.fenced(warp, lanes, level));
+      if (relays(access) && level < widest) everything.join(released(level, first, words));
     }
   });
 }
 
 void Flags::read(const engine::Context& context, const engine::Access& access) const {
-  const size_t widest = widest_level(access);
-  if (block.flags[kBlockLevel].empty() && cluster.flags[kClusterLevel].empty() &&
-      (widest < kGpuLevel || !gpu.has_releases()))
+  const size_t widest = widest_level(access), words = words_of(access);
+  if (block_.flags[kBlockLevel].empty() && cluster_.flags[kClusterLevel].empty() &&
+      (widest < kGpuLevel || !gpu_.has_releases()))
     return;
   for_each_flag(access, [&](LaneMask lanes, uintptr_t first) {
-    if (widest == kGpuLevel) block.reads_seen.join(gpu.released(reads_at(first)));
+    if (widest == kGpuLevel) block_.reads_seen.join(gpu_.released(reads_at(first)));
     for (size_t level = 0; level <= widest; ++level) {
-      Clock clock;
-      for (uintptr_t word = first; word < first + words_of(access); ++word) {
-        if (level == kGpuLevel) {
-          clock.join(gpu.released(word));
-          continue;
-        }
-        const auto& flags = (level == kBlockLevel ? block : cluster).flags[level];
-        if (const auto found = flags.find(word); found != flags.end()) clock.join(found->second);
+      const Clock clock = released(level, first, words);
+      engine::acquires(access.op.order) ? block_.acquire(context.warp->index, lanes, clock)
+                                        : block_.read_relaxed(context.warp->index, lanes, level, clock);
+      for (size_t narrower = 0; narrower < level && relays(access); ++narrower) {
+        if (has_level(context, narrower)) release(narrower, first, words, clock);
       }
-      engine::acquires(access.op.order) ? block.acquire(context.warp->index, lanes, clock)
-                                        : block.read_relaxed(context.warp->index, lanes, level, clock);
     }
   });
 }

@@ -35,13 +35,23 @@ class GpuFlags {
   std::atomic<bool> has_releases_ = false;
 };
 
-struct Flags {
-  BlockOrder& block;
-  BlockOrder& cluster;  // its first block
-  GpuFlags& gpu;
+/// The flags as one block sees them.
+class Flags {
+ public:
+  /// `cluster` is the order of the cluster's first block.
+  Flags(BlockOrder& block, BlockOrder& cluster, GpuFlags& gpu) : block_(block), cluster_(cluster), gpu_(gpu) {}
 
   void write(const engine::Context& context, const engine::Access& access) const;
   void read(const engine::Context& context, const engine::Access& access) const;
+
+ private:
+  /// Both take a scope's level, and the words of one flag.
+  Clock released(size_t level, uintptr_t first, size_t words) const;
+  void release(size_t level, uintptr_t first, size_t words, const Clock& clock) const;
+
+  BlockOrder& block_;
+  BlockOrder& cluster_;
+  GpuFlags& gpu_;
 };
 
 }  // namespace wg::check

@@ -61,7 +61,7 @@ struct Function {
 struct SharedVariable {
   std::string name;
   uint32_t offset = 0, size = 0;
-  bool dynamic = false;  // the launch gives its size
+  bool dynamic = false;  // the launch adds to its size
 };
 
 /// The variable that holds the byte at `offset`, or null.

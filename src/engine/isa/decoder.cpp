@@ -78,6 +78,10 @@ Reg Decoder::source(const ptx::Operand& operand, ptx::Type type) {
   }
   if (operand.kind == Kind::kSink) return constant(0, width);
   if (operand.kind == Kind::kVector && operand.items.size() == 1) return source(operand.items[0], type);
+  if (operand.kind == Kind::kSum) {
+    if (width == Width::kPred || ptx::is_float(type)) reject("a constant is added to something that is no integer");
+    return emit_sum(builder_, source(operand.items[0], type), operand.value);
+  }
   if (operand.kind != Kind::kRegister && operand.kind != Kind::kVariable && operand.kind != Kind::kName) {
     reject("an operand must be a register or a constant");
   }

@@ -9,7 +9,6 @@ namespace {
 
 using ptx::Space;
 
-uint32_t displace_short(uint32_t address, Imm by) { return static_cast<uint32_t>(address + by.bits); }
 uint64_t displace_shared(uint32_t address, Imm by) { return kSharedWindow + static_cast<uint32_t>(address + by.bits); }
 
 }  // namespace
@@ -59,11 +58,8 @@ Reg address_of(Decoder& decoder, const ptx::Operand& operand, MemoryOp& op) {
                         : decoder.source(base, shared ? ptx::Type::kB32 : ptx::Type::kB64);
   op.offset = static_cast<int32_t>(operand.value);
   if (op.offset != operand.value) {
-    const Reg far = decoder.temporary(address.width);
-    decoder.emit(shared ? scalar<displace_short>() : simd<displace>(), Opcode::kAddImmediate, {far}, {address},
-                 static_cast<uint64_t>(operand.value));
     op.offset = 0;
-    address = far;
+    address = emit_sum(decoder.builder(), address, operand.value);
   }
   return address;
 }

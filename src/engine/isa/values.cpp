@@ -15,6 +15,8 @@ To convert(From value) {
   return static_cast<To>(value);
 }
 
+uint32_t displace_short(uint32_t address, Imm by) { return static_cast<uint32_t>(address + by.bits); }
+
 const Instr* run_move_predicate(Context& context, const Instr* instr) {
   context.set_predicate(instr->op[0], context.predicate(instr->op[1]) ^ static_cast<LaneMask>(instr->imm));
   return instr + 1;
@@ -63,12 +65,19 @@ void emit_inverse(FunctionBuilder& builder, Reg to, Reg from) {
   builder.emit(&run_move_predicate, kBitwise, {to}, {from}, kAllLanes);
 }
 
+Reg emit_sum(FunctionBuilder& builder, Reg from, int64_t addend) {
+  const Reg sum = builder.temporary(from.width);
+  builder.emit(from.width == Width::k64 ? scalar<displace>() : scalar<displace_short>(), Opcode::kAddImmediate, {sum},
+               {from}, static_cast<uint64_t>(addend));
+  return sum;
+}
+
 Reg named_value(FunctionBuilder& builder, const ptx::Operand& operand, Width wanted) {
   if (const auto width =
           operand.kind == ptx::Operand::Kind::kName ? special_register_width(operand.name) : std::nullopt) {
     const Reg value = builder.temporary(*width);
     emit_special_register(builder, value, operand.name);
-    return value;
+    return operand.value == 0 ? value : emit_sum(builder, value, operand.value);
   }
   const auto symbol = builder.symbol(operand);
   if (!symbol) throw Unsupported(fmt::format("nothing defines `{}`", operand.name));
@@ -79,8 +88,7 @@ Reg named_value(FunctionBuilder& builder, const ptx::Operand& operand, Width wan
   if (!symbol->slot) return builder.constant(symbol->address + offset, wanted);
   const Reg address = builder.temporary(Width::k64);
   emit_stack_address(builder, address, *symbol->slot);
-  if (offset != 0) builder.emit(scalar<displace>(), Opcode::kAddImmediate, {address}, {address}, offset);
-  return address;
+  return offset == 0 ? address : emit_sum(builder, address, operand.value);
 }
 
 }  // namespace wg::engine

@@ -10,6 +10,8 @@ namespace wg::engine {
 void emit_resize(FunctionBuilder& builder, Reg to, Reg from, ptx::Type type);
 void emit_inverse(FunctionBuilder& builder, Reg to, Reg from);
 void emit_stack_address(FunctionBuilder& builder, Reg to, StackSlot slot);
+/// A new register that holds the integer `from` plus `addend`.
+Reg emit_sum(FunctionBuilder& builder, Reg from, int64_t addend);
 
 /// The value of a special register, or the address of a symbol. `wanted` is the width that the instruction expects.
 Reg named_value(FunctionBuilder& builder, const ptx::Operand& operand, Width wanted);

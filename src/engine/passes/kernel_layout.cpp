@@ -28,6 +28,10 @@ bool is_indirect_call(const ptx::Statement& statement) {
   return statement.opcode == "call" && std::ranges::any_of(statement.operands, is_register);
 }
 
+/// MLIR declares no extern array. It names dynamic shared memory by a last static variable of one widely aligned byte,
+/// which a GPU places just before that memory.
+bool is_base_byte(const ptx::Variable& last) { return last.size == 1 && last.alignment >= 16; }
+
 }  // namespace
 
 KernelLayout::KernelLayout(const ptx::Linker& linker, const ptx::Definition& kernel, Symbols* symbols)
@@ -126,7 +130,9 @@ void KernelLayout::lay_out_shared() {
   using namespace shared_address;
   std::ranges::stable_sort(shared_, {}, [](const ptx::Variable* v) { return std::pair(v->size == 0, v->line); });
   if (uses_reserved_shared_) laid_out_.push_back({"the system's shared memory", 0, kReservedBytes});
-  const auto first_dynamic = std::ranges::find(shared_, 0, &ptx::Variable::size);
+  auto first_dynamic = std::ranges::find(shared_, 0, &ptx::Variable::size);
+  const bool has_base_byte = !shared_.empty() && is_base_byte(*shared_.back());
+  if (has_base_byte) --first_dynamic;
   uint64_t dynamic_alignment = 16;
   for (auto v = first_dynamic; v != shared_.end(); ++v)
     dynamic_alignment = std::max<uint64_t>(dynamic_alignment, (*v)->alignment);
@@ -137,7 +143,7 @@ void KernelLayout::lay_out_shared() {
     packed = start - kReservedBytes - gaps + size;
     if (packed > kMaxStaticShared)
       throw InputError(fmt::format("`{}` declares too much shared memory", info_.plain_name));
-    laid_out_.push_back({std::move(name), static_cast<uint32_t>(start), static_cast<uint32_t>(size), size == 0});
+    laid_out_.push_back({std::move(name), static_cast<uint32_t>(start), static_cast<uint32_t>(size)});
     if (uses_descriptors_ && laid_out_.size() <= kMaxGaps) gaps += kGapBytes;
   };
   const bool tagged = !uses_descriptors_ && first_dynamic != shared_.begin();
@@ -149,9 +155,12 @@ void KernelLayout::lay_out_shared() {
     place(source_name((*v)->name), (*v)->size, (*v)->alignment);
     (*shared_addresses_)[(*v)->name.data()] = latest_address();
   }
-  info_.static_shared_bytes = static_cast<uint32_t>(packed);
+  const uint64_t before_dynamic = packed;
   // Every extern array starts at the same place.
-  place(first_dynamic == shared_.end() ? "" : source_name((*first_dynamic)->name), 0, dynamic_alignment);
+  place(first_dynamic == shared_.end() ? "" : source_name((*first_dynamic)->name), has_base_byte ? 1 : 0,
+        dynamic_alignment);
+  laid_out_.back().dynamic = true;
+  info_.static_shared_bytes = static_cast<uint32_t>(has_base_byte ? packed : before_dynamic);
   for (auto v = first_dynamic; v != shared_.end(); ++v) (*shared_addresses_)[(*v)->name.data()] = latest_address();
 }
 

@@ -20,7 +20,7 @@ Grid::Grid(memory::AddressSpace& memory, report::Sink& sink, LaunchSpec launch, 
       kernel_sites(program.sites_for(program.functions.front(), 0)),
       shared(program.shared),
       thread_ids(warps_per_block) {
-  shared.back().size = spec.dynamic_shared;
+  shared.back().size += spec.dynamic_shared;
   shared_bytes = shared.back().offset + shared.back().size;
   Dim3 at{0, 0, 0};
   for (uint32_t thread = 0; thread < spec.block.volume(); ++thread) {

@@ -8,6 +8,9 @@
 //@ scenarios: wrong_lock wrong_lock_ok other_schedule compare_and_swap barrier_is_not_global barrier_is_not_global_ok
 //@ scenarios: named_barrier named_barrier_ok arrive_does_not_wait arrive_does_not_wait_ok broadcast_slot_reused
 //@ scenarios: broadcast_slot_reused_ok free_under_writer free_under_writer_ok one_kernel one_block
+//@ scenarios: passed_on passed_on_ok
+#include <cuda/atomic>
+
 #include "twins.h"
 
 template <bool Bug> __global__ void neighbours(int* out) {
@@ -274,6 +277,22 @@ template <bool Bug> __global__ void shared_heap_block(int* out) {
   if (threadIdx.x == 32) free(block);
 }
 TWINS(free_under_writer) { shared_heap_block<Bug><<<1, 64>>>(Raw<>(64)); }
+
+template <bool Bug> __global__ void pass_on(int* data, int* stage, int* out) {
+  cuda::atomic_ref<int, cuda::thread_scope_device> flag(*stage);
+  if (global_id() == 0) {
+    *data = 7;
+    flag.store(1, cuda::memory_order_release);
+  } else if (global_id() == 64) {
+    while (flag.load(cuda::memory_order_relaxed) != 1) continue;
+    flag.exchange(2, Bug ? cuda::memory_order_release : cuda::memory_order_acq_rel);
+  } else if (global_id() == 96) {
+    while (flag.load(cuda::memory_order_relaxed) != 2) continue;
+    __threadfence_block();
+    *out = *data;  //~ [passed_on] data-race
+  }
+}
+TWINS(passed_on) { pass_on<Bug><<<2, 64>>>(Zeros<>(1), Zeros<>(1), Raw<>(1)); }
 
 __global__ void produce(int* out) { out[global_id()] = 1; }
 __global__ void consume(const int* in, int* out) { out[global_id()] = in[255 - global_id()] + 1; }

@@ -117,6 +117,8 @@ class Model final : public LaunchObserver, Observer {
     for_each_flag(context, access, [&](Knowledge& reader, int level, const Events& flag) {
       (acquires(access.op.order) ? reader.known : reader.pending[level]).join(flag);
     });
+    if (access.op.order == Order::kAcquireRelease)
+      for_each_flag(context, access, [](const Knowledge& writer, int, Events& flag) { flag.join(writer.known); });
   }
 
   void on_fence(Context& context, Fence fence) override {

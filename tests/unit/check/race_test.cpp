@@ -143,6 +143,7 @@ class Generator {
     if (fence_before) add_fence(from, "release");
     pass(meet_or_not(from), fence_before ? "relaxed" : "release", {"st.{}.{}.u32 {}, 1;", "red.{}.{}.add.u32 {}, 1;"});
     if (dice_.one_in(3)) add("bar.sync 0;", true);
+    if (dice_.one_in(4)) pass(dice_.below(kRoles), "acq_rel", {"atom.{}.{}.add.u32 %r7, {}, 0;"});
     pass(to, fence_after ? "relaxed" : "acquire", {"ld.{}.{}.u32 %r7, {};", "atom.{}.{}.add.u32 %r7, {}, 0;"});
     if (fence_after) add_fence(to = meet_or_not(to), "acquire");
     add_access(meet_or_not(to));

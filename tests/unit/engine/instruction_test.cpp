@@ -26,6 +26,26 @@ uint32_t result_of(const std::string& statement, uint32_t a, uint32_t b, uint32_
                      std::to_string(c) + ";" + statement)[0];
 }
 
+TEST(Instructions, AnOperandKeepsTheConstantAddedToIt) {
+  EXPECT_EQ(result_of("add.u32 %r0, %r1 + 5, %r2 - 1;", 30, 100), 134U);
+  EXPECT_EQ(result_of("cvt.u64.u32 %d1, %r1; shr.u64 %d2, %d1 + 2, 32; cvt.u32.u64 %r0, %d2;", 0xffffffff, 0), 1U);
+  EXPECT_EQ(result_of("cvt.u16.u32 %h1, %r1; cvt.u32.u16 %r0, %h1 + 2;", 0xffff, 0), 1U);
+  EXPECT_EQ(lanes_after("mov.u32 %r0, %tid.x + 3;")[4], 7U);
+}
+
+TEST(Instructions, AnAlignedLastByteOfSharedMemoryStartsTheDynamicPart) {
+  const auto store_at = [](int alignment, int offset, uint32_t dynamic_bytes) {
+    Rig rig;
+    rig.load_body(".shared .align " + std::to_string(alignment) + " .b8 base; st.shared.u8 [base + " +
+                  std::to_string(offset) + "], %t;");
+    return rig.run({}, {.dynamic_shared = dynamic_bytes});
+  };
+  EXPECT_EQ(store_at(16, 63, 64), Outcome::kSuccess);
+  EXPECT_EQ(store_at(16, 0, 0), Outcome::kSuccess);
+  EXPECT_NE(store_at(16, 80, 64), Outcome::kSuccess);
+  EXPECT_NE(store_at(1, 63, 64), Outcome::kSuccess);
+}
+
 TEST(Instructions, ScalarVideoFollowsTheManual) {
   EXPECT_EQ(result_of("vadd.u32.u32.u32.sat %r0, %r1, %r2;", 8, 0xffffffff), 0xffffffff);
   EXPECT_EQ(result_of("vadd.s32.s32.s32.min %r0, %r1, %r2, %r3;", 0x7fffffff, 1, 5), 5U);
