@@ -1,4 +1,4 @@
-"""Times both passes beside PyTorch's flash and cuDNN back ends, and prints the tables of docs/reference/attention.md.
+"""Times both passes beside PyTorch's flash and cuDNN back ends, and prints the tables of docs/figures.md.
 
 It needs an H100 or H200, and the installed package. It exits with 1 if a result is wrong or a target is missed.
 """
