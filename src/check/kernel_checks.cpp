@@ -52,9 +52,14 @@ void KernelChecks::defined(Range to) {
   Definedness::of(*to.allocation).define(to.offset, to.bytes);
 }
 
-void KernelChecks::copied(Range to, Range from) {
-  if (!keeps_definedness(state_->checks)) return;
-  const std::shared_lock lock(init_state_of(state_->checks).shadows);
+void KernelChecks::copied(Range to, Range from, const HostCall* call) {
+  CheckedProcess& checks = state_->checks;
+  if (!keeps_definedness(checks)) return;
+  const std::shared_lock lock(init_state_of(checks).shadows);
+  if (checks.options.reports_unwritten_reads && call != nullptr) {
+    check_escape({.first = from, .call = call, .every_gap = true, .to_host = false}, init_state_of(checks).origins,
+                 checks.options.checks, [&](report::Finding finding) { checks.sink.finding(std::move(finding)); });
+  }
   copy_definedness(to, from);
 }
 
@@ -62,8 +67,8 @@ void KernelChecks::copied_out(Range from, const HostCall& call, uint64_t rows, u
   CheckedProcess& checks = state_->checks;
   if (!keeps_definedness(checks)) return;
   const std::shared_lock lock(init_state_of(checks).shadows);
-  check_escape({from, rows, pitch, &call}, init_state_of(checks).origins, checks.options.checks,
-               [&](report::Finding finding) { checks.sink.finding(std::move(finding)); });
+  check_escape({from, rows, pitch, &call, checks.options.reports_unwritten_reads}, init_state_of(checks).origins,
+               checks.options.checks, [&](report::Finding finding) { checks.sink.finding(std::move(finding)); });
 }
 
 void KernelChecks::left_behind(Range bytes, const engine::LaunchSpec& spec) {

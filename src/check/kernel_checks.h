@@ -35,7 +35,7 @@ class KernelChecks {
   /// The bytes were filled, or copied from host memory.
   void defined(Range to);
   /// A copy between two allocations of which neither is host-visible.
-  void copied(Range to, Range from);
+  void copied(Range to, Range from, const HostCall* call = nullptr);
   /// A copy to host memory of any kind, as `rows` runs that start `pitch` bytes apart, the first being `from`.
   void copied_out(Range from, const HostCall& call, uint64_t rows = 1, uint64_t pitch = 0);
   /// The launch is over, and what uses these bytes next cannot be seen. Computed garbage and conflicting bytes warn.

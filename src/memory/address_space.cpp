@@ -304,7 +304,8 @@ Allocation& AddressSpace::allocate(Kind kind, uint64_t size, int device, Origin 
   State& state = *state_;
   if (!state.tiers[kHugeTier].fits(size)) throw std::bad_alloc();
   const bool host_visible = kind == Kind::kManaged || kind == Kind::kPinned;
-  std::shared_ptr<uint8_t> bytes = host_visible ? nullptr : zeroed_storage(size);
+  const bool is_raw = kind == Kind::kDevice || kind == Kind::kHeap;
+  std::shared_ptr<uint8_t> bytes = host_visible ? nullptr : is_raw ? unwritten_storage(size) : zeroed_storage(size);
 
   const std::scoped_lock lock(state.mutex);
   std::unique_ptr<Record> record = state.new_record(kind, size, device, std::move(origin));

@@ -14,6 +14,7 @@ namespace {
 constexpr uint64_t kCacheLine = 64;
 constexpr uint64_t kMostFromHeap = 64 << 10;
 constexpr uint64_t kHugePage = 2 << 20;
+constexpr uint64_t kMostFilled = 16 << 20;
 
 }  // namespace
 
@@ -28,6 +29,21 @@ std::shared_ptr<uint8_t> zeroed_storage(uint64_t size) {
   const uint64_t alignment = size >= kHugePage ? kHugePage : kPageBytes;
   const auto pages = std::make_shared<ZeroPages>(size + alignment - kPageBytes);
   return {pages, reinterpret_cast<uint8_t*>(round_up(reinterpret_cast<Address>(pages->data()), alignment))};
+}
+
+std::shared_ptr<uint8_t> unwritten_storage(uint64_t size) {
+  std::shared_ptr<uint8_t> bytes = zeroed_storage(size);
+  const auto fill = [&](uint64_t first, uint64_t count) {
+    expect_full_write(bytes.get() + first, count);
+    std::memset(bytes.get() + first, kUnwrittenByte, count);
+  };
+  if (size <= kMostFilled) {
+    fill(0, size);
+  } else {
+    fill(0, kHugePage);
+    fill(size - kHugePage, kHugePage);
+  }
+  return bytes;
 }
 
 std::shared_ptr<uint8_t> shared_storage(Address view, uint64_t size) {

@@ -16,6 +16,13 @@ constexpr uint64_t round_up(uint64_t value, uint64_t step) { return round_down(v
 /// Zeroed bytes, 64-byte aligned, that cost nothing until they are touched. Throws std::bad_alloc.
 std::shared_ptr<uint8_t> zeroed_storage(uint64_t size);
 
+/// What device memory holds until it is written: NaN in every floating-point type, and -1 in every integer.
+inline constexpr uint8_t kUnwrittenByte = 0xff;
+
+/// As zeroed_storage, but filled with kUnwrittenByte. Of a large range only the two ends are, since programs reserve
+/// far more than they touch.
+std::shared_ptr<uint8_t> unwritten_storage(uint64_t size);
+
 /// Maps zeroed pages at `view` for the program, and returns a second mapping of them. Null if the system refuses.
 std::shared_ptr<uint8_t> shared_storage(Address view, uint64_t size);
 /// Takes the program's mapping away. The second one stays.

@@ -9,9 +9,9 @@ auto fields(report::Is<CheckSet> auto& v) {
 }
 auto fields(report::Is<RunOptions> auto& v) {
   // Unpacking stops the build when RunOptions gains a field that is not listed here.
-  auto& [arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, on_gpu,
+  auto& [arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, reads, on_gpu,
          compare, capture, budget, command] = v;
-  return std::tie(arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic,
+  return std::tie(arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, reads,
                   on_gpu, compare, capture, budget, command);
 }
 

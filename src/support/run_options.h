@@ -18,14 +18,15 @@ struct RunOptions {
   int devices = 1;
   CheckSet checks;
   bool strict = false;
-  std::string kernel;          // POSIX extended regex, searched in the mangled and the plain name; empty: all
-  std::string kernel_exclude;  // the same, for kernels to leave unchecked; empty: none
-  uint64_t launch_skip = 0;    // matching launches to leave unchecked first
-  uint64_t launch_count = 0;   // matching launches to check; 0: all
-  uint64_t sample_blocks = 0;  // blocks of each launch to check; 0: all
-  uint64_t seed = 1;           // 1 is the natural order of warps and blocks
-  int jobs = 0;                // 0: one for each core
-  bool deterministic = false;  // floating-point atomic additions must be ordered, like plain writes
+  std::string kernel;                    // POSIX extended regex, searched in the mangled and the plain name; empty: all
+  std::string kernel_exclude;            // the same, for kernels to leave unchecked; empty: none
+  uint64_t launch_skip = 0;              // matching launches to leave unchecked first
+  uint64_t launch_count = 0;             // matching launches to check; 0: all
+  uint64_t sample_blocks = 0;            // blocks of each launch to check; 0: all
+  uint64_t seed = 1;                     // 1 is the natural order of warps and blocks
+  int jobs = 0;                          // 0: one for each core
+  bool deterministic = false;            // floating-point atomic additions must be ordered, like plain writes
+  bool reports_unwritten_reads = false;  // as initcheck does: any read of global memory that nothing has written
 
   bool on_gpu = false;
   bool compare = false;

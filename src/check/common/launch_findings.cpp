@@ -51,6 +51,16 @@ void LaunchFindings::add(Key key, engine::Where where, uint64_t count, FunctionR
   on_first(entry.finding, where.block, where.thread);
 }
 
+void LaunchFindings::excuse_faults(engine::Site line) {
+  const std::lock_guard lock(mutex_);
+  excused_.insert(line);
+}
+
+bool LaunchFindings::are_faults_excused(engine::Site line) {
+  const std::lock_guard lock(mutex_);
+  return excused_.contains(line);
+}
+
 void LaunchFindings::flush() {
   const std::lock_guard lock(mutex_);
   // The sink folds findings on one line into the first that it gets.
@@ -64,6 +74,7 @@ void LaunchFindings::flush() {
     entry->finding.count = std::exchange(entry->unsent, 0);
     if (!std::exchange(entry->sent, true) && entry->stands_for_more) {
       entry->finding.notes.emplace_back("the count includes other lines that do the same to this memory");
+      entry->finding.insertion.reset();  // it would mend only this one
     }
     sink_.finding(entry->finding);
   }

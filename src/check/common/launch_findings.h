@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <tuple>
 
@@ -37,6 +38,9 @@ class LaunchFindings {
   /// `describe` is called only if this occurrence is the one to show: the weightiest, and of those the lowest thread.
   /// The kernel and the launch are added to its result.
   void add(Key key, engine::Where where, uint64_t count, FunctionRef<report::Finding()> describe, int weight = 0);
+  /// A finding has said that the accesses on this line go to a wrong address, so their faults are no news.
+  void excuse_faults(engine::Site line);
+  bool are_faults_excused(engine::Site line);
   /// Sends what has been added since the last call.
   void flush();
 
@@ -62,6 +66,7 @@ class LaunchFindings {
   report::Sink& sink_;
   std::mutex mutex_;
   std::map<Key, Entry> entries_;
+  std::set<engine::Site> excused_;
 };
 
 /// "read", "write" or "atomic"

@@ -78,6 +78,8 @@ class Definedness final : public memory::Attachment {
   /// Frees the page's shadow if all of it is defined. Nobody else may be using this object.
   void settle(uint64_t page);
 
+  std::atomic<bool> given_to_kernel = false;  // a launch's parameters have pointed into the allocation
+
  private:
   struct Page {
     std::vector<uint8_t> bits;

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "check/common/launch_findings.h"
+#include "check/init/padding.h"
 #include "support/printable.h"
 
 namespace wg::check {
@@ -13,7 +14,7 @@ namespace {
 
 constexpr uint64_t kPage = Definedness::kPageBytes;
 constexpr uint64_t kLongestPadding = 15;
-constexpr size_t kMostOrigins = 4;
+constexpr size_t kMostOrigins = 4, kMostShortGaps = 4096;
 
 struct Tally {
   uint64_t bytes = 0, first = 0;
@@ -25,6 +26,7 @@ class Survey {
  public:
   explicit Survey(uint64_t longest_padding) : longest_padding_(longest_padding) {}
   void scan(const Definedness& shadow, uint64_t offset, uint64_t bytes) {
+    shift_ = total - offset;
     total += bytes;
     for (const uint64_t end = offset + bytes; offset < end;) {
       const uint64_t stop = std::min(end, (offset / kPage + 1) * kPage);
@@ -43,6 +45,11 @@ class Survey {
   std::map<Origin, Tally> by_origin;  // computed or conflicting
   Tally long_gaps, all_gaps;
   uint64_t total = 0;
+
+  bool has_only_padding() const {
+    const bool is_cut = short_gaps_.size() == kMostShortGaps;
+    return looks_like_padding(short_gaps_, is_cut ? short_gaps_.back().start + short_gaps_.back().bytes : total);
+  }
 
  private:
   void add(uint64_t offset, Undefined byte) {
@@ -69,11 +76,15 @@ class Survey {
         *tally = {tally->bytes + gap_.bytes, tally->bytes == 0 ? gap_.first : tally->first,
                   dominant(tally->origin, gap_.origin)};
     }
+    if (gap_.bytes <= longest_padding_ && short_gaps_.size() < kMostShortGaps)
+      short_gaps_.push_back({gap_.first + shift_, gap_.bytes});
     gap_ = {};
   }
 
   uint64_t longest_padding_;
   Tally gap_;
+  std::vector<ShortGap> short_gaps_;
+  uint64_t shift_ = 0;  // from an offset in the allocation to one in the copy
 };
 
 /// Of computed garbage and conflicting bytes.
@@ -92,7 +103,9 @@ void report_origins(const Survey& survey, const Origins& origins, CheckSet check
 }
 
 void add_destination(const Escape& escape, Tally tally, report::Finding& finding) {
-  if (escape.call != nullptr) finding.sites.push_back({"copy", "copied to the host here", escape.call->stack.frames()});
+  if (escape.call != nullptr)
+    finding.sites.push_back(
+        {"copy", escape.to_host ? "copied to the host here" : "copied here", escape.call->stack.frames()});
   finding.notes.push_back(fmt::format("{} bytes are affected, the first at byte {} of {}", tally.bytes, tally.first,
                                       describe(*escape.first.allocation)));
 }
@@ -100,11 +113,11 @@ void add_destination(const Escape& escape, Tally tally, report::Finding& finding
 report::Finding describe_unwritten(const Escape& escape, const Origins& origins, Tally tally, bool whole) {
   report::Finding finding =
       tally.origin != 0 ? origins.describe(tally.origin) : report::Finding{.kind = report::Kind::kUninitializedRead};
-  finding.severity = whole ? report::Severity::kError : report::Severity::kWarning;
   const std::string source = tally.origin != 0 ? "were copied from " + finding.message : "nothing has written";
-  finding.message = escape.call != nullptr ? fmt::format("{} copies {}bytes to the host that {}", escape.call->name,
-                                                         whole ? "only " : "", source)
-                                           : fmt::format("a kernel leaves bytes in the host's sight that {}", source);
+  finding.message = escape.call != nullptr
+                        ? fmt::format("{} copies {}bytes {}that {}", escape.call->name, whole ? "only " : "",
+                                      escape.to_host ? "to the host " : "", source)
+                        : fmt::format("a kernel leaves bytes in the host's sight that {}", source);
   add_destination(escape, tally, finding);
   if (tally.origin == 0) add_life_story(finding.sites, *escape.first.allocation);
   return finding;
@@ -143,9 +156,16 @@ void check_escape(const Escape& escape, const Origins& origins, CheckSet checks,
   // The part of a managed array that a kernel wrote is not "a copy", unless it is the whole array.
   const bool whole = survey.all_gaps.bytes == survey.total &&
                      (escape.call != nullptr || survey.total == escape.first.allocation->size);
-  const Tally gaps = whole ? survey.all_gaps : survey.long_gaps;
-  if (checks.init && gaps.bytes != 0 && !origins.is_excused(gaps.origin))
-    report(describe_unwritten(escape, origins, gaps, whole));
+  // What a kernel leaves is seen from its first undefined byte on, so its shape says nothing.
+  const bool only_long = !whole && !escape.every_gap &&
+                         (survey.long_gaps.bytes != 0 || escape.call == nullptr || survey.has_only_padding());
+  const Tally gaps = only_long ? survey.long_gaps : survey.all_gaps;
+  if (!checks.init || gaps.bytes == 0 || origins.is_excused(gaps.origin)) return;
+  report::Finding finding = describe_unwritten(escape, origins, gaps, whole);
+  // A kernel that was given the buffer may have had no results to put there.
+  const bool is_sure = escape.every_gap || (whole && (gaps.origin != 0 || !shadow.given_to_kernel));
+  finding.severity = is_sure ? report::Severity::kError : report::Severity::kWarning;
+  report(std::move(finding));
 }
 
 void check_leftovers(Range bytes, const Origins& origins, CheckSet checks,

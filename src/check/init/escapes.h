@@ -19,10 +19,12 @@ struct Escape {
   Range first;
   uint64_t rows = 1, pitch = 0;
   const HostCall* call = nullptr;  // null: a kernel has left them in memory that the host can read
+  bool every_gap = false;          // see RunOptions::reports_unwritten_reads
+  bool to_host = true;
 };
 
-/// Computed garbage is an error. Of never-written bytes, gaps under 16 bytes are taken for padding, longer ones warn,
-/// and a copy that holds nothing else is an error. Conflicting bytes are a race.
+/// Computed garbage is an error. Never-written bytes warn, unless they look like padding. A copy that holds nothing
+/// else is an error if no kernel could have filled it. Conflicting bytes are a race.
 void check_escape(const Escape& escape, const Origins& origins, CheckSet checks,
                   const std::function<void(report::Finding)>& report);
 

@@ -4,7 +4,8 @@
 // they need, and push the unwritten tail of a tile through a matrix product whose rows they then drop. So, as in Seward
 // and Nethercote, "Using Valgrind to detect undefined value errors with bit-precision" (2005), every bit has a shadow
 // bit that says whether it is undefined, and operations carry those along. A finding comes only where such a value has
-// an effect: it is used as an address, is printed, or reaches the host (escapes.h).
+// an effect: it is used as an address, is printed, makes a thread skip a write (skipped_writes.h), or reaches the host
+// (escapes.h).
 //
 //     __shared__ float tile[64];           // starts undefined
 //     if (t < n) tile[t] = in[t];          // defines the first n
@@ -39,6 +40,7 @@
 #include "check/common/spans.h"
 #include "check/init/data_flow.h"
 #include "check/init/definedness.h"
+#include "check/init/skipped_writes.h"
 
 namespace wg::check {
 
@@ -52,6 +54,7 @@ struct InitBlock {
     const engine::BranchRegion* region;
     engine::LaneMask lanes;
     Origin origin;
+    uint32_t turns = 0, idle_turns = 0;  // if it ends a loop: how often that has gone round, and only polled
   };
 
   struct Warp {
@@ -139,13 +142,18 @@ class InitChecker final : public engine::Observer {
   void on_stack_growth(engine::Context& context, uint32_t from) override;
   void on_operation(engine::Context& context, const engine::Instr& instr, const engine::Detail& detail,
                     engine::Site site) override;
-  void on_unspecified(engine::Context& context, engine::Site site, engine::Row row, engine::LaneMask lanes) override;
+  void on_unspecified(engine::Context& context, engine::Site site, engine::Row row, engine::LaneMask lanes,
+                      const char* source) override;
   void on_row_copy(engine::Frame& to, engine::Row to_row, engine::Frame& from, engine::Row from_row,
                    engine::LaneMask lanes) override;
   /// A barrier that reduces its threads' predicates is complete.
   void follow_block_vote(engine::Block& block, uint32_t barrier);
   void follow_effect(const engine::Context& context, InitBlock::Warp& warp, const engine::Instr& instr,
                      const engine::Detail& detail, engine::Site site);
+  /// A branch whose condition is undefined in some lanes.
+  void follow_branch(const engine::Context& context, InitBlock::Warp& warp, const engine::Instr& instr,
+                     const engine::Detail& detail, engine::Site site);
+  void count_turn(const engine::Context& context, InitBlock::TaintedBranch& loop, engine::Site site);
   static void rejoin(const engine::Context& context, InitBlock::Warp& warp, const engine::Detail& detail,
                      engine::Site site);
   void report_use(engine::Where where, Origin origin, const char* role, std::string_view use, uint64_t count);
@@ -157,7 +165,7 @@ class InitChecker final : public engine::Observer {
   OriginCache origins_;
   DataFlow flow_;
   LaunchFindings& findings_;
-  const bool follows_, strict_;
+  const bool follows_, strict_, reports_reads_;
   std::array<std::pair<uint64_t, Definedness*>, 16> recent_{};
   std::vector<std::pair<Definedness*, uint64_t>> split_pages_;
   std::map<memory::Address, std::pair<uint64_t, uint64_t>> exposed_;
@@ -165,6 +173,7 @@ class InitChecker final : public engine::Observer {
   uint32_t staged_bytes_ = 0;
   Origin staged_origin_ = 0;  // 0 while `staged_` is not in use
   uint32_t clean_operations_ = 0;
+  std::map<engine::Site, WritingSides> writing_sides_;  // of the branches that were undefined
 
   /// The running operation's guard, where it is undefined.
   struct {

@@ -1,13 +1,20 @@
 // The init check's part of a launch: what it does between time slices, and at the end.
 #include "check/init/escapes.h"
 #include "check/init/init_checker.h"
+#include "support/unaligned.h"
 
 namespace wg::check {
 namespace {
 
 class InitLaunch final : public WorkerObservers<InitChecker> {
  public:
-  explicit InitLaunch(CheckedLaunch& launch) : WorkerObservers(launch), launch_(launch) {}
+  explicit InitLaunch(CheckedLaunch& launch) : WorkerObservers(launch), launch_(launch) {
+    const std::vector<uint8_t>& parameters = launch.spec().parameters;
+    for (size_t at = 0; at + sizeof(memory::Address) <= parameters.size(); at += sizeof(memory::Address)) {
+      memory::Allocation* allocation = launch.process.memory.find(read_unaligned<memory::Address>(&parameters[at]));
+      if (allocation != nullptr && allocation->live) Definedness::of(*allocation).given_to_kernel = true;
+    }
+  }
 
  private:
   void on_pause() override {

@@ -208,7 +208,11 @@ Undefined InitChecker::take(const engine::Context& context, const Target& target
     return finding;
   };
   const uint64_t key = source ^ uint64_t{launch.id()} << 40;
-  return {value.bits, origins_.begin(context.frame->line_site(access.instr), key, describe)};
+  const Origin origin = origins_.begin(context.frame->line_site(access.instr), key, describe);
+  if (!reports_reads_ || target.global == nullptr) return {value.bits, origin};
+  report_use(engine::where(context, access.instr, access.issuers != 0 ? access.issuers : engine::lane_bit(lane)),
+             origin, "read", "is read", 1);
+  return {};
 }
 
 void InitChecker::on_access(engine::Context& context, const Access& access) {

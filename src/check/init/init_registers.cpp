@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "check/init/init_checker.h"
+#include "engine/simt/worker.h"
 
 namespace wg::check {
 namespace {
@@ -17,6 +18,10 @@ using engine::Row;
 using Rule = engine::Flow::Rule;
 
 constexpr uint32_t kOperationsBetweenLooks = 32;
+/// Unwritten memory makes a count of four thousand million, so a loop that goes on this long is ended.
+constexpr uint32_t kMostUndefinedTurns = 1 << 16;
+constexpr uint32_t kMostIdleTurns = 16;
+constexpr std::string_view kDecidesWrite = "decides whether something is written";
 
 bool is_clean(engine::Frame* frame) {
   for (; frame != nullptr; frame = frame->caller) {
@@ -37,7 +42,8 @@ InitChecker::InitChecker(CheckedLaunch& launch)
       flow_(origins_),
       findings_(launch.findings),
       follows_(launch.checks.init),
-      strict_(launch.process.options.strict) {}
+      strict_(launch.process.options.strict),
+      reports_reads_(launch.process.options.reports_unwritten_reads) {}
 
 void InitChecker::trace(engine::Context& context) const {
   if (!traces(*context.warp)) context.limit = nullptr;
@@ -97,6 +103,9 @@ void InitChecker::on_operation(engine::Context& context, const engine::Instr& in
   }
   if (const LaneMask unsure = detail.guarded ? shadow.tainted(instr.guard) & context.lanes : 0; unsure != 0) {
     guard_ = {&instr, unsure, origins_.computed(shadow.get(instr.guard, first_lane(unsure)).origin, site)};
+    if (const LaneMask skipping = unsure & ~context.active; skipping != 0 && writes_visibly(detail))
+      report_use(engine::where(context, &instr, skipping), guard_.origin, "write", kDecidesWrite,
+                 engine::lane_count(skipping));
   }
   LaneMask tainted = 0;
   for (const Row row : instr.sources()) tainted |= shadow.tainted(row);
@@ -121,6 +130,8 @@ void InitChecker::follow_effect(const engine::Context& context, InitBlock::Warp&
                                 const engine::Detail& detail, engine::Site site) {
   RegisterShadow& shadow = RegisterShadow::of(*context.frame);
   if (detail.control() == Control::kLeave) return shadow.clear_all(context.lanes);
+  if (detail.control() == Control::kBranch || detail.control() == Control::kTable)
+    return follow_branch(context, warp, instr, detail, site);
   LaneMask decided = context.active;
   for (const InitBlock::TaintedBranch& branch : warp.tainted_branches) decided &= ~branch.lanes;
   for (size_t i = 0; i < std::min<size_t>(instr.source_count, 8); ++i) {
@@ -128,14 +139,50 @@ void InitChecker::follow_effect(const engine::Context& context, InitBlock::Warp&
     const LaneMask lanes = shadow.tainted(row) & decided;
     if (lanes == 0) continue;
     const Origin origin = shadow.get(row, first_lane(lanes)).origin;
-    if (detail.control() == Control::kBranch || detail.control() == Control::kTable) {
-      const engine::BranchRegion& region = context.frame->function->region(site - context.frame->sites);
-      warp.tainted_branches.push_back({context.frame, &region, lanes, origins_.computed(origin, site)});
-    } else if (((instr.flow.steering >> i) & 1) != 0 && (lanes & ~guard_.lanes) != 0) {
+    if (((instr.flow.steering >> i) & 1) != 0 && (lanes & ~guard_.lanes) != 0) {
       report_use({site, context.warp->index * engine::kWarpSize + first_lane(lanes), context.block->index}, origin,
                  "access", "is used in an address", engine::lane_count(lanes));
+      findings_.excuse_faults(context.frame->sites + detail.line_leader);
     }
   }
+}
+
+void InitChecker::follow_branch(const engine::Context& context, InitBlock::Warp& warp, const engine::Instr& instr,
+                                const engine::Detail& detail, engine::Site site) {
+  const RegisterShadow& shadow = RegisterShadow::of(*context.frame);
+  const engine::Function& function = *context.frame->function;
+  const Row condition = instr.sources()[0];
+  const LaneMask unsure = shadow.tainted(condition) & context.active;
+  LaneMask lanes = unsure;
+  for (InitBlock::TaintedBranch& outer : warp.tainted_branches) {
+    if ((outer.lanes & lanes) == 0) continue;
+    lanes &= ~outer.lanes;
+    count_turn(context, outer, site);
+  }
+  if (lanes == 0) return;
+  const uint32_t at = site - context.frame->sites;
+  const Origin origin = origins_.computed(shadow.get(condition, first_lane(lanes)).origin, site);
+  warp.tainted_branches.push_back({context.frame, &function.region(at), lanes, origin});
+  if (detail.control() != Control::kBranch) return;
+
+  const auto [known, added] = writing_sides_.try_emplace(site);
+  if (added) known->second = find_writing_sides(function, at, shadow, first_lane(lanes));
+  const WritingSides writes = known->second;
+  const LaneMask taken = context.predicate(condition) ^ (detail.guard_negated ? engine::kAllLanes : 0);
+  // A loop that has made its writes has left them undefined already.
+  const LaneMask skipping =
+      writes.taken == writes.not_taken || detail.target <= at ? 0 : lanes & (writes.taken ? ~taken : taken);
+  if (skipping != 0)
+    report_use(engine::where(context, &instr, skipping), origin, "branch", kDecidesWrite, engine::lane_count(skipping));
+}
+
+void InitChecker::count_turn(const engine::Context& context, InitBlock::TaintedBranch& loop, engine::Site site) {
+  loop.idle_turns = context.polled != 0 && !context.changed_memory ? loop.idle_turns + 1 : 0;
+  const bool endless = ++loop.turns == kMostUndefinedTurns;
+  if (!endless && loop.idle_turns != kMostIdleTurns) return;
+  report_use({site, context.warp->index * engine::kWarpSize + first_lane(loop.lanes), context.block->index},
+             loop.origin, "branch", "decides how long a loop runs", 1);
+  if (endless) context.worker->fail(engine::Outcome::kDeadlock);
 }
 
 void InitChecker::report_use(engine::Where where, Origin origin, const char* role, std::string_view use,
@@ -164,10 +211,10 @@ Origin InitChecker::control_of(const engine::Context& context, const InitBlock::
   return engine::has_lane(controlled_lanes(context, warp, instr), lane) ? guard_.origin : 0;
 }
 
-void InitChecker::on_unspecified(engine::Context& context, engine::Site site, Row row, LaneMask lanes) {
+void InitChecker::on_unspecified(engine::Context& context, engine::Site site, Row row, LaneMask lanes,
+                                 const char* source) {
   if (!follows_ || !state_of(*context.block).followed) return;
-  const Origin origin = origins_.begin(
-      site, 0, [] { return report::Finding{.message = "a shuffle of a lane that takes no part in it"}; });
+  const Origin origin = origins_.begin(site, 0, [&] { return report::Finding{.message = source}; });
   RegisterShadow::of(*context.frame).taint(row, lanes, origin);
   trace(context);
 }

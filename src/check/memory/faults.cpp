@@ -103,6 +103,10 @@ Finding describe_fault(const LaunchFindings& findings, const Fault& fault) {
     case Fault::Kind::kStackOverflow:
       finding.message = fmt::format("the thread's stack overflows, {} calls deep", fault.address);
       finding.sites = {findings.site("call", fault.where, "call")};
+      finding.help = fmt::format(
+          "a kernel that recurses has a stack of {} bytes; raise that with cudaDeviceSetLimit(cudaLimitStackSize, "
+          "bytes)",
+          findings.spec().gpu->stack_bytes);
       break;
     case Fault::Kind::kBadTensorMap:
       finding.message = fmt::format("a tensor copy cannot run: {}", fault.object.value_or(Fault::Object()).name);
@@ -142,6 +146,7 @@ report::Kind kind_of(Fault::Kind kind) {
 
 void report_fault(LaunchFindings& findings, const Fault& fault) {
   if (fault.kind == Fault::Kind::kExitedBlock) return report_early_exit(findings, fault.where, fault.use, fault.exit);
+  if (findings.are_faults_excused(fault.where.site)) return;
   const uint64_t object = fault.allocation != nullptr ? object_key(*fault.allocation)
                           : fault.object              ? reinterpret_cast<uintptr_t>(fault.object->name.data())
                                                       : 0;

@@ -25,7 +25,8 @@ void BlockOrder::reset(uint32_t id, uint32_t warps, uint32_t cluster_size) {
   counter_ = floor_ = 0;
   has_groups_ = false;
   common_ = {};
-  cluster_arriving = cluster_completed = reads_seen = reads_over = {};
+  cluster_arriving = cluster_completed = reads_seen = reads_over = drawn = {};
+  releasing_warps = 0;
   for (auto& released : flags) {
     if (!released.empty()) released = {};
   }
@@ -61,10 +62,11 @@ LaneMask BlockOrder::known_to_lane(uint32_t warp, unsigned lane, const Stamp& st
   return known_to_block(stamp) | known_to_all(warp, lane_bit(lane), stamp) | (own ? lane_bit(lane) : 0);
 }
 
-LaneMask BlockOrder::known_to_async_proxy(uint32_t warp, LaneMask lanes, const Stamp& stamp) const {
-  LaneMask known = common_.known.known(key_of(stamp.block) + 1, stamp.actor, stamp.time);
+LaneMask BlockOrder::known_for(Facet facet, uint32_t warp, LaneMask lanes, const Stamp& stamp) const {
+  const uint64_t key = key_of(stamp.block, facet);
+  LaneMask known = common_.known.known(key, stamp.actor, stamp.time);
   for (const LaneGroup& group : warps_[warp].groups) {
-    if ((group.lanes & lanes) != 0) known |= group.view.known.known(key_of(stamp.block) + 1, stamp.actor, stamp.time);
+    if ((group.lanes & lanes) != 0) known |= group.view.known.known(key, stamp.actor, stamp.time);
   }
   return known;
 }
@@ -210,12 +212,38 @@ void BlockOrder::fence(uint32_t warp, LaneMask lanes, engine::Order order, engin
   });
 }
 
-void BlockOrder::fence_proxy(uint32_t warp, LaneMask lanes) {
-  const Clock known = release(warp, lanes);
-  Clock passed;
+Clock BlockOrder::refaceted(const Clock& clock, Facet from, Facet to) const {
+  Clock part;
   const uint32_t first = id_ / cluster_size_ * cluster_size_;
   for (uint32_t block = first; block < first + cluster_size_; ++block)
-    passed.join(known.renamed(key_of(block), key_of(block) + 1));
+    part.join(clock.renamed(key_of(block, from), key_of(block, to)));
+  return part;
+}
+
+Clock BlockOrder::narrowed(const Clock& clock, Facet facet) const {
+  Clock part = refaceted(clock, Facet::kAll, facet);
+  if (facet != Facet::kSharedMemory) return part;
+  for (const Facet kept : {Facet::kSharedMemory, Facet::kMbarrierInits, Facet::kSharedToAsyncProxy})
+    part.join(refaceted(clock, kept, kept));
+  return part;
+}
+
+void BlockOrder::fence_only(Facet facet, uint32_t warp, LaneMask lanes, engine::Order order, engine::Scope scope) {
+  const Clock released = engine::releases(order) ? narrowed(release(warp, lanes), facet) : Clock();
+  update(warp, lanes, [&](LaneGroup& group) {
+    for (size_t level = 0; level <= level_of(scope); ++level) {
+      group.view.fenced[level].join(released);
+      if (!engine::acquires(order)) continue;
+      group.view.known.join(narrowed(group.view.pending[level], facet));
+      group.view.known.join(narrowed(common_.pending[level], facet));
+    }
+  });
+}
+
+void BlockOrder::fence_proxy(Facet facet, uint32_t warp, LaneMask lanes) {
+  const Clock known = release(warp, lanes);
+  Clock passed = refaceted(known, Facet::kAll, facet);
+  if (facet == Facet::kSharedToAsyncProxy) passed.join(refaceted(known, Facet::kSharedMemory, facet));
   acquire(warp, lanes, passed);
 }
 

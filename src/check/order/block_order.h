@@ -11,6 +11,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -31,6 +32,18 @@ struct Stamp {
   Actor actor;
 
   bool operator==(const Stamp&) const = default;
+};
+
+/// Some fences order only a part of what a thread knows. That part is passed on like the rest, under a key of its own.
+enum class Facet : uint8_t { kAll, kSharedMemory, kMbarrierInits, kSharedToAsyncProxy, kGlobalToAsyncProxy };
+
+/// What has been released at one word, to one scope.
+struct Flag {
+  Clock ever;
+  /// By the latest store and the atomics since. It holds for whoever reads `value`.
+  Clock latest;
+  std::optional<uint32_t> value;
+  bool stored = false;  // that store has been seen to reach memory
 };
 
 class BlockOrder {
@@ -67,8 +80,8 @@ class BlockOrder {
   LaneMask known_to_all(uint32_t warp, LaneMask lanes, const Stamp& stamp) const;
   /// Exact.
   LaneMask known_to_lane(uint32_t warp, unsigned lane, const Stamp& stamp) const;
-  /// To some one of `lanes`, with a proxy fence on the way.
-  LaneMask known_to_async_proxy(uint32_t warp, LaneMask lanes, const Stamp& stamp) const;
+  /// To some one of `lanes`, through a fence for that facet.
+  LaneMask known_for(Facet facet, uint32_t warp, LaneMask lanes, const Stamp& stamp) const;
   /// To the block as it exits. Only once all its threads have.
   LaneMask known_at_exit(const Stamp& stamp);
   /// What the lane would know after a fence.
@@ -81,7 +94,8 @@ class BlockOrder {
   void arrive(uint32_t warp, uint32_t barrier);
   void complete(uint32_t barrier, uint32_t waiting_warps);
   void fence(uint32_t warp, LaneMask lanes, engine::Order order, engine::Scope scope);
-  void fence_proxy(uint32_t warp, LaneMask lanes);
+  void fence_only(Facet facet, uint32_t warp, LaneMask lanes, engine::Order order, engine::Scope scope);
+  void fence_proxy(Facet facet, uint32_t warp, LaneMask lanes);
 
   /// All that `lanes` know, their own accesses included.
   Clock release(uint32_t warp, LaneMask lanes);
@@ -101,7 +115,14 @@ class BlockOrder {
   const Clock& completed_mbarrier(uint32_t offset) { return mbarriers_[offset].completed; }
 
   /// What has been released at each flag to this block and, in the first block of a cluster, to the cluster.
-  std::array<std::unordered_map<uintptr_t, Clock>, 2> flags;
+  std::array<std::unordered_map<uintptr_t, Flag>, 2> flags;
+  /// The warps that have made a releasing write. A later store of theirs may release again what that did.
+  uint32_t releasing_warps = 0;
+  /// What was released at the counters from which the block's threads have drawn a number.
+  Clock drawn;
+  bool has_drawn_after(const Stamp& stamp) const {
+    return drawn.known(key_of(stamp.block), stamp.actor, stamp.time) != 0;
+  }
   /// Reads of other blocks that are known to be over, though nothing released them; see Flags. What the block has seen
   /// counts from its next barrier on.
   Clock reads_seen, reads_over;
@@ -142,8 +163,13 @@ class BlockOrder {
     Clock arriving, completed;
   };
 
-  /// Odd keys hold what has passed a proxy fence.
-  static uint64_t key_of(uint32_t block) { return uint64_t{block} * 2; }
+  static uint64_t key_of(uint32_t block, Facet facet = Facet::kAll) {
+    return uint64_t{block} * 8 + static_cast<uint64_t>(facet);
+  }
+  /// What `clock` knows of the cluster as `from`, under the facet `to`.
+  Clock refaceted(const Clock& clock, Facet from, Facet to) const;
+  /// The part of `clock` that a fence for the facet passes on.
+  Clock narrowed(const Clock& clock, Facet facet) const;
   uint32_t tick(uint32_t warp) { return warps_[warp].time = ++counter_; }
   Clock own(uint32_t warp, LaneMask lanes, uint32_t time) const;
   /// What `lanes` bring to a barrier, without their own accesses. They leave their groups if `leave` is set.

@@ -73,12 +73,18 @@ class OrderObserver final : public engine::Observer {
 
   void on_fence(Context& context, engine::Fence fence) override {
     BlockOrder& order = order_of(*context.block);
+    const uint32_t warp = context.warp->index;
     switch (fence.kind) {
       case engine::Fence::Kind::kMemory:
+        return order.fence(warp, context.active, fence.order, fence.scope);
+      case engine::Fence::Kind::kSharedMemory:
+        return order.fence_only(Facet::kSharedMemory, warp, context.active, fence.order, fence.scope);
       case engine::Fence::Kind::kMbarrierInit:
-        return order.fence(context.warp->index, context.active, fence.order, fence.scope);
+        return order.fence_only(Facet::kMbarrierInits, warp, context.active, fence.order, fence.scope);
       case engine::Fence::Kind::kAsyncProxy:
-        return order.fence_proxy(context.warp->index, context.active);
+        if (fence.space != ptx::Space::kGlobal) order.fence_proxy(Facet::kSharedToAsyncProxy, warp, context.active);
+        if (fence.space != ptx::Space::kShared) order.fence_proxy(Facet::kGlobalToAsyncProxy, warp, context.active);
+        return;
       case engine::Fence::Kind::kMatrixRegisters:
         return;
     }

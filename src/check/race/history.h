@@ -31,7 +31,8 @@ struct Record {
   uint16_t base;  // for a linear access, the low bits of the first lane's offset
   uint8_t shift;  // log2 of a lane's bytes, or kNotLinear if all lanes touch all bytes
   engine::Use use;
-  engine::Scope scope;
+  engine::Scope scope : 4;
+  engine::Trait trait : 4;
   bool strong : 1;
   bool wide : 1;      // strong, at a scope that includes everybody who can reach the memory
   bool covers : 1;    // everything behind it happened before it
@@ -57,7 +58,8 @@ struct Record {
   /// The same lanes do the same to the same bytes.
   bool repeats(const Record& other) const {
     return actor == other.actor && block == other.block && lanes == other.lanes && use == other.use &&
-           base == other.base && shift == other.shift && strong == other.strong && scope == other.scope;
+           base == other.base && shift == other.shift && strong == other.strong && scope == other.scope &&
+           trait == other.trait;
   }
 
   template <class Store>

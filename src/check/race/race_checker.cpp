@@ -35,6 +35,18 @@ bool refills_shared(const engine::Access& access) {
          (access.bytes > 16 || !std::has_single_bit(access.lanes));
 }
 
+const engine::Detail& detail_of(const engine::Context& context, const engine::Access& access) {
+  return context.frame->function->detail(access.instr);
+}
+
+/// The lanes of a spare load that have a use for it.
+LaneMask busy_lanes(const engine::Context& context, const engine::Access& access) {
+  const Dim3 block = context.worker->grid.spec.block;
+  const uint32_t idle_bits = block.volume() == block.x ? detail_of(context, access).idle_bits : 0;
+  const uint32_t first = context.warp->index * engine::kWarpSize;
+  return access.lanes & engine::lanes_where([&](unsigned lane) { return ((first + lane) & idle_bits) == 0; });
+}
+
 }  // namespace
 
 RaceChecker::RaceChecker(RaceLaunch& launch)
@@ -96,6 +108,10 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
   // Cooperative groups order their own scratch space with shuffles, which is NVIDIA's privilege.
   if (owner != nullptr && access.offsets[first_lane(access.lanes)] < engine::shared_address::kReservedBytes) return;
   const engine::MemoryOp op = access.op;
+  const LaneMask lanes = op.trait == engine::Trait::kSpare ? busy_lanes(context, access) : access.lanes;
+  if (lanes != access.lanes) allow(Allowance::kSpareLoad);
+  if (lanes == 0) return;
+  if (op.trait == engine::Trait::kFirstGuess) allow(Allowance::kFirstGuess);
   const Stamp stamp = stamp_of(context, access);
   engine::Scope reach = engine::info_of(op.space).reach;
   if (reach == engine::Scope::kCluster && cluster_size_ == 1) reach = engine::Scope::kBlock;
@@ -108,10 +124,11 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
       .record = {.block = stamp.block,
                  .time = stamp.time,
                  .site = context.frame->line_site(access.instr),
-                 .lanes = access.lanes,
+                 .lanes = lanes,
                  .actor = stamp.actor,
                  .use = op.use,
                  .scope = op.scope,
+                 .trait = op.trait,
                  .strong = strong,
                  .wide = strong && op.scope >= reach,
                  .valued = valued},
@@ -127,7 +144,7 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
     if (!owner->history.deferred.listed().empty()) enter_listed(*owner);
     owner->history.compact_if_large();
   }
-  for (const Span& span : Spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used)) {
+  for (const Span& span : Spans(access.offsets, lanes, access.bytes, access.contiguous, access.used)) {
     aim(current.record, span, access.bytes, access.issuers);
     current.record.differed = false;
     if (!strong && !access.stored.empty() && !span.linear && !std::has_single_bit(span.lanes))
@@ -146,6 +163,7 @@ void RaceChecker::enter_listed(RaceBlock& state) {
                                .actor = static_cast<Actor>(listed.warp),
                                .use = op.use,
                                .scope = op.scope,
+                               .trait = op.trait,
                                .strong = op.strong(),
                                .wide = op.strong(),
                                .valued = listed.valued && op.use == Use::kWrite},
@@ -259,7 +277,7 @@ void RaceChecker::compare_with_history(const Current& current, const Store& stor
       block_knows_all &= both_read && (!whole_run || !older.strong);
       continue;
     }
-    if (kGlobal && steps++ == 0 && record.reads() && !older.covers) {
+    if (kGlobal && steps++ == 0 && record.reads() && !older.covers && record.trait != engine::Trait::kReadOnly) {
       first_write = id;
       if (state.verified_generation == launch_.generation && state.verified[id % state.verified.size()] == id) return;
     }
@@ -268,6 +286,7 @@ void RaceChecker::compare_with_history(const Current& current, const Store& stor
     block_knows_all &= known;
     if (known || is_clearly_ordered(current, older) || compare_lanes(current, older, first, end, entered)) {
       if (current.needs_proxy_fence) check_proxy(current, older, first);
+      if (record.trait == engine::Trait::kReadOnly) return report_stale(current, older, first);
       if (older.covers) break;
     } else {
       entered.covers = false;
@@ -294,7 +313,10 @@ bool RaceChecker::is_known_to_access(const Current& current, const Record& older
 bool RaceChecker::is_clearly_ordered(const Current& current, const Record& older) {
   const Record& record = current.record;
   const BlockOrder& order = *current.state->order;
-  if (older.reads() && older.block != order.id() && order.is_read_over(older.stamp())) return true;
+  if (older.reads() && older.block != order.id() && order.is_read_over(older.stamp())) {
+    allow(Allowance::kReadsOver);
+    return true;
+  }
   if (older.actor == current.warp && older.block == order.id() && older.shift == record.shift) {
     // Each byte is touched by the same single lane both times.
     const auto origin = [](const Record& of) {
@@ -305,6 +327,16 @@ bool RaceChecker::is_clearly_ordered(const Current& current, const Record& older
       return true;
   }
   return (older.lanes & ~order.known_to_all(current.warp, record.lanes, older.stamp())) == 0;
+}
+
+bool RaceChecker::is_ordered_by_narrow_fence(const Current& current, const Record& older) {
+  const auto is_known_for = [&](Facet facet) {
+    return (older.lanes & ~current.state->order->known_for(facet, current.warp, current.record.lanes, older.stamp())) ==
+           0;
+  };
+  return current.access->op.space == ptx::Space::kShared &&
+         ((older.trait == engine::Trait::kMbarrierInit && is_known_for(Facet::kMbarrierInits)) ||
+          is_known_for(Facet::kSharedMemory));
 }
 
 bool RaceChecker::is_observed(const Current& current, const Record& older) {
@@ -329,7 +361,7 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
   const Record& record = current.record;
   const engine::Access& access = *current.access;
   if (is_morally_strong(record, older)) return false;
-  if (is_observed(current, older)) return true;
+  if (is_ordered_by_narrow_fence(current, older) || is_observed(current, older)) return true;
   std::array<LaneMask, engine::kWarpSize> known;
   LaneMask known_to_any = 0;
   for (const unsigned lane : lanes_of(record.lanes))
@@ -344,9 +376,12 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
     const uint32_t stop = shift == Record::kNotLinear ? end : std::min(end, ((offset >> shift) + 1) << shift);
     for (const unsigned lane : lanes_of(record.lanes_at(offset))) {
       const LaneMask unordered = older.lanes_at(offset) & ~known[lane];
-      if (unordered == 0) continue;
+      if (unordered == 0 || (program_.polls() && follows_flag(current, older, offset, lane, unordered))) continue;
       ordered = false;
-      if (by_value && !older.differed && stores_the_same(current, older, lane, offset, stop - offset)) break;
+      if (by_value && !older.differed && stores_the_same(current, older, lane, offset, stop - offset)) {
+        allow(Allowance::kSameValue);
+        break;
+      }
       if (!race) race = describe(current, older, offset, lane, first_lane(unordered));
       ++race->count;
       entered.differed |= by_value;
@@ -357,9 +392,26 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
   }
   if (race && !by_value) {
     report_race(launch_.findings, *race);
-    if (older.reads()) init_state_of(launch_.checked.process).origins.excuse(older.site);
+    if (older.reads() && !race->warns()) init_state_of(launch_.checked.process).origins.excuse(older.site);
   }
   return ordered;
+}
+
+bool RaceChecker::follows_flag(const Current& current, const Record& older, uint32_t offset, unsigned lane,
+                               LaneMask others) {
+  const BlockOrder& order = *current.state->order;
+  if ((others & ~order.pending_for(current.warp, lane, older.stamp())) != 0) return false;
+  // A volatile access passes by the cache that a fence would have to empty.
+  if (engine::is_volatile(current.record.trait)) {
+    allow(Allowance::kVolatileAfterFlag);
+    return true;
+  }
+  if (!order.has_drawn_after(older.stamp())) return false;
+  Race race = describe(current, older, offset, lane, first_lane(others));
+  race.reason = Race::Reason::kLastBlock;
+  race.count = 1;
+  report_race(launch_.findings, race);
+  return true;
 }
 
 bool RaceChecker::stores_the_same(const Current& current, const Record& older, unsigned lane, uint32_t offset,
@@ -370,8 +422,14 @@ bool RaceChecker::stores_the_same(const Current& current, const Record& older, u
   for (size_t worker = 0; !left && worker < launch_.stores.size(); ++worker) {
     if (launch_.stores[worker] != &store_) left = launch_.stores[worker]->bytes_at(older, access.storage + offset);
   }
-  return std::memcmp(left ? left->data() : access.storage + offset,
-                     &stored_by(*current.context, access, lane)[offset - access.offsets[lane]], bytes) == 0;
+  const uint32_t reduced_bits = detail_of(*current.context, access).reduced_bits;
+  for (const unsigned peer : lanes_of(current.record.lanes_at(offset))) {
+    if (((peer ^ lane) & ~reduced_bits) == 0 &&
+        std::memcmp(left ? left->data() : access.storage + offset,
+                    &stored_by(*current.context, access, peer)[offset - access.offsets[peer]], bytes) == 0)
+      return true;
+  }
+  return false;
 }
 
 void RaceChecker::mark_conflict(const Current& current, uint32_t offset, uint32_t bytes, const Race& race) const {
@@ -389,7 +447,14 @@ void RaceChecker::compare_own_lanes(Current& current, const Span& span) {
   const LaneBytes value = stored_by(*current.context, *current.access, lead);
   const bool by_value = current.record.valued && !launch_.strict;
   for (const unsigned lane : lanes_of(span.lanes & (span.lanes - 1))) {
-    if (by_value && stored_by(*current.context, *current.access, lane) == value) continue;
+    if (by_value && stored_by(*current.context, *current.access, lane) == value) {
+      allow(Allowance::kSameValue);
+      continue;
+    }
+    if (by_value && ((lane ^ lead) & detail_of(*current.context, *current.access).reduced_bits) != 0) {
+      allow(Allowance::kReducedValue);
+      continue;
+    }
     Race race = describe(current, current.record, span.offset, lane, lead);
     race.count = 1;
     current.record.differed = true;
@@ -405,8 +470,10 @@ void RaceChecker::check_proxy(const Current& current, const Record& older, uint3
     return;
   // Working pipelines refill a stage that was only read, with no fence.
   if (older.reads() && !launch_.strict) return;
-  const LaneMask unfenced = older.lanes_at(first) & ~current.state->order->known_to_async_proxy(
-                                                        current.warp, current.record.lanes, older.stamp());
+  const bool shared = current.access->op.space == ptx::Space::kShared;
+  const Facet facet = shared ? Facet::kSharedToAsyncProxy : Facet::kGlobalToAsyncProxy;
+  const LaneMask unfenced = older.lanes_at(first) &
+                            ~current.state->order->known_for(facet, current.warp, current.record.lanes, older.stamp());
   if (unfenced == 0) return;
   Race race = describe(current, older, first, first_lane(current.record.lanes), first_lane(unfenced));
   race.reason = current.record.reads() ? Race::Reason::kNoProxyFence : Race::Reason::kUnfencedRefill;
@@ -414,58 +481,12 @@ void RaceChecker::check_proxy(const Current& current, const Record& older, uint3
   report_race(launch_.findings, race);
 }
 
-Race RaceChecker::describe(const Current& current, const Record& older, uint32_t offset, unsigned lane,
-                           unsigned other_lane) const {
-  const engine::Context& context = *current.context;
-  const engine::Access& access = *current.access;
-  const engine::Grid& grid = context.worker->grid;
-  const auto side = [&](const Record& record, uint32_t warp, unsigned in_lane) {
-    const Dim3 shape = grid.spec.cluster;
-    const Dim3 corner = grid.clusters.position(record.block / cluster_size_),
-               inside = shape.position(record.block % cluster_size_);
-    const Dim3 block = {corner.x * shape.x + inside.x, corner.y * shape.y + inside.y, corner.z * shape.z + inside.z};
-    return Race::Side{{record.site, warp * engine::kWarpSize + in_lane, grid.spec.grid.index(block)},
-                      record.use,
-                      actors::agent_of(record.actor),
-                      record.strong,
-                      record.scope};
-  };
-  const auto [agent, other_warp] = actors::identity_of(older.actor);
-  Race race{.earlier = side(older, other_warp, other_lane),
-            .later = side(current.record, current.warp, lane),
-            .offset = offset};
-  race.later.where.block = context.block->index;
-  race.bytes = access.issuers != 0 ? 0 : access.bytes;
-  race.converged = context.active == context.warp->live;
-  if (access.op.space == ptx::Space::kShared) {
-    race.variable = engine::variable_at(grid.shared, offset);
-    if (race.variable != nullptr) race.offset -= race.variable->offset;
-  } else {
-    race.allocation = access.allocation;
-    race.offset += access.origin;
-  }
-  const bool same_block = older.block == current.state->order->id();
-  // Counted from the last barrier, and round a loop if need be, the code's order is the program's.
-  const engine::Frame& frame = *context.frame;
-  const auto in_frame = [&](engine::Site site) { return site - frame.sites < frame.function->code.size(); };
-  const engine::Site barrier = current.state->last_barrier;
-  const engine::Site start =
-      in_frame(barrier) ? frame.line_site(&frame.function->code[barrier - frame.sites]) : frame.sites;
-  const bool comparable = in_frame(older.site) && same_block && older.actor != current.warp &&
-                          agent == Agent::kThread && access.op.agent == Agent::kThread;
-  race.reversed = comparable && current.record.site - start < older.site - start;
-  race.converged &= comparable || older.actor == current.warp;
-  using Reason = Race::Reason;
-  const bool sums = older.use == Use::kAtomic && current.record.use == Use::kAtomic && !older.strong;
-  race.reason = sums                                    ? Reason::kUnorderedSum
-                : agent != Agent::kThread               ? Reason::kInFlight
-                : older.strong && current.record.strong ? Reason::kNarrowScope
-                : engine::has_lane(current.state->order->pending_for(current.warp, lane, older.stamp()), other_lane)
-                    ? Reason::kNoAcquire
-                : !same_block                 ? (program_.polls() ? Reason::kNoRelease : Reason::kOtherBlock)
-                : older.actor == current.warp ? Reason::kOtherLane
-                                              : Reason::kOtherWarp;
-  return race;
+void RaceChecker::report_stale(const Current& current, const Record& older, uint32_t first) {
+  Race race =
+      describe(current, older, first, first_lane(current.record.lanes_at(first)), first_lane(older.lanes_at(first)));
+  race.reason = older.block == current.record.block ? Race::Reason::kStaleCache : Race::Reason::kCacheAfterAcquire;
+  race.count = 1;
+  report_race(launch_.findings, race);
 }
 
 LaunchCheck observe_races(CheckedLaunch& launch) {
@@ -475,6 +496,14 @@ LaunchCheck observe_races(CheckedLaunch& launch) {
 
    private:
     void on_pause() override { launch_.generation += launch_.global.compact_if_large(launch_.workers) ? 1 : 0; }
+
+    void on_end(engine::Outcome /*outcome*/) override {
+      for (size_t rule = 0; rule < kAllowanceNames.size(); ++rule) {
+        uint64_t uses = 0;
+        for (const auto& worker : workers) uses += worker->uses_of(static_cast<Allowance>(rule));
+        if (uses != 0) launch_.checked.process.sink.allowance(kAllowanceNames[rule], uses);
+      }
+    }
 
     RaceLaunch launch_;
   };

@@ -16,11 +16,14 @@
 // conflict, but that is reported only if somebody reads the result, since kernels also dump unwanted values into one
 // spare word. The bytes are marked in the init check's shadow, which already follows what is read and copied.
 //
+// Some races by the manual's letter are harmless, and pass by one of allowances.h. Others are safe on today's hardware,
+// and are only warnings (race_report.h).
+//
 // A change here must keep three things true:
 // - Nothing is evicted. A record is dropped only if a newer one implies it, so a race is never lost to a full table.
 // - A shortcut may only say "ordered" or "cannot race", and only where the walk by lanes would say so too. The
-// shortcuts
-//   are deferred_accesses.h for shared memory, the listed reads of global_history.h, and the skips of history.h.
+//   shortcuts are deferred_accesses.h for shared memory, the listed reads of global_history.h, and the skips of
+//   history.h.
 // - Reports do not depend on which worker came first, and the program's memory is only read (store_in_flight.h).
 //
 // tests/unit/check/race_test.cpp compares all this with a plain model on random kernels.
@@ -33,6 +36,7 @@
 #include "check/common/checked_launch.h"
 #include "check/common/spans.h"
 #include "check/order/happens_before.h"
+#include "check/race/allowances.h"
 #include "check/race/global_history.h"
 #include "check/race/race_report.h"
 #include "check/race/shared_history.h"
@@ -61,7 +65,9 @@ struct RaceLaunch {
         deterministic(checked.process.options.deterministic) {}
 
   /// Whether the access may meet others of its kind in any order.
-  bool is_strong(engine::MemoryOp op) const { return op.strong() && !(deterministic && op.rounds); }
+  bool is_strong(engine::MemoryOp op) const {
+    return op.strong() && op.trait != engine::Trait::kUnpolled && !(deterministic && op.rounds);
+  }
 
   CheckedLaunch& checked;
   LaunchFindings& findings;
@@ -76,6 +82,8 @@ struct RaceLaunch {
 class RaceChecker final : public engine::Observer {
  public:
   explicit RaceChecker(RaceLaunch& launch);
+
+  uint64_t uses_of(Allowance allowance) const { return allowed_[static_cast<size_t>(allowance)]; }
 
  private:
   /// The access that is being checked.
@@ -113,15 +121,27 @@ class RaceChecker final : public engine::Observer {
 
   /// A shortcut for a swizzled tile, whose many spans mostly meet records with one stamp.
   static bool is_known_to_access(const Current& current, const Record& older);
-  static bool is_clearly_ordered(const Current& current, const Record& older);
+  bool is_clearly_ordered(const Current& current, const Record& older);
+  static bool is_ordered_by_narrow_fence(const Current& current, const Record& older);
   static bool is_observed(const Current& current, const Record& older);
   bool is_morally_strong(const Record& a, const Record& b) const;
   /// Goes through the bytes lane by lane. Returns whether all are ordered.
   bool compare_lanes(const Current& current, const Record& older, uint32_t first, uint32_t end, Record& entered);
+  /// For lanes that have read a flag which was released after `older`, with no fence since. Returns whether a GPU
+  /// orders the two all the same.
+  bool follows_flag(const Current& current, const Record& older, uint32_t offset, unsigned lane, LaneMask others);
   void compare_own_lanes(Current& current, const Span& span);
   void check_proxy(const Current& current, const Record& older, uint32_t first);
+  /// For a read through the read-only cache, and a write that is ordered before it.
+  void report_stale(const Current& current, const Record& older, uint32_t first);
+  void allow(Allowance allowance) { ++allowed_[static_cast<size_t>(allowance)]; }
+
+  // In race_reasons.cpp.
   Race describe(const Current& current, const Record& older, uint32_t offset, unsigned lane, unsigned other_lane) const;
-  /// Whether the lane stores in these bytes what `older`, or a store that is ordered after it, has left there.
+  Race::Reason find_reason(const Current& current, const Record& older, unsigned lane, unsigned other_lane) const;
+
+  /// Whether the lane, or one that it has reduced its value with, stores in these bytes what `older` has left there, or
+  /// what a store that is ordered after `older` has.
   bool stores_the_same(const Current& current, const Record& older, unsigned lane, uint32_t offset,
                        uint32_t bytes) const;
   /// Two unordered stores have left different values in these bytes.
@@ -134,6 +154,7 @@ class RaceChecker final : public engine::Observer {
   const bool barriers_forget_;
   GlobalHistory::Access global_;
   StoreInFlight store_;
+  std::array<uint64_t, kAllowanceNames.size()> allowed_{};
 };
 
 }  // namespace wg::check

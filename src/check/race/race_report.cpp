@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "check/race/barrier_place.h"
+
 namespace wg::check {
 namespace {
 
@@ -38,6 +40,12 @@ report::Site site_of(const LaunchFindings& findings, const Race& race, const Rac
   return site;
 }
 
+const char* what_is_missing(Reason reason) {
+  if (reason == Reason::kUnfencedRefill || reason == Reason::kNoProxyFence) return "no proxy fence between them";
+  if (reason == Reason::kStaleCache || reason == Reason::kCacheAfterAcquire) return "a read-only cache between them";
+  return "nothing to order them";
+}
+
 void explain_in_flight(Agent agent, const std::string& first, const std::string& second, report::Finding& finding) {
   finding.why =
       fmt::format("{} owns the memory until a wait covers it, and no such wait is ordered before {}.", first, second);
@@ -45,18 +53,53 @@ void explain_in_flight(Agent agent, const std::string& first, const std::string&
 }
 
 void explain(const Race& race, const std::string& first, const std::string& second, report::Finding& finding) {
-  const auto insert = [&](const char* code) {
-    const bool apart = race.earlier.where.site != race.later.where.site;
-    if (race.converged && apart && race.later.agent == Agent::kThread)
-      finding.insertion = {engine::stack_of((race.reversed ? race.earlier : race.later).where.site), code};
+  const auto insert = [&](bool whole_block) {
+    if (race.frame == nullptr || race.later.agent != Agent::kThread) return;
+    const bool reversed = race.reversed && whole_block;
+    const BarrierPlace place = place_barrier(*race.frame, (reversed ? race.later : race.earlier).where.site,
+                                             (reversed ? race.earlier : race.later).where.site,
+                                             whole_block      ? Meeting::kBlock
+                                             : race.converged ? Meeting::kWarp
+                                                              : Meeting::kPartOfWarp);
+    if (place.comes_round) {
+      finding.help += fmt::format(". They repeat, so do the same between {} and the next {}", second, first);
+    } else if (!place.before.empty()) {
+      finding.insertion = {place.before, whole_block ? "__syncthreads();" : "__syncwarp();"};
+    }
   };
   switch (race.reason) {
+    case Reason::kLockstep:
     case Reason::kOtherLane:
       finding.why =
           "the threads are lanes of one warp, and no __syncwarp() or barrier lies between (1) and (2). From sm_70 on, "
           "a warp need not run in lockstep, and a shuffle or vote does not order memory.";
       finding.help = fmt::format("call __syncwarp() between {} and {}", first, second);
-      insert("__syncwarp();");
+      insert(false);
+      break;
+    case Reason::kLostUpdate:
+      finding.why = "several lanes read the word and then write it, so all but one of their updates are lost.";
+      finding.help = "update it with an atomic, such as atomicAdd";
+      break;
+    case Reason::kVolatileFlag:
+      finding.why =
+          "no barrier lies between (1) and (2). If a volatile flag is meant to order them, it lacks its fences.";
+      finding.help = "call __threadfence_block() before the flag is set and after it is seen, or use a barrier";
+      break;
+    case Reason::kSampled:
+      finding.why = "the read may come before or after the update, and the value is used without being tested.";
+      finding.help = "if either value will do, say so with a relaxed load of a cuda::atomic_ref";
+      break;
+    case Reason::kStaleCache:
+    case Reason::kCacheAfterAcquire:
+      finding.why = fmt::format(
+          "{} goes through the read-only cache, which need not show what its own launch has written. That is how __ldg "
+          "and textures read, and how a `const __restrict__` pointer may.",
+          second);
+      finding.help = "read what the kernel itself writes through a plain pointer";
+      break;
+    case Reason::kBeforeCopy:
+      finding.why = fmt::format("{} reads memory that only {} fills, and has not waited for that copy.", first, second);
+      finding.help = engine::info_of(race.later.agent).how_to_wait;
       break;
     case Reason::kOtherWarp:
       finding.why =
@@ -65,9 +108,11 @@ void explain(const Race& race, const std::string& first, const std::string& seco
       finding.notes.emplace_back("the threads are in different warps, so __syncwarp() would not be enough");
       finding.help = race.later.agent == Agent::kThread
                          ? fmt::format("make the whole block finish {} before any thread starts {}", first, second)
-                         : fmt::format("release the memory only after {}, and issue {} only after waiting for that",
-                                       first, second);
-      insert("__syncthreads();");
+                         : fmt::format(
+                               "if {0} is meant to come first, release the memory after it and issue {1} only after "
+                               "waiting for that. If not, wait for {1} before {0}",
+                               first, second);
+      insert(true);
       break;
     case Reason::kOtherBlock:
       finding.why =
@@ -85,6 +130,7 @@ void explain(const Race& race, const std::string& first, const std::string& seco
           "a flag or lock guards data only with __threadfence() both before it is set and after it is seen; "
           "__threadfence_block() does not reach other blocks");
       break;
+    case Reason::kLastBlock:
     case Reason::kNoAcquire:
       finding.why = fmt::format(
           "a flag was released after {} and read before {}, but the read is relaxed, and no fence of a wide enough "
@@ -130,17 +176,18 @@ report::Finding describe_race(const LaunchFindings& findings, const Race& race) 
   const Race::Side& lead = later_leads ? race.later : race.earlier;
   const Race::Side& other = later_leads ? race.earlier : race.later;
   const bool two_threads = lead.agent == Agent::kThread && other.agent == Agent::kThread;
-  const bool refill = race.reason == Reason::kUnfencedRefill;
   report::Finding finding{
       .kind = report::Kind::kDataRace,
-      .severity = refill ? report::Severity::kWarning : report::Severity::kError,
-      .message = fmt::format(
-          "{} {} {} and {} {} it, with {}", subject_of(lead, "one thread"), verb_of(lead), name_of_place(race),
-          subject_of(other, two_threads ? "another" : "a thread"), verb_of(other),
-          refill || race.reason == Reason::kNoProxyFence ? "no proxy fence between them" : "nothing to order them"),
+      .severity = race.warns() ? report::Severity::kWarning : report::Severity::kError,
+      .message = fmt::format("{} {} {} and {} {} it, with {}", subject_of(lead, "one thread"), verb_of(lead),
+                             name_of_place(race), subject_of(other, two_threads ? "another" : "a thread"),
+                             verb_of(other), what_is_missing(race.reason)),
       .sites = {site_of(findings, race, lead, 2), site_of(findings, race, other, 1)}};
   const bool lead_is_second = later_leads != (race.reversed && race.reason == Reason::kOtherWarp);
   explain(race, lead_is_second ? "(1)" : "(2)", lead_is_second ? "(2)" : "(1)", finding);
+  if (race.earlier.is_volatile && race.later.is_volatile)
+    finding.notes.emplace_back(
+        "volatile keeps an access in the code, but neither orders it nor makes an update atomic");
   if (race.variable != nullptr)
     finding.notes.push_back(fmt::format("`{}` is {} bytes of shared memory", race.variable->name, race.variable->size));
   if (race.allocation != nullptr) add_life_story(finding.sites, *race.allocation);
@@ -173,13 +220,11 @@ void report_abandoned_store(LaunchFindings& findings, engine::Where store, engin
 void report_race(LaunchFindings& findings, const Race& race) {
   const auto [low, high] = std::minmax(race.earlier.where.site, race.later.where.site);
   // Warnings stay apart, so that no error is folded into one.
-  const bool warns = race.reason == Reason::kUnfencedRefill;
-  const uint64_t object = warns                        ? 0
-                          : race.allocation != nullptr ? object_key(*race.allocation)
-                                                       : reinterpret_cast<uintptr_t>(race.variable);
+  const uint64_t object =
+      race.allocation != nullptr ? object_key(*race.allocation) : reinterpret_cast<uintptr_t>(race.variable);
   findings.add(
-      {report::Kind::kDataRace, object, low, high, warns ? 1U : 0U}, race.later.where, race.count,
-      [&] { return describe_race(findings, race); }, static_cast<int>(race.reason));
+      {report::Kind::kDataRace, race.warns() ? object ^ uint64_t{1} << 63 : object, low, high}, race.later.where,
+      race.count, [&] { return describe_race(findings, race); }, static_cast<int>(race.reason));
 }
 
 }  // namespace wg::check

@@ -8,15 +8,25 @@ namespace wg::check {
 struct Race {
   /// What the record says is missing. Of several races between two lines, the later reason is the one to fix.
   enum class Reason : uint8_t {
-    kUnfencedRefill,  // a bulk copy overwrites shared memory with no proxy fence: a warning
-    kUnorderedSum,    // two floating-point atomic additions, under --deterministic
+    // Warnings.
+    kUnfencedRefill,     // a bulk copy overwrites shared memory with no proxy fence
+    kLockstep,           // volatile accesses of one warp
+    kVolatileFlag,       // volatile shared memory, in a kernel that waits on volatile flags
+    kSampled,            // a volatile read of what atomics keep up to date
+    kLastBlock,          // the later thread has drawn a number from a counter, with no fence after it
+    kCacheAfterAcquire,  // as kStaleCache, but the write was acquired from another block
+    // Errors.
+    kUnorderedSum,  // two floating-point atomic additions, under --deterministic
     kOtherLane,
+    kLostUpdate,  // lanes of one warp all read a volatile word, and all write it
     kOtherWarp,
     kOtherBlock,
     kNoRelease,  // between blocks of a kernel that does use flags
     kNoAcquire,  // the later thread has read the flag, with no fence after it
     kNarrowScope,
-    kInFlight,  // the earlier access is asynchronous
+    kStaleCache,  // the later access goes through the read-only cache
+    kBeforeCopy,  // the later access is the copy that the earlier one should have waited for
+    kInFlight,    // the earlier access is asynchronous
     kNoProxyFence,
   };
 
@@ -26,6 +36,7 @@ struct Race {
     engine::Agent agent = engine::Agent::kThread;
     bool strong = false;
     engine::Scope scope = engine::Scope::kSystem;
+    bool is_volatile = false;
   };
 
   Side earlier, later;  // in this run
@@ -36,8 +47,11 @@ struct Race {
   Reason reason = Reason::kOtherWarp;
   /// Both lie between the same two barriers, and every thread comes to the later one first.
   bool reversed = false;
-  bool converged = false;  // the whole warp makes the later access, so a barrier can stand before it
+  bool converged = false;                // the whole warp makes the later access, so __syncwarp() can stand before it
+  const engine::Frame* frame = nullptr;  // the running one, if threads of one block made both accesses in it
   uint64_t count = 0;
+
+  bool warns() const { return reason < Reason::kUnorderedSum; }
 };
 
 report::Finding describe_race(const LaunchFindings& findings, const Race& race);

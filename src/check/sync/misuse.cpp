@@ -33,6 +33,20 @@ Finding describe_misuse(const LaunchFindings& findings, const Misuse& misuse) {
           "arrivals.";
       finding.help = "make the condition or loop bound around the barrier the same for the whole block";
       break;
+    case Misuse::Kind::kBarriersApart:
+      finding.severity = report::Severity::kWarning;
+      finding.message = "whole warps of one block wait at different barriers";
+      finding.why =
+          "the manual asks every thread to reach the same __syncthreads(). Today's GPUs only count the warps that "
+          "arrive, and these all come to equally many barriers.";
+      finding.help = "move the barrier out of the branches, or use barrier.sync, which need not be aligned";
+      break;
+    case Misuse::Kind::kUnevenBarriers:
+      finding.severity = report::Severity::kWarning;
+      finding.message = "threads of one block wait at different barriers, and some come to more of them than others";
+      finding.why = "a barrier pairs each thread's next arrival with the others', wherever those are.";
+      finding.help = "make the condition or loop bound around the barrier the same for the whole block";
+      break;
     case Misuse::Kind::kDivergentCollective:
       finding.message = "lanes of one warp are at different instructions, where all must run the same one";
       break;
@@ -48,6 +62,7 @@ Finding describe_misuse(const LaunchFindings& findings, const Misuse& misuse) {
       there = count_text(misuse.other_value) + " expected";
       break;
     default:
+      if (misuse.kind == Misuse::Kind::kTolerated) finding.severity = report::Severity::kWarning;
       finding.message = misuse.text;
       finding.help = misuse.help;
       if (!misuse.other_label.empty()) there = misuse.other_label;

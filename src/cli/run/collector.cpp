@@ -163,6 +163,7 @@ std::optional<uint64_t> Collector::admit(Finding& finding) {
   for (report::Site& site : finding.sites) resolve(site.stack);
   if (finding.insertion) resolve(finding.insertion->before);
   report::speak_frameworks_language(finding);
+  if (settings_.options.strict) finding.severity = Severity::kError;
   const uint64_t id = report::fold_id(finding, sources_);
   if (!suppressions_.cover(finding, sources_)) return id;
   suppressed_.insert(id);

@@ -70,7 +70,7 @@ void declare_checks(CommandLine& line, RunSettings& settings, Choices& chosen) {
   line.heading("What to check");
   line.option("--check", "LIST", "all (default), none, or any of memory,init,race,sync,stream,leak,api",
               [&](const std::string& value) { chosen.checks = parse_checks(value); });
-  line.flag("--strict", "Also report same-value write races and any stored garbage", options.strict);
+  line.flag("--strict", "Make warnings errors; report same-value races and any stored garbage", options.strict);
   line.flag("--deterministic", "Also report floating-point atomic additions that nothing orders",
             options.deterministic);
   line.option("--kernel", "REGEX", "Check only the kernels whose name has a match; the others just run",

@@ -189,6 +189,7 @@ void apply_choices(const Choices& chosen, RunSettings& settings) {
   if (as_tool && settings.log_file.empty() && !output_taken) settings.log_file = std::string("-");
   expand_log_name(settings.log_file, 0);
   settings.tool = chosen.tool;
+  settings.options.reports_unwritten_reads = chosen.tool == "initcheck";
   if (!chosen.without_effect.empty()) {
     settings.notes.push_back(
         fmt::format("these flags of compute-sanitizer have no effect here: {}", fmt::join(chosen.without_effect, " ")));

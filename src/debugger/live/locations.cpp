@@ -72,6 +72,13 @@ std::optional<uint32_t> FrameVariables::register_in(std::span<const uint8_t> exp
   return registers.size() == 1 ? std::optional(registers[0]) : std::nullopt;
 }
 
+std::optional<uint64_t> FrameVariables::address_of(const ptx::Unit& unit, const ptx::Variable& variable) const {
+  std::optional<uint64_t> address = map_.debug_map->address_of(unit, variable);
+  if (address && variable.space == ptx::Space::kShared)
+    *address += thread_.warp->block->address_rank << engine::shared_address::kRankShift;
+  return address;
+}
+
 std::optional<uint64_t> FrameVariables::address_of(uint32_t variable, uint64_t offset) const {
   const FunctionMap::Details& details = map_.details();
   const ptx::Variable& declared = details.body.variables[variable];
@@ -86,7 +93,7 @@ std::optional<uint64_t> FrameVariables::address_of(uint32_t variable, uint64_t o
   if (level_.frame->caller == nullptr && variable < parameters.size())
     return engine::kParameterWindow + parameters[variable].offset + offset;
   if (declared.space == ptx::Space::kParam || declared.space == ptx::Space::kLocal) return std::nullopt;
-  const std::optional<uint64_t> base = map_.debug_map->address_of(map_.unit, declared);
+  const std::optional<uint64_t> base = address_of(map_.unit, declared);
   return base ? std::optional(*base + offset) : std::nullopt;
 }
 
@@ -97,7 +104,7 @@ std::optional<uint64_t> FrameVariables::address_of(std::string_view symbol, uint
   const auto found = std::ranges::find(map_.unit.variables(), symbol, &ptx::Variable::name);
   if (found == map_.unit.variables().end() || found->opaque || (found->external && found->space != ptx::Space::kShared))
     return std::nullopt;
-  const std::optional<uint64_t> base = map_.debug_map->address_of(map_.unit, *found);
+  const std::optional<uint64_t> base = address_of(map_.unit, *found);
   return base ? std::optional(*base + offset) : std::nullopt;
 }
 

@@ -106,8 +106,8 @@ Region Memory::locate(uint64_t address, uint64_t size) const {
 Region Memory::locate_shared(uint32_t address, uint64_t size) const {
   using namespace engine::shared_address;
   engine::Block* block = thread_->warp->block;
-  if (rank_field(address) > block->cluster->blocks.size()) throw InputError("that is outside shared memory");
-  if (rank_field(address) != 0) block = &block->cluster->blocks[rank_field(address) - 1];
+  if (rank(address) >= block->cluster->blocks.size()) throw InputError("that is outside shared memory");
+  if (rank(address) != block->address_rank) block = &block->cluster->blocks[rank(address)];
   const engine::SharedVariable* variable = tag(address) == 0 ? variable_at(grid_->shared, offset(address))
                                            : tag(address) <= grid_->shared.size() ? &grid_->shared[tag(address) - 1]
                                                                                   : nullptr;

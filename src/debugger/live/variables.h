@@ -46,6 +46,7 @@ class FrameVariables {
   Value value_at(const Type* type, std::span<const uint8_t> expression) const;
   std::optional<uint64_t> address_of(std::string_view symbol, uint64_t offset) const;
   std::optional<uint64_t> address_of(uint32_t variable, uint64_t offset) const;
+  std::optional<uint64_t> address_of(const ptx::Unit& unit, const ptx::Variable& variable) const;
   std::vector<uint32_t> registers_coded(uint64_t code) const;
   std::optional<uint32_t> register_in(std::span<const uint8_t> expression) const;
   Value register_value(const Type* type, uint32_t reg) const;

@@ -1,5 +1,7 @@
 #include "device/code/launch_rules.h"
 
+#include "engine/ir/program.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -267,6 +269,12 @@ int largest_cluster(Call& call, Function& function, const LaunchConfig& config) 
   if (blocks_per_sm(call, function, static_cast<int>(config.block.volume()), config.dynamic_shared) == 0) return 0;
   const std::optional<Dim3>& fixed = kernel->info().required_cluster;
   return static_cast<int>(fixed ? fixed->volume() : cluster_limit(*kernel, function.settings(context)));
+}
+
+uint32_t register_budget(const LoadedKernel& kernel) {
+  const engine::KernelInfo& info = kernel.kernel->info();
+  const bool is_fixed = info.max_registers != 0 || info.min_blocks_per_sm != 0;
+  return is_fixed && !kernel.kernel->program().debug ? round_up(kernel.registers, kRegisterStep / kWarpThreads) : 0;
 }
 
 }  // namespace wg::device

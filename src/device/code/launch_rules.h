@@ -48,4 +48,8 @@ uint64_t available_dynamic_shared(Call& call, Function& function, int blocks, in
 int most_active_clusters(Call& call, Function& function, const LaunchConfig& config);
 int largest_cluster(Call& call, Function& function, const LaunchConfig& config);
 
+/// The registers of each thread, as setmaxnreg finds them. 0 where ptxas ignores that instruction: under -G, or if the
+/// kernel does not fix its count.
+uint32_t register_budget(const LoadedKernel& kernel);
+
 }  // namespace wg::device

@@ -72,7 +72,7 @@ PhysicalMemory& create_physical(Call& call, Device& device, uint64_t bytes) {
   require_granules(0, bytes);
   charge(device, bytes);
   auto& memory = call.handles.make<PhysicalMemory>(device, bytes);
-  memory.storage = memory::zeroed_storage(bytes);
+  memory.storage = memory::unwritten_storage(bytes);
   return memory;
 }
 

@@ -43,13 +43,12 @@ Status status_of(Outcome outcome) {
     case Outcome::kAssertion:
       return Status::kAssert;
     case Outcome::kIllegalAddress:
+    case Outcome::kStackOverflow:  // as on an H200
       return Status::kIllegalAddress;
     case Outcome::kMisalignedAddress:
       return Status::kMisalignedAddress;
     case Outcome::kIllegalInstruction:
       return Status::kIllegalInstruction;
-    case Outcome::kStackOverflow:
-      return Status::kHardwareStackError;
     case Outcome::kDeadlock:
       return Status::kLaunchTimeout;
     case Outcome::kUnsupported:
@@ -136,6 +135,7 @@ class KernelTask final : public Task {
                             .explicit_cluster = work_.explicit_cluster,
                             .cooperative = work_.config.cooperative,
                             .dynamic_shared = command->launch->dynamic_shared,
+                            .registers = register_budget(*work_.kernel),
                             .resident_blocks = work_.resident_blocks,
                             .parameters = std::move(work_.parameters),
                             .stack = command->node_stack ? command->node_stack : command->stack};

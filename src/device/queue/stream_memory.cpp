@@ -96,7 +96,7 @@ void free_async(Call& call, Stream& stream, Address at) {
 
 void enqueue(Submission& submission, const AllocateWork& work) {
   GraphMemory& memory = *work.memory;
-  std::shared_ptr<uint8_t> storage = memory::zeroed_storage(memory.bytes);
+  std::shared_ptr<uint8_t> storage = memory::unwritten_storage(memory.bytes);
   Device& device = device_at(memory.device);
   charge(device, memory.bytes);
   Allocation& allocation = deref(address_space().map(memory.base, memory.bytes, std::move(storage), memory.device,

@@ -124,8 +124,12 @@ class CopyTask final : public BoxTask {
   }
 
  private:
+  check::HostCall host_call() const {
+    return {command->call, command->node_stack ? command->node_stack : command->stack};
+  }
+
   void copied_out(check::Range range, uint64_t rows, uint64_t pitch) {
-    const check::HostCall call{command->call, command->node_stack ? command->node_stack : command->stack};
+    const check::HostCall call = host_call();
     if (adapter_judges_copies && call.stack.framework().adapter_judges_copies) return;
     kernel_checks().copied_out(range, call, rows, pitch);
   }
@@ -146,7 +150,8 @@ class CopyTask final : public BoxTask {
     if (to_->on_host() || from_->on_host()) {
       kernel_checks().defined(range_of(to, bytes));
     } else {
-      kernel_checks().copied(range_of(to, bytes), range_of(from, bytes));
+      const check::HostCall call = host_call();
+      kernel_checks().copied(range_of(to, bytes), range_of(from, bytes), &call);
     }
   }
 

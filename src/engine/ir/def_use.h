@@ -9,6 +9,13 @@
 
 namespace wg::engine {
 
+/// Appends those of `regs` that are no constants.
+inline void add_registers(std::vector<uint32_t>& ids, std::span<const Reg> regs) {
+  for (const Reg reg : regs) {
+    if (!reg.constant) ids.push_back(reg.id);
+  }
+}
+
 /// For either form of a listing. It is good until operations are added or removed.
 class DefUse {
  public:
@@ -17,6 +24,9 @@ class DefUse {
   /// In ascending order. An operation that names a register twice stands twice. A guard is a use.
   std::span<const uint32_t> definitions(uint32_t reg) const { return range(2 * size_t{reg}); }
   std::span<const uint32_t> uses(uint32_t reg) const { return range(2 * size_t{reg} + 1); }
+
+  /// A filter for values that pass from register to register, and not through memory.
+  static constexpr auto kComputes = [](const Operation& op, Reg /*reg*/) { return !op.has(effect::kMemory); };
 
   using Filter = FunctionRef<bool(const Operation&, Reg)>;
   /// For each register: whether it is among `seeds`, or is computed from one. A result counts only if `follows` it.

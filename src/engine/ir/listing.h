@@ -37,8 +37,12 @@ struct Detail {
   Effects effects;
   Opcode opcode = Opcode::kCompute;
   bool guarded = false, guard_negated = false;
-  bool computes = false;  // a kMove or kCustom flow that does more than move bits
-  bool aligned = false;   // the whole warp must run this very operation
+  bool computes = false;        // a kMove or kCustom flow that does more than move bits
+  bool aligned = false;         // the whole warp must run this very operation
+  bool uniform = false;         // a branch that all threads of a block are known to take in the same way
+  bool may_be_private = false;  // of a store: see passes/private_stores.h
+  uint8_t reduced_bits = 0;     // of a store: see passes/reduced_stores.h
+  uint16_t idle_bits = 0;       // of a load: see passes/spare_loads.h
 
   Control control() const { return info_of(opcode).control; }
   bool has_target() const { return opcode == Opcode::kJump || opcode == Opcode::kBranch; }
@@ -65,6 +69,11 @@ struct Operation {
   bool is(Opcode opcode) const { return detail.opcode == opcode; }
   bool has(Effects some) const { return detail.effects.has(some); }
   MemoryOp memory_op() const { return std::bit_cast<MemoryOp>(imm); }
+  void set_trait(Trait trait) {
+    MemoryOp op = memory_op();
+    op.trait = trait;
+    imm = std::bit_cast<uint64_t>(op);
+  }
 };
 
 struct Listing {

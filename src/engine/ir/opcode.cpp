@@ -20,6 +20,8 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {Opcode::kBlockValue, kDefined},
     {Opcode::kThreadValue, kDefined},
     {Opcode::kCollective, kMix},
+    {Opcode::kShuffle, steered_move(0b1110)},
+    {Opcode::kButterfly, steered_move(0b1110)},
     {Opcode::kMatrixProduct, kMix},
     {Opcode::kLoad, addressed_by(1), effect::kMemory, Control::kNext, 0b01, 0b00},
     {Opcode::kStore, addressed_by(1), effect::kMemory, Control::kNext, 0b00, 0b01},

@@ -44,6 +44,8 @@ inline constexpr Effects kUnrepeatable{9};  // it can see clocks, SM numbers, or
 inline constexpr Effects kInexact{10};      // the manual leaves the last bits of its result open
 inline constexpr Effects kTextures{11};     // or surfaces
 inline constexpr Effects kTensorMaps{12};
+inline constexpr Effects kSpins{13};           // a volatile load on which the end of a loop depends
+inline constexpr Effects kClusterAddress{14};  // a shared address that it takes may name any block of the cluster
 
 }  // namespace effect
 
@@ -68,6 +70,8 @@ enum class Opcode : uint8_t {
   kBlockValue,     // a special register that is the same in the whole block
   kThreadValue,    // anything else that depends on which thread asks, or when
   kCollective,     // its lanes exchange values
+  kShuffle,
+  kButterfly,  // a shuffle whose second source has the bits in which the two lanes differ
   kMatrixProduct,
 
   // Memory. In these four `imm` is a MemoryOp, and the first source the address.

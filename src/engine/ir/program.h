@@ -45,6 +45,7 @@ struct Function {
       unset;  // registers that can be read before they are written, and the first operation to read each
   uint32_t register_bytes = 0;
   uint32_t local_bytes = 0, local_alignment = 1;
+  uint32_t least_stack_bytes = 0;  // the part of those that a GPU keeps on its stack too
   std::shared_ptr<const SourceMap> source;
   std::shared_ptr<const DebugMap> debug_map;  // null unless a debugger wants it
 
@@ -78,6 +79,7 @@ struct Program {
   std::vector<SharedVariable> shared;  // in ascending order; tag t names shared[t - 1]
   Effects effects;                     // of all its operations
   bool debug = false;                  // built with -G
+  bool names_blocks = false;           // see Linkage::names_blocks
 
   /// Whether it reads flags, so that its blocks may wait for each other.
   bool polls() const { return effects.has(effect::kPolls); }

@@ -38,7 +38,8 @@ bool lies_in(const Context& context, Window window, uint64_t address) {
   if (window == Window::kLocal) return local_address::is(address);
   if (window == Window::kParam) return in_window(address, kParameterWindow);
   if (window == Window::kClusterShared) return shared;
-  if (window >= Window::kShared) return shared && shared_address::rank_field(static_cast<uint32_t>(address)) == 0;
+  if (window >= Window::kShared)
+    return shared && shared_address::rank(static_cast<uint32_t>(address)) == context.block->address_rank;
   if (shared || local_address::is(address)) return false;
   const memory::Allocation* allocation = context.worker->grid.memory.find(address);
   return (allocation != nullptr && allocation->kind == memory::Kind::kConstant) == (window == Window::kConst);
@@ -61,33 +62,31 @@ void decode_isspacep(Decoder& decoder) {
 }
 
 const Instr* run_mapa(Context& context, const Instr* instr) {
-  constexpr uint64_t kNoSuchRank = 30;
   for (const unsigned lane : lanes_of(context.active)) {
     const uint64_t address = context.value(instr->op[1], lane);
-    const uint64_t rank = context.value(instr->op[2], lane);
-    const uint64_t field = rank == context.block->rank ? 0 : std::min(rank, kNoSuchRank) + 1;
-    const uint32_t own = shared_address::in_own_block(static_cast<uint32_t>(address));
-    context.set_value(instr->op[0], lane, (address >> 32 << 32) | field << shared_address::kRankShift | own);
+    const auto rank =
+        static_cast<uint32_t>(std::min<uint64_t>(context.value(instr->op[2], lane), shared_address::kRanks - 1));
+    context.set_value(instr->op[0], lane,
+                      (address >> 32 << 32) | shared_address::with_rank(static_cast<uint32_t>(address), rank));
   }
   return instr + 1;
 }
 
 void decode_mapa(Decoder& decoder) {
-  take_space(decoder);
+  decoder.skip({"shared::cluster"});
   const Type type = decoder.take_type();
   emit_in_order(decoder, &run_mapa, kMix, std::array{type, type, Type::kU32}, 0);
 }
 
 const Instr* run_getctarank(Context& context, const Instr* instr) {
-  for (const unsigned lane : lanes_of(context.active)) {
-    const uint32_t field = shared_address::rank_field(static_cast<uint32_t>(context.value(instr->op[1], lane)));
-    context.set_value(instr->op[0], lane, field == 0 ? context.block->rank : field - 1);
-  }
+  for (const unsigned lane : lanes_of(context.active))
+    context.set_value(instr->op[0], lane,
+                      shared_address::rank(static_cast<uint32_t>(context.value(instr->op[1], lane))));
   return instr + 1;
 }
 
 void decode_getctarank(Decoder& decoder) {
-  take_space(decoder);
+  decoder.skip({"shared::cluster"});
   emit_in_order(decoder, &run_getctarank, kMix, std::array{Type::kU32, decoder.take_type()}, 0);
 }
 

@@ -93,7 +93,7 @@ void decode_atomic(Decoder& decoder) {
   MemoryOp op{.space = take_space(decoder), .use = Use::kAtomic};
   op.order = take_order(decoder).value_or(Order::kRelaxed);
   op.scope = take_scope(decoder).value_or(Scope::kGpu);
-  take_cache_hints(decoder);
+  skip_cache_hints(decoder);
   const size_t vector = size_t{1} << (decoder.take_one_of({"v2", "v4", "v8"}).value_or(-1U) + 1);
   const ptx::Type type = decoder.take_type();
   const Atomic atomic = Atomic::take(decoder, type);
@@ -111,6 +111,9 @@ void decode_atomic(Decoder& decoder) {
   const bool fits = sources.size() == op.elements && op.bytes() <= 16 && (!read || results.size() == op.elements);
   if (!fits || (wide ? atomic.op < Atomic::Op::kExch : vector > 1 && op.element_bytes > 4))
     decoder.reject("the operands do not fit the type");
+  const bool adds_zero = sources[0].constant && decoder.builder().listing().constants[sources[0].id].bits == 0;
+  if (atomic.op == Atomic::Op::kInc || atomic.op == Atomic::Op::kDec || (atomic.op == Atomic::Op::kAdd && !adds_zero))
+    op.trait = Trait::kCounts;
   if (atomic.op == Atomic::Op::kCas) {
     const Regs desired = decoder.sources(decoder.operand(first + 2), type);
     if (desired.size() != sources.size()) decoder.reject("the operands do not fit the type");

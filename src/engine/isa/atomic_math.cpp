@@ -86,7 +86,7 @@ Atomic Atomic::take(Decoder& decoder, ptx::Type type) {
   using ptx::Type;
   const auto op = decoder.take_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"});
   if (!op || ptx::bits_of(type) < 16) decoder.reject("the operation or type is unknown");
-  decoder.take("noftz");
+  decoder.skip({"noftz"});
   Atomic atomic{static_cast<Op>(*op), ptx::is_signed(type) ? Format::kSigned : Format::kUnsigned};
   if (atomic.op == Op::kExch || atomic.op == Op::kCas || !ptx::is_float(type)) return atomic;
   atomic.format = type == Type::kF16 || type == Type::kF16x2     ? Format::kHalf

@@ -20,14 +20,13 @@ const ptx::Label& label_of(Decoder& decoder, size_t operand) {
 }
 
 void decode_branch(Decoder& decoder) {
-  decoder.take("uni");
+  decoder.skip({"uni"});
   label_of(decoder, 0);
   decoder.builder().emit_jump(decoder.operand(0).index);
 }
 
 void decode_table_branch(Decoder& decoder) {
-  decoder.take("uni");
-  decoder.take("idx");
+  decoder.skip({"uni", "idx"});
   const ptx::Label& table = label_of(decoder, 1);
   if (table.targets.empty()) decoder.reject("the label names no list of targets");
   decoder.builder().emit_table(&run_table_branch, decoder.source(0, ptx::Type::kU32), table.targets);
@@ -74,9 +73,10 @@ void emit_call(Decoder& decoder, const ptx::Operand& target, const CallSlots& sl
 }
 
 void decode_call(Decoder& decoder) {
-  decoder.take("uni");
+  decoder.skip({"uni"});
   FunctionBuilder& builder = decoder.builder();
   const CallOperands call(decoder.statement());
+  decoder.skip_operands();
   const auto area = builder.frame().argument_area(decoder.statement());
   if (call.target == nullptr || !area) decoder.reject("its arguments cannot be laid out");
   CallSlots slots;
@@ -129,7 +129,7 @@ void add_control_flow(InstructionTable& table) {
   table.add("brx", decode_table_branch);
   table.add("call", decode_call);
   table.add("ret", [](Decoder& decoder) {
-    decoder.take("uni");
+    decoder.skip({"uni"});
     emit_return(decoder.builder());
   });
   table.add("exit", [](Decoder& decoder) { decoder.emit(&run_exit, Opcode::kLeave, {}, {}); });

@@ -25,6 +25,13 @@ bool Decoder::has(std::string_view modifier) const { return std::ranges::count(m
 
 bool Decoder::take(std::string_view modifier) { return take_one_of({modifier}).has_value(); }
 
+bool Decoder::skip(std::initializer_list<SkippedModifier> harmless) {
+  const auto is_listed = [&](std::string_view modifier) {
+    return std::ranges::count(harmless, modifier, &SkippedModifier::word) != 0;
+  };
+  return std::erase_if(modifiers_, is_listed) != 0;
+}
+
 std::optional<unsigned> Decoder::take_one_of(std::initializer_list<std::string_view> choices) {
   const auto found = std::ranges::find_first_of(modifiers_, choices);
   if (found == modifiers_.end()) return std::nullopt;
@@ -59,6 +66,7 @@ ptx::Type Decoder::take_type() {
 
 const ptx::Operand& Decoder::operand(size_t index) const {
   if (index >= operand_count()) reject("an operand is missing");
+  read_operands_ |= uint64_t{1} << index % 64;
   return statement_.operands[index];
 }
 
@@ -163,7 +171,9 @@ void Decoder::reject(std::string_view why) const { throw Unsupported(std::string
 
 void Decoder::finish() {
   if (!modifiers_.empty()) reject(fmt::format("the modifier .{}", modifiers_.front()));
-  if (declared_) builder_.last().detail.effects |= *declared_;
+  if (const auto unread = static_cast<size_t>(std::countr_one(read_operands_)); unread < operand_count())
+    reject(fmt::format("its operand {}", unread + 1));
+  if (declared_ && !builder_.listing().operations.empty()) builder_.last().detail.effects |= *declared_;
   for (const Extension& extension : extensions_) emit_resize(builder_, extension.to, extension.from, extension.type);
 }
 

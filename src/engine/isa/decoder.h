@@ -1,6 +1,7 @@
 // What an instruction family uses to turn one PTX statement into operations.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "engine/isa/function_builder.h"
+#include "engine/isa/skipped_modifiers.h"
 
 namespace wg::engine {
 
@@ -24,8 +26,8 @@ constexpr ptx::Type type_for() {
   return Type::kB64;
 }
 
-/// The statement is refused by name if a modifier is left untaken, so a family takes only what it implements.
-/// The statement's guard is applied to whatever is emitted.
+/// The statement is refused by name if a modifier or an operand is left over, so a family takes only what it
+/// implements. The statement's guard is applied to whatever is emitted.
 class Decoder {
  public:
   Decoder(FunctionBuilder& builder, const ptx::Statement& statement);
@@ -35,17 +37,21 @@ class Decoder {
 
   // Modifiers, without their dots. They may stand in any order, but types are taken from left to right.
   bool has(std::string_view modifier) const;
-  bool take(std::string_view modifier);
+  [[nodiscard]] bool take(std::string_view modifier);
   /// The position in `choices` of the leftmost modifier that is among them.
-  std::optional<unsigned> take_one_of(std::initializer_list<std::string_view> choices);
+  [[nodiscard]] std::optional<unsigned> take_one_of(std::initializer_list<std::string_view> choices);
   /// The leftmost modifier that starts with `prefix`, such as a matrix shape.
-  std::optional<std::string_view> take_prefixed(std::string_view prefix);
-  std::optional<ptx::Type> take_optional_type();
-  ptx::Type take_type();
+  [[nodiscard]] std::optional<std::string_view> take_prefixed(std::string_view prefix);
+  [[nodiscard]] std::optional<ptx::Type> take_optional_type();
+  [[nodiscard]] ptx::Type take_type();
+  /// Drops those of the modifiers that the statement has. Returns whether it had any.
+  bool skip(std::initializer_list<SkippedModifier> harmless);
 
   // Operands.
   size_t operand_count() const { return statement_.operands.size(); }
   const ptx::Operand& operand(size_t index) const;
+  /// Drops the operands from `first` on. They must be hints, or be read from the statement itself.
+  void skip_operands(size_t first = 0) { read_operands_ |= UINT64_MAX << std::min<size_t>(first, 63); }
   /// The value of an operand that must be an integer literal.
   int64_t integer(size_t index) const;
 
@@ -86,7 +92,7 @@ class Decoder {
   /// For memory and control families, which need symbols, labels and the frame.
   FunctionBuilder& builder() const { return builder_; }
 
-  /// Refuses leftover modifiers, and emits the extensions that `result` promised.
+  /// Refuses leftover modifiers and operands, and emits the extensions that `result` promised.
   void finish();
 
  private:
@@ -101,6 +107,7 @@ class Decoder {
   FunctionBuilder& builder_;
   const ptx::Statement& statement_;
   std::vector<std::string_view> modifiers_;
+  mutable uint64_t read_operands_ = 0;
   std::vector<Extension> extensions_;
   std::optional<Effects> declared_;
 };

@@ -15,6 +15,7 @@ void add_matrix(InstructionTable& table);
 void add_matrix_groups(InstructionTable& table);
 void add_mbarriers(InstructionTable& table);
 void add_moves(InstructionTable& table);
+void add_register_pool(InstructionTable& table);
 void add_surfaces(InstructionTable& table);
 void add_synchronisation(InstructionTable& table);
 void add_tensor_copies(InstructionTable& table);
@@ -39,6 +40,7 @@ const InstructionTable& instruction_table() {
     add_matrix(*made);
     add_matrix_groups(*made);
     add_mbarriers(*made);
+    add_register_pool(*made);
     add_synchronisation(*made);
     add_tensor_copies(*made);
     add_tensor_map_edits(*made);

@@ -42,7 +42,7 @@ class FrameLayout {
 
   /// Whether the register is %SP or %SPL, which nvcc points at the one array that holds all of a frame's variables.
   bool is_depot_pointer(const ptx::Operand& operand) const;
-  StackSlot depot() const { return *depot_; }
+  StackSlot depot() const { return depot_.value_or(StackSlot()); }
   /// The variable that starts `offset` bytes into the depot. It ends where the next one whose address is taken starts.
   std::optional<StackSlot> depot_object(int64_t offset) const;
 

@@ -20,6 +20,8 @@ class Linkage {
   virtual const KernelInfo& kernel() const = 0;
   /// Of a global or constant variable, or the 32-bit address of a shared one.
   virtual uint64_t address_of(const ptx::Unit& unit, const ptx::Variable& variable) = 0;
+  /// Whether the kernel can name the shared memory of other blocks. Only then does an address carry its block's rank.
+  virtual bool names_blocks() const = 0;
   /// The place in Program::functions of a function that the kernel can reach.
   virtual uint32_t index_of(const ptx::Function& function) const = 0;
 };
@@ -32,6 +34,7 @@ class FunctionBuilder {
   const ptx::Body& body() const { return body_; }
   const FrameLayout& frame() const { return frame_; }
   Listing& listing() { return listing_; }
+  const Linkage& linkage() const { return linkage_; }
 
   /// The row of a PTX register. `half` picks the upper 64 bits of a .b128 one.
   Reg reg(uint32_t index, bool half = false);

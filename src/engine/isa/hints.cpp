@@ -1,7 +1,8 @@
-// Instructions that change only how fast a GPU runs: caches, sleeping, register budgets and launch overlap.
+// Instructions that are meant to change how fast a GPU runs: caches, sleeping and launch overlap.
 #include "engine/isa/memory_ops.h"
 #include "engine/isa/table.h"
 #include "engine/isa/values.h"
+#include "memory/storage.h"
 
 namespace wg::engine {
 namespace {
@@ -14,32 +15,35 @@ const Instr* run_sleep(Context& context, const Instr* instr) {
 
 /// A prefetch of an invalid address is no error, so nothing is checked.
 void decode_cache_control(Decoder& decoder) {
-  take_space(decoder);
-  take_cache_hints(decoder);
-  decoder.take_one_of({"L1", "L2", "tensormap"});
+  decoder.skip({"global", "local", "const", "param", "L1", "L2", "tensormap"});
+  skip_cache_hints(decoder);
+  decoder.skip_operands();
 }
 
 void decode_create_policy(Decoder& decoder) {
-  take_space(decoder);
-  take_cache_hints(decoder);
-  decoder.take_one_of({"range", "fractional", "cvt"});
-  decoder.take("L2");
+  decoder.skip({"global", "range", "fractional", "cvt", "L2"});
+  skip_cache_hints(decoder);
+  decoder.skip_operands(1);
   const ptx::Type type = decoder.take_type();
   emit_resize(decoder.builder(), decoder.result(0, type), decoder.constant(0, Width::k64), type);  // a policy is opaque
 }
 
-const Instr* run_meeting(Context& /*context*/, const Instr* instr) { return instr + 1; }
+const Instr* run_discarded_value(Context& context, const Instr* instr) {
+  broadcast(context, instr->op[0], UINT64_MAX / 0xff * memory::kUnwrittenByte);
+  for (Observer& observer : observers_of(context, Event::kRegisters))
+    observer.on_unspecified(context, context.frame->site(instr), instr->op[0], context.active, "discarded memory");
+  return instr + 1;
+}
 
-void decode_register_budget(Decoder& decoder) {
-  constexpr int64_t kFewest = 24, kMost = 256;
-  decoder.take_one_of({"inc", "dec"});
-  decoder.take("sync");
-  decoder.take("aligned");
-  decoder.take_type();
-  const int64_t count = decoder.integer(0);
-  if (count < kFewest || count > kMost || count % 8 != 0)
-    decoder.reject("the count must be a multiple of 8 from 24 to 256");
-  decoder.emit_collective(&run_meeting, Opcode::kHint, {}, {}, decoder.constant(kAllLanes, Width::k32));
+/// PTX ISA, "discard": a weak write of an indeterminate value.
+void decode_discard(Decoder& decoder) {
+  constexpr int64_t kLineBytes = 128;
+  MemoryOp op{.space = take_space(decoder), .element_bytes = 8};
+  if (!decoder.take("L2") || decoder.integer(1) != kLineBytes) decoder.reject("it discards 128 bytes of the L2 cache");
+  const Reg address = generic_address_of(decoder, decoder.operand(0), op.space);
+  const Regs garbage(4, decoder.temporary(Width::k64));
+  decoder.emit(&run_discarded_value, Opcode::kThreadValue, {garbage[0]}, {});
+  for (; op.offset < kLineBytes; op.offset += 32) emit_store(decoder, op, address, garbage);
 }
 
 /// Here a launch starts only when those before it in its stream have ended, so only the checks care.
@@ -61,10 +65,13 @@ void add_hints(InstructionTable& table) {
   table.add("nanosleep", [](Decoder& decoder) {
     decoder.emit(&run_sleep, Opcode::kHint, {}, {decoder.source(0, decoder.take_type())});
   });
-  table.add({"prefetch", "prefetchu", "applypriority", "discard"}, decode_cache_control);
+  table.add({"prefetch", "prefetchu", "applypriority"}, decode_cache_control);
+  table.add("discard", decode_discard);
   table.add("createpolicy", decode_create_policy);
-  table.add("setmaxnreg", decode_register_budget);
-  table.add("pmevent", [](Decoder& decoder) { decoder.take("mask"); });
+  table.add("pmevent", [](Decoder& decoder) {
+    decoder.skip({"mask"});
+    decoder.skip_operands();
+  });
   table.add("griddepcontrol", decode_grid_dependency);
 }
 

@@ -303,25 +303,6 @@ const Instr* run_partly_used_load(Context& context, const Instr* instr) {
   return instr + 1;
 }
 
-/// `ld.spare` is no PTX. Triton's adapter writes it for threads that load a copy of what another thread loads, and
-/// never use it. That thread's load is the one that is checked.
-const Instr* run_spare_load(Context& context, const Instr* instr) {
-  const auto op = instr->as<MemoryOp>();
-  const uint32_t spare = 64 - 8 * op.element_bytes;
-  for (const unsigned lane : lanes_of(context.active)) {
-    uint64_t address = context.value(instr->sources().front(), lane) + static_cast<uint64_t>(int64_t{op.offset});
-    const memory::Allocation* allocation = usable_allocation(context, address, Use::kRead);
-    for (const Row row : instr->results()) {
-      uint64_t value = 0;
-      if (allocation != nullptr && allocation->contains(address, op.element_bytes))
-        std::memcpy(&value, allocation->storage + (address - allocation->base), op.element_bytes);
-      context.set_value(row, lane, op.sign_extends ? static_cast<int64_t>(value << spare) >> spare : value);
-      address += op.element_bytes;
-    }
-  }
-  return instr + 1;
-}
-
 /// An access at an offset in the frame that was checked when it was decoded. `variant` is StackSlot::incoming.
 struct StackAccess {
   template <Simd>
@@ -407,11 +388,12 @@ bool emit_direct(Decoder& decoder, MemoryOp op, const ptx::Operand& address, con
 void decode_load_store(Decoder& decoder) {
   const bool stores = decoder.opcode() == "st";
   MemoryOp op{.space = take_space(decoder), .use = stores ? Use::kWrite : Use::kRead};
-  decoder.take("mmio");
-  const bool spare = !stores && op.space == Space::kGlobal && decoder.take("spare");
-  op.order = decoder.take("volatile") ? Order::kRelaxed : take_order(decoder).value_or(Order::kWeak);
+  decoder.skip({"mmio"});
+  if (decoder.take("volatile")) op.trait = Trait::kVolatile;
+  op.order = op.trait == Trait::kVolatile ? Order::kRelaxed : take_order(decoder).value_or(Order::kWeak);
+  if (decoder.take("nc") || decoder.opcode() == "ldu") op.trait = Trait::kReadOnly;
   op.scope = take_scope(decoder).value_or(Scope::kSystem);
-  take_cache_hints(decoder);
+  skip_cache_hints(decoder);
   const size_t vector = size_t{1} << (decoder.take_one_of({"v2", "v4", "v8"}).value_or(-1U) + 1);
   const ptx::Type type = decoder.take_type();
   const Regs data = stores ? decoder.sources(decoder.operand(1), type) : decoder.results(decoder.operand(0), type);
@@ -426,10 +408,6 @@ void decode_load_store(Decoder& decoder) {
   if (emit_direct(decoder, op, address, data)) return;
   const Reg base = address_of(decoder, address, op);
   if (stores) return emit_store(decoder, op, base, data);
-  if (spare && !op.strong()) {
-    decoder.emit(&run_spare_load, {Opcode::kLoad, kDefined}, data, {base}, std::bit_cast<uint64_t>(op));
-    return;
-  }
   emit_load(decoder, op, data, base);
   const auto all_bytes = static_cast<uint32_t>((uint64_t{1} << op.bytes()) - 1);
   if (const uint32_t used = decoder.statement().used_bytes & all_bytes; used != all_bytes && used != 0) {

@@ -18,6 +18,8 @@ Space take_space(Decoder& decoder) {
                                  Space::kParam,  Space::kParam,  Space::kLocal,  Space::kConst};
   const auto space = decoder.take_one_of(
       {"global", "shared", "shared::cta", "shared::cluster", "param", "param::entry", "param::func", "local", "const"});
+  constexpr unsigned kClusterShared = 3;
+  if (!space || space == kClusterShared) decoder.declare(effect::kClusterAddress);
   return space ? kNamed[*space] : Space::kGeneric;
 }
 
@@ -31,12 +33,13 @@ std::optional<Order> take_order(Decoder& decoder) {
   return order ? std::optional(static_cast<Order>(*order)) : std::nullopt;
 }
 
-bool take_cache_hints(Decoder& decoder) {
-  const bool policy = decoder.take("L2::cache_hint");
-  while (decoder.take_one_of({"ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc"}) || decoder.take_prefixed("L1::") ||
-         decoder.take_prefixed("L2::")) {
-  }
-  return policy;
+bool skip_cache_hints(Decoder& decoder) {
+  decoder.skip({"ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1::evict_normal", "L1::evict_unchanged", "L1::evict_first",
+                "L1::evict_last", "L1::no_allocate", "L2::evict_normal", "L2::evict_unchanged", "L2::evict_first",
+                "L2::evict_last", "L2::64B", "L2::128B", "L2::256B"});
+  if (!decoder.skip({"L2::cache_hint"})) return false;
+  decoder.skip_operands(decoder.operand_count() - 1);
+  return true;
 }
 
 Reg address_of(Decoder& decoder, const ptx::Operand& operand, MemoryOp& op) {
@@ -54,8 +57,8 @@ Reg address_of(Decoder& decoder, const ptx::Operand& operand, MemoryOp& op) {
     return full;
   }
   if (narrow && !shared) decoder.reject("a 32-bit address of global or constant memory");
-  Reg address = widened ? decoder.constant(kSharedWindow + symbol->address, Width::k64)
-                        : decoder.source(base, shared ? ptx::Type::kB32 : ptx::Type::kB64);
+  Reg address = decoder.source(base, shared ? ptx::Type::kB32 : ptx::Type::kB64);
+  if (widened) address = emit_sum(decoder.builder(), address, kSharedWindow);
   op.offset = static_cast<int32_t>(operand.value);
   if (op.offset != operand.value) {
     op.offset = 0;

@@ -11,11 +11,12 @@
 namespace wg::engine {
 
 /// Takes the leftmost state space modifier. Without one the space is generic.
-ptx::Space take_space(Decoder& decoder);
-std::optional<Scope> take_scope(Decoder& decoder);
-std::optional<Order> take_order(Decoder& decoder);
-/// Takes cache operators, eviction priorities and prefetch sizes. Returns whether a cache-policy operand follows.
-bool take_cache_hints(Decoder& decoder);
+[[nodiscard]] ptx::Space take_space(Decoder& decoder);
+[[nodiscard]] std::optional<Scope> take_scope(Decoder& decoder);
+[[nodiscard]] std::optional<Order> take_order(Decoder& decoder);
+/// Skips cache operators, eviction priorities, prefetch sizes and a cache policy. Returns whether the last operand is
+/// such a policy.
+bool skip_cache_hints(Decoder& decoder);
 
 /// The register of an address operand in `op.space`, with its displacement left in `op.offset`.
 /// It has 32 bits in shared space, and 64 in every other.
@@ -138,6 +139,8 @@ inline void end_strong_read(Context& context, const Access& access) {
   const uint64_t address = reinterpret_cast<uintptr_t>(access.pointer(first_lane(access.lanes)));
   if (!access.loaded.empty()) note_poll(context, address, access.op.space == ptx::Space::kGlobal);
   for (Observer& observer : observers_of(context, Event::kStrongRead)) observer.on_strong_read(context, access);
+  if (context.worker->yields_after_poll && !access.loaded.empty()) [[unlikely]]
+    yield_turn(context);
 }
 
 }  // namespace wg::engine

@@ -78,7 +78,7 @@ void decode_move(Decoder& decoder) {
   };
   if (!vectors && is_vector(0) != is_vector(1)) return decode_packing(decoder, type, is_vector(1));
   const ptx::Operand& from = decoder.operand(1);
-  if (from.kind == Kind::kName && special_register_width(from.name) == width_of(type)) {
+  if (from.kind == Kind::kName && from.value == 0 && special_register_width(from.name) == width_of(type)) {
     return emit_special_register(decoder.builder(), decoder.result(0, type), from.name);
   }
   Regs sources = decoder.sources(from, type);

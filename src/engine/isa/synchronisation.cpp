@@ -32,13 +32,13 @@ void decode_cluster_barrier(Decoder& decoder, BarrierOp op) {
 
 void decode_barrier(Decoder& decoder) {
   if (decoder.take("warp")) {
-    decoder.take("sync");
+    decoder.skip({"sync"});
     decoder.emit_collective(&run_warp_barrier, Opcode::kWarpBarrier, {}, {}, decoder.source(0, Type::kB32));
     return;
   }
   BarrierOp op{.aligned = decoder.take("aligned") || decoder.opcode() == "bar"};
   if (decoder.take("cluster")) return decode_cluster_barrier(decoder, op);
-  decoder.take("cta");
+  decoder.skip({"cta"});
   const bool reduces = decoder.take("red");
   const auto mode = reduces ? decoder.take_one_of({"popc", "and", "or"}) : decoder.take_one_of({"sync", "arrive"});
   if (!mode) decoder.reject("the kind of barrier is missing");
@@ -60,7 +60,7 @@ void decode_barrier(Decoder& decoder) {
 
 struct FenceOp {
   Fence fence;
-  std::array<uint8_t, 5> unused{};
+  std::array<uint8_t, 4> unused{};
 };
 
 const Instr* run_fence(Context& context, const Instr* instr) {
@@ -72,23 +72,29 @@ const Instr* run_fence(Context& context, const Instr* instr) {
   return instr + 1;
 }
 
+void emit_fence(Decoder& decoder, Fence fence) {
+  decoder.emit(&run_fence, Opcode::kFence, {}, {}, std::bit_cast<uint64_t>(FenceOp{fence}));
+}
+
 void decode_fence(Decoder& decoder) {
   Fence fence;
   fence.order = decoder.take("sc") ? Order::kAcquireRelease : take_order(decoder).value_or(Order::kAcquireRelease);
   fence.scope = decoder.take("gl") ? Scope::kGpu : take_scope(decoder).value_or(Scope::kGpu);
-  decoder.take_prefixed("sync_restrict::");
-  if (decoder.take("proxy")) {
-    // The engine has one view of aliased memory and of tensor maps, so fences for those have nothing to order.
-    if (decoder.take_one_of({"alias", "tensormap::generic"})) return;
-    if (!decoder.take_one_of({"async", "async::generic"})) decoder.reject("the proxy is unknown");
-    take_space(decoder);
-    fence.kind = Fence::Kind::kAsyncProxy;
-  } else if (decoder.take("mbarrier_init")) {
-    fence.kind = Fence::Kind::kMbarrierInit;
-  } else {
-    decoder.declare(effects_of(fence.order, fence.scope, false));
+  if (decoder.take_one_of({"sync_restrict::shared::cta", "sync_restrict::shared::cluster"}))
+    fence.kind = Fence::Kind::kSharedMemory;
+  if (decoder.take("mbarrier_init")) fence.kind = Fence::Kind::kMbarrierInit;
+  if (!decoder.take("proxy")) {
+    if (fence.kind == Fence::Kind::kMemory) decoder.declare(effects_of(fence.order, fence.scope, false));
+    return emit_fence(decoder, fence);
   }
-  decoder.emit(&run_fence, Opcode::kFence, {}, {}, std::bit_cast<uint64_t>(FenceOp{fence}));
+  if (decoder.skip({"alias", "tensormap::generic"})) return decoder.skip_operands();
+  if (!decoder.take_one_of({"async", "async::generic"})) decoder.reject("the proxy is unknown");
+  const bool restricted = fence.kind == Fence::Kind::kSharedMemory;
+  const Fence proxy{.kind = Fence::Kind::kAsyncProxy, .space = restricted ? ptx::Space::kShared : take_space(decoder)};
+  // The restricted forms also release or acquire: after the proxy fence, or before it.
+  if (restricted && acquires(fence.order)) emit_fence(decoder, fence);
+  emit_fence(decoder, proxy);
+  if (restricted && releases(fence.order)) emit_fence(decoder, fence);
 }
 
 }  // namespace

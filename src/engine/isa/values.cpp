@@ -22,6 +22,12 @@ const Instr* run_move_predicate(Context& context, const Instr* instr) {
   return instr + 1;
 }
 
+template <class T>
+const Instr* run_shared_address(Context& context, const Instr* instr) {
+  broadcast(context, instr->op[0], static_cast<T>(instr->imm + (context.block->rank << shared_address::kRankShift)));
+  return instr + 1;
+}
+
 struct StackAddress {
   uint32_t offset : 31, incoming : 1;
   uint32_t size;
@@ -85,6 +91,12 @@ Reg named_value(FunctionBuilder& builder, const ptx::Operand& operand, Width wan
     throw Unsupported("a 32-bit address of global or constant memory");
   builder.expose_parameter(*symbol);
   const auto offset = static_cast<uint64_t>(operand.value);
+  if (symbol->space == ptx::Space::kShared && builder.linkage().names_blocks()) {
+    const Reg address = builder.temporary(wanted);
+    builder.emit(wanted == Width::k64 ? &run_shared_address<uint64_t> : &run_shared_address<uint32_t>,
+                 Opcode::kBlockValue, {address}, {}, symbol->address + offset);
+    return address;
+  }
   if (!symbol->slot) return builder.constant(symbol->address + offset, wanted);
   const Reg address = builder.temporary(Width::k64);
   emit_stack_address(builder, address, *symbol->slot);

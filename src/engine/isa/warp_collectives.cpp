@@ -60,7 +60,8 @@ struct RunShuffle {
     context.set_predicate(instr->op[1], Shadow ? 0 : in_range);
     if (!Shadow && absent != 0) {
       for (Observer& observer : observers_of(context, Event::kRegisters))
-        observer.on_unspecified(context, context.collective_site, instr->op[0], absent);
+        observer.on_unspecified(context, context.collective_site, instr->op[0], absent,
+                                "a shuffle of a lane that takes no part in it");
     }
     return instr + 1;
   }
@@ -70,8 +71,9 @@ template <Shuffle Mode>
 void emit_shuffle(Decoder& decoder) {
   const Reg members = take_members(decoder);
   const Regs sources = {decoder.source(1, Type::kB32), decoder.source(2, Type::kB32), decoder.source(3, Type::kB32)};
-  decoder.emit_collective(simd_handler<RunShuffle<Mode, false>>(), steered_move(0b1110), value_and_predicate(decoder),
-                          sources, members);
+  decoder.emit_collective(simd_handler<RunShuffle<Mode, false>>(),
+                          Mode == Shuffle::kButterfly ? Opcode::kButterfly : Opcode::kShuffle,
+                          value_and_predicate(decoder), sources, members);
   decoder.shadow(&RunShuffle<Mode, true>::template run<Simd::kSse2>, false);
 }
 
@@ -227,7 +229,7 @@ void add_warp_collectives(InstructionTable& table) {
     decoder.emit_collective(&run_elect, kDefined, value_and_predicate(decoder), {}, members);
   });
   table.add("activemask", [](Decoder& decoder) {
-    decoder.take_type();
+    decoder.skip({"b32"});
     decoder.emit(&run_activemask, {Opcode::kThreadValue, effect::kUnrepeatable}, {decoder.result(0, Type::kB32)}, {});
   });
 }

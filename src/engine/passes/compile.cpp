@@ -9,8 +9,12 @@
 #include "engine/passes/for_debugger.h"
 #include "engine/passes/instrumentation.h"
 #include "engine/passes/kernel_layout.h"
+#include "engine/passes/private_stores.h"
+#include "engine/passes/reduced_stores.h"
 #include "engine/passes/source_map.h"
-#include "engine/passes/uniform_loads.h"
+#include "engine/passes/spare_loads.h"
+#include "engine/passes/uniformity.h"
+#include "engine/passes/volatile_loads.h"
 
 namespace wg::engine {
 namespace {
@@ -23,6 +27,15 @@ void find_line_leaders(Function& function) {
   }
 }
 
+/// Under -G every atomic is a call, and must be seen as one from outside.
+void mark_atomic_calls(Listing& listing, std::span<const Effects> functions) {
+  for (Operation& op : listing.operations) {
+    if (op.is(Opcode::kCall) && op.source_count == 0 &&
+        functions[std::bit_cast<CallOp>(op.imm).callee].has(effect::kAtomic))
+      op.detail.effects |= effect::kAtomic;
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel) {
@@ -30,7 +43,9 @@ std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel)
   auto program = std::make_unique<Program>();
   program->functions.resize(layout.functions().size());
   program->shared = layout.shared();
+  program->names_blocks = layout.names_blocks();
   std::vector<ComparedArguments> compared(layout.functions().size());
+  std::vector<Effects> effects(layout.functions().size());
 
   for (const uint32_t index : layout.callees_first()) {
     const ptx::Definition& definition = *layout.functions()[index].definition;
@@ -43,17 +58,26 @@ std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel)
     FunctionBuilder builder(layout, definition, body);
     Listing& listing = builder.listing();
     decode(builder, function.refusals);
-    compared[index] = relax_first_guesses(listing, compared);
-    program->effects |= listing.effects();
     instrument({definition, body, function, listing});
     order_blocks(listing);
-    if (!definition.unit->debug()) find_uniform_loads(listing);  // -G keeps addresses in memory, where none is found
+    const bool debug = definition.unit->debug();
+    compared[index] = relax_first_guesses(listing, compared, debug);
+    find_private_stores(listing);
+    find_unpolled_loads(listing);
+    find_reduced_stores(listing);
+    if (!debug) {  // -G keeps too much in memory for these to find anything
+      find_spare_loads(listing);
+      find_uniform(listing);
+    }
+    mark_atomic_calls(listing, effects);
+    program->effects |= effects[index] = listing.effects();
     if (DebugMap::wanted) listing.kept = registers_to_keep(*definition.unit, body);
     const RegisterRows rows = assign_rows(listing);
     assemble(listing, rows, function);
 
     if (DebugMap::wanted) function.debug_map = map_for_debugger(symbols, layout, index, listing, rows);
     function.local_bytes = builder.frame().bytes();
+    function.least_stack_bytes = builder.frame().depot().size;
     function.local_alignment = builder.frame().alignment();
     function.source = map_sources(definition, body, listing);
     find_line_leaders(function);

@@ -16,8 +16,9 @@ namespace wg::engine {
 /// The offsets of the arguments that a function compares in a swap. Under -G, `atomicCAS` is such a function.
 using ComparedArguments = std::vector<uint32_t>;
 
-/// Makes the loads relaxed whose results are copied into a compared operand. `functions` has what this has returned for
-/// each function of the program so far.
-ComparedArguments relax_first_guesses(Listing& listing, std::span<const ComparedArguments> functions);
+/// Makes a load relaxed if its result is the compared operand of a swap of the same word, and a loop repeats such a
+/// swap until it succeeds. `functions` has what this has returned for each function of the program so far. The
+/// addresses of a `debug` build go through memory, and are taken to agree. For an ordered listing.
+ComparedArguments relax_first_guesses(Listing& listing, std::span<const ComparedArguments> functions, bool debug);
 
 }  // namespace wg::engine

@@ -99,6 +99,8 @@ uint32_t KernelLayout::reach(const ptx::Definition& definition) {
 void KernelLayout::survey(Reached& function) {
   for (const ptx::Statement& statement : function.body.statements) {
     uses_descriptors_ |= statement.opcode == "wgmma";
+    names_blocks_ |= statement.opcode == "mapa" || statement.opcode == "getctarank" ||
+                     statement.text.find(".shared::cluster") != std::string_view::npos;
     if (is_indirect_call(statement) && !std::exchange(calls_indirectly_, true)) {
       for (const ptx::Definition* target :
            symbols_ != nullptr ? symbols_->address_taken() : find_address_taken(linker_))
@@ -149,7 +151,7 @@ void KernelLayout::lay_out_shared() {
   const bool tagged = !uses_descriptors_ && first_dynamic != shared_.begin();
   const auto latest_address = [&] {
     const auto tag = static_cast<uint32_t>(tagged && laid_out_.size() < kTags ? laid_out_.size() : 0);
-    return tag << kTagShift | laid_out_.back().offset;
+    return make(tag, laid_out_.back().offset);
   };
   for (auto v = shared_.begin(); v != first_dynamic; ++v) {
     place(source_name((*v)->name), (*v)->size, (*v)->alignment);

@@ -28,6 +28,7 @@ class KernelLayout final : public Linkage {
   const ptx::Linker& linker() const override { return linker_; }
   const KernelInfo& kernel() const override { return info_; }
   uint64_t address_of(const ptx::Unit& unit, const ptx::Variable& variable) override;
+  bool names_blocks() const override { return names_blocks_; }
   uint32_t index_of(const ptx::Function& function) const override { return indices_.at(&function); }
 
   /// The kernel is first.
@@ -53,7 +54,7 @@ class KernelLayout final : public Linkage {
   std::vector<const ptx::Variable*> shared_;
   std::vector<SharedVariable> laid_out_;
   std::shared_ptr<SharedAddresses> shared_addresses_ = std::make_shared<SharedAddresses>();
-  bool uses_reserved_shared_ = false, uses_descriptors_ = false, calls_indirectly_ = false;
+  bool uses_reserved_shared_ = false, uses_descriptors_ = false, names_blocks_ = false, calls_indirectly_ = false;
 };
 
 }  // namespace wg::engine

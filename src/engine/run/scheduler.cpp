@@ -12,6 +12,7 @@
 
 #include "engine/run/budgets.h"
 #include "engine/run/output_limit.h"
+#include "engine/simt/addresses.h"
 #include "support/resource_limits.h"
 
 namespace wg::engine {
@@ -138,6 +139,7 @@ std::unique_ptr<Cluster> Scheduler::make_cluster() const {
   for (Block& block : cluster->blocks) {
     block.cluster = cluster.get();
     block.rank = static_cast<uint32_t>(&block - cluster->blocks.data());
+    block.address_rank = grid_.program.names_blocks ? block.rank : 0;
     block.shared.resize((grid_.shared_bytes + kSharedSlack + sizeof(CacheLine) - 1) / sizeof(CacheLine));
     block.warps.resize(grid_.warps_per_block);
     for (Warp& warp : block.warps) {
@@ -163,7 +165,11 @@ void Scheduler::start_block(Block& block) {
   block.live_warps = block.ready_warps = kAllLanes >> (kWarpSize - grid_.warps_per_block);
   for (const unsigned id : lanes_of(std::exchange(block.open_barriers, 0))) block.barriers[id] = {};
   const uint32_t used_from = grid_.shared.front().offset;
-  std::memset(block.shared_base() + used_from, 0, grid_.shared_bytes - used_from);
+  std::memset(block.shared_base() + used_from, memory::kUnwrittenByte, grid_.shared_bytes - used_from);
+  if (used_from == 0) std::memset(block.shared_base(), 0, shared_address::kReservedBytes);
+  block.mispairing.reset();
+  block.split_warp = false;
+  block.mbarriers.clear();
   for (Warp& warp : block.warps) {
     Frame& root = *warp.root;
     root.lanes = warp.live = warp.launched;
@@ -173,6 +179,7 @@ void Scheduler::start_block(Block& block) {
     warp.unsettled = warp.cluster_arrived = false;
     warp.long_turns = warp.cluster_phase = warp.strand_count = warp.matrix_commits = 0;
     warp.last_polled = 0;
+    warp.extra_registers = 0;
     warp.park({&root, root.function->code.data(), warp.live});
   }
   block.watchers = 0;
@@ -228,6 +235,7 @@ uint32_t Scheduler::run_block(Block& block, uint32_t warps) {
     const unsigned index = (first_lane(std::rotr(warps, static_cast<int>(start))) + start) % kWarpSize;
     warps &= ~lane_bit(index);
     context.fuel = probe_ != 0 ? 1 : shuffled ? kFuel >> (random() % 11) : kFuel;
+    worker.yields_after_poll = shuffled && worker.resident.size() > 1 && random() % 2 == 0;
     if (run_warp(block.warps[index])) spun |= lane_bit(index);
   }
   return spun;

@@ -21,21 +21,23 @@ bool is_readable(const Context& context, const memory::Allocation& allocation) {
 }
 
 void explain_shared(const Context& context, Fault& fault) {
-  const auto address = static_cast<uint32_t>(fault.address);
-  const std::vector<Block>& blocks = context.block->cluster->blocks;
-  if (const uint32_t rank = shared_address::rank_field(address); rank != 0 && blocks.size() > 1) {
-    if (rank > blocks.size()) fault.kind = Fault::Kind::kNoSuchBlock;
-    if (rank <= blocks.size() && blocks[rank - 1].live_warps == 0) fault.kind = Fault::Kind::kExitedBlock;
-    if (fault.kind == Fault::Kind::kNoSuchBlock) return;
-    fault.exit = blocks[rank - 1].exit;
-  }
-  // A negative offset has borrowed from the tag.
-  const std::vector<SharedVariable>& variables = context.worker->grid.shared;
+  // A negative offset has borrowed from the tag and the rank.
   constexpr uint32_t kHalf = 1U << (shared_address::kTagShift - 1);
-  const uint32_t own = blocks.size() > 1 ? shared_address::in_own_block(address) : address;
-  const uint32_t tag = (own + kHalf) >> shared_address::kTagShift;
+  const uint32_t address = static_cast<uint32_t>(fault.address) + kHalf;
+  const std::vector<Block>& blocks = context.block->cluster->blocks;
+  const uint32_t rank = shared_address::rank(address);
+  if (rank >= blocks.size()) {
+    if (blocks.size() > 1) fault.kind = Fault::Kind::kNoSuchBlock;
+    return;
+  }
+  if (rank != context.block->address_rank && blocks[rank].live_warps == 0) {
+    fault.kind = Fault::Kind::kExitedBlock;
+    fault.exit = blocks[rank].exit;
+  }
+  const std::vector<SharedVariable>& variables = context.worker->grid.shared;
+  const uint32_t tag = shared_address::tag(address);
   if (tag > variables.size()) return;
-  const auto offset = static_cast<int32_t>(own - (tag << shared_address::kTagShift));
+  const auto offset = static_cast<int32_t>(shared_address::offset(address) - kHalf);
   const auto distance = [&](const SharedVariable& v) {
     return v.name.empty() ? INT64_MAX : std::max(int64_t{v.offset} - offset, offset - int64_t{v.offset + v.size});
   };

@@ -35,6 +35,16 @@ struct Region {
     access.op.space = space;
 }
 
+/// The rank of the block that a shared address names for this access.
+inline uint32_t rank_named(const Context& context, const Access& access, uint32_t address) {
+  const uint32_t rank = shared_address::rank(address);
+  if (rank == context.block->address_rank) [[likely]]
+    return context.block->rank;
+  // An instruction for the block's own memory also takes an address that has lost its rank, as in a descriptor.
+  const bool may_be_remote = context.frame->function->detail(access.instr).effects.has(effect::kClusterAddress);
+  return rank != 0 || may_be_remote ? rank : context.block->rank;
+}
+
 [[gnu::always_inline]] inline bool locate_shared(const Context& context, uint32_t address, Access& access,
                                                  Region& region) {
   const std::vector<SharedVariable>& variables = context.worker->grid.shared;
@@ -43,9 +53,9 @@ struct Region {
                                    : tag <= variables.size() ? &variables[tag - 1]
                                                              : nullptr;
   Block* owner = context.block;
-  if (const uint32_t rank = shared_address::rank_field(address); rank != 0) [[unlikely]] {
-    if (rank > owner->cluster->blocks.size()) return false;
-    owner = &owner->cluster->blocks[rank - 1];
+  if (const uint32_t rank = rank_named(context, access, address); rank != owner->rank) [[unlikely]] {
+    if (rank >= owner->cluster->blocks.size()) return false;
+    owner = &owner->cluster->blocks[rank];
     if (owner->live_warps == 0) return false;
   }
   if (variable == nullptr) return false;

@@ -16,19 +16,28 @@ constexpr uint64_t kFunctionWindow = 0x1d00'0000'0000;
 
 constexpr bool in_window(uint64_t address, uint64_t window) { return address >> 32 == window >> 32; }
 
-/// Bits 0-18: the offset in the block's memory. Bits 19-26: the variable, from 1, or 0 for any of them.
-/// Bits 27-31: the rank in the cluster plus one, or 0 for the running block.
+/// Bits 0-18: the offset in the block's memory. Bits 24-27: the block's rank in its cluster, as on an H100, since
+/// libraries change bit 24 to name the other block of a pair. Bits 19-23 and then 28-30: the variable, from 1, or 0 for
+/// any of them.
 namespace shared_address {
 
-constexpr unsigned kTagShift = 19, kRankShift = 27;
-constexpr uint32_t kTags = 1U << (kRankShift - kTagShift);
+constexpr unsigned kTagShift = 19, kRankShift = 24, kUpperTagShift = 28;
+constexpr uint32_t kTags = 256, kLowerTags = 1U << (kRankShift - kTagShift),
+                   kRanks = 1U << (kUpperTagShift - kRankShift);
 /// The system's own part comes first, as on sm_80 and later. Cooperative groups keep their scratch space there.
 constexpr uint32_t kReservedBytes = 1024;
 
+constexpr uint32_t make(uint32_t tag, uint32_t offset) {
+  return tag / kLowerTags << kUpperTagShift | tag % kLowerTags << kTagShift | offset;
+}
 constexpr uint32_t offset(uint32_t address) { return address & ((1U << kTagShift) - 1); }
-constexpr uint32_t tag(uint32_t address) { return (address >> kTagShift) % kTags; }
-constexpr uint32_t rank_field(uint32_t address) { return address >> kRankShift; }
-constexpr uint32_t in_own_block(uint32_t address) { return address & ((1U << kRankShift) - 1); }
+constexpr uint32_t tag(uint32_t address) {
+  return (address >> kUpperTagShift) * kLowerTags + (address >> kTagShift) % kLowerTags;
+}
+constexpr uint32_t rank(uint32_t address) { return (address >> kRankShift) % kRanks; }
+constexpr uint32_t with_rank(uint32_t address, uint32_t rank) {
+  return (address & ~((kRanks - 1) << kRankShift)) | rank << kRankShift;
+}
 
 }  // namespace shared_address
 

@@ -29,11 +29,36 @@ void resume(Warp& warp, Strand& strand) {
   warp.block->ready_warps |= lane_bit(warp.index);
 }
 
+uint32_t live_threads(const Block& block) {
+  uint32_t threads = 0;
+  for (const Warp& warp : block.warps) threads += lane_count(warp.live);
+  return threads;
+}
+
+/// A GPU counts arrivals, and does not care where they are. So threads may meet at different barriers on purpose, as
+/// long as each comes to equally many. If some then exit while others wait, they have lost count.
+void note_mispairing(Block& block, uint32_t id, Where here, Where other, bool aligned) {
+  block.barriers[id].apart = true;
+  if (!block.mispairing) block.mispairing = {here, other, aligned, live_threads(block)};
+}
+
+void end_mispairing(Context& context, bool in_step) {
+  const std::optional<Mispairing> met = std::exchange(context.block->mispairing, std::nullopt);
+  if (!met || context.block->split_warp || (in_step && !met->aligned)) return;
+  const Misuse::Kind uneven = met->aligned ? Misuse::Kind::kDivergentBarrier : Misuse::Kind::kUnevenBarriers;
+  context.worker->misuse(
+      {.kind = in_step ? Misuse::Kind::kBarriersApart : uneven, .where = met->here, .other = met->other});
+}
+
 void complete_if_full(Context& context, uint32_t id) {
   Block& block = *context.block;
   Barrier& barrier = block.barriers[id];
   if (barrier.expected == 0 ? (block.live_warps & ~barrier.arrived_warps) != 0 : barrier.arrived < barrier.expected)
     return;
+  if (block.mispairing && barrier.expected == 0) [[unlikely]] {
+    const bool in_step = live_threads(block) == block.mispairing->threads;
+    if (!in_step || !barrier.apart) end_mispairing(context, in_step);
+  }
   for (Observer& observer : observers_of(context, Event::kBarrier)) observer.on_barrier_complete(block, id);
   for (const unsigned index : lanes_of(barrier.waiting_warps)) {
     for (Strand& strand : block.warps[index].parked()) {
@@ -56,7 +81,8 @@ uint32_t count_of(Context& context, const Strand& strand) {
 }
 
 /// Compares an arrival with the first one of its phase.
-void check_arrival(Context& context, const Barrier& barrier, Where here, uint32_t count, bool aligned) {
+void check_arrival(Context& context, uint32_t id, Where here, uint32_t count, bool aligned) {
+  const Barrier& barrier = context.block->barriers[id];
   const uint32_t everyone = context.worker->grid.warps_per_block * kWarpSize;
   if ((count != 0 ? count : everyone) != (barrier.expected != 0 ? barrier.expected : everyone)) {
     context.worker->misuse({.kind = Misuse::Kind::kCountMismatch,
@@ -64,8 +90,8 @@ void check_arrival(Context& context, const Barrier& barrier, Where here, uint32_
                             .other = barrier.first,
                             .value = count,
                             .other_value = barrier.expected});
-  } else if (count == 0 && barrier.expected == 0 && aligned && barrier.aligned) {
-    context.worker->misuse({.kind = Misuse::Kind::kDivergentBarrier, .where = here, .other = barrier.first});
+  } else if (count == 0 && barrier.expected == 0) {
+    note_mispairing(*context.block, id, here, barrier.first, aligned && barrier.aligned);
   }
 }
 
@@ -82,7 +108,7 @@ void arrive_at_block(Context& context, const Strand& leader) {
     barrier.aligned = aligned;
     barrier.first = here;
   } else if (count != barrier.expected || here.site != barrier.first.site) {
-    check_arrival(context, barrier, here, count, aligned);
+    check_arrival(context, id, here, count, aligned);
   }
   barrier.arrived += kWarpSize;
   barrier.arrived_warps |= lane_bit(warp.index);
@@ -191,10 +217,13 @@ void settle_barriers(Context& context) {
     const bool apart = strand.pc != first.pc || strand.frame != first.frame;
     const bool aligned = strand.pc->as<BarrierOp>().aligned || first.pc->as<BarrierOp>().aligned;
     if (strand.key != first.key || (apart && aligned)) {
+      warp.block->split_warp = true;
       context.worker->misuse({.kind = Misuse::Kind::kDivergentBarrier,
                               .where = where(warp, strand),
                               .other = where(warp, first),
                               .count = lane_count(strand.lanes)});
+    } else if (apart && strand.key < Block::kBarriers && !strand.pc->as<BarrierOp>().counted) {
+      note_mispairing(*warp.block, strand.key, where(warp, strand), where(warp, first), false);
     }
   }
   for (const Strand& strand : warp.parked()) {
@@ -212,6 +241,7 @@ void on_warp_exit(Context& context) {
   Cluster& cluster = *block.cluster;
   block.live_warps &= ~lane_bit(context.warp->index);
   for (const unsigned id : lanes_of(block.open_barriers)) complete_if_full(context, id);
+  if (block.live_warps == 0) end_mispairing(context, true);
   --cluster.live_warps;
   if (context.warp->cluster_phase > cluster.phase) --cluster.arrived_warps;
   complete_cluster_if_full(context);

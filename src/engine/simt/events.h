@@ -89,14 +89,17 @@ struct Fault {
 /// A barrier or warp collective that is used against its rules.
 struct Misuse {
   enum class Kind : uint8_t {
-    kOutsideMask,   // value: the mask
-    kMaskMismatch,  // value and other_value: the masks
-    kDivergentBarrier,
+    kOutsideMask,          // value: the mask
+    kMaskMismatch,         // value and other_value: the masks
+    kDivergentBarrier,     // lanes of one warp, or threads that do not come to the same number of barriers
+    kBarriersApart,        // whole warps meet at different aligned barriers, and go on in step
+    kUnevenBarriers,       // threads meet at different unaligned barriers, and some exit while others wait again
     kDivergentCollective,  // an .aligned instruction that only some lanes reach
     kBadBarrier,           // value: the number
     kBadCount,             // value: the count
     kCountMismatch,        // value and other_value: the counts
     kDescribed,            // see `text`
+    kTolerated,            // the same, but a GPU is known to cope
     kInFlight,             // a register or memory that an asynchronous operation still owns; see `text`
   };
 
@@ -111,14 +114,16 @@ struct Misuse {
 struct Fence {
   enum class Kind : uint8_t {
     kMemory,
-    kAsyncProxy,
+    kSharedMemory,  // .sync_restrict
     kMbarrierInit,
+    kAsyncProxy,
     kMatrixRegisters,  // wgmma.fence, which orders registers and no memory
   };
 
   Kind kind = Kind::kMemory;
   Order order = Order::kAcquireRelease;
   Scope scope = Scope::kGpu;
+  ptx::Space space = ptx::Space::kGeneric;  // of kAsyncProxy, if it is for only one
 };
 
 /// A call of free in a kernel that cannot be carried out.

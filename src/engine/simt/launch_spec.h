@@ -34,6 +34,7 @@ struct LaunchSpec {
   bool explicit_cluster = false;
   bool cooperative = false;
   uint32_t dynamic_shared = 0;
+  uint32_t registers = 0;           // that each thread starts with; 0 if setmaxnreg has no effect
   uint64_t resident_blocks = 1;     // how many the real GPU would hold at once
   uint64_t sampled_clusters = 0;    // if not 0, only so many run: see ClusterQueue
   std::vector<uint8_t> parameters;  // laid out as KernelInfo::parameters says

@@ -106,8 +106,10 @@ class Observer {
   /// Only while the observer is in the warp's `traced_by`: before each operation, for the lanes that will run it. A
   /// collective comes when its lanes have gathered. `context.active` may be empty under a guard.
   virtual void on_operation(Context& /*context*/, const Instr& /*instr*/, const Detail& /*detail*/, Site /*site*/) {}
-  /// The operation that has just run left `lanes` of `row` with a value that PTX does not define.
-  virtual void on_unspecified(Context& /*context*/, Site /*site*/, Row /*row*/, LaneMask /*lanes*/) {}
+  /// The operation that has just run left `lanes` of `row` with a value that PTX does not define. `source` says
+  /// where it is from.
+  virtual void on_unspecified(Context& /*context*/, Site /*site*/, Row /*row*/, LaneMask /*lanes*/,
+                              const char* /*source*/) {}
   /// Lanes at different instructions meet in a collective, and their operands move through a frame of its own.
   virtual void on_row_copy(Frame& /*to*/, Row /*to_row*/, Frame& /*from*/, Row /*from_row*/, LaneMask /*lanes*/) {}
 

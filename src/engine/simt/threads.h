@@ -9,10 +9,17 @@
 
 #include "engine/ir/program.h"
 #include "engine/simt/context.h"
+#include "memory/storage.h"
 #include "support/attachments.h"
 #include "support/dim3.h"
 
 namespace wg::engine {
+
+inline constexpr CacheLine kUnwrittenLine = [] {
+  CacheLine line{};
+  line.bytes.fill(memory::kUnwrittenByte);
+  return line;
+}();
 
 /// The registers of one function, for the lanes of a warp that reached it through one chain of calls. A lane that makes
 /// the same call later joins the same frame, in its own column.
@@ -22,6 +29,8 @@ struct Frame {
   Site sites = 0;      // of the function's first operation
   LaneMask lanes = 0;  // in it, or in its callees
   uint32_t depth = 0;
+  bool recursive = false;    // some function is on its chain of calls twice
+  uint32_t stack_bytes = 0;  // the least that those calls take on a GPU
   Frame* caller = nullptr;
   const Instr* call = nullptr;
   Frame* first_callee = nullptr;
@@ -67,6 +76,7 @@ struct Warp {
   bool cluster_arrived = false;
   uint64_t last_polled = 0;
   uint32_t matrix_commits = 0;  // its groups of wgmma operations
+  int32_t extra_registers = 0;  // of each thread, beyond those that it started with
   std::unique_ptr<Frame> root;
   std::vector<CacheLine> stacks;          // interleaved
   std::array<Strand, kWarpSize> strands;  // all but the running one
@@ -77,7 +87,7 @@ struct Warp {
   uint8_t* stack_base() { return reinterpret_cast<uint8_t*>(stacks.data()); }
   void reserve_stack(uint32_t bytes) {
     const size_t lines = size_t{(bytes + 3) / 4} * 2;
-    if (stacks.size() < lines) stacks.resize(lines);
+    if (stacks.size() < lines) stacks.resize(lines, kUnwrittenLine);
   }
 };
 
@@ -95,7 +105,15 @@ struct Barrier {
   uint32_t arrived_warps = 0, waiting_warps = 0;
   uint32_t votes = 0, voters = 0;  // for bar.red
   bool aligned = false;
+  bool apart = false;  // its threads have come to different instructions
   Where first;
+};
+
+/// Threads that have met at different barriers, and have not yet met at one again.
+struct Mispairing {
+  Where here, other;
+  bool aligned = false;
+  uint32_t threads = 0;  // that were live then
 };
 
 /// Bytes that may be read, and ignored, past the end of a block's shared memory.
@@ -116,7 +134,8 @@ struct Block {
   uint64_t index = 0;  // in the grid, x fastest
   Dim3 position;
   uint32_t rank = 0;
-  Where exit;  // of the lanes that left last
+  uint32_t address_rank = 0;  // what its own shared addresses hold: `rank`, or 0 if the kernel names no other block
+  Where exit;                 // of the lanes that left last
   ObserverSet watchers = 0;
   uint32_t live_warps = 0, ready_warps = 0;  // masks
   uint32_t spun_warps = 0;                   // they sit out until the worker next comes to the cluster
@@ -124,8 +143,11 @@ struct Block {
   std::vector<Warp> warps;
   std::vector<CacheLine> shared;
   std::array<Barrier, kBarriers> barriers;
+  std::optional<Mispairing> mispairing;
+  bool split_warp = false;  // an error has already said that the lanes of a warp were at different barriers
   std::vector<Landing> landings;
-  Attachments<Block> attached;  // the observers'; they stay while the block's storage is reused
+  std::vector<std::pair<uint32_t, Where>> mbarriers;  // the offset of each that is valid, and who initialised it
+  Attachments<Block> attached;                        // the observers'; they stay while the block's storage is reused
 
   uint8_t* shared_base() { return reinterpret_cast<uint8_t*>(shared.data()); }
 };
@@ -156,6 +178,13 @@ inline const Instr* leave_strand(Context& context, const Instr* instr) {
   context.lanes = 0;
   context.limit = nullptr;
   return instr;
+}
+
+/// The warp sits out from the end of this operation until its worker next comes to the cluster.
+inline void yield_turn(Context& context) {
+  context.block->spun_warps |= lane_bit(context.warp->index);
+  context.fuel = 0;
+  context.limit = nullptr;
 }
 
 /// Notes that the running lanes have read a flag, so that a loop which keeps reading it counts as a spin.

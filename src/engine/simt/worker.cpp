@@ -10,14 +10,11 @@ namespace {
 /// A GPU's largest stack, 512 KiB, holds about this many small frames.
 constexpr uint32_t kMaxCallDepth = 16384;
 constexpr uint32_t kFrameAlignment = 32;
-constexpr uint64_t kReturnAddressBytes = 8;  // the least that a frame takes on a GPU
-constexpr uint64_t kAffordableFrameBytes = 64 << 20;
+constexpr uint32_t kReturnAddressBytes = 8;
 
-/// Here a frame holds all its registers, so runaway recursion in every warp of a block would take gigabytes to reach
-/// the greatest depth. It is stopped sooner, once the stack that the program asked for is sure to have overflowed.
-bool has_run_away(const Grid& grid, const Function& callee, uint64_t depth) {
-  return depth * kReturnAddressBytes > grid.spec.gpu->stack_bytes &&
-         depth * callee.register_bytes * grid.warps_per_block > kAffordableFrameBytes;
+bool is_on_chain(const Frame* frame, const Function& function) {
+  while (frame != nullptr && frame->function != &function) frame = frame->caller;
+  return frame != nullptr;
 }
 
 }  // namespace
@@ -76,7 +73,10 @@ Frame* Worker::enter_frame(const Function& callee, const Instr* call, uint32_t a
   const uint32_t alignment = std::max(kFrameAlignment, callee.local_alignment);
   const uint32_t base = (caller.local_top + alignment - 1) / alignment * alignment;
   if (caller.depth == kMaxCallDepth || base + callee.local_bytes >= local_address::kStackBytes) return nullptr;
-  if (has_run_away(grid, callee, caller.depth)) return nullptr;
+  // Without recursion the driver knows what a kernel needs, and makes the stack that large.
+  const bool recursive = caller.recursive || is_on_chain(&caller, callee);
+  const uint32_t stack_bytes = caller.stack_bytes + kReturnAddressBytes + callee.least_stack_bytes;
+  if (recursive && stack_bytes > grid.spec.gpu->stack_bytes) return nullptr;
   Frame* frame = caller.first_callee;
   while (frame != nullptr && (frame->call != call || frame->function != &callee || frame->local_base != base)) {
     frame = frame->next_sibling;
@@ -91,6 +91,8 @@ Frame* Worker::enter_frame(const Function& callee, const Instr* call, uint32_t a
     spare.pop_back();
     frame->sites = sites_for(callee, caller, call);
     frame->depth = caller.depth + 1;
+    frame->recursive = recursive;
+    frame->stack_bytes = stack_bytes;
     frame->caller = &caller;
     frame->call = call;
     frame->next_sibling = std::exchange(caller.first_callee, frame);

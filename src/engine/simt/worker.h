@@ -43,6 +43,9 @@ class alignas(64) Worker {
   uint64_t operations = 0, thread_operations = 0, finished_clusters = 0;
   uint64_t idle_cycles;  // earlier launches, sleeping and reading the clock
   bool polled_global = false;
+  /// Whether the running warp lets the other blocks go on once it has read a flag. Blocks that wait for each other
+  /// would otherwise each run up to their next wait, and the flags would order all that they do.
+  bool yields_after_poll = false;
   std::vector<uint8_t> staging;                                                // see BulkTransfer
   std::unordered_map<Site, std::shared_ptr<const report::Stack>> heap_stacks;  // of its calls of malloc and free
   /// What each memory operation last used, by a hash of its address.

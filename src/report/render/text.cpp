@@ -221,6 +221,21 @@ class Story {
     if (text_.ends_with('\n' + rule)) text_.resize(text_.size() - rule.size());
   }
 
+  /// A new line must not split a statement, or part one from an `if` or a `for` that has no braces.
+  int statement_start(const Frame& frame) const {
+    constexpr int kLongestStatement = 8;
+    int start = frame.line;
+    for (int above = start - 1; above > 0 && frame.line - above < kLongestStatement && !is_python(frame); --above) {
+      const std::string_view code = code_of(*sources_.line(frame.file, above));
+      if (code.empty()) continue;
+      if (code.ends_with(';') || code.ends_with('{') || code.ends_with('}') || code.ends_with(':') ||
+          code.ends_with("*/") || (code.starts_with('#') && code.find("pragma") == std::string_view::npos))
+        break;
+      start = above;
+    }
+    return start;
+  }
+
   void help() {
     if (finding_.help.empty()) return;
     drop_last_rule();
@@ -228,7 +243,7 @@ class Story {
     text_ += palette_(Ink::kFix, kHelp) + wrapped(printable(finding_.help), kHelp.size()) + '\n';
     const Frame* before = finding_.insertion ? sources_.lead(finding_.insertion->before) : nullptr;
     if (before == nullptr || sources_.line(before->file, before->line) == nullptr) return;
-    text_ += excerpts_.inserted(before->file, before->line, finding_.insertion->code) + excerpts_.row("|");
+    text_ += excerpts_.inserted(before->file, statement_start(*before), finding_.insertion->code) + excerpts_.row("|");
   }
 
   const Finding& finding_;

@@ -35,7 +35,7 @@ def test_output_past_the_limit_is_dropped_and_the_run_says_so(start, steps):
     )
     assert sum(map(len, iter(job.process.stdout.read1, b""))) == 256 << 20
     result = job.end()
-    assert result.status == 0
+    assert result.status == 125
     assert "printed over 256 MiB" in result.report["incomplete"][0]["message"]
 
 

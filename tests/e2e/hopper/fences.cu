@@ -78,7 +78,7 @@ __global__ void refill(const int* in, int* out, bool writes, bool fences) {
     wait(&full, i);
     if (writes) tile[threadIdx.x] = i;  //~ [refill_of_written] warning data-race: no proxy fence
     __syncthreads();
-    out[i * 128 + threadIdx.x] = tile[127 - threadIdx.x];  //~ [refill_of_read_strictly] warning data-race: after the read
+    out[i * 128 + threadIdx.x] = tile[127 - threadIdx.x];  //~ [refill_of_read_strictly] data-race: after the read
     if (fences) ptx::fence_proxy_async();
     __syncthreads();
   }

@@ -16,7 +16,7 @@
 __global__ void two_barriers(int* out, int split) {
   if (threadIdx.x < split) {
     out[threadIdx.x] = 1;
-    __syncthreads();  //~ [split_warp, split_block] barrier-error
+    __syncthreads();  //~ [split_warp] barrier-error //~ [split_block] warning barrier-error
     out[threadIdx.x + 64] = 3;
   } else {
     atomicAdd(out + threadIdx.x, 2);

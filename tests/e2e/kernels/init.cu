@@ -1,14 +1,14 @@
 // Undefined values: where they come from, how they travel, and which are harmless.
 //@ scenarios: accumulator accumulator_ok shared_bins shared_bins_ok address address_ok ticket ticket_ok printed
 //@ scenarios: printed_ok short_memset short_memset_ok through_copies through_copies_ok managed_result
-//@ scenarios: managed_result_ok managed_starts_defined strict_store garbage_never_fetched nothing_written long_gap
+//@ scenarios: managed_result_ok managed_never_written strict_store garbage_never_fetched nothing_written long_gap
 //@ scenarios: short_gap through_shuffles through_shuffles_ok garbage_in_dropped_lanes exited_lanes exited_lanes_ok
 //@ scenarios: local_array local_array_ok heap_block heap_block_ok skipped_store skipped_store_ok select select_ok
 //@ scenarios: branch branch_ok loop_bound loop_bound_ok ballot ballot_ok block_vote block_vote_ok bit_fields
 //@ scenarios: bit_fields_ok padding half_pair half_pair_ok matrix_tail matrix_tail_ok shared_of_other_block
 //@ scenarios: shared_of_other_block_ok unset_variable quotient remainder to_float lesser pitch_is_not_copied
 //@ scenarios: pool_memory_reused pool_memory_reused_ok swap_loop_on_garbage swap_loop_on_garbage_ok table_not_cleared
-//@ scenarios: table_not_cleared_ok
+//@ scenarios: table_not_cleared_ok never_given
 #include <cuda_fp16.h>
 #include <mma.h>
 
@@ -72,9 +72,9 @@ TWINS(through_copies) {
   fourth.all();
 }
 TWINS(managed_result) { twice<<<1, 32>>>(RawIf<Bug>(32), Ints(kManaged, 32)); }
-SCENARIO(managed_starts_defined) {
+SCENARIO(managed_never_written) {
   int* in;
-  OK(cudaMallocManaged(&in, 128));
+  OK(cudaMallocManaged(&in, 128));  //~ [managed_never_written] warning uninitialized-read
   Raw<> out(32);
   twice<<<1, 32>>>(in, out);
   out.all();
@@ -90,9 +90,10 @@ __global__ void fill(int* out, int n) {
 void fetch_after_filling(int n) {
   Raw<> out(32);
   fill<<<1, 32>>>(out, n);
-  out.all();  //~ [nothing_written] uninitialized-read //~ [long_gap] warning uninitialized-read
+  out.all();  //~ [nothing_written, long_gap, short_gap] warning uninitialized-read
 }
 SCENARIO(nothing_written) { fetch_after_filling(0); }
+SCENARIO(never_given) { Raw<>(32).all(); }  //~ [never_given] uninitialized-read: only bytes
 SCENARIO(long_gap) { fetch_after_filling(28); }
 SCENARIO(short_gap) { fetch_after_filling(29); }
 
@@ -163,10 +164,10 @@ TWINS(heap_block) {
   PROMISE(out.all()[0] == 2);
 }
 
-// The garbage only decides whether a store happens, and the zero that stands for it here says no.
+// The garbage only decides whether a store happens, and the -1 that stands for it here says no.
 __global__ void keep_least(const int* in, int* least, int* where) {
   for (int i = 1; i < 32; ++i) {
-    if (in[i] < *least) *least = in[i], *where = i;
+    if (in[i] < *least) *least = in[i], *where = i;  //~ [skipped_store] uninitialized-read: decides whether
   }
 }
 TWINS(skipped_store) {
@@ -174,7 +175,7 @@ TWINS(skipped_store) {
   Zeros<> where(1);
   if (!Bug) OK(cudaMemset(least, 0x7f, 4));
   keep_least<<<1, 1>>>(Ramp<>(32), least, where);
-  least.all();  //~ [skipped_store] uninitialized-read
+  least.all();  //~ [skipped_store] warning uninitialized-read
   PROMISE(where.all()[0] == 1);
 }
 
@@ -382,7 +383,7 @@ __global__ void greatest(const float* in, float* most) {
 TWINS(swap_loop_on_garbage) {
   RawIf<Bug, float> most(1);
   greatest<<<1, 1>>>(Ramp<float>(32).at + 5, most);
-  most.all();
+  most.all();  //~ [swap_loop_on_garbage] warning uninitialized-read
 }
 
 __global__ void claim(int* table, int* out) {

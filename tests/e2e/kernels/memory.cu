@@ -119,13 +119,15 @@ __global__ void two_locals(int* out, int at) {
 TWINS(next_local) { two_locals<<<1, 1>>>(Zeros<>(1), Bug ? 8 : 7); }
 
 // Together they take more than 1 MiB, as the frames of a large -G build do.
-__device__ __noinline__ int deep_and_wide(int depth) {
+template <int Left> __device__ __noinline__ int deep_and_wide(int depth) {
   constexpr int kCount = 100'001;
   int cells[kCount];
   cells[kCount - 1 - depth] = depth;
-  return (depth > 0 ? deep_and_wide(depth - 1) : 0) + peek(cells, kCount - 1 - depth);
+  int below = 0;
+  if constexpr (Left > 0) below = deep_and_wide<Left - 1>(depth - 1);
+  return below + peek(cells, kCount - 1 - depth);
 }
-__global__ void wide_frames(int* out, int depth) { *out = deep_and_wide(depth); }
+__global__ void wide_frames(int* out, int depth) { *out = deep_and_wide<3>(depth); }
 SCENARIO(large_frames) {
   Zeros<> out(1);
   wide_frames<<<1, 1>>>(out, 3);

@@ -6,7 +6,7 @@ import pytest
 
 from harness.scenario import read_scenarios
 
-SOURCES = [Path(__file__).with_name(f"{name}.cu") for name in ("memory", "init", "races", "barriers")]
+SOURCES = [Path(__file__).with_name(f"{name}.cu") for name in ("memory", "init", "races", "volatile", "barriers")]
 SCENARIOS = [scenario for source in SOURCES for scenario in read_scenarios(source)]
 
 

@@ -57,9 +57,10 @@ struct LaneAccess {
 
 class Model final : public LaunchObserver, Observer {
  public:
-  Model(const LaunchSpec& spec, ModelRaces& races)
+  Model(const LaunchSpec& spec, ModelRaces& races, Sequences sequences)
       : Observer(EventMask{Event::kStrongRead, Event::kFence, Event::kBarrier}.with_accesses()),
         races_(races),
+        sequences_(sequences),
         block_threads_((spec.block.volume() + kWarpSize - 1) / kWarpSize * kWarpSize),
         threads_(spec.grid.volume() * block_threads_),
         before_barrier_(spec.grid.volume()),
@@ -87,7 +88,11 @@ class Model final : public LaunchObserver, Observer {
     if (!access.op.strong() || access.op.use == Use::kRead) return;
     if (access.op.use == Use::kWrite && widest_level(access) == kGpuLevel) before_flag_[block] = before_barrier_[block];
     for_each_flag(context, access, [&](Knowledge& writer, int level, Events& flag) {
-      flag.join(releases(access.op.order) ? writer.known : writer.fenced[level]);
+      Events& own = released_[{&writer, &flag}];
+      if (releases(access.op.order)) own = writer.known;
+      if (sequences_ == Sequences::kEndAtStores && access.op.use == Use::kWrite) flag = {};
+      flag.join(own);
+      flag.join(writer.fenced[level]);
     });
   }
 
@@ -194,6 +199,9 @@ class Model final : public LaunchObserver, Observer {
   }
 
   ModelRaces& races_;
+  Sequences sequences_;
+  /// What a thread has released at a flag. Its later strong writes there release that again.
+  std::map<std::pair<const Knowledge*, const Events*>, Events> released_;
   size_t block_threads_;
   std::vector<Knowledge> threads_;
   /// For each block, the number of events at its last barrier, and at the last one before a store to a flag.
@@ -207,8 +215,8 @@ class Model final : public LaunchObserver, Observer {
 
 }  // namespace
 
-engine::LaunchObservers observe_with_model(const engine::LaunchSpec& spec, ModelRaces& races) {
-  return {std::make_shared<Model>(spec, races)};
+engine::LaunchObservers observe_with_model(const engine::LaunchSpec& spec, ModelRaces& races, Sequences sequences) {
+  return {std::make_shared<Model>(spec, races, sequences)};
 }
 
 }  // namespace wg::check

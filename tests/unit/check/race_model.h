@@ -1,5 +1,5 @@
 // The plain race check: every access is kept for every byte, and a thread knows the set of all accesses that happened
-// before it. The rules of order are those in check/race/block_order.h and flags.h.
+// before it. The rules of order are those in check/order/block_order.h and flags.h.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +14,9 @@ namespace wg::check {
 /// Two source lines, the lower first.
 using LinePair = std::pair<int, int>;
 
+/// The manual ends a release sequence at a store. The check does so only where the values show which store was read.
+enum class Sequences : uint8_t { kEndAtStores, kNeverEnd };
+
 struct ModelRaces {
   std::set<LinePair> certain;
   /// Those of `certain` in which one side is no store, so that equal values are no excuse.
@@ -27,6 +30,6 @@ struct ModelRaces {
 constexpr int kUnmodelledLine = 9999;
 
 /// For a launch on one worker.
-engine::LaunchObservers observe_with_model(const engine::LaunchSpec& spec, ModelRaces& races);
+engine::LaunchObservers observe_with_model(const engine::LaunchSpec& spec, ModelRaces& races, Sequences sequences);
 
 }  // namespace wg::check

@@ -190,11 +190,17 @@ struct Verdict {
   std::vector<uint32_t> memory;
 };
 
-Verdict ask_model(const Program& program) {
+Verdict ask_model(const Program& program, Sequences sequences) {
   Verdict verdict;
   engine::Rig rig(1, program.schedule);
-  rig.observe = [&](const engine::LaunchSpec& spec) { return observe_with_model(spec, verdict.races); };
+  rig.observe = [&](const engine::LaunchSpec& spec) { return observe_with_model(spec, verdict.races, sequences); };
   verdict.memory = run(rig, program);
+  return verdict;
+}
+
+Verdict ask_model(const Program& program) {
+  Verdict verdict = ask_model(program, Sequences::kNeverEnd);
+  verdict.races.possible = ask_model(program, Sequences::kEndAtStores).races.possible;
   return verdict;
 }
 
@@ -295,6 +301,42 @@ Program written_out(std::vector<Step> steps, uint32_t blocks = 1) {
               "setp.eq.and.u32 %p4, %r41, 0, %p0; setp.eq.and.u32 %p5, %r41, 1, %p0; "
               "setp.eq.and.u32 %p6, %r41, 2, %p0;\n",
           .steps = std::move(steps)};
+}
+
+/// Block 0 writes, the last block reads, and each waits for the one before it and then passes the flag on.
+Program random_relay(uint64_t seed) {
+  Dice dice(seed);
+  const uint32_t blocks = 3 + dice.below(3);
+  Program program = written_out({}, blocks);
+  for (uint32_t block = 0; block < blocks; ++block) {
+    std::string text = fmt::format("setp.eq.and.u32 %p7, %r41, {0}, %p0; @!%p7 bra END{0};\n", block);
+    const auto maybe_fence = [&](const char* half) {
+      if (dice.one_in(2)) text += fmt::format("fence.{}.gpu;\n", dice.pick({"sc", half}));
+    };
+    text += fmt::format("WAIT{0}: ld.{1}.gpu.u32 %r1, [%a]; setp.ne.u32 %p8, %r1, {0}; @%p8 bra WAIT{0};\n", block,
+                        dice.pick({"relaxed", "acquire"}));
+    maybe_fence("acquire");
+    text += block == 0 ? "st.u32 [%a+4], 7;\n" : block == blocks - 1 ? "ld.u32 %r2, [%a+4];\n" : "";
+    maybe_fence("release");
+    const char* order = dice.pick({"relaxed", "release"});
+    text += dice.one_in(2) ? fmt::format("st.{}.gpu.u32 [%a], {};", order, block + 1)
+                           : fmt::format("red.{}.gpu.add.u32 [%a], 1;", order);
+    program.steps.push_back({fmt::format("{}\nEND{}:", text, block)});
+  }
+  return program;
+}
+
+TEST(RaceShadow, AMessageArrivesExactlyWhenTheManualSaysSo) {
+  uint64_t ordered = 0, lost_at_a_store = 0;
+  for (uint64_t seed = 0; seed < seeds(300) && !HasFailure(); ++seed) {
+    const Program program = random_relay(seed);
+    const Verdict manual = ask_model(program, Sequences::kEndAtStores);
+    EXPECT_TRUE(agrees(program, manual, true)) << "seed " << seed;
+    ordered += manual.races.certain.empty() ? 1 : 0;
+    lost_at_a_store += manual.races.certain != ask_model(program, Sequences::kNeverEnd).races.certain ? 1 : 0;
+  }
+  EXPECT_GT(ordered, 30U);
+  EXPECT_GT(lost_at_a_store, 30U);
 }
 
 void expect_only(const Program& program, LinePair race) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <fstream>
 #include <numbers>
+#include <sstream>
 
 #include "engine/isa/families.h"
 #include "engine/rig.h"
@@ -33,6 +34,29 @@ TEST(Instructions, AnOperandKeepsTheConstantAddedToIt) {
   EXPECT_EQ(lanes_after("mov.u32 %r0, %tid.x + 3;")[4], 7U);
 }
 
+TEST(Instructions, NoModifierOrOperandIsDroppedInSilence) {
+  for (const char* statement :
+       {"ld.global.L2::unknown.u32 %r0, [%a];", "ld.global.u32 %r0, [%a], %d1;", "st.global.nc.u32 [%a], %r0, %r1;",
+        "atom.global.add.u32 %r0, [%a], 1, 2;", "fence.sync_restrict::global.gpu;", "mov.u32 %r0, 1, 2;",
+        "bar.warp.sync -1, 0;", "nanosleep.u32 1, 2;", "cp.async.wait_group 0, 1;", "discard.global.L2 [%a], 64;"}) {
+    Rig rig;
+    rig.load_body(statement);
+    EXPECT_EQ(rig.run({rig.upload(std::vector<uint32_t>(32))}), Outcome::kUnsupported) << statement;
+  }
+}
+
+TEST(Instructions, TheManualListsEverySkippedModifier) {
+  std::stringstream manual;
+  manual << std::ifstream(WG_SOURCE_DIR "/docs/reference/ptx.md").rdbuf();
+  for (const SkippedModifiers& group : kSkippedModifiers) {
+    std::string row = "|";
+    std::istringstream words{std::string(group.words)};
+    for (std::string word; words >> word;) row += " `" + word + "`";
+    row += " | " + std::string(group.reason) + " |";
+    EXPECT_NE(manual.str().find(row), std::string::npos) << row;
+  }
+}
+
 TEST(Instructions, AnAlignedLastByteOfSharedMemoryStartsTheDynamicPart) {
   const auto store_at = [](int alignment, int offset, uint32_t dynamic_bytes) {
     Rig rig;
@@ -40,10 +64,10 @@ TEST(Instructions, AnAlignedLastByteOfSharedMemoryStartsTheDynamicPart) {
                   std::to_string(offset) + "], %t;");
     return rig.run({}, {.dynamic_shared = dynamic_bytes});
   };
-  EXPECT_EQ(store_at(16, 63, 64), Outcome::kSuccess);
+  EXPECT_EQ(store_at(16, 3000, 3000), Outcome::kSuccess);
   EXPECT_EQ(store_at(16, 0, 0), Outcome::kSuccess);
-  EXPECT_NE(store_at(16, 80, 64), Outcome::kSuccess);
-  EXPECT_NE(store_at(1, 63, 64), Outcome::kSuccess);
+  EXPECT_NE(store_at(16, 4000, 64), Outcome::kSuccess);
+  EXPECT_NE(store_at(1, 3000, 3000), Outcome::kSuccess);
 }
 
 TEST(Instructions, ScalarVideoFollowsTheManual) {

@@ -30,7 +30,9 @@ TEST(StallProbe, ALoopThatCanStillEndIsNeverStuck) {
     Rig rig;
     rig.most_slices = 2;
     rig.load_body(
-        ".local .u32 own; st.local.u32 [own], 0; mov.u32 %r1, 0; mov.u32 %r3, 0; LOOP:" + turn + "@%p0 bra LOOP;",
+        ".local .u32 own; st.local.u32 [own], 0; st.shared.u32 [common], 0;"
+        " mov.u32 %r1, 0; mov.u32 %r3, 0; LOOP:" +
+            turn + "@%p0 bra LOOP;",
         ".shared .u32 common; .func (.reg .b32 m) next(.reg .b32 n) { add.u32 m, n, 1; }");
     EXPECT_EQ(rig.run({rig.upload(Words(1)), 0}, {.block = {1}}), Outcome::kSuccess) << turn;
     EXPECT_GT(rig.slices, rig.most_slices) << turn;

@@ -1,7 +1,9 @@
 #include "memory/address_space.h"
 
 #include <gtest/gtest.h>
+
 #include <sys/mman.h>
+#include "memory/storage.h"
 
 #include <array>
 #include <optional>
@@ -34,7 +36,7 @@ TEST(AddressSpace, AllocationsOfEverySizeLieInsideTheirSlots) {
     ASSERT_EQ(made.base % 256, 0);
     ASSERT_EQ(space.find(made.base - 1), &made);
     ASSERT_EQ(space.find(made.base + size), &made);
-    ASSERT_EQ(made.storage[size - 1], 0);
+    ASSERT_EQ(made.storage[size - 1], kUnwrittenByte);
     space.release(made, {});
   }
 }

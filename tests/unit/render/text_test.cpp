@@ -1,5 +1,5 @@
-#include "report/render/identity.h"
 #include "report/render/text.h"
+#include "report/render/identity.h"
 
 #include <gtest/gtest.h>
 

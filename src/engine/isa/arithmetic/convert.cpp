@@ -202,7 +202,7 @@ s32 truncate_small(From a, Imm range) {
 void float_to_integer(Decoder& decoder, Chain& chain, Type from, Type to, bool flushes) {
   const std::optional<Rounding> mode = take_integral_rounding(decoder);
   if (!mode) decoder.reject("it needs an integer rounding mode");
-  decoder.take("sat");
+  decoder.skip({"sat"});
   const Type wide = add_float_source(chain, from, flushes && (mode == Rounding::kDown || mode == Rounding::kUp));
   if (mode != Rounding::kZero) add_integral(chain, wide, *mode);
   const auto pick = [&]<class To>() {

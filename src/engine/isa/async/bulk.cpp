@@ -44,9 +44,9 @@ const Instr* run_bulk_copy(Context& context, const Instr* instr) {
 
 void decode_bulk_copy(Decoder& decoder) {
   if (decoder.take("prefetch")) {
-    for (const char* word : {"async", "bulk", "L2", "global"}) decoder.take(word);
-    take_cache_hints(decoder);
-    return;
+    decoder.skip({"async", "bulk", "L2", "global"});
+    skip_cache_hints(decoder);
+    return decoder.skip_operands();
   }
   BulkOp op = BulkOp::take(decoder);
   if (op.reduces) {
@@ -87,12 +87,10 @@ const Instr* run_async_store(Context& context, const Instr* instr) {
 }
 
 void decode_async_store(Decoder& decoder) {
-  decoder.take("async");
+  decoder.skip({"async"});
   if (!decoder.take("mbarrier::complete_tx::bytes")) decoder.reject("it needs an mbarrier before sm_100");
   const Space space = take_space(decoder);
-  take_order(decoder);
-  take_scope(decoder);
-  decoder.take_one_of({"v2", "v4"});
+  decoder.skip({"weak", "relaxed", "cluster", "v2", "v4"});
   const Type type = decoder.take_type();
   BulkOp op{.to = Space::kShared,
             .reduces = decoder.opcode() == "red",
@@ -114,13 +112,12 @@ void decode_async_store(Decoder& decoder) {
 }  // namespace
 
 BulkOp BulkOp::take(Decoder& decoder) {
-  decoder.take("async");
-  decoder.take("bulk");
+  decoder.skip({"async", "bulk"});
   BulkOp op{.to = take_space(decoder),
             .from = take_space(decoder),
             .multicast = decoder.take("multicast::cluster"),
             .reduces = decoder.take("reduce")};
-  take_cache_hints(decoder);
+  skip_cache_hints(decoder);
   const bool stores =
       op.to == Space::kGlobal && op.from == Space::kShared && decoder.take("bulk_group") && !op.multicast;
   const bool loads =
@@ -149,12 +146,10 @@ MemoryOp BulkOp::writing() const {
 void deliver(Context& context, const Instr* instr, unsigned lane, BulkTransfer& transfer, uint64_t mbarrier,
              std::optional<uint32_t> multicast, uint32_t bytes, FunctionRef<void()> read,
              FunctionRef<void(uint64_t)> write) {
-  const uint64_t named = uint64_t{shared_address::rank_field(static_cast<uint32_t>(mbarrier))}
-                         << shared_address::kRankShift;
+  const uint64_t named = shared_address::rank(static_cast<uint32_t>(mbarrier));
   bool has_read = false;
   for (const unsigned rank : lanes_of(multicast.value_or(1))) {
-    const uint64_t field = rank == context.block->rank ? 0 : uint64_t{rank + 1} << shared_address::kRankShift;
-    const uint64_t shift = multicast ? field - named : 0;
+    const uint64_t shift = multicast ? (rank - named) << shared_address::kRankShift : 0;
     const std::optional<Mbarrier> target = find_mbarrier(context, instr, lane, mbarrier + shift);
     if (!target) continue;
     transfer.mbarrier = *target;

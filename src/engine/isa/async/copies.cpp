@@ -47,10 +47,10 @@ const Instr* run_sized_load(Context& context, const Instr* instr) {
 }
 
 void decode_copy(Decoder& decoder) {
-  decoder.take("async");
+  decoder.skip({"async"});
   MemoryOp to{.space = take_space(decoder), .agent = Agent::kCopy};
   MemoryOp from{.space = take_space(decoder), .agent = Agent::kCopy};
-  const size_t operands = decoder.operand_count() - (take_cache_hints(decoder) ? 1 : 0);
+  const size_t operands = decoder.operand_count() - (skip_cache_hints(decoder) ? 1 : 0);
   const int64_t bytes = decoder.integer(2);
   if (to.space != ptx::Space::kShared || from.space != ptx::Space::kGlobal ||
       (bytes != 4 && bytes != 8 && bytes != 16)) {
@@ -94,7 +94,7 @@ const Instr* run_group(Context& context, const Instr* instr) {
 }
 
 void decode_group(Decoder& decoder) {
-  decoder.take("async");
+  decoder.skip({"async"});
   GroupOp op;
   if (decoder.take("bulk")) op.agent = decoder.take("read") ? Agent::kBulkRead : Agent::kBulkWrite;
   const bool all = decoder.take("wait_all");

@@ -41,8 +41,7 @@ const Instr* run_wait(Context& context, const Instr* instr) {
 }
 
 void decode_matrix_group(Decoder& decoder) {
-  decoder.take("sync");
-  decoder.take("aligned");
+  decoder.skip({"sync", "aligned"});
   const auto action = decoder.take_one_of({"fence", "commit_group", "wait_group"});
   if (!action) decoder.reject();
   constexpr std::array<Handler, 3> kHandlers = {&run_fence, &run_commit, &run_meeting};

@@ -32,6 +32,8 @@ State& state_of(Mbarrier mbarrier) {
   return *reinterpret_cast<State*>(mbarrier.block->shared_base() + mbarrier.offset);
 }
 
+bool is_unwritten(State state) { return std::bit_cast<uint64_t>(state) == UINT64_MAX / 0xff * memory::kUnwrittenByte; }
+
 void misuse(Context& context, const Instr* instr, LaneMask lanes, std::string text) {
   context.worker->misuse({.where = where(context, instr, lanes), .count = lane_count(lanes), .text = std::move(text)});
 }
@@ -78,7 +80,7 @@ void for_each_mbarrier(Context& context, const Instr* instr, const uint64_t* add
       const Mbarrier mbarrier{valid.owner, valid.offsets[first_lane(left)]};
       const LaneMask same = left & lanes_where([&](unsigned lane) { return valid.offsets[lane] == mbarrier.offset; });
       left &= ~same;
-      if (state_of(mbarrier).valid >= kValid) {
+      if (state_of(mbarrier).valid >= kValid && !is_unwritten(state_of(mbarrier))) {
         visit(mbarrier, same);
       } else if (state_of(mbarrier).valid == kEmpty && state_of(mbarrier).expected == 0) {
         misuse(context, instr, same, "an mbarrier is used that was initialised with a count of 0");
@@ -128,9 +130,7 @@ const Instr* run_arrive(Context& context, const Instr* instr) {
                       }
                     });
   // The others get a turn, as on a GPU. A warp that ran laps ahead of them would turn a missing wait into a deadlock.
-  context.block->spun_warps |= lane_bit(context.warp->index);
-  context.fuel = 0;
-  context.limit = nullptr;
+  yield_turn(context);
   return instr + 1;
 }
 
@@ -190,6 +190,38 @@ const Instr* run_initial_state(Context& context, const Instr* instr) {
   return instr + 1;
 }
 
+/// A GPU just overwrites the object, which does harm only while it is in use.
+void report_second_init(Context& context, Where here, Where first, State state) {
+  const bool in_use = state.valid >= kValid && (state.pending != state.expected || state.bytes != 0);
+  context.worker->misuse(
+      {.kind = in_use ? Misuse::Kind::kDescribed : Misuse::Kind::kTolerated,
+       .where = here,
+       .other = first,
+       .text = fmt::format("an mbarrier is initialised a second time{}", in_use ? ", in the middle of a phase" : ""),
+       .other_label = "first initialised",
+       .help = "let one thread initialise it, and run mbarrier.inval before it is initialised again"});
+}
+
+/// Keeps the block's list of valid objects. The operand is an address, which the store that follows checks.
+template <bool Initialises>
+const Instr* run_listing(Context& context, const Instr* instr) {
+  auto& valid = context.block->mbarriers;
+  for (const unsigned lane : lanes_of(context.active)) {
+    const uint32_t offset = shared_address::offset(static_cast<uint32_t>(context.value(instr->op[0], lane)));
+    if (offset % sizeof(State) != 0 || offset + sizeof(State) > context.worker->grid.shared_bytes) continue;
+    const auto known = std::ranges::find(valid, offset, &std::pair<uint32_t, Where>::first);
+    const Where here = where(context, instr, lane_bit(lane));
+    if (known == valid.end()) {
+      if (Initialises) valid.emplace_back(offset, here);
+    } else if (Initialises) {
+      report_second_init(context, here, known->second, state_of({context.block, offset}));
+    } else {
+      valid.erase(known);
+    }
+  }
+  return instr + 1;
+}
+
 uint32_t pending_count(uint64_t state) { return std::bit_cast<State>(state).pending; }
 
 /// Initialising is a plain store, so the race check sees whether others are ordered after it. Invalidating is a relaxed
@@ -201,7 +233,12 @@ void decode_store(Decoder& decoder, ptx::Space space, bool initialises) {
     state = decoder.temporary(Width::k64);
     decoder.emit(&run_initial_state, kMix, {state}, {count});
   }
-  MemoryOp op{.space = space, .order = initialises ? Order::kWeak : Order::kRelaxed, .element_bytes = 8};
+  decoder.emit(initialises ? &run_listing<true> : &run_listing<false>, Opcode::kMbarrier, {},
+               {generic_address_of(decoder, decoder.operand(0), space)});
+  MemoryOp op{.space = space,
+              .order = initialises ? Order::kWeak : Order::kRelaxed,
+              .trait = initialises ? Trait::kMbarrierInit : Trait::kNone,
+              .element_bytes = 8};
   const Reg address = address_of(decoder, decoder.operand(0), op);
   emit_store(decoder, op, address, {state});
 }
@@ -227,7 +264,7 @@ void decode_mbarrier(Decoder& decoder) {
   if (!action || decoder.take_type() != Type::kB64) decoder.reject("the operation or type is unknown");
   const ptx::Space space = take_space(decoder);
   const std::optional<Order> order = take_order(decoder);
-  take_scope(decoder);
+  decoder.skip({"cta", "cluster"});
   if (*action == kPendingCount) return emit_scalar<pending_count>(decoder);
   if (*action <= kInvalidate) return decode_store(decoder, space, *action == kInit);
   const Reg zero = decoder.constant(0, Width::k32);
@@ -240,6 +277,7 @@ void decode_mbarrier(Decoder& decoder) {
   if (*action >= kTestWait) {
     const Reg phase = decoder.source(2, decoder.take("parity") ? Type::kU32 : Type::kB64);
     const MbarrierOp op{.order = order.value_or(Order::kAcquire)};
+    decoder.skip_operands(3);  // how long one try may take
     decoder.emit(&run_test, Opcode::kMbarrier, {decoder.result(0, Type::kPred)}, {address, phase},
                  std::bit_cast<uint64_t>(op));
     return;
@@ -255,7 +293,7 @@ void decode_mbarrier(Decoder& decoder) {
 
 /// cp.async.mbarrier.arrive. Without .noinc it first adds the arrival that it then makes.
 void decode_copy_arrival(Decoder& decoder) {
-  for (const char* word : {"async", "mbarrier", "arrive", "b64"}) decoder.take(word);
+  decoder.skip({"async", "mbarrier", "arrive", "b64"});
   const Reg count = decoder.constant(decoder.take("noinc") ? 1 : 0, Width::k32);
   const Reg address = generic_address_of(decoder, decoder.operand(0), take_space(decoder));
   emit_arrival(decoder, {.agent = Agent::kCopy}, decoder.temporary(Width::k64), address, count,

@@ -238,13 +238,12 @@ const Instr* run_tensor_copy(Context& context, const Instr* instr) {
 }
 
 void decode_tensor_copy(Decoder& decoder) {
-  decoder.take("tensor");
-  decoder.take("tile");
+  decoder.skip({"tensor", "tile"});
   const auto dimensions = decoder.take_one_of({"1d", "2d", "3d", "4d", "5d"});
   if (decoder.take("prefetch")) {
-    for (const char* word : {"async", "bulk", "L2", "global", "im2col"}) decoder.take(word);
-    take_cache_hints(decoder);
-    return;
+    decoder.skip({"async", "bulk", "L2", "global", "im2col"});
+    skip_cache_hints(decoder);
+    return decoder.skip_operands();
   }
   BulkOp op = BulkOp::take(decoder);
   if (op.reduces) op.variant = std::bit_cast<uint8_t>(Atomic::take(decoder, Type::kU32));

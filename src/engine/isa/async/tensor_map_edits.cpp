@@ -45,8 +45,7 @@ uint64_t element_for(int64_t number) {
 }
 
 void decode_replace(Decoder& decoder) {
-  decoder.take("tile");
-  decoder.take("b1024");
+  decoder.skip({"tile", "b1024"});
   const auto* field = std::ranges::find_if(kFields, [&](const Field& f) { return decoder.take(f.name); });
   if (field == kFields.end()) decoder.reject("the field is unknown");
   MemoryOp op{.space = take_space(decoder), .element_bytes = field->bytes};
@@ -78,10 +77,8 @@ const Instr* run_warp_meeting(Context& context, const Instr* instr) {
 
 /// The whole warp copies the map together.
 void decode_map_copy(Decoder& decoder) {
-  for (const char* word :
-       {"cp_fenceproxy", "global", "shared::cta", "tensormap::generic", "release", "sync", "aligned"})
-    decoder.take(word);
-  take_scope(decoder);
+  decoder.skip({"cp_fenceproxy", "global", "shared::cta", "tensormap::generic", "release", "sync", "aligned"});
+  decoder.skip({"cta", "cluster", "gpu", "sys"});
   if (decoder.integer(2) != sizeof(TensorMap)) decoder.reject("the size must be 128");
   const auto meet = [&] {
     decoder.emit_collective(&run_warp_meeting, Opcode::kWarpBarrier, {}, {}, decoder.constant(kAllLanes, Width::k32));

@@ -47,8 +47,7 @@ bool are_valid(const Product& product) {
 }  // namespace
 
 Shape take_shape(Decoder& decoder) {
-  decoder.take("sync");
-  decoder.take("aligned");
+  decoder.skip({"sync", "aligned"});
   std::string_view text = decoder.take_prefixed("m").value_or("");
   const auto dimension = [&](char letter) {
     unsigned value = 0;

@@ -249,7 +249,7 @@ void decode_mma(Decoder& decoder) {
 
 /// The manual leaves wmma's fragments open. These are the ones of sm_80 and sm_90, where it is built from mma.
 void decode_wmma(Decoder& decoder) {
-  decoder.take("mma");
+  decoder.skip({"mma"});
   const Shape shape = take_shape(decoder);
   // Loads bring either layout into the same fragments.
   take_layout(decoder);

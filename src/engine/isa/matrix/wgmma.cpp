@@ -167,7 +167,7 @@ void take_options(Decoder& decoder, Product& product, bool a_in_memory, size_t n
 }
 
 void decode_mma_async(Decoder& decoder) {
-  decoder.take("mma_async");
+  decoder.skip({"mma_async"});
   const Shape shape = take_shape(decoder);
   Product product{};
   product.sparse = decoder.take("sp");

@@ -150,7 +150,7 @@ void decode_surface(Decoder& decoder) {
   form.formatted = decoder.take_one_of({"b", "p"}) == 1;
   form.outside = static_cast<Outside>(decoder.take_one_of({"trap", "clamp", "zero"}).value_or(0));
   form.elements = static_cast<uint8_t>(1U << (decoder.take_one_of({"v2", "v4"}).value_or(-1U) + 1));
-  take_cache_hints(decoder);
+  skip_cache_hints(decoder);
   const ptx::Type type = decoder.take_type();
   form.element_bytes = static_cast<uint8_t>(ptx::bytes_of(type));
   if (form.use == Use::kAtomic) form.atomic = Atomic::take(decoder, type);

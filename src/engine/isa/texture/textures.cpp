@@ -66,7 +66,7 @@ void read_taps(Context& context, const Instr* instr, const Texture& texture, Lan
     addresses[lane] = tap.address;
     if (tap.reads()) readers |= lane_bit(lane);
   }
-  MemoryOp op{.space = ptx::Space::kGlobal};
+  MemoryOp op{.space = ptx::Space::kGlobal, .trait = Trait::kReadOnly};
   op.element_bytes = format.channel_bytes;
   op.elements = format.channels;
   Access access;
@@ -147,7 +147,7 @@ void decode_lookup(Decoder& decoder) {
   Form form{.geometry = Geometry::take(decoder), .gather = decoder.opcode() == "tld4"};
   if (form.gather) form.gathered_channel = static_cast<uint8_t>(decoder.take_one_of({"r", "g", "b", "a"}).value_or(0));
   form.level = static_cast<Lookup::Level>(decoder.take_one_of({"base", "level", "grad"}).value_or(0));
-  decoder.take_one_of({"v4", "v2"});
+  decoder.skip({"v4", "v2"});
   const Type type = decoder.take_type(), coordinate_type = decoder.take_type();
   form.whole = coordinate_type != Type::kF32;
   if (ptx::bits_of(coordinate_type) != 32 || (ptx::bits_of(type) != 32 && type != Type::kF16) ||

@@ -1,0 +1,16 @@
+// The rules by which the race check lets pass what the memory model calls a race. The JSON report counts their uses.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace wg::check {
+
+enum class Allowance : uint8_t { kSameValue, kReducedValue, kSpareLoad, kFirstGuess, kReadsOver, kVolatileAfterFlag };
+
+/// In the order of Allowance.
+inline constexpr auto kAllowanceNames = std::to_array<std::string_view>(
+    {"same-value", "reduced-value", "spare-load", "first-guess", "reads-before-flag", "volatile-after-flag"});
+
+}  // namespace wg::check

@@ -1,0 +1,40 @@
+// Which threads a predicate leaves out, as far as their own numbers decide that.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <unordered_map>
+
+#include "engine/ir/def_use.h"
+
+namespace wg::engine {
+
+/// For blocks of one dimension. It runs the operations that depend only on %tid.x, for every thread that a block can
+/// have, so it does not matter how a compiler spells a test.
+class ThreadConditions {
+ public:
+  static constexpr uint32_t kThreads = 1024;
+
+  ThreadConditions(const Listing& listing, const DefUse& def_use) : listing_(listing), def_use_(def_use) {}
+
+  /// In a thread whose number has any of these bits, the predicate never has the value `wanted`.
+  uint16_t excluded_bits(Reg predicate, bool wanted, unsigned depth = 0);
+
+ private:
+  /// A register's row in each warp.
+  using Rows = std::array<std::array<uint32_t, kWarpSize>, kThreads / kWarpSize>;
+
+  const Operation* only_definition(Reg reg) const;
+  /// Null if the register depends on something else.
+  const Rows* evaluate(Reg reg, unsigned depth);
+  std::unique_ptr<Rows> run(const Operation& op, Reg result, unsigned depth);
+
+  const Listing& listing_;
+  const DefUse& def_use_;
+  std::unordered_map<uint32_t, std::unique_ptr<Rows>> values_;
+  std::map<std::pair<uint32_t, bool>, uint16_t> excluded_;
+};
+
+}  // namespace wg::engine

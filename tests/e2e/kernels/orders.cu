@@ -1,0 +1,128 @@
+// The edges of the memory model: where a release ends, what a narrow fence covers, and what the race check allows.
+//@ scenarios: relay relay_ok reused_barrier reused_barrier_ok guess_for_other_word guess_for_other_word_ok
+//@ scenarios: swap_tried_once init_fence init_fence_ok shared_fence shared_fence_ok last_block last_block_ok
+//@ scenarios: reduced_sum reduced_sum_ok spare_threads spare_threads_ok pair_of_blocks
+#include <cooperative_groups.h>
+
+#include <cuda/atomic>
+
+#include "twins.h"
+
+template <bool Bug> __global__ void pass_on(int* data, int* stage, int* out) {
+  cuda::atomic_ref<int, cuda::thread_scope_device> turn(*stage);
+  while (turn.load(cuda::memory_order_relaxed) != blockIdx.x) continue;
+  if (blockIdx.x == 0) *data = 7;
+  if (blockIdx.x != 1) __threadfence();
+  if (blockIdx.x == 2) *out = *data;  //~ [relay] data-race
+  Bug ? turn.store(blockIdx.x + 1, cuda::memory_order_relaxed) : (void)turn.fetch_add(1, cuda::memory_order_relaxed);
+}
+TWINS(relay) { pass_on<Bug><<<3, 1>>>(Zeros<>(1), Zeros<>(1), Raw<>(1)); }
+
+__device__ void grid_barrier(int* arrivals, int target) {
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    __threadfence();
+    atomicAdd(arrivals, 1);
+    while (atomicAdd(arrivals, 0) < target) continue;
+    __threadfence();
+  }
+  __syncthreads();
+}
+template <bool Bug> __global__ void shift(int* cells, int* arrivals) {
+  for (int round = 1; round < 5; round += 2) {
+    const int next = cells[(global_id() + 32) % 128];  //~ [reused_barrier] data-race
+    grid_barrier(arrivals, Bug ? 4 : 4 * round);
+    cells[global_id()] = next + 1;
+    grid_barrier(arrivals, Bug ? 4 : 4 * round + 4);
+  }
+}
+//@ [reused_barrier, reused_barrier_ok] options: --schedules 10
+TWINS(reused_barrier) { shift<Bug><<<4, 32>>>(Zeros<>(128), Zeros<>(1)); }
+
+__global__ void swap_other(int* words) {
+  if (blockIdx.x == 0) return (void)atomicAdd(words, 1);
+  for (int guess = words[0], seen; (seen = atomicCAS(words + 1, guess, 7)) != guess;) guess = seen;  //~ [guess_for_other_word] data-race
+}
+__global__ void swap_same(int* words) {
+  for (int guess = words[1], seen; (seen = atomicCAS(words + 1, guess, guess + 1)) != guess;) guess = seen;
+}
+TWINS(guess_for_other_word) { (Bug ? swap_other : swap_same)<<<2, 1>>>(Zeros<>(2)); }
+
+__global__ void swap_once(int* word) {
+  const int guess = *word;  //~ [swap_tried_once] data-race
+  atomicCAS(word, guess, guess + 1);
+}
+SCENARIO(swap_tried_once) { swap_once<<<2, 1>>>(Zeros<>(1)); }
+
+template <bool Bug> __global__ void __cluster_dims__(2) after_init(int* out) {
+  __shared__ uint64_t barrier;
+  __shared__ int value;
+  const unsigned at = __cvta_generic_to_shared(&barrier);
+  if (threadIdx.x == 0) {
+    asm volatile("mbarrier.init.shared.b64 [%0], 64;" ::"r"(at) : "memory");
+    value = blockIdx.x;
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  }
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(at) : "memory");
+  if (!Bug) __syncthreads();
+  out[global_id()] = value;  //~ [init_fence] data-race
+}
+TWINS(init_fence) { after_init<Bug><<<2, 64>>>(Raw<>(128)); }
+
+template <bool Bug> __global__ void __cluster_dims__(2) after_shared_fence(int* staged, int* out) {
+  __shared__ int tile[64];
+  tile[threadIdx.x] = staged[global_id()] = 1;
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+  out[global_id()] = Bug ? staged[global_id() ^ 32] : tile[threadIdx.x ^ 32];  //~ [shared_fence] data-race
+}
+TWINS(shared_fence) { after_shared_fence<Bug><<<2, 64>>>(Raw<>(128), Raw<>(128)); }
+
+template <bool Bug> __global__ void sum_at_last(int* parts, unsigned* done, int* out) {
+  parts[blockIdx.x] = 1;
+  __threadfence();
+  if (atomicInc(done, gridDim.x) != gridDim.x - 1) return;
+  if (!Bug) __threadfence();
+  for (int i = 0; i < gridDim.x; ++i) *out += parts[i];  //~ [last_block] warning data-race: __threadfence() after
+}
+TWINS(last_block) { sum_at_last<Bug><<<3, 1>>>(Raw<>(3), Zeros<unsigned>(1), Zeros<>(1)); }
+
+template <bool Bug> __global__ void sum_of_squares(const float* in, float* out) {
+  const float x = in[threadIdx.x % 32] * 0.1f + 0.37f;
+  float sum = fmaf(x, x, __shfl_xor_sync(kFull, x * x, 1));
+#pragma unroll
+  for (int bit = 2; bit < (Bug ? 16 : 32); bit *= 2) sum += __shfl_xor_sync(kFull, sum, bit);
+  *out = sum;  //~ [reduced_sum] data-race
+}
+TWINS(reduced_sum) {
+  Raw<float> out(1);
+  sum_of_squares<Bug><<<1, 64>>>(Ramp<float>(32), out);
+  out.all();
+}
+
+/// Both warps load the tile, and the first stores it.
+template <bool Bug> __global__ void in_place(int* data, int* out) {
+  int* element = data + threadIdx.x % 32;
+  int value;
+  asm volatile("ld.global.u32 %0, [%1];" : "=r"(value) : "l"(element));  //~ [spare_threads] data-race
+  asm volatile("{.reg .pred p; setp.eq.u32 p, %2, 0; @p st.global.u32 [%0], %1;}" ::"l"(element), "r"(value + 1), "r"(threadIdx.x & 32));
+  if (Bug) out[threadIdx.x] = value;
+}
+TWINS(spare_threads) { in_place<Bug><<<1, 64>>>(Ramp<>(32), Raw<>(64)); }
+
+__global__ void __cluster_dims__(4) into_even_block(int* out) {
+  __shared__ int slots[2];
+  const auto cluster = cooperative_groups::this_cluster();
+  slots[0] = slots[1] = 0;
+  cluster.sync();
+  const unsigned at = __cvta_generic_to_shared(&slots[cluster.block_rank() % 2]);
+  asm volatile("st.shared::cluster.u32 [%0], %1;" ::"r"(at & ~(1U << 24)), "r"(cluster.block_rank()) : "memory");
+  cluster.sync();
+  out[blockIdx.x] = slots[0] + slots[1];
+}
+SCENARIO(pair_of_blocks) {
+  Raw<> out(4);
+  into_even_block<<<4, 1>>>(out);
+  EXPECT(out.all() == std::vector({1, 0, 5, 0}));
+}
