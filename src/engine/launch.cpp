@@ -23,15 +23,20 @@ class LaunchRunner {
         grid(engine.memory, engine.sink, std::move(spec), std::move(observers)),
         queue(grid, engine.seed, engine.pool->size()) {}
 
-  Launch::State advance() {
+  Launch::State advance(bool beside_others) {
+    grid.takes_turns = false;
     // kStalled promises that nothing was done, or two launches that take turns would look deadlocked.
     if (stalled_ && has_stalled()) return Launch::State::kStalled;
     if (std::exchange(stalled_, false)) fruitless_slices_ = 0;
+    grid.takes_turns = beside_others && turns_given_ < kMostTurnsGiven;
     if (schedulers_.empty()) run_slice(1, kSerialBudget);
     if (is_over()) return Launch::State::kDone;
+    if (has_given_way()) return Launch::State::kGaveWay;
     const uint64_t useful = std::min<uint64_t>(engine.pool->size(), std::min(queue.count, queue.capacity));
     run_slice(engine.pool->prepare(useful), kSliceBudget);
     if (is_over()) return Launch::State::kDone;
+    if (has_given_way()) return Launch::State::kGaveWay;
+    grid.takes_turns = false;
     const uint64_t finished = finished_clusters();
     if (std::exchange(finished_before_, finished) != finished) {
       fruitless_slices_ = 0;
@@ -63,12 +68,18 @@ class LaunchRunner {
 
  private:
   static constexpr uint64_t kFewestProbeRounds = 32, kMostProbeRounds = 4096;
-  static constexpr uint64_t kSlicesBetweenProbes = 64;
+  static constexpr uint64_t kSlicesBetweenProbes = 64, kMostTurnsGiven = 32;
 
   uint64_t finished_clusters() const {
     uint64_t finished = 0;
     for (const Worker* worker : grid.workers) finished += worker->finished_clusters;
     return finished;
+  }
+
+  bool has_given_way() {
+    const bool has = grid.gave_way.exchange(false);
+    turns_given_ += has ? 1 : 0;
+    return has;
   }
 
   bool is_over() const {
@@ -118,7 +129,7 @@ class LaunchRunner {
   }
 
   StallProbe::Schedulers schedulers_;
-  uint64_t finished_before_ = 0, fruitless_slices_ = 0;
+  uint64_t finished_before_ = 0, fruitless_slices_ = 0, turns_given_ = 0;
   bool stalled_ = false;
   std::chrono::steady_clock::time_point last_progress_ = std::chrono::steady_clock::now();
 };
@@ -135,13 +146,13 @@ Launch::Launch(Engine& engine, LaunchSpec spec, LaunchObservers observers)
 
 Launch::~Launch() = default;
 
-Launch::State Launch::run() {
+Launch::State Launch::run(bool beside_others) {
   if (runner_->ended) return State::kDone;
   Grid& grid = runner_->grid;
   const memory::AddressSpace::Hold hold(grid.memory);
   State state = State::kDone;
   try {
-    state = runner_->advance();
+    state = runner_->advance(beside_others);
   } catch (const std::bad_alloc&) {
     grid.give_up("warpgrind could not go on with a launch: " + out_of_memory_text(), 0);
   } catch (const std::exception& error) {

@@ -38,6 +38,7 @@ class Launch {
   enum class State : uint8_t {
     kDone,
     kRunning,  // its time slice is over, and it is making progress
+    kGaveWay,  // the same, and other work should go next
     kStalled,  // every thread waits or spins; only a write from outside the launch can release it
   };
 
@@ -48,7 +49,10 @@ class Launch {
   /// Runs on the calling thread and the pool for one slice of work (some tens of milliseconds, counted in
   /// instructions). Call it again until it is done, running other streams' work in between. Calls must not overlap on
   /// one Engine.
-  State run();
+  ///
+  /// With `beside_others`, the first few fences and releases each end a slice. Otherwise a launch could set a flag
+  /// twice before the one that waits for it has looked, and the second setting would order what the first does not.
+  State run(bool beside_others = false);
 
   /// After kStalled: whether some thread polls memory that the host can write directly.
   bool polls_host_memory() const;

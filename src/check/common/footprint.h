@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "memory/allocation.h"
@@ -47,6 +48,18 @@ struct Footprint {
     const PageBits* bits = nullptr;        // they live as long as the footprint
   };
 
+  /// One step of a cluster, for stream/flag_replay.h.
+  struct Step {
+    enum class Kind : uint8_t { kSetsFlag, kReadsFlag, kAccess };
+
+    uint64_t time = 0;  // on one clock for the whole process
+    uint64_t allocation_id = 0;
+    memory::Address at = 0;
+    uint32_t bytes = 0, cluster = 0, site = 0;
+    Kind kind = Kind::kAccess;
+    Use use = Use::kRead;
+  };
+
   static void set(PageBits& bits, uint64_t first, uint64_t end) {
     const uint64_t head = ~uint64_t{0} << (first % 64), tail = ~uint64_t{0} >> (63 - (end - 1) % 64);
     const uint64_t last_word = (end - 1) / 64;
@@ -66,6 +79,9 @@ struct Footprint {
   bool launched_dependents = false;     // some thread ran griddepcontrol.launch_dependents
   bool triggered_unordered = false;     // every block ran that before it had waited or read a flag
   bool wrote_host_after_fence = false;  // a plain write to memory that the host sees followed a system fence
+  /// All that the launch did to global memory, in each cluster's order. None if it can wait for no flag and has no
+  /// fence, or if it did too much.
+  std::optional<std::vector<Step>> steps;
   std::shared_ptr<const void> bits_owner;
   /// The device stack of a Touch::site. It may be kept after the footprint and the kernel's module are gone.
   std::function<report::Stack(uint32_t)> stack_of;

@@ -7,6 +7,7 @@
 #include "check/stream/cluster_phases.h"
 #include "check/stream/footprint_recorder.h"
 #include "check/stream/fresh_managed.h"
+#include "check/stream/step_log.h"
 
 namespace wg::check {
 namespace {
@@ -41,16 +42,24 @@ class FootprintObserver final : public engine::Observer {
                   engine::Event::kBlockEnd, engine::Event::kStrongWrite, engine::Event::kStrongRead,
                   engine::Event::kBarrier, engine::Event::kMbarrier}),
         launch_(launch),
-        deterministic_(launch.checked.process.options.deterministic) {}
+        deterministic_(launch.checked.process.options.deterministic),
+        log_(launch.checked.spec().kernel->program().effects.has(engine::effect::kPolls | engine::effect::kReleases)) {}
 
   /// See FootprintRecorder::hand_over.
   std::shared_ptr<const void> hand_over(Footprint& footprint) {
     for (ClusterPhases& phases : clusters_) phases.flush(recorder_, false);  // a launch that fails leaves some behind
+    if (!log_.is_open()) footprint.steps.reset();
+    if (footprint.steps) footprint.steps->insert(footprint.steps->end(), log_.steps().begin(), log_.steps().end());
     return recorder_.hand_over(footprint);
   }
 
  private:
   static ClusterPhases& phases_of(const engine::Block& block) { return *block.attached.find<FootprintBlock>()->phases; }
+
+  bool is_flag(const engine::Access& access) const {
+    const engine::MemoryOp op = access.op;
+    return op.strong() && op.scope >= engine::Scope::kGpu && !(deterministic_ && op.rounds);
+  }
 
   bool on_block_start(engine::Block& block) override {
     if (block.rank == 0) {
@@ -76,7 +85,9 @@ class FootprintObserver final : public engine::Observer {
     const engine::Warp& warp = *context.warp;
     const memory::Allocation& allocation = *access.allocation;
     ClusterPhases& phases = phases_of(*context.block);
-    const bool strong = op.strong() && op.scope >= engine::Scope::kGpu && !(deterministic_ && op.rounds);
+    const bool strong = is_flag(access);
+    if (log_.is_open() && (!strong || op.use != engine::Use::kRead))
+      log_.add(strong ? Footprint::Step::Kind::kSetsFlag : Footprint::Step::Kind::kAccess, context, access);
     if (op.order > engine::Order::kRelaxed) note_fence(phases, op.scope);
     const Spans spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used);
     const Footprint::Touch touch{.allocation_id = allocation.id,
@@ -128,7 +139,11 @@ class FootprintObserver final : public engine::Observer {
   static void catch_up(const engine::Warp& warp) { phases_of(*warp.block).catch_up(warp); }
 
   void on_strong_write(engine::Context& context, const engine::Access& /*access*/) override { publish(*context.warp); }
-  void on_strong_read(engine::Context& context, const engine::Access& /*access*/) override { catch_up(*context.warp); }
+  void on_strong_read(engine::Context& context, const engine::Access& access) override {
+    catch_up(*context.warp);
+    if (log_.is_open() && access.op.space == ptx::Space::kGlobal && is_flag(access))
+      log_.add(Footprint::Step::Kind::kReadsFlag, context, access);
+  }
   void on_cluster_arrive(engine::Warp& warp, bool /*release*/) override { publish(warp); }
   void on_cluster_wait(engine::Warp& warp) override { catch_up(warp); }
 
@@ -152,6 +167,7 @@ class FootprintObserver final : public engine::Observer {
 
   FootprintLaunch& launch_;
   const bool deterministic_;
+  StepLog log_;
   FootprintRecorder recorder_;
   std::deque<ClusterPhases> clusters_;
   std::vector<ClusterPhases*> spare_;
@@ -187,6 +203,7 @@ class FootprintCheck final : public WorkerObservers<FootprintObserver, Footprint
                         .launched_dependents = launch_.launched_dependents,
                         .triggered_unordered = launch_.triggered_unordered,
                         .wrote_host_after_fence = launch_.wrote_host_after_fence,
+                        .steps = std::vector<Footprint::Step>(),
                         .stack_of = engine::stack_of};
     auto owners = std::make_shared<std::vector<std::shared_ptr<const void>>>();
     for (const auto& worker : workers) owners->push_back(worker->hand_over(footprint));

@@ -13,7 +13,7 @@
 namespace wg::check {
 
 /// Why a flag that passes between two commands does not order two of their accesses.
-enum class FlagFault : uint8_t { kNone, kUnfenced, kAfterSetting, kBeforeReading };
+enum class FlagFault : uint8_t { kNone, kUnfenced, kAfterSetting, kBeforeReading, kOtherFlag };
 
 class HandOffs {
  public:

@@ -198,6 +198,12 @@ void explain_flag(report::Finding& finding, FlagFault fault) {
         "a flag passes between them, but the kernel that sets it runs no fence between this write and the flag, so the "
         "write may arrive after the flag.";
     finding.help = "call `__threadfence_system()` between writing the data and setting the flag";
+  } else if (fault == FlagFault::kOtherFlag) {
+    finding.why =
+        "flags pass between them, but none that one kernel sets after its access is read by the other before its own.";
+    finding.help =
+        "wait for the flag, and the value, that follows this very access. If a buffer is used again in the next round, "
+        "the reader must also tell the writer when it has finished";
   } else if (fault == FlagFault::kAfterSetting) {
     finding.why =
         "a flag passes between them, but it covers only what the kernel did before it set the flag. No flag follows "

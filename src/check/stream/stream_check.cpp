@@ -89,6 +89,7 @@ void StreamCheck::kernel_ran(const CommandPtr& command, Footprint footprint, boo
                                                                   .ended = told_++,
                                                                   .waited = waited});
   const memory::AddressSpace::Hold hold(memory_);
+  if (footprint.steps) flag_replay_.add(accessor, *std::exchange(footprint.steps, std::nullopt));
   assume_unseen_flags(*accessor, footprint, host);
   early_starts_.add(accessor, footprint, [&](StreamRace race, uint64_t allocation_id) {
     race.allocation = find_allocation(allocation_id, race.at);
@@ -112,7 +113,10 @@ void StreamCheck::assume_unseen_flags(const Accessor& kernel, const Footprint& f
     tells_host |= sets;
     hears_host |= touch.use != Use::kWrite && (touch.system || kernel.waited);
   }
-  if (tells_host) hand_offs_.add({}, command.sequence, command);
+  if (tells_host) {
+    hand_offs_.add({}, command.sequence, command);
+    flag_replay_.give_up();
+  }
   if (hears_host) assume_waited(command, host);
   // Programs also set a flag with a plain store after the fence. Which of the stores that is cannot be told.
   if (footprint.wrote_host_after_fence && !sets_flag) assume_host_saw(command);
@@ -121,8 +125,10 @@ void StreamCheck::assume_unseen_flags(const Accessor& kernel, const Footprint& f
 void StreamCheck::lose_sight_of(uint64_t allocation_id) {
   index_backlog();
   history_.for_each_mark(allocation_id, [&](const Mark& mark) {
-    if (by_kernel(mark) && mark.writes() && faces_host(mark))
+    if (by_kernel(mark) && mark.writes() && faces_host(mark)) {
       hand_offs_.add({}, command_of(mark).sequence, command_of(mark));
+      flag_replay_.give_up();
+    }
     return true;
   });
 }
@@ -205,6 +211,7 @@ void StreamCheck::find_hand_offs(const std::vector<Mark>& marks) {
       if (command_of(mark).clock.covers(command_of(old).stamp)) continue;
       const bool forth = signals(old, mark), back = signals(mark, old);
       if ((!forth && !back) || !mark.first_shared(old)) continue;
+      flag_replay_.note_hand_off(*old.accessor, *mark.accessor);
       if (forth) hand_offs_.add(command_of(mark).stamp, 0, command_of(old));
       if (back) hand_offs_.add(old.since, 0, command_of(mark));
     }
@@ -303,10 +310,15 @@ const memory::Allocation* StreamCheck::find_allocation(uint64_t id, memory::Addr
 }
 
 void StreamCheck::assume_waited(const Command& command, const StreamClock& released) {
-  if (!command.clock.covers(released)) hand_offs_.add(command.stamp, 0, released);
+  if (command.clock.covers(released)) return;
+  hand_offs_.add(command.stamp, 0, released);
+  flag_replay_.give_up();
 }
 
-void StreamCheck::assume_host_saw(const Command& command) { hand_offs_.add({}, command.sequence, command.clock); }
+void StreamCheck::assume_host_saw(const Command& command) {
+  hand_offs_.add({}, command.sequence, command.clock);
+  flag_replay_.give_up();
+}
 
 StreamCheck::Freedom StreamCheck::freedom(const Command& access, uint64_t allocation_id, memory::Address page) {
   index_backlog();
@@ -335,6 +347,13 @@ void StreamCheck::report() {
   }
   if (sent.empty() && possible_races_.size() == kMostPossibleRaces)
     sink_.skipped("over 4,096 possible stream races arose while one launch ran, and the rest went unchecked");
+  flag_replay_.find_races([&](StreamRace race, uint64_t allocation_id) {
+    const Command &one = *race.one.accessor->command, &other = *race.other.accessor->command;
+    if (sent.contains({&one, &other}) || sent.contains({&other, &one})) return;
+    const memory::AddressSpace::Hold hold(memory_);
+    race.allocation = find_allocation(allocation_id, race.at);
+    send(one, other, describe(race));
+  });
   possible_races_.clear();
   hand_offs_.limit();
 }
@@ -348,6 +367,7 @@ void StreamCheck::settle(const StreamClock& clock) {
   if (all_before(settled_)) {
     history_.clear();
     reaches_.clear();
+    if (began_.empty()) flag_replay_.clear();
   }
   early_starts_.settle(settled_);
   for (; !lifetime_ends_.empty() && settled_.covers(lifetime_ends_.front().first); lifetime_ends_.pop_front()) {

@@ -44,7 +44,7 @@
 //
 // Where things are
 //
-// early_starts.h checks programmatic dependent launches.
+// early_starts.h checks programmatic dependent launches, and flag_replay.h kernels that pass several flags.
 // history.h keeps which commands have touched which bytes, reaches.h does the same for a real GPU, where a kernel's
 // bytes cannot be seen, and race_report.h puts a race into words. The check knows nothing of the device model:
 // device/host/stream_listener.cpp feeds it from the model's events. A new kind of work therefore needs no change here.
@@ -52,10 +52,9 @@
 //
 // What it can miss
 //
-// A footprint says whether an access came before or after the flags of its warp, but not which flags or values. So any
-// flag that passes between two commands is taken to order all such accesses. And all host threads are taken to know
-// what any one has waited for; device/queue/other_threads.h makes up for that. Both can hide a race, and neither
-// invents one.
+// Where flag_replay.h gives up, any flag that passes between two commands is taken to order all the accesses that come
+// before and after some flag. And all host threads are taken to know what any one has waited for;
+// device/queue/other_threads.h makes up for that. Both can hide a race, and neither invents one.
 #pragma once
 
 #include <cstdint>
@@ -68,6 +67,7 @@
 
 #include "check/common/footprint.h"
 #include "check/stream/early_starts.h"
+#include "check/stream/flag_replay.h"
 #include "check/stream/hand_offs.h"
 #include "check/stream/history.h"
 #include "check/stream/race_report.h"
@@ -168,6 +168,7 @@ class StreamCheck {
   std::unordered_map<uint64_t, uint64_t> began_;  // `told_` at the start of each running launch, by its sequence
   EarlyStarts early_starts_;
   HandOffs hand_offs_;
+  FlagReplay flag_replay_;
   std::vector<PossibleRace> possible_races_;
 };
 

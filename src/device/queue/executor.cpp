@@ -228,6 +228,7 @@ void Executor::give_slice(Task& task) {
     ++half_run_;
   }
   busy_ = true;
+  task.beside_others = half_run_ > 1;
   Task::State state = Task::State::kDone;
   {
     const Unlocked unlocked;
@@ -248,7 +249,7 @@ void Executor::give_slice(Task& task) {
     ++round_;
     quiet_ = false;
     stalled_since_ = {};
-    if (++task.slices_ % kSlicesPerTurn == 0) task.turn_ = ++turns_;
+    if (++task.slices_ % kSlicesPerTurn == 0 || state == Task::State::kGaveWay) task.turn_ = ++turns_;
   }
 }
 

@@ -26,7 +26,7 @@ namespace wg::device {
 
 class Task {
  public:
-  enum class State : uint8_t { kDone, kRunning, kStalled };
+  enum class State : uint8_t { kDone, kRunning, kGaveWay, kStalled };
   /// Where it may run.
   enum class Affinity : uint8_t {
     kAnyThread,  // on the thread that enqueues it, if nothing else is pending
@@ -54,6 +54,7 @@ class Task {
   std::shared_ptr<Context> context;  // null if it belongs to none
   std::shared_ptr<check::Command> command;
   bool has_stalled = false;
+  bool beside_others = false;  // during this slice, another task is half run
 
  private:
   friend class Executor;

@@ -81,10 +81,11 @@ class KernelTask final : public Task {
   State run() override {
     try {
       if (!has_begun()) begin();
-      const Launch::State state = debugged_ ? debugged_->run() : launch_->run();
+      const Launch::State state = debugged_ ? debugged_->run() : launch_->run(beside_others);
       notify(&Listener::ran_slice, *work_.kernel);
       return state == Launch::State::kDone      ? State::kDone
              : state == Launch::State::kRunning ? State::kRunning
+             : state == Launch::State::kGaveWay ? State::kGaveWay
                                                 : State::kStalled;
     } catch (const std::bad_alloc&) {
       give_up(out_of_memory_text());

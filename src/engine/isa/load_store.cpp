@@ -437,6 +437,7 @@ void emit_load(Decoder& decoder, MemoryOp op, const Regs& to, Reg address) {
 void emit_store(Decoder& decoder, MemoryOp op, Reg address, const Regs& from) {
   op.use = Use::kWrite;
   op.elements = static_cast<uint8_t>(from.size());
+  emit_before_release(decoder, op);
   Regs sources = {address};
   sources.insert(sources.end(), from.begin(), from.end());
   const bool whole = op.strong() && (from.size() > 1 || op.space == Space::kGlobal);

@@ -77,6 +77,15 @@ Reg generic_address_of(Decoder& decoder, const ptx::Operand& operand, Space spac
   return address;
 }
 
+void emit_before_release(Decoder& decoder, MemoryOp op) {
+  if (!releases(op.order) || op.scope < Scope::kGpu || op.space == Space::kShared) return;
+  const auto run = [](Context& context, const Instr* instr) {
+    context.worker->give_way();
+    return instr + 1;
+  };
+  decoder.emit(run, Opcode::kHint, {}, {});
+}
+
 void access_slowly(Context& context, const Instr* instr, void (*move)(Context&, const Access&)) {
   const auto op = instr->as<MemoryOp>();
   const Row row = instr->sources().front();

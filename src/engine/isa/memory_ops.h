@@ -27,6 +27,8 @@ Reg generic_address_of(Decoder& decoder, const ptx::Operand& operand, ptx::Space
 /// One element for each register, of `op.element_bytes` each. The whole must be aligned to its size.
 void emit_load(Decoder& decoder, MemoryOp op, const Regs& to, Reg address);
 void emit_store(Decoder& decoder, MemoryOp op, Reg address, const Regs& from);
+/// Call it before emitting a write. See Worker::give_way.
+void emit_before_release(Decoder& decoder, MemoryOp op);
 /// What emit_load would run.
 Handler load_handler(MemoryOp op);
 /// The same, but quicker where all lanes have one address. Null if there is none for such a load.

@@ -66,8 +66,10 @@ struct FenceOp {
 const Instr* run_fence(Context& context, const Instr* instr) {
   const Fence fence = instr->as<FenceOp>().fence;
   // x86 lets only a load pass an earlier store, and only other workers could tell.
-  if (fence.kind == Fence::Kind::kMemory && fence.scope >= Scope::kGpu)
+  if (fence.kind == Fence::Kind::kMemory && fence.scope >= Scope::kGpu) {
     std::atomic_thread_fence(std::memory_order_seq_cst);
+    context.worker->give_way();
+  }
   for (Observer& observer : observers_of(context, Event::kFence)) observer.on_fence(context, fence);
   return instr + 1;
 }

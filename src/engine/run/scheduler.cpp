@@ -102,7 +102,7 @@ void Scheduler::run_clusters(uint64_t budget) {
       set_idle(idle_rounds + 1);
       if (grid_.workers.size() > 1) sched_yield();
     }
-    if (worker.operations >= end) queue_.slice_over = true;
+    if (worker.operations >= end || grid_.gave_way.load(std::memory_order_relaxed)) queue_.slice_over = true;
     if (queue_.slice_over.load(std::memory_order_relaxed) || grid_.failed()) return;
   }
   set_idle(kIdleRounds);

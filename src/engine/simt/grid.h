@@ -43,6 +43,9 @@ struct Grid {
   std::atomic<Outcome> outcome = Outcome::kSuccess;
   /// After a failed assertion the blocks that a GPU would have been running go on, and print their own.
   std::atomic<bool> asserted = false;
+  /// See Launch::run. The first is set between slices.
+  bool takes_turns = false;
+  std::atomic<bool> gave_way = false;
 
   alignas(64) std::mutex output_mutex;
   std::string output, error_output;

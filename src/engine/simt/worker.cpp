@@ -38,6 +38,12 @@ void Worker::fault(const Fault& fault, Outcome outcome) {
   if (outcome != Outcome::kSuccess) fail(outcome);
 }
 
+void Worker::give_way() {
+  if (!grid.takes_turns) return;
+  grid.gave_way = true;
+  yield_turn(context);
+}
+
 void Worker::misuse(const Misuse& misuse) const {
   if (grid.asserted) return;
   for (const auto& observer : grid.observers) observer->on_misuse(misuse);

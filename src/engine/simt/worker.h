@@ -25,6 +25,8 @@ class alignas(64) Worker {
     fault(fatal, outcome);
     fail(outcome);
   }
+  /// The running lanes may be about to set a flag. Ends the slice, if the launch takes turns with another.
+  void give_way();
   void misuse(const Misuse& misuse) const;
 
   /// The frame for the running lanes' call of `callee`. Null if the stack has no room.

@@ -4,7 +4,7 @@
 //@ scenarios: peers peers_read_before_wait peers_write_after_flag
 //@ scenarios: host_polls host_skips_flag host_reads_late_write host_exchanges host_polls_for_long plain_flag
 //@ scenarios: registered_flag host_refills_after_flag host_refills_too_early host_writes_after_flag kernel_skips_flag
-//@ scenarios: host_handshake threads_poll
+//@ scenarios: host_handshake threads_poll rounds rounds_without_closing parts parts_wrong_flag
 //@ [peers, peers_read_before_wait, peers_write_after_flag] options: --devices 2
 //@ env: CUDA_MODULE_LOADING=EAGER
 #include <thread>
@@ -238,3 +238,47 @@ SCENARIO(threads_poll) {
   serve(0);
   other.join();
 }
+
+__device__ void meet(Flag mine, Flag peer, int step) {
+  __threadfence();
+  *peer = step;
+  while (*mine < step) {}
+  __threadfence();
+}
+
+__global__ void exchange(int* values, Flag flags, int* out, int me, bool closes) {
+  for (int round = 1; round <= 3; ++round) {
+    values[1 - me] = round;  //~ [rounds_without_closing] stream-race: in the next round
+    meet(flags + me, flags + 1 - me, 2 * round - 1);
+    out[me] += values[me];
+    if (closes) meet(flags + me, flags + 1 - me, 2 * round);
+  }
+}
+
+static void exchange_rounds(bool closes) {
+  Fixture f;
+  exchange<<<1, 1, 0, f.a>>>(f.data, f.flag, f.out, 0, closes);
+  exchange<<<1, 1, 0, f.b>>>(f.data, f.flag, f.out, 1, closes);
+}
+SCENARIO(rounds) { exchange_rounds(true); }
+SCENARIO(rounds_without_closing) { exchange_rounds(false); }
+
+__global__ void produce_parts(int* data, Flag flags) {
+  data[blockIdx.x] = 7;  //~ [parts_wrong_flag] stream-race: follows this very access
+  __threadfence();
+  flags[blockIdx.x] = 1;
+}
+
+__global__ void consume_parts(const int* data, Flag flags, int* out, bool own_flag) {
+  while (flags[own_flag ? blockIdx.x : 0] == 0) {}
+  __threadfence();
+  out[blockIdx.x] = data[blockIdx.x];
+}
+
+static void hand_over_parts(bool own_flag) {
+  Fixture f;
+  produce_parts<<<2, 1, 0, f.a>>>(f.data, f.flag);
+  consume_parts<<<2, 1, 0, f.b>>>(f.data, f.flag, f.out, own_flag);
+}
+SCENARIO(parts) { hand_over_parts(true); }
+SCENARIO(parts_wrong_flag) { hand_over_parts(false); }
