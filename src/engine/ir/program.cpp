@@ -39,6 +39,20 @@ BranchRegion find_region(const Function& function, uint32_t branch) {
 
 }  // namespace
 
+bool Function::leads_forward(uint32_t from, uint32_t to) const {
+  std::vector<bool> reached(code.size() + 1);
+  reached[from] = true;
+  for (uint32_t at = from; at < to; ++at) {
+    if (!reached[at]) continue;
+    const Detail& detail = details[at];
+    if (detail.control() == Control::kNext || detail.control() == Control::kBranch) reached[at + 1] = true;
+    if (detail.has_target()) reached[detail.target] = true;
+    if (detail.control() != Control::kTable) continue;
+    for (const uint32_t target : tables[detail.target]) reached[target] = true;
+  }
+  return reached[to];
+}
+
 const BranchRegion& Function::region(uint32_t branch) const {
   const std::lock_guard lock(mutex_);
   const auto found = regions_.find(branch);

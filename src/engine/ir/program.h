@@ -51,6 +51,8 @@ struct Function {
 
   uint32_t position(const Instr* instr) const { return static_cast<uint32_t>(instr - code.data()); }
   const Detail& detail(const Instr* instr) const { return details[position(instr)]; }
+  /// Whether control can get from one operation to a later one without a backward branch.
+  bool leads_forward(uint32_t from, uint32_t to) const;
   /// Thread-safe.
   const BranchRegion& region(uint32_t branch) const;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/ir/addresses.h"
 #include "engine/ir/flow_graph.h"
 #include "engine/passes/thread_conditions.h"
 
@@ -30,9 +31,10 @@ class SpareLoads {
 
   void mark() {
     if (!find_skipped()) return;
+    const SymbolicAddresses values(listing_, def_use_);
     for (bool changed = true; changed;) {
       changed = false;
-      for (size_t at = listing_.operations.size(); at-- > 0;) changed |= use_sources(at);
+      for (size_t at = listing_.operations.size(); at-- > 0;) changed |= use_sources(at, values);
     }
     for (Operation& op : listing_.operations) {
       if (!is_plain_global_load(op)) continue;
@@ -76,12 +78,18 @@ class SpareLoads {
     return bits;
   }
 
-  bool use_sources(size_t at) {
+  /// The bits in which a lane may differ from the one that a shuffle reads.
+  uint32_t crossed_bits(const Operation& shuffle, const SymbolicAddresses& values) const {
+    const SymbolicAddress bits = values.value_of(listing_.sources(shuffle)[1]);
+    return (shuffle.is(Opcode::kButterfly) && bits.base == 0 ? bits.offset : UINT32_MAX) % kWarpSize;
+  }
+
+  bool use_sources(size_t at, const SymbolicAddresses& values) {
     const Operation& op = listing_.operations[at];
     uint16_t bits = skipped_[at];
     if (is_lanewise(op.detail.opcode) || (op.is(Opcode::kLoad) && !op.memory_op().strong()))
       bits |= idle_for_results(op);
-    if (op.is(Opcode::kShuffle) || op.is(Opcode::kButterfly)) bits |= idle_for_results(op) & ~(kWarpSize - 1);
+    if (op.is(Opcode::kShuffle) || op.is(Opcode::kButterfly)) bits |= idle_for_results(op) & ~crossed_bits(op, values);
     bool changed = op.detail.guarded && use(op.guard, bits);
     bits |= excluded_by_guard(op);
     // One false source settles a conjunction, whatever the other is.

@@ -1,5 +1,7 @@
 #include "engine/simt/barrier.h"
 
+#include <algorithm>
+
 #include "engine/simt/worker.h"
 
 namespace wg::engine {
@@ -35,11 +37,27 @@ uint32_t live_threads(const Block& block) {
   return threads;
 }
 
+/// Whether the code leads from one strand's place to the other's without going round a loop.
+bool is_on_one_path(const Strand& a, const Strand& b) {
+  std::pair one(a.frame, a.pc), other(b.frame, b.pc);
+  while (one.first->sites != other.first->sites) {
+    auto& deeper = one.first->depth >= other.first->depth ? one : other;
+    deeper = {deeper.first->caller, deeper.first->call};
+  }
+  const Function& function = *one.first->function;
+  return function.leads_forward(function.position(std::min(one.second, other.second)),
+                                function.position(std::max(one.second, other.second)));
+}
+
 /// A GPU counts arrivals, and does not care where they are. So threads may meet at different barriers on purpose, as
-/// long as each comes to equally many. If some then exit while others wait, they have lost count.
-void note_mispairing(Block& block, uint32_t id, Where here, Where other, bool aligned) {
-  block.barriers[id].apart = true;
-  if (!block.mispairing) block.mispairing = {here, other, aligned, live_threads(block)};
+/// long as each comes to equally many. If some then exit while others wait, they have lost count. Unaligned barriers on
+/// the two sides of a branch are meant to be paired, and are not followed.
+void note_mispairing(const Warp& warp, const Strand& here, const Warp& other_warp, const Strand& other) {
+  Block& block = *warp.block;
+  block.barriers[here.key].apart = true;
+  const bool aligned = here.pc->as<BarrierOp>().aligned && other.pc->as<BarrierOp>().aligned;
+  if (!block.mispairing && (aligned || is_on_one_path(here, other)))
+    block.mispairing = {where(warp, here), where(other_warp, other), aligned, live_threads(block)};
 }
 
 void end_mispairing(Context& context, bool in_step) {
@@ -81,8 +99,8 @@ uint32_t count_of(Context& context, const Strand& strand) {
 }
 
 /// Compares an arrival with the first one of its phase.
-void check_arrival(Context& context, uint32_t id, Where here, uint32_t count, bool aligned) {
-  const Barrier& barrier = context.block->barriers[id];
+void check_arrival(Context& context, const Strand& strand, Where here, uint32_t count) {
+  const Barrier& barrier = context.block->barriers[strand.key];
   const uint32_t everyone = context.worker->grid.warps_per_block * kWarpSize;
   if ((count != 0 ? count : everyone) != (barrier.expected != 0 ? barrier.expected : everyone)) {
     context.worker->misuse({.kind = Misuse::Kind::kCountMismatch,
@@ -91,7 +109,9 @@ void check_arrival(Context& context, uint32_t id, Where here, uint32_t count, bo
                             .value = count,
                             .other_value = barrier.expected});
   } else if (count == 0 && barrier.expected == 0) {
-    note_mispairing(*context.block, id, here, barrier.first, aligned && barrier.aligned);
+    const Warp& first = context.block->warps[barrier.first.thread / kWarpSize];
+    if (first.strand_count != 0 && first.strands[0].wait == Wait::kBarrier)
+      note_mispairing(*context.warp, strand, first, first.strands[0]);
   }
 }
 
@@ -101,14 +121,12 @@ void arrive_at_block(Context& context, const Strand& leader) {
   Barrier& barrier = context.block->barriers[id];
   const uint32_t count = count_of(context, leader);
   const Where here = where(warp, leader);
-  const bool aligned = leader.pc->as<BarrierOp>().aligned;
   if (barrier.arrived == 0) {
     context.block->open_barriers |= lane_bit(id);
     barrier.expected = count;
-    barrier.aligned = aligned;
     barrier.first = here;
   } else if (count != barrier.expected || here.site != barrier.first.site) {
-    check_arrival(context, id, here, count, aligned);
+    check_arrival(context, leader, here, count);
   }
   barrier.arrived += kWarpSize;
   barrier.arrived_warps |= lane_bit(warp.index);
@@ -223,7 +241,7 @@ void settle_barriers(Context& context) {
                               .other = where(warp, first),
                               .count = lane_count(strand.lanes)});
     } else if (apart && strand.key < Block::kBarriers && !strand.pc->as<BarrierOp>().counted) {
-      note_mispairing(*warp.block, strand.key, where(warp, strand), where(warp, first), false);
+      note_mispairing(warp, strand, warp, first);
     }
   }
   for (const Strand& strand : warp.parked()) {

@@ -104,8 +104,7 @@ struct Barrier {
   uint32_t expected = 0;  // 0: every live warp
   uint32_t arrived_warps = 0, waiting_warps = 0;
   uint32_t votes = 0, voters = 0;  // for bar.red
-  bool aligned = false;
-  bool apart = false;  // its threads have come to different instructions
+  bool apart = false;              // its threads have come to different instructions
   Where first;
 };
 

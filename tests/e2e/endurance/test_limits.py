@@ -19,7 +19,7 @@ def test_runaway_recursion_is_a_finding_and_takes_little_memory(check, words):
 
 
 def test_deep_recursion_runs(check):
-    assert check("recurse=16000 sync").clean
+    assert check("stack=200000 recurse=16000 sync").clean
 
 
 def test_the_largest_grid_runs_in_little_memory_until_the_timeout(check):

@@ -174,6 +174,7 @@ const std::map<std::string, void (*)(long)> kSteps{
     {"endless", [](long faulty) { endless<<<1, 1>>>(faulty ? buffer() : nullptr); }},
     {"largest-grid", [](long) { idle<<<dim3(0x7fffffff, 65535, 65535), 1024>>>(); }},
     {"chatter", [](long lines) { chatter<<<1, 1>>>(lines); }},
+    {"stack", [](long bytes) { cudaDeviceSetLimit(cudaLimitStackSize, bytes); }},
     {"recurse", [](long depth) { recurse<<<1, 1>>>(depth); }},
     {"recurse-wide", [](long depth) { recurse<<<256, 1024>>>(depth); }},
     {"block-stream", block_stream},

@@ -36,7 +36,7 @@ def view_outlives_storage(bug):
 def empty_output_is_read(bug):
     out = torch.empty(70) if bug else torch.zeros(70)  # ~ uninitialized-read allocation
     ops.accumulate(out, torch.ones(70))  # ~ uninitialized-read launch
-    assert out.tolist() == [1] * 70
+    assert (out.tolist() == [1] * 70) != bug
 
 
 def output_is_partly_written(bug):
