@@ -7,10 +7,19 @@
 
 namespace wg::check {
 
-enum class Allowance : uint8_t { kSameValue, kReducedValue, kSpareLoad, kFirstGuess, kReadsOver, kVolatileAfterFlag };
+enum class Allowance : uint8_t {
+  kSameValue,
+  kReducedValue,
+  kSpareLoad,
+  kFirstGuess,
+  kReadsOver,
+  kVolatileAfterFlag,
+  kReadTogether
+};
 
 /// In the order of Allowance.
-inline constexpr auto kAllowanceNames = std::to_array<std::string_view>(
-    {"same-value", "reduced-value", "spare-load", "first-guess", "reads-before-flag", "volatile-after-flag"});
+inline constexpr auto kAllowanceNames =
+    std::to_array<std::string_view>({"same-value", "reduced-value", "spare-load", "first-guess", "reads-before-flag",
+                                     "volatile-after-flag", "read-together"});
 
 }  // namespace wg::check

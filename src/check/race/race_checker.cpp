@@ -339,6 +339,19 @@ bool RaceChecker::is_ordered_by_narrow_fence(const Current& current, const Recor
           is_known_for(Facet::kSharedMemory));
 }
 
+bool RaceChecker::has_read_together(const Current& current, const Record& older) {
+  const Record& record = current.record;
+  // The record of a spare load leaves out the lanes that had no use for it.
+  const bool took_part =
+      older.trait == engine::Trait::kSpare || (older.shift == Record::kNotLinear && (record.lanes & ~older.lanes) == 0);
+  if (!older.reads() || !took_part || older.block != record.block || older.actor != record.actor) return false;
+  const engine::Frame& frame = *current.context->frame;
+  const uint32_t read = older.site - frame.sites, write = frame.function->position(current.access->instr);
+  const auto& details = frame.function->details;
+  return read < write &&
+         std::any_of(&details[read], &details[write], [](const engine::Detail& detail) { return detail.collective(); });
+}
+
 bool RaceChecker::is_observed(const Current& current, const Record& older) {
   const Record& record = current.record;
   const BlockOrder& order = *current.state->order;
@@ -362,6 +375,10 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
   const engine::Access& access = *current.access;
   if (is_morally_strong(record, older)) return false;
   if (is_ordered_by_narrow_fence(current, older) || is_observed(current, older)) return true;
+  if (has_read_together(current, older)) {
+    allow(Allowance::kReadTogether);
+    return true;
+  }
   std::array<LaneMask, engine::kWarpSize> known;
   LaneMask known_to_any = 0;
   for (const unsigned lane : lanes_of(record.lanes))

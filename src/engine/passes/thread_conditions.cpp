@@ -23,34 +23,38 @@ bool runs_by_itself(const Listing& listing, const Operation& op) {
 }  // namespace
 
 uint16_t ThreadConditions::excluded_bits(Reg predicate, bool wanted, unsigned depth) {
-  const Operation* op = only_definition(predicate);
-  if (op == nullptr || depth == kDeepestCondition) return 0;
+  if (predicate.constant || def_use_.definitions(predicate.id).empty() || depth == kDeepestCondition) return 0;
   const auto [known, added] = excluded_.try_emplace({predicate.id, wanted});
   if (!added) return known->second;
-  uint32_t bits = 0;
+  uint32_t bits = kThreads - 1;
   if (const Rows* rows = evaluate(predicate, 0)) {
-    bits = kThreads - 1;
     for (uint32_t warp = 0; warp < rows->size(); ++warp) {
       const LaneMask passing = wanted ? (*rows)[warp][0] : ~(*rows)[warp][0];
       for (const unsigned lane : lanes_of(passing)) bits &= ~(warp * kWarpSize + lane);
     }
-  } else if (op->flow.rule == (wanted ? Flow::Rule::kAnd : Flow::Rule::kOr)) {
-    for (const Reg source : listing_.sources(*op)) bits |= excluded_bits(source, wanted, depth + 1);
+    return known->second = static_cast<uint16_t>(bits);
+  }
+  for (const uint32_t at : def_use_.definitions(predicate.id)) {
+    const Operation& op = listing_.operations[at];
+    uint32_t settled = 0;  // by one source alone
+    if (op.is(Opcode::kCopy) || op.flow.rule == (wanted ? Flow::Rule::kAnd : Flow::Rule::kOr)) {
+      for (const Reg source : listing_.sources(op)) settled |= excluded_bits(source, wanted, depth + 1);
+    }
+    bits &= settled;
   }
   return known->second = static_cast<uint16_t>(bits);
 }
 
-const Operation* ThreadConditions::only_definition(Reg reg) const {
-  if (reg.constant || def_use_.definitions(reg.id).size() != 1) return nullptr;
-  const Operation& op = listing_.operations[def_use_.definitions(reg.id)[0]];
-  return op.detail.guarded ? nullptr : &op;
-}
-
 const ThreadConditions::Rows* ThreadConditions::evaluate(Reg reg, unsigned depth) {
-  const Operation* op = only_definition(reg);
-  if (op == nullptr || depth == kDeepestCondition) return nullptr;
-  if (values_.try_emplace(reg.id).second) values_[reg.id] = run(*op, reg, depth);
-  return values_[reg.id].get();
+  if (depth == kDeepestCondition) return nullptr;
+  if (!values_.try_emplace(reg.id).second) return values_[reg.id].get();
+  std::unique_ptr<Rows> agreed;
+  for (const uint32_t at : def_use_.definitions(reg.id)) {
+    std::unique_ptr<Rows> rows = run(listing_.operations[at], reg, depth);
+    if (!rows || (agreed && *agreed != *rows)) return nullptr;
+    agreed = std::move(rows);
+  }
+  return (values_[reg.id] = std::move(agreed)).get();
 }
 
 std::unique_ptr<ThreadConditions::Rows> ThreadConditions::run(const Operation& op, Reg result, unsigned depth) {

@@ -26,8 +26,7 @@ class ThreadConditions {
   /// A register's row in each warp.
   using Rows = std::array<std::array<uint32_t, kWarpSize>, kThreads / kWarpSize>;
 
-  const Operation* only_definition(Reg reg) const;
-  /// Null if the register depends on something else.
+  /// Null if the register depends on something else. Its definitions must all agree.
   const Rows* evaluate(Reg reg, unsigned depth);
   std::unique_ptr<Rows> run(const Operation& op, Reg result, unsigned depth);
 

@@ -2,6 +2,7 @@
 //@ scenarios: relay relay_ok reused_barrier reused_barrier_ok guess_for_other_word guess_for_other_word_ok
 //@ scenarios: swap_tried_once init_fence init_fence_ok shared_fence shared_fence_ok last_block last_block_ok
 //@ scenarios: reduced_sum reduced_sum_ok spare_threads spare_threads_ok pair_of_blocks
+//@ scenarios: read_together read_together_ok
 #include <cooperative_groups.h>
 
 #include <cuda/atomic>
@@ -110,6 +111,13 @@ template <bool Bug> __global__ void in_place(int* data, int* out) {
   if (Bug) out[threadIdx.x] = value;
 }
 TWINS(spare_threads) { in_place<Bug><<<1, 64>>>(Ramp<>(32), Raw<>(64)); }
+
+template <bool Bug> __global__ void scale_by_one_of_them(int* data) {
+  int pivot = data[7];  //~ [read_together] data-race
+  if (!Bug) pivot += __shfl_xor_sync(kFull, threadIdx.x, 1);
+  data[threadIdx.x] = pivot;
+}
+TWINS(read_together) { scale_by_one_of_them<Bug><<<1, 32>>>(Ramp<>(32)); }
 
 __global__ void __cluster_dims__(4) into_even_block(int* out) {
   __shared__ int slots[2];

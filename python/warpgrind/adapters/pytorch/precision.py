@@ -15,7 +15,9 @@ Compute = Callable[[dict[str, Any]], Any]
 _MISSING = re.compile(r"not (implemented|supported) for '?(Half|BFloat16|ComplexHalf|Float8)|Unsupported dtype")
 
 # The CPU rounds their partial sums, or is very slow.
-_ALWAYS = re.compile(r"(addb?|badd|b)?mm_?|addmv_?|addr|v?dot|_addmm_activation|_?convolution(_backward)?|_fft_.*")
+_ALWAYS = re.compile(
+    r"(addb?|badd|b)?mm_?|addmv_?|addr|v?dot|_addmm_activation|_?convolution(_backward)?|_fft_.*|_log_softmax"
+)
 
 # Their arguments may mix types. Each result has the type of the argument named here; the statistics stay float32.
 _NORMS: dict[str, tuple[str | None, ...]] = {
@@ -59,7 +61,7 @@ def _widened(name: str, compute: Compute, values: dict[str, Any], written: Colle
 def compute_as_gpu(name: str, compute: Compute, values: dict[str, Any], written: Collection[str]) -> Any:
     types = [tensor.dtype for tensor in leaves(list(values.values()), torch.Tensor)]
     small = next(filter(_is_small, types), None)
-    if small is None or "out_dtype" in values:
+    if small is None or "out_dtype" in values or values.get("half_to_float"):
         return compute(values)
     # A product of mixed types is left to fail, as it does on a GPU.
     if name in _NORMS or (_ALWAYS.fullmatch(name) and all(map(_is_small, types)) and len(set(types)) == 1):

@@ -96,6 +96,18 @@ def normalise(x, calls):
 
 
 @triton.jit
+def log_softmax(x, n, pivot):
+    chosen = tl.load(x + pivot)
+    total = 0.0
+    for start in range(0, n, 8):
+        at = start + tl.arange(0, 8)
+        total += tl.sum(tl.exp(tl.load(x + at, mask=at < n, other=0.0) - chosen))
+    for start in range(0, n, 8):
+        at = start + tl.arange(0, 8)
+        tl.store(x + at, tl.load(x + at, mask=at < n) - chosen - tl.log(total), mask=at < n)
+
+
+@triton.jit
 def sine(x):
     at = tl.arange(0, 128)
     tl.store(x + at, tl.sin(tl.load(x + at)))
@@ -211,6 +223,9 @@ def a_block_smaller_than_its_threads_is_updated_in_place():
     normalise[(1,)](x, calls)
     torch.testing.assert_close(x.cpu().view(2, 8), rows / rows.sum(1, keepdim=True))
     assert calls.item() == 1
+    x = counting(16)
+    log_softmax[(1,)](x, 16, 7)
+    torch.testing.assert_close(x, counting(16).log_softmax(0))
 
 
 @results

@@ -197,6 +197,11 @@ def test_products_of_small_types():
     assert_close(torch._scaled_mm(*small, *scales, out_dtype=torch.bfloat16).float(), 2 * a @ b)
 
 
+def test_log_softmax_rounds_only_its_result():
+    scores = torch.randn(4, 32000, device="cuda").bfloat16()
+    assert torch.equal(scores.log_softmax(1), scores.float().log_softmax(1).bfloat16())
+
+
 def test_modes_see_each_operator_once():
     class Recorder(TorchDispatchMode):
         def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
