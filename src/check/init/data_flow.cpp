@@ -56,28 +56,41 @@ uint64_t result_bits(const engine::Instr& instr, const Sources& sources, size_t 
   }
 }
 
+/// Whether each result is all of one source's value, or all the sources and all the results make one value.
+bool moves_whole_values(const engine::Instr& instr, const engine::Detail& detail) {
+  if (detail.opcode == engine::Opcode::kShuffle || detail.opcode == engine::Opcode::kButterfly) return true;
+  const Width to = instr.results()[0].width(), from = instr.sources()[0].width();
+  const bool selects = instr.source_count == 3 && instr.sources()[2].width() == Width::kPred;
+  if (detail.opcode == engine::Opcode::kCopy || selects) return to == from && to >= Width::k32;
+  return instr.flow.rule == Rule::kMove && instr.flow.steering == 0 && instr.result_count + instr.source_count == 3 &&
+         (to == Width::k64) != (from == Width::k64);
+}
+
 }  // namespace
 
 void DataFlow::apply(const engine::Context& context, const engine::Instr& instr, const engine::Detail& detail,
                      engine::Site site, LaneMask tainted, RegisterShadow& shadow) {
   if (instr.flow.rule == Rule::kMove || instr.flow.rule == Rule::kCustom)
     return run_on_shadows(context, instr, detail, site, shadow);
-  for (const unsigned lane : lanes_of(tainted)) apply_to_lane(context, instr, site, lane, shadow);
+  for (const unsigned lane : lanes_of(tainted)) apply_to_lane(context, instr, detail.opcode, site, lane, shadow);
   for (const Row row : instr.results()) shadow.clear(row, context.active & ~tainted);
 }
 
-void DataFlow::apply_to_lane(const engine::Context& context, const engine::Instr& instr, engine::Site site,
-                             unsigned lane, RegisterShadow& shadow) {
+void DataFlow::apply_to_lane(const engine::Context& context, const engine::Instr& instr, engine::Opcode opcode,
+                             engine::Site site, unsigned lane, RegisterShadow& shadow) {
   const Rule rule = instr.flow.rule;
   const bool needs_values = rule == Rule::kAnd || rule == Rule::kOr || rule == Rule::kEquality;
   Sources sources;
-  uint32_t undefined_sources = 0;
+  uint32_t undefined_sources = 0, unknown = 0;
+  Origin doubt = 0;
   for (size_t i = 0; i < instr.source_count; ++i) {
     const Row row = instr.sources()[i];
     const RegisterShadow::Value source = shadow.get(row, lane);
     sources.any |= source.bits;
     if (source.bits != 0) sources.origin = dominant(sources.origin, source.origin);
     if (source.bits != 0 && i < 2) undefined_sources |= 1U << i;
+    unknown += opcode == engine::Opcode::kSubtract && i == 1 ? -source.unknown : source.unknown;
+    doubt |= source.origin & kDoubtful;
     if (!needs_values) continue;
     const uint64_t value = context.value(row, lane), defined = ~source.bits & RegisterShadow::all_bits(row.width());
     sources.known_zero |= ~value & defined;
@@ -85,10 +98,17 @@ void DataFlow::apply_to_lane(const engine::Context& context, const engine::Instr
   }
   // Masking and merging are how a compiler packs a struct, padding and all.
   const bool computes = sources.any != 0 && rule != Rule::kAnd && rule != Rule::kOr;
-  const Origin origin = computes ? origins_.computed(sources.origin, site) : sources.origin;
+  Origin origin = computes ? origins_.computed(sources.origin, site) : sources.origin;
+  if (instr.results()[0].width() == Width::kPred) {
+    // One source of a conjunction can settle it, so a doubt about any is a doubt about the result.
+    origin |= rule == Rule::kMix && (origin & kChosen) != 0 ? kDoubtful : doubt;
+  }
+  const bool sums = opcode == engine::Opcode::kAdd || opcode == engine::Opcode::kSubtract;
+  if (sums && unknown == 0) return shadow.clear(instr.results()[0], engine::lane_bit(lane));
   for (size_t i = 0; i < instr.result_count; ++i) {
     shadow.set(instr.results()[i], lane,
-               {result_bits(instr, sources, i, (undefined_sources & 1) != 0, (undefined_sources & 2) != 0), origin});
+               {result_bits(instr, sources, i, (undefined_sources & 1) != 0, (undefined_sources & 2) != 0), origin,
+                sums ? unknown : 0});
   }
 }
 
@@ -110,28 +130,50 @@ void DataFlow::run_on_shadows(const engine::Context& context, const engine::Inst
 
   std::array<Origin, engine::kWarpSize> origins{};
   Origin any_origin = 0;
-  LaneMask steered_wrong = 0;
+  LaneMask steered_wrong = 0, undefined_data = 0;
   for (size_t i = 0; i < instr.source_count; ++i) {
     const Row row = instr.sources()[i];
     if (steers(instr, i)) std::memcpy(view.row<uint8_t>(copy.sources()[i]), context.row<uint8_t>(row), bytes_of(row));
     for (const unsigned lane : lanes_of(shadow.tainted(row) & context.active)) {
       const RegisterShadow::Value source = shadow.get(row, lane);
       if (source.bits == 0) continue;
-      if (steers(instr, i)) steered_wrong |= engine::lane_bit(lane);
+      (steers(instr, i) ? steered_wrong : undefined_data) |= engine::lane_bit(lane);
       if (!steers(instr, i)) view.set_value(copy.sources()[i], lane, source.bits);
       origins[lane] = dominant(origins[lane], source.origin);
       any_origin = dominant(any_origin, source.origin);
     }
   }
-  (instr.flow.rule == Rule::kCustom ? detail.shadow : instr.body)(view, &copy);
+  const engine::Handler run = instr.flow.rule == Rule::kCustom ? detail.shadow : instr.body;
+  run(view, &copy);
+  values_.clear();
   for (size_t i = 0; i < instr.result_count; ++i) {
     for (const unsigned lane : lanes_of(context.active)) {
       const bool steered = engine::has_lane(steered_wrong, lane);
-      const uint64_t bits = steered ? UINT64_MAX : view.value(copy.results()[i], lane);
+      const uint64_t moved = view.value(copy.results()[i], lane), bits = steered ? UINT64_MAX : moved;
       // A value that comes from another lane brings the origin of some lane's.
       Origin origin = origins[lane] != 0 ? origins[lane] : any_origin;
       if (bits != 0 && origin != 0 && (steered || detail.computes)) origin = origins_.computed(origin, site);
-      shadow.set(instr.results()[i], lane, {origin != 0 ? bits : 0, origin});
+      if (steered && instr.sources().back().width() == Width::kPred && !engine::has_lane(undefined_data, lane))
+        origin |= kChosen;
+      values_.push_back({origin != 0 ? bits : 0, origin});
+    }
+  }
+
+  // The numbers for the unknown parts take the same way. Both halves of a 64-bit value carry its number.
+  const bool moves_unknowns = steered_wrong == 0 && moves_whole_values(instr, detail);
+  for (size_t i = 0; i < instr.source_count && moves_unknowns; ++i) {
+    if (steers(instr, i)) continue;
+    for (const unsigned lane : lanes_of(context.active))
+      view.set_value(copy.sources()[i], lane, shadow.get(instr.sources()[i], lane).unknown * 0x1'0000'0001ULL);
+  }
+  if (moves_unknowns) run(view, &copy);
+  auto value = values_.begin();
+  for (size_t i = 0; i < instr.result_count; ++i) {
+    for (const unsigned lane : lanes_of(context.active)) {
+      const uint64_t number = moves_unknowns ? view.value(copy.results()[i], lane) : 0;
+      if (copy.results()[i].width() != Width::k64 || number >> 32 == static_cast<uint32_t>(number))
+        value->unknown = static_cast<uint32_t>(number);
+      shadow.set(instr.results()[i], lane, *value++);
     }
   }
 }

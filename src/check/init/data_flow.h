@@ -16,14 +16,15 @@ class DataFlow {
              engine::Site site, engine::LaneMask tainted, RegisterShadow& shadow);
 
  private:
-  void apply_to_lane(const engine::Context& context, const engine::Instr& instr, engine::Site site, unsigned lane,
-                     RegisterShadow& shadow);
+  void apply_to_lane(const engine::Context& context, const engine::Instr& instr, engine::Opcode opcode,
+                     engine::Site site, unsigned lane, RegisterShadow& shadow);
   void run_on_shadows(const engine::Context& context, const engine::Instr& instr, const engine::Detail& detail,
                       engine::Site site, RegisterShadow& shadow);
 
   OriginCache& origins_;
   std::vector<engine::CacheLine> scratch_;
   std::vector<engine::Row> rows_;
+  std::vector<RegisterShadow::Value> values_;
 };
 
 }  // namespace wg::check

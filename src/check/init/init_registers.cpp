@@ -81,7 +81,7 @@ void InitChecker::rejoin(const engine::Context& context, InitBlock::Warp& warp, 
       continue;
     // Whichever side a lane took, what either side writes now depends on the predicate.
     for (const Row row : branch.region->written)
-      RegisterShadow::of(*context.frame).taint(row, branch.lanes & here, branch.origin);
+      RegisterShadow::of(*context.frame).choose(row, branch.lanes & here, branch.origin);
     branch.lanes &= ~here;
   }
   std::erase_if(warp.tainted_branches, [](const InitBlock::TaintedBranch& branch) { return branch.lanes == 0; });
@@ -111,11 +111,14 @@ void InitChecker::on_operation(engine::Context& context, const engine::Instr& in
   for (const Row row : instr.sources()) tainted |= shadow.tainted(row);
   tainted &= context.active;
   if (instr.flow.rule == Rule::kEffect) {
-    if (tainted != 0 || detail.control() == Control::kLeave) follow_effect(context, warp, instr, detail, site);
+    const LaneMask chosen = detail.opcode == engine::Opcode::kLoad ? shadow.chosen(instr.sources()[0], tainted) : 0;
+    const Origin chosen_origin = chosen != 0 ? shadow.get(instr.sources()[0], first_lane(chosen)).origin : 0;
+    if (tainted != chosen || detail.control() == Control::kLeave) follow_effect(context, warp, instr, detail, site);
     // An atomic's result may overwrite its operand, which the access still needs.
     for (const Row row : instr.results()) {
       if (std::ranges::count(instr.sources().subspan(std::min<size_t>(instr.source_count, 1)), row) == 0)
         shadow.clear(row, context.active);
+      shadow.taint(row, chosen, chosen_origin);
     }
   } else if (tainted != 0 && instr.flow.rule != Rule::kDefined) {
     flow_.apply(context, instr, detail, site, tainted, shadow);
@@ -123,7 +126,7 @@ void InitChecker::on_operation(engine::Context& context, const engine::Instr& in
     for (const Row row : instr.results()) shadow.clear(row, context.active);
   }
   if (guard_.lanes == 0) return;
-  for (const Row row : instr.results()) shadow.taint(row, guard_.lanes, guard_.origin);
+  for (const Row row : instr.results()) shadow.choose(row, guard_.lanes, guard_.origin);
 }
 
 void InitChecker::follow_effect(const engine::Context& context, InitBlock::Warp& warp, const engine::Instr& instr,
@@ -187,13 +190,14 @@ void InitChecker::count_turn(const engine::Context& context, InitBlock::TaintedB
 
 void InitChecker::report_use(engine::Where where, Origin origin, const char* role, std::string_view use,
                              uint64_t count) {
-  findings_.add({report::Kind::kUninitializedRead, origins_.origins.root_of(origin), where.site}, where, count, [&] {
-    report::Finding finding = origins_.origins.describe(origin);
-    finding.message =
-        fmt::format("a value {}from {} {}", (origin & kComputed) != 0 ? "computed " : "", finding.message, use);
-    finding.sites.insert(finding.sites.begin(), findings_.site(role, where, "used"));
-    return finding;
-  });
+  findings_.add({report::Kind::kUninitializedRead, origins_.origins.root_of(origin) | (origin & kDoubtful), where.site},
+                where, count, [&] {
+                  report::Finding finding = origins_.origins.describe(origin);
+                  finding.message = fmt::format("a value {}from {} {}", (origin & kComputed) != 0 ? "computed " : "",
+                                                finding.message, use);
+                  finding.sites.insert(finding.sites.begin(), findings_.site(role, where, "used"));
+                  return finding;
+                });
 }
 
 LaneMask InitChecker::controlled_lanes(const engine::Context& context, const InitBlock::Warp& warp,

@@ -26,14 +26,15 @@ Origin Origins::conflict(engine::Site site, engine::Site other, const std::funct
 Origin Origins::extend(Origin origin, Step step, engine::Site site) {
   const std::lock_guard lock(mutex_);
   // Only the latest store is kept, so that a value which goes round a loop does not grow its path.
-  if (entry(origin).step == Step::kStore) origin = entry(origin).parent;
-  return intern(step, site, origin, origin, nullptr);
+  const Origin doubt = origin & kDoubtful;
+  origin = entry(origin).step == Step::kStore ? entry(origin).parent : origin & ~(kChosen | kDoubtful);
+  return intern(step, site, origin, origin, nullptr) | doubt;
 }
 
 Origin Origins::root_of(Origin origin) const {
   const std::lock_guard lock(mutex_);
   while (origin != 0 && entry(origin).parent != 0) origin = entry(origin).parent;
-  return origin;
+  return origin & ~(kChosen | kDoubtful);
 }
 
 void Origins::excuse(engine::Site site) {
@@ -49,6 +50,7 @@ bool Origins::is_excused(Origin origin) const {
 
 report::Finding Origins::describe(Origin origin) const {
   const std::lock_guard lock(mutex_);
+  const bool doubtful = (origin & kDoubtful) != 0;
   std::vector<report::Site> steps;
   for (; entry(origin).parent != 0; origin = entry(origin).parent) {
     const bool used = entry(origin).step == Step::kUse;
@@ -62,6 +64,10 @@ report::Finding Origins::describe(Origin origin) const {
   if (!steps.empty() && !steps.front().stack.empty()) finding.kernel = steps.front().stack.back().function;
   finding.sites.insert(finding.sites.begin(), steps.begin(), steps.end());
   finding.kind = report::Kind::kUninitializedRead;
+  if (doubtful) {
+    finding.severity = report::Severity::kWarning;
+    finding.notes.emplace_back("it only moved an index that was then compared, which may come out the same either way");
+  }
   return finding;
 }
 

@@ -23,10 +23,24 @@ using Origin = uint32_t;
 constexpr Origin kComputed = 1U << 31;
 /// The bytes are not uninitialised: two unordered writes left different values in them.
 constexpr Origin kConflicting = 1U << 30;
+/// An undefined condition chose the value, but each that it could have chosen was defined. Such an index is no wild
+/// address. Only with kComputed, and never in global memory.
+constexpr Origin kChosen = 1U << 29;
+/// The value depends on whether a chosen one is less than another, which may have the same answer for every choice.
+/// Merges step past the end of their input in that way, and then test the index. It gives only warnings.
+constexpr Origin kDoubtful = 1U << 28;
+constexpr Origin kOriginFlags = kComputed | kConflicting | kChosen | kDoubtful;
 
 /// Which of two origins in one word says more.
 constexpr Origin dominant(Origin a, Origin b) {
-  return a == 0 || (b & (kComputed | kConflicting)) > (a & (kComputed | kConflicting)) ? b : a;
+  const auto weight = [](Origin origin) {
+    return (origin & kConflicting) != 0 ? 4
+           : (origin & kComputed) == 0  ? 0
+           : (origin & kDoubtful) != 0  ? 1
+           : (origin & kChosen) != 0    ? 2
+                                        : 3;
+  };
+  return a == 0 || weight(b) > weight(a) ? b : a;
 }
 
 /// A note on conflicting bytes.
@@ -62,7 +76,7 @@ class Origins {
     std::unique_ptr<const report::Finding> finding;
   };
 
-  const Entry& entry(Origin origin) const { return entries_[(origin & ~(kComputed | kConflicting)) - 1]; }
+  const Entry& entry(Origin origin) const { return entries_[(origin & ~kOriginFlags) - 1]; }
   Origin intern(Step step, engine::Site site, uint64_t key, Origin parent,
                 const std::function<report::Finding()>& describe);
 

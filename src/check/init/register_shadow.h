@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "check/init/origins.h"
+#include "engine/run/cluster_queue.h"
 #include "engine/simt/threads.h"
 
 namespace wg::check {
@@ -15,6 +16,10 @@ class RegisterShadow {
   struct Value {
     uint64_t bits = 0;
     Origin origin = 0;
+    /// A random number that stands for the unknown part, and is added and subtracted along with the value. If it comes
+    /// to 0 the unknowns have cancelled, as when a scan takes a thread's own input off its inclusive sum. `set` picks a
+    /// new one for 0.
+    uint32_t unknown = 0;
   };
 
   static RegisterShadow& of(engine::Frame& frame) { return frame.attached.get<RegisterShadow>(); }
@@ -36,12 +41,13 @@ class RegisterShadow {
   Value get(engine::Row row, unsigned lane) const {
     if (!engine::has_lane(tainted(row), lane)) return {};
     const Value value = (*rows_[slot(row)])[lane];
-    return {value.bits & all_bits(row.width()), value.origin};
+    return {value.bits & all_bits(row.width()), value.origin, value.unknown};
   }
 
   void set(engine::Row row, unsigned lane, Value value) {
     value.bits &= all_bits(row.width());
     if (value.bits == 0) return clear(row, engine::lane_bit(lane));
+    if (value.unknown == 0) value.unknown = static_cast<uint32_t>(engine::mix_bits(++unknowns_)) | 1;
     if (slot(row) >= lanes_.size()) {
       lanes_.resize(slot(row) + 1);
       rows_.resize(slot(row) + 1);
@@ -54,6 +60,21 @@ class RegisterShadow {
 
   void taint(engine::Row row, engine::LaneMask lanes, Origin origin) {
     for (const unsigned lane : engine::lanes_of(lanes)) set(row, lane, {UINT64_MAX, origin});
+  }
+
+  /// An undefined condition has decided whether the row was written.
+  void choose(engine::Row row, engine::LaneMask lanes, Origin condition) {
+    for (const unsigned lane : engine::lanes_of(lanes)) {
+      const Value old = get(row, lane);
+      set(row, lane, {UINT64_MAX, old.bits != 0 && (old.origin & kChosen) == 0 ? condition : condition | kChosen});
+    }
+  }
+
+  /// Those of `lanes` whose value is kChosen.
+  engine::LaneMask chosen(engine::Row row, engine::LaneMask lanes) const {
+    return lanes == 0
+               ? 0
+               : lanes & engine::lanes_where([&](unsigned lane) { return (get(row, lane).origin & kChosen) != 0; });
   }
 
   void clear(engine::Row row, engine::LaneMask lanes) {
@@ -78,6 +99,7 @@ class RegisterShadow {
   std::vector<engine::LaneMask> lanes_;
   std::vector<std::unique_ptr<Lanes>> rows_;  // valid in the tainted lanes
   size_t tainted_rows_ = 0;
+  uint64_t unknowns_ = 0;
 };
 
 }  // namespace wg::check

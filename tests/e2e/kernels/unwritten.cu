@@ -1,6 +1,7 @@
 // What memory holds before it is written, what that may decide, and which gaps in a copy are padding.
 //@ scenarios: loud skipped_count skipped_count_ok tail_threads endless_loop lock lock_ok discarded discarded_ok
 //@ scenarios: last_element first_element one_struct array_of_structs no_results
+//@ scenarios: cancelled cancelled_ok stepped_past
 #include <cmath>
 
 #include "twins.h"
@@ -60,6 +61,38 @@ TWINS(discarded) {
   triple<<<1, 32>>>(data);
   int host[32];
   cudaMemcpy(host, data, sizeof host, kToHost);
+}
+
+/// Lanes from 20 on have no input. Lane 20 still gets a defined sum of those before it.
+template <class T> __global__ void exclusive_sum(const T* in, T* out, int last) {
+  const T own = in[threadIdx.x];  //~ [cancelled] uninitialized-read
+  T sum = own;
+  for (int step = 1; step < 32; step *= 2) {
+    const T below = __shfl_up_sync(kFull, sum, step);
+    if (threadIdx.x >= step) sum += below;
+  }
+  if (threadIdx.x == last) *out = sum - own;
+}
+template <class T> static void scan_part(int last) {
+  Raw<T> in(32), out(1);
+  OK(cudaMemset(in, 0, 20 * sizeof(T)));
+  exclusive_sum<T><<<1, 32>>>(in, out, last);
+  out.all();
+}
+TWINS(cancelled) {
+  scan_part<int>(Bug ? 21 : 20);
+  scan_part<long>(20);
+}
+
+__global__ void step_on(const int* keys, const int* table, int* out, int end) {
+  int at = end;
+  if (keys[0] < 5) at += table[0] + 1;  //~ [stepped_past] warning uninitialized-read: either way
+  *out = at < end ? table[at] : 3;
+}
+SCENARIO(stepped_past) {
+  Raw<> out(1);
+  step_on<<<1, 1>>>(Raw<>(1), Ramp<>(8), out, 4);
+  out.all();
 }
 
 __global__ void fill(int* out, int first, int end) {
