@@ -9,6 +9,9 @@ constexpr Term kTritonKernelTerms[] = {
     {"__syncwarp()", "tl.debug_barrier()"},
     {"__threadfence()", "an atomic with sem=\"acq_rel\""},
     {"__threadfence_block()", "one with scope=\"cta\""},
+    {"run fence.proxy.async",
+     "upgrade Triton, whose compiler places this fence: release 3.6 leaves it out after pipelined loads. In Gluon, "
+     "call fence_async_shared()"},
 };
 
 constexpr Term kCuPyKernelTerms[] = {
