@@ -174,7 +174,8 @@ class PatternSet::Filter::Frequent {
   }
 
   std::span<const int> narrow(const std::vector<int>& candidates, std::string_view text) {
-    if (++calls_ >= kFirstRebuild && std::has_single_bit(calls_)) rebuild();
+    ++calls_;
+    if (calls_ >= kFirstRebuild && std::has_single_bit(calls_)) rebuild();
     size_t in_set = 0;
     for (const int pattern : candidates) {
       ++counts_[pattern];

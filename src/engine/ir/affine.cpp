@@ -184,7 +184,8 @@ class AffineAnalysis {
 
   template <class Visit>
   void add_loop_exits(uint32_t first_operation, uint32_t latch, Visit visit) const {
-    for (uint32_t block = latch + 1; block-- > 0 && blocks_[block].first >= first_operation;) {
+    for (uint32_t block = latch + 1; block-- > 0;) {
+      if (blocks_[block].first < first_operation) return;
       for (const uint32_t next : blocks_[block].successors) {
         if (next > latch) visit(next);
       }

@@ -15,8 +15,9 @@ bool is_incoming(const Operation& stack_access) { return stack_access.memory_op(
 /// Adds the register that the call at `call` passes at `offset` in its arguments.
 void add_argument(const Listing& listing, uint32_t call, uint32_t offset, std::vector<uint32_t>& found) {
   const int64_t wanted = std::bit_cast<CallOp>(listing.operations[call].imm).arguments + offset;
-  for (uint32_t at = call; at-- > 0 && !listing.operations[at].is(Opcode::kCall);) {
+  for (uint32_t at = call; at-- > 0;) {
     const Operation& op = listing.operations[at];
+    if (op.is(Opcode::kCall)) return;
     if (op.is(Opcode::kStackStore) && !is_incoming(op) && op.memory_op().offset == wanted)
       return add_registers(found, listing.sources(op).first(1));
   }

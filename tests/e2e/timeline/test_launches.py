@@ -54,6 +54,6 @@ def test_a_clean_run_notes_a_changed_source_but_not_one_that_was_only_touched(ru
         return result.report["notes"]
 
     assert notes_after(header.read_text()) == []
-    assert notes_after(header.read_text().replace("1", "2")) == [
-        "value.cuh changed after app was built, so the code that ran may be out of date"
-    ]
+    changed, rebuild = notes_after(header.read_text().replace("1", "2"))
+    assert changed == "value.cuh changed after app was built, so the code that ran may be out of date"
+    assert rebuild.startswith("to rebuild what has changed: ")
