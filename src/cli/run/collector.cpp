@@ -139,6 +139,7 @@ void Collector::take(const report::Captured& captured) try {
 }
 
 void Collector::take(const report::Note& taken) {
+  if (!reasons_.admit(taken.text)) return;
   if (has_runner() && advice_.size() < kMostRemarks) {
     advice_.insert(taken.text);  // it would break into the runner's line of progress
   } else {
@@ -392,7 +393,7 @@ void Collector::account_for_omissions() {
       skipped("the program made no CUDA call", !settings_.require_cuda);
     }
   }
-  if (has_runner() && report_.processes != 0 && stats.launches == 0 && !settings_.merge)
+  if (has_runner() && report_.processes != 0 && stats.launches == 0 && !settings_.merge && !cut_short_)
     note("the tests launched no kernel");
   account_for_abrupt_ends();
   const RunOptions& options = settings_.options;
@@ -405,6 +406,15 @@ void Collector::account_for_omissions() {
   if (const auto unused = suppressions_.unused(); !unused.empty() && !settings_.merge && report_.complete()) {
     note(fmt::format("these suppressions matched nothing: {}", fmt::join(unused, ", ")));
   }
+}
+
+void Collector::account_for_repeats() {
+  for (std::string& what : report_.skipped) what = reasons_.in_full(what);
+  for (const std::string& text : std::exchange(report_.notes, {})) {
+    const std::string full = reasons_.in_full(text);
+    full == text ? report_.notes.push_back(text) : note(full);
+  }
+  for (const std::string& text : advice_) note(reasons_.in_full(text));
 }
 
 std::optional<int> Collector::verdict() const {
@@ -423,7 +433,7 @@ std::optional<int> Collector::finish() {
   report_.schedules = seed_ - settings_.options.seed + 1;
   account_for_losses();
   account_for_omissions();
-  for (const std::string& text : advice_) note(text);
+  account_for_repeats();
   for (const std::string& text : source_advice_.changes(activity_.kernel_sources(), program_)) note(text);
   for (const std::string& text : activity_.notes()) note(text);
   for (std::string& failure : activity_.write_files([this](uint64_t identity) { return race_text(identity); }))

@@ -12,6 +12,7 @@
 #include "cli/run/activity_reports.h"
 #include "cli/run/outputs.h"
 #include "cli/run/progress.h"
+#include "cli/run/reasons.h"
 #include "cli/run/scopes.h"
 #include "cli/run/source_advice.h"
 #include "report/render/suppressions.h"
@@ -74,7 +75,9 @@ class Collector {
   void take(report::Progress progress) { progress_.take(std::move(progress)); }
   void take(const report::RanOnHost& ran) { report_.ran_on_host[ran.name] += ran.count; }
   void take(const report::Allowance& used) { report_.allowances[used.rule] += used.count; }
-  void take(const report::Skipped& taken) { skipped(taken.what, taken.chosen); }
+  void take(const report::Skipped& taken) {
+    if (reasons_.admit(taken.what)) skipped(taken.what, taken.chosen);
+  }
   void take(const report::RanOnGpu& gpu);
   void take(const report::Captured& captured);
   void take(report::activity::Batch batch) { activity_.take(std::move(batch)); }
@@ -98,6 +101,7 @@ class Collector {
   void account_for_abrupt_ends();
   void account_for_filters();
   void account_for_omissions();
+  void account_for_repeats();
   void write_files_and_summary();
   std::optional<int> verdict() const;
 
@@ -123,6 +127,7 @@ class Collector {
   std::map<uint64_t, uint64_t> fold_ids_;  // by FirstFinding::id
   std::map<uint64_t, size_t> positions_;   // in report_.findings, by fold id
   std::set<uint64_t> suppressed_, shown_early_;
+  Reasons reasons_;
   std::set<std::string> advice_;  // held back until the summary
   std::array<size_t, 2> kept_{};  // findings, by severity
   bool cut_short_ = false, captured_ = false;
