@@ -3,3 +3,4 @@
 wg_stand_in(cublas   TITLE cuBLAS   LIBRARY libcublas   VERSIONS 12 13 PREFIX cublas STATIC)
 wg_stand_in(cublaslt TITLE cuBLASLt LIBRARY libcublasLt                PREFIX cublas STATIC)
 wg_stand_in(cufft    TITLE cuFFT    LIBRARY libcufft    VERSIONS 11 12 PREFIX cufft  STATIC)
+wg_stand_in(cupti    TITLE CUPTI    LIBRARY libcupti                   PREFIX cupti)
