@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from warpgrind._core import on_gpu
@@ -27,6 +29,16 @@ class Remark:
 def launches_so_far() -> int:
     _process.warpgrindLaunchesSoFar.restype = ctypes.c_uint64
     return int(_process.warpgrindLaunchesSoFar())
+
+
+@contextmanager
+def phase_of(test: str) -> Iterator[None]:
+    """Gives the setup, the body or the teardown of a test its budget, and names the test in the lines of progress."""
+    _process.warpgrindBeginPhase(test.encode(errors="replace"))
+    try:
+        yield
+    finally:
+        _process.warpgrindEndPhase()
 
 
 def finish_work(last: bool) -> None:

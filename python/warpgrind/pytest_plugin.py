@@ -15,7 +15,7 @@ import pytest
 
 import warpgrind
 from warpgrind import _marker
-from warpgrind._scope import Remark, Scope, finish_work, launches_so_far
+from warpgrind._scope import Remark, Scope, finish_work, launches_so_far, phase_of
 from warpgrind.command import executable
 
 Wrapper = Generator[None, Any, None]
@@ -131,11 +131,12 @@ class _TestJudge:
         yield from self._phase(last=True)
 
     def _phase(self, last: bool) -> Wrapper:
-        outcome = yield
-        ends_session = outcome.excinfo and isinstance(outcome.excinfo[1], KeyboardInterrupt | pytest.exit.Exception)
-        if self._scope is None or ends_session:
-            return
-        finish_work(last)
+        with phase_of(self._test):
+            outcome = yield
+            ends = outcome.excinfo and isinstance(outcome.excinfo[1], KeyboardInterrupt | pytest.exit.Exception)
+            if self._scope is None or ends:
+                return
+            finish_work(last)
         self._remarks = []
         for remark in self._scope.take(self._test):
             covering = [each for each in self._expected if each.covers(remark)]

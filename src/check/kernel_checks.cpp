@@ -1,5 +1,6 @@
 #include "check/kernel_checks.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "check/init/element_states.h"
@@ -52,6 +53,17 @@ void KernelChecks::defined(Range to) {
   Definedness::of(*to.allocation).define(to.offset, to.bytes);
 }
 
+void KernelChecks::lost(Range bytes, Loss loss) {
+  if (!keeps_definedness(state_->checks)) return;
+  const std::shared_lock lock(init_state_of(state_->checks).shadows);
+  Definedness& shadow = Definedness::of(*bytes.allocation);
+  const std::shared_ptr<const Loss> earlier = shadow.loss;
+  loss.first = std::min(bytes.offset, earlier ? earlier->first : UINT64_MAX);
+  loss.end = std::max(bytes.offset + bytes.bytes, earlier ? earlier->end : 0);
+  shadow.loss = std::make_shared<const Loss>(loss);
+  shadow.unwrite(bytes.offset, bytes.bytes);
+}
+
 void KernelChecks::copied(Range to, Range from, const HostCall* call) {
   CheckedProcess& checks = state_->checks;
   if (!keeps_definedness(checks)) return;
@@ -94,8 +106,7 @@ bool KernelChecks::read_states(Range elements, std::span<uint64_t> states, const
   const std::shared_lock lock(init_state_of(state_->checks).shadows);
   if (Definedness::of(*elements.allocation).is_defined(elements.offset, elements.bytes)) return false;
   read_element_states(elements, states);
-  if (computing != nullptr)
-    mark_computed(states, *elements.allocation, *computing, init_state_of(state_->checks).origins);
+  if (computing != nullptr) mark_computed(states, elements, *computing, init_state_of(state_->checks).origins);
   return true;
 }
 

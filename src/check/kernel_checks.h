@@ -34,6 +34,7 @@ class KernelChecks {
 
   /// The bytes were filled, or copied from host memory.
   void defined(Range to);
+  void lost(Range bytes, Loss loss);
   /// A copy between two allocations of which neither is host-visible.
   void copied(Range to, Range from, const HostCall* call = nullptr);
   /// A copy to host memory of any kind, as `rows` runs that start `pitch` bytes apart, the first being `from`.

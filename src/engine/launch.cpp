@@ -183,6 +183,19 @@ void Launch::declare_deadlock() {
   runner_->end();
 }
 
+void Launch::abandon() {
+  if (runner_->ended) return;
+  const memory::AddressSpace::Hold hold(runner_->grid.memory);
+  runner_->grid.fail(Outcome::kUnsupported);
+  runner_->end();
+}
+
+uint64_t Launch::work() const {
+  uint64_t operations = 0;
+  for (const Worker* worker : runner_->grid.workers) operations += worker->operations;
+  return operations * kWarpSize;
+}
+
 Outcome Launch::outcome() const { return runner_->grid.outcome; }
 
 std::string Launch::take_output() { return std::exchange(runner_->grid.output, {}); }

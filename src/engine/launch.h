@@ -61,6 +61,11 @@ class Launch {
   /// After kStalled, when nothing can release it: reports who waits for what, and ends with Outcome::kDeadlock.
   void declare_deadlock();
 
+  /// Ends it where it is, with Outcome::kUnsupported. What has been found so far is reported.
+  void abandon();
+
+  /// So far, counting each step of a warp as one for every lane.
+  uint64_t work() const;
   Outcome outcome() const;
   /// Takes the text of the printf calls so far, for the program's standard output.
   std::string take_output();

@@ -110,14 +110,14 @@ void judge_free(HookedCall& hooked, Allocation* allocation, FunctionRef<void()> 
   if (!ours && allocation != nullptr) device::address_space().forget(*allocation);
 }
 
+}  // namespace
+
 void retire(HookedCall& hooked, const Allocation& allocation) {
   const BufferPtr& buffer = buffer_of(allocation);
   if (!buffer->slot) return;
   buffer->slot->busy.join(static_cast<const device::Details&>(*allocation.details).free->clock);  // NOLINT(*-downcast)
   hooked.mirror.devices.at(allocation.device).slots->give_back(buffer->slot, allocation.size);
 }
-
-}  // namespace
 
 void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes) {
   GpuContext* context = hooked.context();
@@ -139,26 +139,29 @@ void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes) {
 
 void allocate_async(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, CUmemoryPool pool, CUstream stream) {
   const std::optional<GpuStream> found = hooked.stream(stream);
-  if (!found || !is_plain(hooked, pool, found->context.device)) return;
-  GpuContext& context = found->context;
+  if (found && is_plain(hooked, pool, found->context.device)) allocate_in_slot(hooked, result, bytes, *found);
+}
+
+void allocate_in_slot(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, const GpuStream& stream) {
+  GpuContext& context = stream.context;
   const OwnCalls own(context.real);
   Allocation* allocation = nullptr;
   if (can_guard(context, result, bytes)) {
-    SlotPtr slot = take_slot(hooked, context, bytes, next_submission(hooked.call, found->model).clock);
+    SlotPtr slot = take_slot(hooked, context, bytes, next_submission(hooked.call, stream.model).clock);
     if (!slot) return hooked.answer(CUDA_ERROR_OUT_OF_MEMORY);
     allocation = &add_guarded(hooked, context, std::move(slot), bytes);
     // A framework may give the memory to another stream at once, whose results the marks must not overwrite.
-    if (arm(hooked, buffer_of(*allocation), found->real) && device::run_options().checks_deeply())
-      hooked.wait_unseen(*found);
+    if (arm(hooked, buffer_of(*allocation), stream.real) && device::run_options().checks_deeply())
+      hooked.wait_unseen(stream);
     *result = allocation->base;
     hooked.answer(CUDA_SUCCESS);
   } else if (hooked.pass()) {
     allocation = note_allocation(hooked, memory::Kind::kDevice, *result, bytes, true);
   }
   if (allocation == nullptr) return;
-  device::Submission submission = next_submission(hooked.call, found->model);
+  device::Submission submission = next_submission(hooked.call, stream.model);
   enqueue_allocation(submission, *allocation, pools_of(context.model.device).default_pool);
-  advance(found->model, submission.clock);
+  advance(stream.model, submission.clock);
   device::Details& details = device::details_of(*allocation);
   details.context.reset();
   Buffer& buffer = *buffer_of(*allocation);
@@ -171,6 +174,11 @@ void free_device(HookedCall& hooked, Address at) {
   // After a fault, the driver's answer to any pointer is that fault.
   GpuContext* context = hooked.context();
   if (context == nullptr || at == 0) return;
+  if (hooked.mirror.hollow_segments.erase(at) != 0) {
+    hooked.answer(CUDA_SUCCESS);
+    if (const std::optional<check::StreamClock> done = drain(hooked, *context)) hooked.learn(*context, *done);
+    return;
+  }
   // The model is about to learn that everything has run, including what other threads enqueue meanwhile.
   const bool waits = allocation != nullptr && allocation->live && !device::details_of(*allocation).pool;
   for (int tries = 0; waits && tries < 8; ++tries) {

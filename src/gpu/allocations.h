@@ -12,8 +12,13 @@ namespace wg::gpu {
 void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes);
 /// A null `pool` is the device's current one.
 void allocate_async(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, CUmemoryPool pool, CUstream stream);
+/// The same in a slot, whatever the device's current pool.
+void allocate_in_slot(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, const GpuStream& stream);
 void free_device(HookedCall& hooked, Address at);
 void free_async(HookedCall& hooked, Address at, CUstream stream);
+
+/// The model has freed it, so its slot may be used again.
+void retire(HookedCall& hooked, const memory::Allocation& allocation);
 
 /// Notes memory that the driver has placed. Only that which is `freeable` may be given to the calls above.
 memory::Allocation* note_allocation(HookedCall& hooked, memory::Kind kind, Address at, uint64_t bytes,

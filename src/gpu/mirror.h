@@ -75,6 +75,7 @@ struct Mirror {
   std::unordered_map<CUcontext, GpuContext*> contexts;
   std::unordered_map<CUstream, KnownStream> streams;
   std::unordered_map<CUevent, std::shared_ptr<device::Event>> events;
+  std::map<Address, SlotPtr> hollow_segments;              // see tensors.h
   std::unordered_map<CUmemoryPool, CUdevice> plain_pools;  // the program's own, of ordinary device memory
   bool exiting = false;
   Kernels kernels;

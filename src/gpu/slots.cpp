@@ -150,10 +150,19 @@ void SlotPool::withdraw(const SlotPtr& slot) {
   const SlotPtr kept = slot;  // NOLINT(performance-unnecessary-copy-initialization): it may be the list's own entry
   if (std::erase(idle_[{true, kept->bytes}], kept) == 0) return;
   idle_bytes_ -= kept->bytes;
-  mapped_.erase(kept);
-  kept->mapped = false;
-  require_success(WG_DRIVER(cuMemUnmap)(kept->start, kept->bytes), "unmap freed memory");
+  unmap(kept);
   kept->arena.reset();
+}
+
+void SlotPool::hollow_out(const SlotPtr& slot) {
+  live_bytes_ -= slot->bytes;
+  unmap(slot);
+}
+
+void SlotPool::unmap(const SlotPtr& slot) {
+  mapped_.erase(slot);
+  slot->mapped = false;
+  require_success(WG_DRIVER(cuMemUnmap)(slot->start, slot->bytes), "unmap unused memory");
 }
 
 void SlotPool::trim(uint64_t keep, const check::StreamClock& done) {

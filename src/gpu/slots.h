@@ -51,6 +51,8 @@ class SlotPool {
   SlotPtr take(uint64_t size, const check::StreamClock& after, const check::StreamClock& done);
   void give_back(const SlotPtr& slot, uint64_t size);
 
+  /// Unmaps a slot that has just been taken. It is never given back, and its addresses last as long as it does.
+  void hollow_out(const SlotPtr& slot);
   /// Unmaps a free slot, which nothing is using.
   void withdraw(const SlotPtr& slot);
   /// Unmaps the oldest free slots whose work is all in `done`, until at most `keep` bytes are left in them.
@@ -68,6 +70,7 @@ class SlotPool {
   SlotPtr reuse(Class wanted, uint64_t size, const check::StreamClock& after, uint64_t least_rest);
   SlotPtr make(Class wanted);
   SlotPtr map_slot(uint64_t bytes);
+  void unmap(const SlotPtr& slot);
   void allow(const Slot& slot, CUdevice device) const;
 
   CUmemAllocationProp properties_{};

@@ -328,6 +328,17 @@ Allocation& AddressSpace::allocate(Kind kind, uint64_t size, int device, Origin 
   return *record.release();
 }
 
+Allocation& AddressSpace::alias(const Allocation& whole, Address at, uint64_t size, Origin origin) {
+  const std::scoped_lock lock(state_->mutex);
+  std::unique_ptr<Record> record = state_->new_record(Kind::kDevice, size, whole.device, std::move(origin));
+  Tier& tier = state_->tier_with_room(Kind::kDevice, size);
+  record->base = tier.take(size);
+  record->bytes = static_cast<const Record&>(whole).bytes;
+  record->storage = whole.storage + (at - whole.base);
+  tier.entry(record->base).store(record.get(), std::memory_order_release);
+  return *record.release();
+}
+
 Allocation* AddressSpace::adopt(void* start, uint64_t size, int device, Origin origin) {
   const auto base = reinterpret_cast<Address>(start);
   const std::scoped_lock lock(state_->mutex);

@@ -21,6 +21,9 @@ class AddressSpace {
   /// Throws std::bad_alloc. Not for Kind::kRegistered.
   Allocation& allocate(Kind kind, uint64_t size, int device, Origin origin);
 
+  /// A Kind::kDevice allocation with an address of its own, over the bytes that `whole` has at `at`.
+  Allocation& alias(const Allocation& whole, Address at, uint64_t size, Origin origin);
+
   /// Makes the program's own bytes a Kind::kRegistered allocation. Null if they overlap a live one.
   Allocation* adopt(void* start, uint64_t size, int device, Origin origin);
 

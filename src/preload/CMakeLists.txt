@@ -11,7 +11,7 @@ list(JOIN error_lines "\n" error_lines)
 file(CONFIGURE OUTPUT generated/driver_error_names.inc CONTENT "${error_lines}\n")
 
 # What both preloaded libraries have.
-file(GLOB common CONFIGURE_DEPENDS calls/*.cpp compilers/*.cpp)
+file(GLOB common CONFIGURE_DEPENDS calls/*.cpp compilers/*.cpp pytorch/*.cpp)
 foreach(name IN ITEMS lasting loaded_object nvtx python/carriers python/interpreter python/test_runner)
   list(APPEND common ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp)
 endforeach()

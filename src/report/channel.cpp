@@ -171,8 +171,11 @@ class ProcessSink final : public Sink {
 
   void progress(const std::string& kernel, uint64_t blocks_done, uint64_t blocks) override {
     enter();
-    write(Progress{kernel, blocks_done, blocks});
+    const std::shared_ptr<const std::string> name = test;
+    write(Progress{kernel, blocks_done, blocks, name ? *name : ""});
   }
+
+  std::atomic<std::shared_ptr<const std::string>> test;
 
   activity::Wanted wanted() {
     enter();
@@ -419,6 +422,9 @@ std::string close_scope() { return ProcessSink::instance().close_scope(); }
 bool in_scope() { return ProcessSink::instance().scope() != 0; }
 std::optional<std::vector<Remark>> take_remarks(const std::string& test) {
   return ProcessSink::instance().take_remarks(test);
+}
+void name_test(std::string test) {
+  ProcessSink::instance().test = std::make_shared<const std::string>(std::move(test));
 }
 void excuse(uint64_t id) { ProcessSink::instance().excuse(id); }
 uint64_t launches_so_far() { return ProcessSink::instance().launches_so_far(); }

@@ -26,6 +26,9 @@ std::string close_scope();
 
 bool in_scope();
 
+/// Names the test that this process is running, for the lines that show progress.
+void name_test(std::string test);
+
 /// What has been reported in the scope since the last call, which costs nothing if that is nothing. Empty if the
 /// collector cannot answer. The run's report names `test` with these findings.
 std::optional<std::vector<Remark>> take_remarks(const std::string& test);

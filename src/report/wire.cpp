@@ -9,10 +9,10 @@ auto fields(report::Is<CheckSet> auto& v) {
 }
 auto fields(report::Is<RunOptions> auto& v) {
   // Unpacking stops the build when RunOptions gains a field that is not listed here.
-  auto& [arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, reads, on_gpu,
-         compare, capture, budget, command] = v;
+  auto& [arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, reads,
+         test_budget, on_gpu, compare, capture, budget, command] = v;
   return std::tie(arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, reads,
-                  on_gpu, compare, capture, budget, command);
+                  test_budget, on_gpu, compare, capture, budget, command);
 }
 
 }  // namespace wg
@@ -54,7 +54,7 @@ auto fields(Is<Remark> auto& v) { return std::tie(v.id, v.kind, v.text, v.fails)
 auto fields(Is<Answer> auto& v) { return std::tie(v.remarks); }
 auto fields(Is<Excuse> auto& v) { return std::tie(v.scope, v.id); }
 auto fields(Is<Note> auto& v) { return std::tie(v.text); }
-auto fields(Is<Progress> auto& v) { return std::tie(v.kernel, v.blocks_done, v.blocks); }
+auto fields(Is<Progress> auto& v) { return std::tie(v.kernel, v.blocks_done, v.blocks, v.test); }
 auto fields(Is<RanOnHost> auto& v) { return std::tie(v.name, v.count); }
 auto fields(Is<Allowance> auto& v) { return std::tie(v.rule, v.count); }
 auto fields(Is<Skipped> auto& v) { return std::tie(v.what, v.chosen); }

@@ -70,6 +70,7 @@ struct Note {
 struct Progress {
   std::string kernel;
   uint64_t blocks_done = 0, blocks = 0;
+  std::string test;  // empty outside one
 };
 
 struct RanOnHost {

@@ -27,6 +27,7 @@ struct RunOptions {
   int jobs = 0;                          // 0: one for each core
   bool deterministic = false;            // floating-point atomic additions must be ordered, like plain writes
   bool reports_unwritten_reads = false;  // as initcheck does: any read of global memory that nothing has written
+  uint64_t test_budget = 100;            // billions of instructions for each phase of a test; 0: no limit
 
   bool on_gpu = false;
   bool compare = false;

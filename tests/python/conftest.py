@@ -18,6 +18,8 @@ def framework_environment():
         patch.setenv("PATH", os.pathsep.join(map(str, tools)), prepend=os.pathsep)
         patch.setenv("CUDA_HOME", str(Path(nvcc()).parent.parent))
         patch.setenv("TORCH_EXTENSIONS_DIR", str(caches / "torch"))
+        patch.setenv("TORCHINDUCTOR_CACHE_DIR", str(caches / "inductor"))
+        patch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "1")
         patch.setenv("TRITON_HOME", str(caches / "triton"))
         patch.setenv("CUPY_CACHE_DIR", str(caches / "cupy"))
         yield

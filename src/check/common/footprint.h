@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -46,6 +47,18 @@ struct Footprint {
     Phase phase{};
     uint16_t begin = 0, end = kPageBytes;  // its bytes, unless it has `bits`
     const PageBits* bits = nullptr;        // they live as long as the footprint
+
+    /// Calls `visit(first, end)` for its bytes, as offsets in the page. A run may go on in the next call.
+    template <class Visit>
+    void for_each_run(Visit visit) const {
+      if (bits == nullptr) return visit(begin, end);
+      for (uint64_t word = 0; word < bits->size(); ++word) {
+        for (uint64_t rest = (*bits)[word]; rest != 0; rest &= rest + (rest & -rest)) {
+          const uint64_t first = std::countr_zero(rest);
+          visit(64 * word + first, 64 * word + first + std::countr_one(rest >> first));
+        }
+      }
+    }
   };
 
   /// One step of a cluster, for stream/flag_replay.h.

@@ -22,6 +22,12 @@ struct HostCall {
   binary::HostStack stack;
 };
 
+/// Why bytes that were defined no longer are: another allocation lies in the same memory, and has been written.
+struct Loss {
+  binary::HostStack written, replayed, other_made;  // `replayed` is empty unless a graph wrote it
+  uint64_t first = 0, end = 0;                      // around all that the allocation has ever lost
+};
+
 /// An array that a library's routine or a framework's operator computes with.
 struct Argument {
   std::string_view name;

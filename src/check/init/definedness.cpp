@@ -152,6 +152,19 @@ bool Definedness::try_unwrite(uint64_t page) {
   return !starts_defined_ && (is_unwritten(page) || pages_[page].compare_exchange_strong(expected, nullptr));
 }
 
+void Definedness::unwrite(uint64_t offset, uint64_t bytes) {
+  for (const uint64_t end = offset + bytes; offset < end;) {
+    const uint64_t index = offset / kPageBytes, at = offset % kPageBytes;
+    const uint64_t count = std::min(end - offset, kPageBytes - at);
+    if (!is_unwritten(index) && !(count == bytes_in(index) && try_unwrite(index))) {
+      Page& page = split_page(index);
+      std::memset(&page.bits[at], 0xff, count);
+      if (Origin* origins = page.origins) std::fill(origins + at / 4, origins + (at + count + 3) / 4, 0);
+    }
+    offset += count;
+  }
+}
+
 void Definedness::settle(uint64_t index) {
   const Page* page = pages_[index];
   if (page == nullptr || page == defined_page() || !all_zero(page->bits.data(), bytes_in(index))) return;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "check/common/host_use.h"
 #include "check/init/origins.h"
 #include "memory/allocation.h"
 
@@ -75,10 +76,13 @@ class Definedness final : public memory::Attachment {
   }
   /// Makes a page that lies wholly in the allocation unwritten again, if that is cheap. Returns whether it did.
   bool try_unwrite(uint64_t page);
+  /// Makes the bytes undefined, with no origin.
+  void unwrite(uint64_t offset, uint64_t bytes);
   /// Frees the page's shadow if all of it is defined. Nobody else may be using this object.
   void settle(uint64_t page);
 
-  std::atomic<bool> given_to_kernel = false;  // a launch's parameters have pointed into the allocation
+  std::atomic<bool> given_to_kernel = false;      // a launch's parameters have pointed into the allocation
+  std::atomic<std::shared_ptr<const Loss>> loss;  // the latest
 
  private:
   struct Page {

@@ -4,6 +4,7 @@
 
 #include "check/common/launch_findings.h"
 #include "check/init/definedness.h"
+#include "check/init/unwritten.h"
 
 namespace wg::check {
 namespace {
@@ -50,19 +51,23 @@ void read_element_states(Range elements, std::span<uint64_t> states) {
   });
 }
 
-void mark_computed(std::span<uint64_t> states, const memory::Allocation& allocation, const HostCall& call,
-                   Origins& origins) {
+void mark_computed(std::span<uint64_t> states, Range elements, const HostCall& call, Origins& origins) {
+  memory::Allocation& allocation = *elements.allocation;
+  bool lost = false;
   const auto describe_use = [&] {
-    report::Finding finding{.message = fmt::format("never-written bytes of {}", describe(allocation)),
-                            .sites = {{"use", fmt::format("`{}` computes with them", call.name), call.stack.frames()}}};
-    add_life_story(finding.sites, allocation);
+    report::Finding finding = describe_unwritten(allocation, lost);
+    finding.sites.insert(finding.sites.begin(),
+                         {"use", fmt::format("`{}` computes with them", call.name), call.stack.frames()});
     return finding;
   };
   Origin unwritten = 0;
   for (uint64_t& state : states) {
     if (state == kUndefined) {
-      if (unwritten == 0)
-        unwritten = origins.begin(0, object_key(allocation) ^ uint64_t{call.stack.id()} << 20, describe_use);
+      if (unwritten == 0) {
+        lost = is_lost(allocation, elements.offset + (&state - states.data()) * (elements.bytes / states.size()));
+        const uint64_t key = object_key(allocation) ^ uint64_t { call.stack.id() } << 20 ^ (lost ? kLostKey : 0);
+        unwritten = origins.begin(0, key, describe_use);
+      }
       state |= unwritten;
     }
     if (state != 0 && (state & kConflicting) == 0) state |= kComputed;

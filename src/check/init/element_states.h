@@ -14,8 +14,7 @@ namespace wg::check {
 void read_element_states(Range elements, std::span<uint64_t> states);
 /// An elementwise operator computes with the elements that have these states. They become those of computed garbage,
 /// which remember the operator and the memory that nothing wrote.
-void mark_computed(std::span<uint64_t> states, const memory::Allocation& allocation, const HostCall& call,
-                   Origins& origins);
+void mark_computed(std::span<uint64_t> states, Range elements, const HostCall& call, Origins& origins);
 /// Leaves alone the elements whose state is that already.
 void write_element_states(Range elements, std::span<const uint64_t> states);
 

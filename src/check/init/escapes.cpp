@@ -7,6 +7,7 @@
 
 #include "check/common/launch_findings.h"
 #include "check/init/padding.h"
+#include "check/init/unwritten.h"
 #include "support/printable.h"
 
 namespace wg::check {
@@ -102,24 +103,38 @@ void report_origins(const Survey& survey, const Origins& origins, CheckSet check
   }
 }
 
+/// The message is a clause, to follow "bytes that".
+report::Finding describe_gaps(memory::Allocation& allocation, const Origins& origins, Tally gaps) {
+  const bool lost = gaps.origin == 0 && is_lost(allocation, gaps.first);
+  report::Finding finding = gaps.origin != 0 ? origins.describe(gaps.origin) : describe_unwritten(allocation, lost);
+  finding.message = gaps.origin != 0 ? "were copied from " + finding.message
+                    : lost           ? "another tensor of a graph's pool has overwritten"
+                                     : "nothing has written";
+  return finding;
+}
+
+/// The use leads, unless the bytes have a story of their own that ends with it.
+void add_use_site(report::Finding& finding, Tally tally, report::Site site) {
+  finding.sites.insert(tally.origin != 0 ? finding.sites.end() : finding.sites.begin(), std::move(site));
+}
+
 void add_destination(const Escape& escape, Tally tally, report::Finding& finding) {
-  if (escape.call != nullptr)
-    finding.sites.push_back(
-        {"copy", escape.to_host ? "copied to the host here" : "copied here", escape.call->stack.frames()});
+  if (escape.call != nullptr) {
+    add_use_site(finding, tally,
+                 {"copy", escape.to_host ? "copied to the host here" : "copied here", escape.call->stack.frames()});
+  }
   finding.notes.push_back(fmt::format("{} bytes are affected, the first at byte {} of {}", tally.bytes, tally.first,
                                       describe(*escape.first.allocation)));
 }
 
-report::Finding describe_unwritten(const Escape& escape, const Origins& origins, Tally tally, bool whole) {
-  report::Finding finding =
-      tally.origin != 0 ? origins.describe(tally.origin) : report::Finding{.kind = report::Kind::kUninitializedRead};
-  const std::string source = tally.origin != 0 ? "were copied from " + finding.message : "nothing has written";
+report::Finding describe_copy(const Escape& escape, const Origins& origins, Tally tally, bool whole) {
+  report::Finding finding = describe_gaps(*escape.first.allocation, origins, tally);
+  const std::string source = finding.message;
   finding.message = escape.call != nullptr
                         ? fmt::format("{} copies {}bytes {}that {}", escape.call->name, whole ? "only " : "",
                                       escape.to_host ? "to the host " : "", source)
                         : fmt::format("a kernel leaves bytes in the host's sight that {}", source);
   add_destination(escape, tally, finding);
-  if (tally.origin == 0) add_life_story(finding.sites, *escape.first.allocation);
   return finding;
 }
 
@@ -161,9 +176,10 @@ void check_escape(const Escape& escape, const Origins& origins, CheckSet checks,
                          (survey.long_gaps.bytes != 0 || escape.call == nullptr || survey.has_only_padding());
   const Tally gaps = only_long ? survey.long_gaps : survey.all_gaps;
   if (!checks.init || gaps.bytes == 0 || origins.is_excused(gaps.origin)) return;
-  report::Finding finding = describe_unwritten(escape, origins, gaps, whole);
+  report::Finding finding = describe_copy(escape, origins, gaps, whole);
   // A kernel that was given the buffer may have had no results to put there.
-  const bool is_sure = escape.every_gap || (whole && (gaps.origin != 0 || !shadow.given_to_kernel));
+  const bool is_sure = escape.every_gap || finding.kind == report::Kind::kUseAfterFree ||
+                       (whole && (gaps.origin != 0 || !shadow.given_to_kernel));
   finding.severity = is_sure ? report::Severity::kError : report::Severity::kWarning;
   report(std::move(finding));
 }
@@ -188,8 +204,8 @@ void check_argument(const Argument& argument, const HostCall& call, const Origin
   Survey survey(size - 1);
   argument.for_each_row([&](Range row) { survey.scan(shadow, row.offset, row.bytes); });
   const auto add_use = [&](report::Finding& finding, Tally tally) {
-    finding.sites.push_back(
-        {"read", fmt::format("`{}` reads it as `{}`", call.name, argument.name), call.stack.frames()});
+    add_use_site(finding, tally,
+                 {"read", fmt::format("`{}` reads it as `{}`", call.name, argument.name), call.stack.frames()});
     finding.notes.push_back(fmt::format("this affects {} of the {} that it reads; the first is element {} of {}",
                                         (tally.bytes + size - 1) / size, counted(survey.total / size, "element"),
                                         tally.first / size, describe(argument.allocation)));
@@ -200,12 +216,9 @@ void check_argument(const Argument& argument, const HostCall& call, const Origin
   });
   const Tally gaps = survey.long_gaps;
   if (!checks.init || gaps.bytes == 0 || origins.is_excused(gaps.origin)) return;
-  report::Finding finding =
-      gaps.origin != 0 ? origins.describe(gaps.origin) : report::Finding{.kind = report::Kind::kUninitializedRead};
-  finding.message = fmt::format("`{}` reads elements that {}", call.name,
-                                gaps.origin != 0 ? "were copied from " + finding.message : "nothing has written");
+  report::Finding finding = describe_gaps(argument.allocation, origins, gaps);
+  finding.message = fmt::format("`{}` reads elements that {}", call.name, finding.message);
   add_use(finding, gaps);
-  if (gaps.origin == 0) add_life_story(finding.sites, argument.allocation);
   report(std::move(finding));
 }
 

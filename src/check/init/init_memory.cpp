@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "check/init/init_checker.h"
+#include "check/init/unwritten.h"
 #include "engine/simt/addresses.h"
 #include "engine/simt/worker.h"
 
@@ -60,12 +61,10 @@ void for_each_word(uint32_t offset, uint32_t bytes, Visit visit) {
 }
 
 report::Finding describe_source(const engine::Context& context, const Access& access,
-                                const engine::SharedVariable* variable) {
+                                const engine::SharedVariable* variable, bool lost) {
+  if (access.op.space == Space::kGlobal) return describe_unwritten(*access.allocation, lost);
   report::Finding finding;
-  if (access.op.space == Space::kGlobal) {
-    finding.message = fmt::format("never-written bytes of {}", describe(*access.allocation));
-    add_life_story(finding.sites, *access.allocation);
-  } else if (access.op.space == Space::kShared) {
+  if (access.op.space == Space::kShared) {
     finding.message = fmt::format("never-written shared memory{}",
                                   variable != nullptr ? fmt::format(" in `{}`", variable->name) : "");
   } else {
@@ -202,12 +201,13 @@ Undefined InitChecker::take(const engine::Context& context, const Target& target
                           : variable != nullptr    ? variable->offset
                                                    : 0;
   const binary::HostStack launch = findings_.spec().stack;
+  const bool lost = target.global != nullptr && is_lost(*access.allocation, offset);
   const auto describe = [&] {
-    report::Finding finding = describe_source(context, access, variable);
+    report::Finding finding = describe_source(context, access, variable, lost);
     if (launch) finding.sites.push_back({"launch", "launched here", launch.frames()});
     return finding;
   };
-  const uint64_t key = source ^ uint64_t{launch.id()} << 40;
+  const uint64_t key = source ^ uint64_t{launch.id()} << 40 ^ (lost ? kLostKey : 0);
   const Origin origin = origins_.begin(context.frame->line_site(access.instr), key, describe);
   if (!reports_reads_ || target.global == nullptr) return {value.bits, origin};
   report_use(engine::where(context, access.instr, access.issuers != 0 ? access.issuers : engine::lane_bit(lane)),

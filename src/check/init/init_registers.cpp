@@ -190,7 +190,7 @@ void InitChecker::count_turn(const engine::Context& context, InitBlock::TaintedB
 
 void InitChecker::report_use(engine::Where where, Origin origin, const char* role, std::string_view use,
                              uint64_t count) {
-  findings_.add({report::Kind::kUninitializedRead, origins_.origins.root_of(origin) | (origin & kDoubtful), where.site},
+  findings_.add({origins_.origins.kind_of(origin), origins_.origins.root_of(origin) | (origin & kDoubtful), where.site},
                 where, count, [&] {
                   report::Finding finding = origins_.origins.describe(origin);
                   finding.message = fmt::format("a value {}from {} {}", (origin & kComputed) != 0 ? "computed " : "",

@@ -37,6 +37,13 @@ Origin Origins::root_of(Origin origin) const {
   return origin & ~(kChosen | kDoubtful);
 }
 
+report::Kind Origins::kind_of(Origin origin) const {
+  const Origin root = root_of(origin);
+  const std::lock_guard lock(mutex_);
+  const bool lost = root != 0 && entry(root).finding->kind == report::Kind::kUseAfterFree;
+  return lost ? report::Kind::kUseAfterFree : report::Kind::kUninitializedRead;
+}
+
 void Origins::excuse(engine::Site site) {
   const std::lock_guard lock(mutex_);
   excused_.insert(site);
@@ -63,7 +70,7 @@ report::Finding Origins::describe(Origin origin) const {
     steps.insert(steps.begin(), {"load", "the undefined value is read here", engine::stack_of(entry(origin).site)});
   if (!steps.empty() && !steps.front().stack.empty()) finding.kernel = steps.front().stack.back().function;
   finding.sites.insert(finding.sites.begin(), steps.begin(), steps.end());
-  finding.kind = report::Kind::kUninitializedRead;
+  if (finding.kind != report::Kind::kUseAfterFree) finding.kind = report::Kind::kUninitializedRead;
   if (doubtful) {
     finding.severity = report::Severity::kWarning;
     finding.notes.emplace_back("it only moved an index that was then compared, which may come out the same either way");

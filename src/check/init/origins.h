@@ -63,6 +63,8 @@ class Origins {
   void excuse(engine::Site site);
   bool is_excused(Origin origin) const;
 
+  /// That of the finding for a use.
+  report::Kind kind_of(Origin origin) const;
   /// The origin that `origin` was extended from.
   Origin root_of(Origin origin) const;
   /// For kConflicting, the race. Otherwise the message names the source, and the sites show its path so far.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "binary/host_stack.h"
@@ -76,7 +77,8 @@ struct Command {
   bool tolerated = false;        // working programs race with it, so that is only a warning
   bool noticed_late = false;     // a write by the host, somewhere in its bytes and at some time before `stack`
 
-  bool indexed = false;  // it touches only some of the bytes that it names
+  /// The first and last addresses of operands in which it touches only some elements.
+  std::vector<std::pair<uint64_t, uint64_t>> indexed;
   std::shared_ptr<const StreamAdvice> advice;
 
   std::string kernel;  // demangled

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "memory/description.h"
@@ -175,8 +176,8 @@ void advise_for_framework(report::Finding& finding, const Command& first, const 
   }
 }
 
-void add_advice(report::Finding& finding, const Command& command) {
-  if (command.indexed) {
+void add_advice(report::Finding& finding, const Command& command, memory::Address at) {
+  if (std::ranges::any_of(command.indexed, [&](auto operand) { return operand.first <= at && at <= operand.second; })) {
     finding.severity = report::Severity::kWarning;
     finding.notes.push_back(
         fmt::format("`{}` touches only the elements that its index picks, which may be others", command.call));
@@ -250,8 +251,8 @@ void explain(report::Finding& finding, const StreamRace& race, const Command& fi
   if (first.stream && second.stream && first.thread != second.thread && first.thread != 0 && second.thread != 0)
     finding.notes.push_back(
         fmt::format("host thread {} enqueued (1), and host thread {} enqueued (2)", first.thread, second.thread));
-  add_advice(finding, first);
-  add_advice(finding, second);
+  add_advice(finding, first, race.at);
+  add_advice(finding, second, race.at);
   if (!first.returns_early) return;
   finding.notes.push_back(fmt::format("`{}` may return before {}", first.call,
                                       first.kind == Kind::kFill ? "the memory is set" : "the bytes reach the device"));

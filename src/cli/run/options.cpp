@@ -65,6 +65,8 @@ void declare_device(CommandLine& line, RunSettings& settings) {
   line.number("-j,--jobs", "Threads that run blocks (default: one for each core)", options.jobs, 1, kMostJobs);
 }
 
+constexpr uint64_t kMostTestBudget = 1'000'000'000;
+
 void declare_checks(CommandLine& line, RunSettings& settings, Choices& chosen) {
   RunOptions& options = settings.options;
   line.heading("What to check");
@@ -84,6 +86,8 @@ void declare_checks(CommandLine& line, RunSettings& settings, Choices& chosen) {
               kMostSchedules);
   line.option("--timeout", "SECONDS", "Stop the program after this long",
               [&](const std::string& value) { settings.timeout = parse_seconds(value); });
+  line.number("--test-budget", "Under pytest, stop a test after N billion instructions (default: 100; 0: never)",
+              options.test_budget, 0, kMostTestBudget);
 }
 
 void declare_verdict(CommandLine& line, RunSettings& settings, Choices& chosen) {

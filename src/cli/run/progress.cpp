@@ -43,6 +43,7 @@ void ProgressLines::show(uint64_t launches, uint64_t seed, bool has_runner) {
   if (running != nullptr) {
     line += fmt::format("; {}: {} of {}", bare_function_name(running->kernel), running->blocks_done,
                         counted(running->blocks, "block"));
+    if (!running->test.empty()) line += ", in " + running->test;
   }
   log_.write(printable(line) + '\n');
 }

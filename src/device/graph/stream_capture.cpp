@@ -79,14 +79,13 @@ GraphCapture& capture_of(const Stream& stream) {
 Graph& captured_graph(const Stream& stream) { return *capture_of(stream).graph; }
 
 void begin_capture(Call& call, Stream& stream, int mode, Graph* graph, std::span<const Handle> dependencies) {
-  static uint64_t captures = 0;
   require(mode >= 0 && mode <= static_cast<int>(CaptureMode::kRelaxed), "there is no such capture mode");
   require(stream.kind() != Stream::Kind::kLegacy, "the default stream cannot be captured", Status::kCaptureUnsupported);
   require(!stream.capture, "the stream is being captured already", Status::kIllegalState);
   if (graph != nullptr) check_nodes(call, *graph, dependencies);
   stream.capture =
       std::make_shared<GraphCapture>(graph != nullptr ? *graph : call.handles.make<Graph>(), graph == nullptr);
-  stream.capture->id = ++captures;
+  stream.capture->id = ++captures_begun;
   stream.capture->mode = static_cast<CaptureMode>(mode);
   stream.capture->thread = call.thread.number;
   stream.capture->streams = {share(stream)};

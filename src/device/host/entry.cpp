@@ -37,7 +37,8 @@ class NoCancellation {
 
 void report_failure(const EntryPoint& entry, const Error& error, binary::HostStack stack) {
   if (!error.reportable || !run_options().checks.api) return;
-  if (stack.framework().checks_own_calls) return;
+  // A framework's exception for a failed launch gives only the status, and not which limit was passed.
+  if (stack.framework().checks_own_calls && error.subject.empty()) return;
   const std::string subject = error.subject.empty() ? fmt::format("`{}`", entry.name) : error.subject;
   report::Sink& sink = is_running() ? run_sink() : report::process_sink();
   sink.finding({.kind = report::Kind::kApiError,

@@ -31,6 +31,7 @@ struct Operand {
   std::vector<Axis> axes;  // in any order; none for a single element
 
   bool clobbered = false;  // it is scratch space, so what the routine leaves in it is undefined
+  bool indexed = false;    // only the elements that an index picks are touched, so a race on it is only a warning
 
   bool reads() const { return access != Access::kWrite && access != Access::kCarry; }
   bool writes() const { return access != Access::kRead && access != Access::kMove; }

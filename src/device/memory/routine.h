@@ -20,8 +20,6 @@ struct Routine {
   /// operand's `base`, or null for an operand with no elements. It is left out if an operand is out of bounds or freed.
   /// An exception becomes a gap. Empty if the caller has computed the results itself.
   std::function<void(std::span<uint8_t* const>)> compute;
-  /// It touches only some elements of its operands, which an index picks, so a race with it is only a warning.
-  bool indexed = false;
   /// Why it may be on the wrong stream. Shown with any stream race of its.
   std::shared_ptr<const check::StreamAdvice> advice;
   /// For operands that depend on what device memory holds when the routine starts, such as an array of pointers. It

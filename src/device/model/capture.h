@@ -33,6 +33,7 @@ class Capture {
 };
 
 std::vector<std::shared_ptr<Capture>>& open_captures();
+inline uint64_t captures_begun = 0;
 
 /// Throws if a call has invalidated it.
 void require_valid(const Capture& capture);

@@ -18,6 +18,7 @@
 #include "device/model/run.h"
 #include "device/model/status.h"
 #include "device/model/stream.h"
+#include "device/model/test_budget.h"
 #include "device/model/work.h"
 #include "device/queue/events.h"
 #include "device/queue/executor.h"
@@ -83,6 +84,7 @@ class KernelTask final : public Task {
       if (!has_begun()) begin();
       const Launch::State state = debugged_ ? debugged_->run() : launch_->run(beside_others);
       notify(&Listener::ran_slice, *work_.kernel);
+      if (launch_ && !is_within_budget()) return State::kDone;
       return state == Launch::State::kDone      ? State::kDone
              : state == Launch::State::kRunning ? State::kRunning
              : state == Launch::State::kGaveWay ? State::kGaveWay
@@ -125,6 +127,14 @@ class KernelTask final : public Task {
  private:
   bool has_begun() const { return launch_ || debugged_; }
   Launch& launch() const { return debugged_ ? debugged_->latest() : *launch_; }
+
+  bool is_within_budget() {
+    const uint64_t work = kInstructionsOfCall + launch().work();
+    if (spend_on_test(work - std::exchange(work_spent_, work), launch().spec().stack)) return true;
+    launch().abandon();
+    status_ = Status::kLaunchTimeout;
+    return false;
+  }
 
   void begin() {
     engine::LaunchSpec spec{.kernel = work_.kernel->kernel,
@@ -179,6 +189,7 @@ class KernelTask final : public Task {
   mutable std::optional<Launch> launch_;
   std::unique_ptr<DebuggedLaunch> debugged_;  // in its place
   Status status_ = Status::kSuccess;
+  uint64_t work_spent_ = 0;
 };
 
 /// The event of an attribute that has the launch record one.

@@ -34,7 +34,6 @@ class RoutineTask final : public Task {
       : Task(routine->compute ? Affinity::kExecutorThread : Affinity::kAnyThread), routine_(std::move(routine)) {
     command = std::make_shared<check::Command>();
     command->call = routine_->name;
-    command->indexed = routine_->indexed;
     command->advice = routine_->advice;
   }
 
@@ -103,6 +102,7 @@ class RoutineTask final : public Task {
     Opened opened{operand, OperandLayout(operand)};
     const OperandLayout& layout = opened.layout;
     if (layout.empty()) return opened;
+    if (operand.indexed) command->indexed.emplace_back(layout.first, layout.first + layout.span - 1);
     const Box box = box_of(layout);
     const std::optional<BoxFault> fault = box.fault();
     const bool races =

@@ -1,7 +1,10 @@
 #include "device/queue/stream_memory.h"
 
+#include <algorithm>
+#include <map>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "device/memory/allocations.h"
 #include "device/memory/deallocation.h"
@@ -11,6 +14,7 @@
 #include "device/model/capture.h"
 #include "device/model/context.h"
 #include "device/model/devices.h"
+#include "device/model/handles.h"
 #include "device/model/listener.h"
 #include "device/model/status.h"
 #include "device/model/stream.h"
@@ -92,6 +96,33 @@ void free_async(Call& call, Stream& stream, Address at) {
   if (is_graphs && call.stack().framework().pools_graph_memory) submission.clock.join(stream.context.all_work);
   enqueue_free(submission, allocation);
   advance(stream, submission.clock);
+}
+
+Stream* find_stream(Call& call, const Context& context, const void* handle) {
+  constexpr uintptr_t kLegacy = 1;
+  if (reinterpret_cast<uintptr_t>(handle) <= kLegacy) return context.legacy_stream.get();
+  return call.handles.find<Stream>(handle);
+}
+
+void free_after_streams(Call& call, Allocation& allocation, std::span<Stream* const> users) {
+  const bool are_known = !users.empty() && std::ranges::count(users, nullptr) == 0;
+  Stream& own = are_known ? *users.front() : *details_of(allocation).context->legacy_stream;
+  Submission submission{call, own, next_place(own)};
+  if (are_known && users.size() == 1) {
+    enqueue_free(submission, allocation);
+    return advance(own, submission.clock);
+  }
+  // Frees with the same users follow each other, so that each does not start a new chain of the clocks.
+  static auto* const latest_frees = new std::map<std::vector<uint64_t>, check::StreamClock>;
+  std::vector<uint64_t> ids;
+  for (const Stream* user : are_known ? users : users.first(0)) {
+    ids.push_back(user->label->id);
+    submission.clock.join(next_place(*user));
+  }
+  check::StreamClock& latest = (*latest_frees)[ids];
+  submission.clock.join(are_known ? latest : executor().enqueued());
+  enqueue_free(submission, allocation);
+  latest = submission.clock;
 }
 
 void enqueue(Submission& submission, const AllocateWork& work) {

@@ -23,19 +23,23 @@ class KeepAliveTask final : public Task {
 
 }  // namespace
 
+check::StreamClock next_place(const Stream& stream) {
+  check::StreamClock clock = stream.clock;
+  clock.join(executor().host_clock());
+  if (stream.kind() == Stream::Kind::kLegacy) {
+    clock.join(stream.context.blocking_work);
+  } else if (stream.blocking()) {
+    clock.join(stream.context.legacy_stream->clock);
+  }
+  return clock;
+}
+
 Submission next_submission(Call& call, Stream& stream) {
   if (Capture* capture = implicit_capture(stream)) {
     break_capture(*capture, Status::kCaptureImplicit,
                   "work on the default stream would wait for a blocking stream that is being captured");
   }
-  Submission submission{call, stream, stream.clock};
-  submission.clock.join(executor().host_clock());
-  if (stream.kind() == Stream::Kind::kLegacy) {
-    submission.clock.join(stream.context.blocking_work);
-  } else if (stream.blocking()) {
-    submission.clock.join(stream.context.legacy_stream->clock);
-  }
-  return submission;
+  return {call, stream, next_place(stream)};
 }
 
 void advance(Stream& stream, const check::StreamClock& clock) {

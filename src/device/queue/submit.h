@@ -16,6 +16,9 @@
 
 namespace wg::device {
 
+/// All that the stream's next work must wait for.
+check::StreamClock next_place(const Stream& stream);
+
 /// The place after all that the stream's next work must wait for. Throws if that includes a capture.
 Submission next_submission(Call& call, Stream& stream);
 

@@ -102,7 +102,7 @@ void get_attribute(HookedCall& hooked, void* answer, CUpointer_attribute which, 
 }
 
 void export_to_process(HookedCall& hooked, void* /*handle*/, CUdeviceptr at) {
-  if (gpu::guarded_allocation(hooked, at) == nullptr) return;
+  if (gpu::guarded_allocation(hooked, at) == nullptr && !hooked.mirror.hollow_segments.contains(at)) return;
   hooked.answer(CUDA_ERROR_NOT_SUPPORTED);
   throw Unsupported(
       "guarded memory cannot be shared with another process; `--check stream,api` leaves memory to the driver");

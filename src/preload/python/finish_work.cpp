@@ -1,6 +1,8 @@
-// What the pytest plugin calls between the phases of a test, on the engine.
+// Letting work on the engine come to an end: between the phases of a test, and before Python shuts down.
+#include <chrono>
 #include <cstdio>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "device/memory/details.h"
@@ -9,6 +11,7 @@
 #include "device/model/lock.h"
 #include "device/model/process_life.h"
 #include "device/model/status.h"
+#include "device/queue/blocked_threads.h"
 #include "device/queue/executor.h"
 #include "preload/hook.h"
 
@@ -51,6 +54,13 @@ void finish_work(bool last) {
 
 }  // namespace
 }  // namespace wg::preload
+
+/// Waits, for a second at most, until no other thread of the program is running.
+WG_EXPORT void warpgrindLetThreadsRest() {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  while (wg::device::program_threads({}).busy != 0 && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+}
 
 /// Lets pending work run as far as it can. At the `last` phase of a test, nothing is left to release a waiting kernel.
 WG_EXPORT void warpgrindFinishWork(bool last) {

@@ -14,6 +14,7 @@
 #include "device/model/context.h"
 #include "device/model/devices.h"
 #include "device/model/stream.h"
+#include "device/model/test_budget.h"
 #include "device/model/work.h"
 #include "device/queue/executor.h"
 #include "device/queue/routine_task.h"
@@ -64,13 +65,15 @@ const char* kept(std::string_view name) {
   return (found != names->end() ? found : names->emplace(name).first)->c_str();
 }
 
-/// Each operand is its name, access, base, element size and number of axes, then each axis's count and stride.
+/// Each operand is its name, access, whether it is indexed, base, element size and number of axes, then each axis's
+/// count and stride.
 std::vector<device::Operand> operands_of(std::span<const int64_t> words) {
   std::vector<device::Operand> operands;
   for (auto word = words.begin(); word != words.end();) {
     device::Operand& operand = operands.emplace_back();
     operand.name = reinterpret_cast<const char*>(*word++);
     operand.access = static_cast<device::Operand::Access>(*word++);
+    operand.indexed = *word++ != 0;
     operand.base = *word++;
     operand.element_bytes = *word++;
     for (int64_t axes = *word++; axes > 0; --axes, word += 2)
@@ -110,18 +113,24 @@ WG_EXPORT int warpgrindHostView(Address at, uint64_t bytes, uint8_t** view) {
 
 /// `compute` is null if the results are there already.
 WG_EXPORT int warpgrindSubmitOperator(int ordinal, const void* handle, const char* name, const int64_t* operands,
-                                      size_t words, bool indexed, wg::preload::Compute compute) {
+                                      size_t words, wg::preload::Compute compute) {
   return wg::preload::run([&](Call& call) {
     auto routine = std::make_shared<wg::device::Routine>();
     routine->name = wg::preload::kept(name);
     routine->operands = wg::preload::operands_of({operands, words});
-    routine->indexed = indexed;
+    uint64_t work = wg::device::kInstructionsOfCall;
+    for (const wg::device::Operand& operand : routine->operands) work += wg::device::OperandLayout(operand).span;
+    wg::device::Stream& stream = wg::preload::stream_of(call, ordinal, handle);
+    if (!wg::device::spend_on_test(work, call.stack())) {
+      stream.context.failure = wg::device::Status::kLaunchTimeout;
+      throw wg::device::Error::quiet(stream.context.failure);
+    }
     if (compute != nullptr) {
       routine->compute = [compute](std::span<uint8_t* const> bytes) {
         if (const char* failure = compute(bytes.data())) throw wg::Unsupported(failure);
       };
     }
-    submit(call, wg::preload::stream_of(call, ordinal, handle), wg::device::RoutineWork{std::move(routine)});
+    submit(call, stream, wg::device::RoutineWork{std::move(routine)});
   });
 }
 

@@ -13,6 +13,7 @@
 #include "device/model/stream.h"
 #include "device/queue/executor.h"
 #include "device/queue/frees.h"
+#include "device/queue/stream_memory.h"
 #include "device/queue/submit.h"
 #include "preload/hook.h"
 
@@ -33,13 +34,6 @@ void run(const char* name, FunctionRef<void(Call&)> body) {
     }
     call.thread.capture_mode = mode;
   });
-}
-
-/// Null if it has been destroyed, or is some thread's own.
-device::Stream* find_stream(Call& call, const device::Context& context, void* handle) {
-  constexpr uintptr_t kLegacy = 1;
-  if (reinterpret_cast<uintptr_t>(handle) <= kLegacy) return context.legacy_stream.get();
-  return call.handles.find<device::Stream>(handle);
 }
 
 /// `after` is a copy, since other threads enqueue while this one waits.
@@ -80,7 +74,7 @@ WG_EXPORT void warpgrindFreeInStream(Address at, void* stream) {
     wg::memory::Allocation* allocation = wg::device::allocation_at(call, at);
     // A graph goes on using the temporaries that were dropped while it was captured.
     if (allocation == nullptr || !wg::device::open_captures().empty()) return;
-    wg::device::Stream* found = wg::preload::find_stream(call, *wg::device::details_of(*allocation).context, stream);
+    wg::device::Stream* found = find_stream(call, *wg::device::details_of(*allocation).context, stream);
     wg::preload::free_after(call, at,
                             found != nullptr ? next_submission(call, *found).clock : wg::device::executor().enqueued());
   });

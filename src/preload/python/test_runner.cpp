@@ -1,6 +1,7 @@
 // The pytest plugin's share of the findings. python/warpgrind/_scope.py is the other side.
 #include <utility>
 
+#include "device/model/test_budget.h"
 #include "preload/hook.h"
 #include "report/scope.h"
 
@@ -33,6 +34,16 @@ WG_EXPORT bool warpgrindTakeRemarks(const char* test,
   for (const wg::report::Remark& remark : *remarks)
     take(remark.id, remark.kind.c_str(), remark.text.c_str(), remark.fails);
   return true;
+}
+
+WG_EXPORT void warpgrindBeginPhase(const char* test) {
+  wg::report::name_test(test);
+  wg::device::open_test_budget();
+}
+
+WG_EXPORT void warpgrindEndPhase() {
+  wg::report::name_test({});
+  wg::device::close_test_budget();
 }
 
 WG_EXPORT void warpgrindExcuse(uint64_t id) { wg::report::excuse(id); }

@@ -41,6 +41,16 @@ def test_autotuning_can_be_cut_short_and_the_real_cache_is_left_alone(python):
     assert [path.name for path in Path(os.environ["TRITON_HOME"], ".triton/cache").iterdir()] == ["warpgrind"]
 
 
+def test_a_reason_is_noted_once_however_many_names_it_has(python):
+    result = python("""
+import triton.testing as t
+for benchmark in t.do_bench, t.do_bench_cudagraph, t.do_bench:
+    benchmark(lambda: None)
+""")
+    reason = "`do_bench` ran its function once, and its time says nothing about a GPU"
+    assert result.report["notes"] == [reason + "; the same goes for `do_bench_cudagraph`"], str(result)
+
+
 def test_adapters_switch_on_where_pytest_rewrites_every_module(tmp_path):
     (tmp_path / "pytest.ini").write_text("[pytest]\npython_files = *.py\n")
     (tmp_path / "bounds.py").write_text("import cupy\ndef test(): assert cupy.empty(3, 'i1').data.mem.size == 3\n")

@@ -1,6 +1,7 @@
 """The pytest plugin, on data/suite.py."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -90,7 +91,7 @@ def outcome_of(case):
 def whole(request, suite):
     # With `env`, the variables that it prints replace those of the harness's own warpgrind.
     through = ["bash", "-c", 'eval "$("$0" env)"; exec "$@"', WARPGRIND] if request.param == "env" else []
-    return suite("-k", "not crash", "-n", "2" if request.param == "xdist" else "0", through=through)
+    return suite("-k", "not crash and not endless", "-n", "2" if request.param == "xdist" else "0", through=through)
 
 
 @pytest.mark.parametrize("name", OUTCOMES)
@@ -129,6 +130,18 @@ def test_suppressions_and_fail_on_apply(suite, tmp_path):
     run, outcomes = suite("-k", "same_bug or test_warning", options=options)
     assert [outcome for outcome, _ in outcomes.values()] == ["passed", "passed", "failure"], str(run)
     assert "warning[uninitialized-read]: " in (tmp_path / "log").read_text()
+
+
+def test_a_test_is_stopped_at_its_budget_and_the_rest_go_on(suite):
+    run, outcomes = suite("-k", "test_endless or test_after_sticky_errors", options=["--test-budget", "1"])
+    assert [outcome for outcome, _ in outcomes.values()] == ["failure", "passed"], str(run)
+    assert "stopped at its budget of 1 billion instructions" in outcomes["test_endless"][1]
+    assert (run.status, run.complete, run.kinds) == (125, False, []), str(run)
+
+
+def test_the_line_of_progress_names_the_test(suite):
+    run, _ = suite("-k", "test_endless", options=["--progress", "0.5", "--timeout", "3"])
+    assert re.search(r"endless_kernel: 0 of 1 block, in \S*::test_endless", run.stderr), str(run)
 
 
 def test_a_finding_outlives_the_runner(suite):

@@ -62,7 +62,7 @@ def test_a_finding_in_a_graph_shows_the_replay(bugs):
 def test_the_corrected_twins_are_silent(python):
     result = python(SCRIPT, "fixed")
     assert result.clean and result.stdout.split() == list(CASES), str(result)
-    assert result.report["ran_on_host"]["aten::sum"] > 5 and result.report["stats"]["launches"] == 7
+    assert result.report["ran_on_host"]["aten::sum"] > 5 and result.report["stats"]["launches"] == 11
 
 
 def test_the_debuggers_backtrace_goes_on_into_python():

@@ -17,7 +17,7 @@ _COMPUTE = ctypes.CFUNCTYPE(_POINTER, ctypes.POINTER(_POINTER))
 
 library.warpgrindAwaitTurn.argtypes = (ctypes.c_int, _POINTER, _POINTER)
 library.warpgrindHostView.argtypes = (_U64, _U64, _POINTER)
-library.warpgrindSubmitOperator.argtypes = (ctypes.c_int, _POINTER, _U64, _POINTER, _U64, ctypes.c_bool, _POINTER)
+library.warpgrindSubmitOperator.argtypes = (ctypes.c_int, _POINTER, _U64, _POINTER, _U64, _POINTER)
 library.warpgrindReadStates.argtypes = (_U64, _U64, _POINTER, _U64, ctypes.c_char_p, ctypes.c_uint32)
 library.warpgrindReadStates.restype = ctypes.c_bool
 library.warpgrindWriteStates.argtypes = (_U64, _U64, _POINTER, _U64)
@@ -69,6 +69,7 @@ class Operand(NamedTuple):
     name: str
     access: Access
     place: Place
+    indexed: bool = False
 
 
 class Use(NamedTuple):
@@ -142,23 +143,18 @@ class Stream:
         self,
         name: str,
         operands: Sequence[Operand],
-        indexed: bool = False,
         compute: Callable[[list[int | None]], None] | None = None,
     ) -> None:
         """Has the operands checked. `compute` is for a graph, and gets the host's view of each one's first element."""
         words: list[int] = []
-        for label, access, place in operands:
+        for label, access, place, indexed in operands:
             size = place.dtype.itemsize
-            words += _address(label), access, place.first, size, len(place.shape)
+            words += _address(label), access, indexed, place.first, size, len(place.shape)
             for count, stride in zip(place.shape, place.strides, strict=True):
                 words += count, stride * size
         callback = None if compute is None else _callback(compute, len(operands))
         array = (ctypes.c_int64 * len(words))(*words)
-        _check(
-            library.warpgrindSubmitOperator(
-                self.device, self._handle, _address(name), array, len(words), indexed, callback
-            )
-        )
+        _check(library.warpgrindSubmitOperator(self.device, self._handle, _address(name), array, len(words), callback))
 
 
 def _callback(compute: Callable[[list[int | None]], None], operands: int) -> Any:

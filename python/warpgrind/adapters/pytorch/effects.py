@@ -52,11 +52,18 @@ _LOSSES = _words("huber_loss mse_loss smooth_l1_loss")  # elementwise, if they a
 # The argument that picks, position by position, which element is moved.
 SELECTORS = {"where": "condition", "masked_fill": "mask"}
 
-# They touch only the elements that an index picks.
-INDEXED = _words("""
-    _embedding_bag _embedding_bag_forward_only _index_put_impl embedding_renorm gather index index_add index_copy
-    index_fill index_reduce index_select masked_fill masked_scatter masked_select put scatter scatter_add scatter_reduce
-    take""")
+# Of these arguments, they touch only the elements that an index or a mask picks. That one they read whole.
+_INDEXED = {
+    **dict.fromkeys(
+        _words("""
+            _index_put_impl embedding_renorm gather index index_add index_copy index_fill index_reduce index_select
+            masked_fill masked_select put take"""),
+        _words("self"),
+    ),
+    **dict.fromkeys(("_embedding_bag", "_embedding_bag_forward_only"), _words("weight")),
+    **dict.fromkeys(("scatter", "scatter_add", "scatter_reduce"), _words("self src")),
+    "masked_scatter": _words("self source"),
+}
 
 # They read only some elements of these, such as a triangle or some rows, so their definedness is not judged.
 _PARTLY_READ = {
@@ -106,6 +113,10 @@ def is_elementwise(name: str, values: Values) -> bool:
     if name in _REDUCING or name in _FILLS or name.removesuffix("_") in _MOVED:
         return False
     return name in _ELEMENTWISE or name.removesuffix("_") in _ELEMENTWISE or _is_tagged_pointwise(name)
+
+
+def indexed(name: str) -> frozenset[str]:
+    return _INDEXED.get(name.removesuffix("_"), frozenset())
 
 
 def partly_read(name: str) -> frozenset[str]:

@@ -78,7 +78,7 @@ class _Call:
         if selector := effects.SELECTORS.get(operator.name.removesuffix("_")):
             self.carried.add(selector)
         self.unread = effects.unread(operator.name, values) | operator.outs
-        self.indexed = operator.name.removesuffix("_") in effects.INDEXED
+        self.indexed = effects.indexed(operator.name)
         self.targets: list[Operand] = []  # for what `compute` returns
 
     def compute(self, tensor_of: Any, generator: torch.Generator | None) -> tuple[list[torch.Tensor], list[Any]]:
@@ -108,7 +108,7 @@ class _Call:
                 access = Access.WRITE if key in self.unread or key in self.carried else Access.UPDATE
             else:
                 access = Access.MOVE if key in self.carried | effects.partly_read(self.operator.name) else Access.READ
-            operands += [Operand(key, access, place) for place in leaves(value, Place)]
+            operands += [Operand(key, access, place, key in self.indexed) for place in leaves(value, Place)]
         return operands + self.targets
 
     def result_states(self, aliases: Aliases) -> torch.Tensor | None:
@@ -182,7 +182,7 @@ def _capture(call: _Call, values: dict[str, Any], stream: Stream) -> Any:
         each._replace(access=Access.CARRY) if each.access == Access.WRITE and each.place in call.carriers() else each
         for each in call.operands()
     ]
-    stream.submit(call.operator.label, operands, call.indexed, call.replay)
+    stream.submit(call.operator.label, operands, call.replay)
     return returned
 
 
@@ -204,7 +204,7 @@ def run(operator: Operator, values: dict[str, Any]) -> Any:
     computed, results = call.compute(aliases.of, call.draw())
     returned = call.allocate(values, results, computed)
     call.store(aliases, computed)
-    stream.submit(operator.label, call.operands(), call.indexed)
+    stream.submit(operator.label, call.operands())
     if result_states is not None:
         stream.await_turn()
         for place in call.carriers():

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
+import os
 from typing import Any
 
 import torch
 
+from warpgrind._core import library
 from warpgrind.adapters.pytorch.device import Stream
 
 
@@ -29,9 +32,24 @@ def _finish_replays() -> None:
     torch.cuda.CUDAGraph.replay = replay_and_wait
 
 
+class _TorchThatClears:
+    """`make_graphed_callables` warms up on empty gradients, and drops what comes of them. It is given zeros."""
+
+    empty_like = staticmethod(torch.zeros_like)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(torch, name)
+
+
 def adapt() -> None:
+    vars(torch.cuda.graphs)["torch"] = _TorchThatClears()
+    # Expandable segments would ask NVML how to share their memory, which no other process can use here.
+    os.environ["TORCH_CUDA_EXPANDABLE_SEGMENTS_IPC"] = "0"
     _keep_cudnn_off()
     _finish_replays()
+    # Autograd's thread drops the Python objects of our operators after `backward` has returned. If it asks for the GIL
+    # once Python is shutting down, the process aborts.
+    atexit.register(library.warpgrindLetThreadsRest)
     # NVML would count the machine's real GPUs.
     torch.cuda._device_count_nvml = lambda: -1
     # Tests spin to make a race likely. Here its verdict does not depend on time.

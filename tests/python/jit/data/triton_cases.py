@@ -1,3 +1,5 @@
+import contextlib
+
 import torch
 import triton
 import triton.language as tl
@@ -196,6 +198,22 @@ def a_scalar_is_replaced_while_other_threads_need_it(buggy):
 @twin
 def two_values_of_a_small_block_update_one_element(buggy):
     count[(1,)](counting(16), torch.arange(16, device="cuda") // (1 + buggy))
+
+
+@twin
+def a_grid_is_too_large(buggy):
+    with contextlib.suppress(RuntimeError):
+        fill[(1, 65536 if buggy else 1)](counting(128), 128)  # ~ api-error: 65535
+
+
+@results
+def a_kernel_writes_a_tensor_that_is_made_during_a_capture():
+    x, graph = counting(128), torch.cuda.CUDAGraph()
+    twice[(1,)](counting(128), x)
+    with torch.cuda.graph(graph):
+        twice[(1,)](out := torch.empty_like(x), x)
+    graph.replay()
+    assert out.tolist() == list(range(0, 256, 2))
 
 
 @results

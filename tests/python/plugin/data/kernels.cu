@@ -17,6 +17,11 @@ __global__ void wait_kernel(volatile int* flag) {
   }
 }
 
+__global__ void endless_kernel(int* data) {
+  for (long long i = 0; i < 1LL << 50; ++i) atomicAdd(data + threadIdx.x, 1);
+}
+
+extern "C" void write_endlessly(int* data) { endless_kernel<<<1, 32>>>(data); }
 extern "C" void fill(int* data, int count) { fill_kernel<<<1, count>>>(data); }
 extern "C" void write_late(int* data, int index) { late_kernel<<<1, 1>>>(data, index); }
 extern "C" void require_zero(int value) { assert_kernel<<<1, 1>>>(value); }

@@ -106,6 +106,12 @@ def test_deadlock(shared):
     gpu.kernels.wait_for(ctypes.c_void_p(shared.value + 4))
 
 
+def test_endless():
+    with gpu.ints(32) as data:
+        gpu.runtime.cudaMemset(data, 0, ctypes.c_size_t(128))
+        gpu.kernels.write_endlessly(data)
+
+
 def test_unsupported_instruction():
     gpu.launch_ptx("frobnicate;")
 

@@ -222,7 +222,7 @@ def test_events_and_the_count_of_memory():
     torch.cuda._sleep(10**10)
     end.record()
     end.synchronize()
-    assert start.elapsed_time(end) > 0 and torch.cuda.memory_allocated() - before == x.nbytes
+    assert start.elapsed_time(end) > 0 and torch.cuda.memory_allocated() - before == 4096 > x.nbytes
 
 
 def test_a_graph_draws_new_numbers_at_each_replay():

@@ -131,6 +131,106 @@ def graph_replays_an_overflow(bug):
     assert result == 80
 
 
+def wild_index_reaches_no_neighbour(bug):
+    first, others = torch.zeros(256), [torch.zeros(256) for _ in range(8)]  # ~ out-of-bounds allocation
+    storage = torch._C._construct_storage_from_data_pointer(first.data_ptr(), first.device, 1 << 20)
+    torch.empty(0).set_(storage, 1024 if bug else 0, (4,)).fill_(1)  # ~ out-of-bounds write
+    assert sum(others).sum() == 0
+
+
+def overflow_in_a_memory_pool(bug):
+    pool = torch.cuda.MemPool()
+    with torch.cuda.use_mem_pool(pool):
+        first, second = torch.zeros(128), torch.zeros(128)  # ~ out-of-bounds allocation
+    ops.fill(first, 129 if bug else 128, 1.0)  # ~ out-of-bounds launch
+    assert second.sum() == 0
+    del first, second
+
+
+def overflow_of_a_tensor_made_in_a_capture(bug):
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        first, second = torch.empty(128), torch.zeros(128)  # ~ out-of-bounds allocation
+        ops.fill(first, 129 if bug else 128, 1.0)  # ~ out-of-bounds launch
+    graph.replay()
+    assert first.sum() == 128 and second.sum() == 0
+
+
+def replay_with_a_freed_input(bug):
+    source, graph = torch.ones(8), torch.cuda.CUDAGraph()  # ~ use-after-free allocation
+    with torch.cuda.graph(graph):
+        result = source * 2  # ~ use-after-free read
+    if bug:
+        del source  # ~ use-after-free free
+    graph.replay()
+    assert bug or result.sum() == 16
+
+
+def replays_out_of_order(bug):
+    source, first, second = torch.ones(2048), torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(first):
+        one = ops.twice(source) + 1  # ~ use-after-free write
+    with torch.cuda.graph(second, pool=first.pool()):
+        other = source * 5  # ~ use-after-free allocation
+    for graph in (second, first) if bug else (first, second):
+        graph.replay()  # ~ use-after-free launch
+    assert one.sum() == 3 * 2048
+    assert (other.sum() == 5 * 2048) != bug  # ~ use-after-free read
+
+
+def later_capture_takes_a_buffer(bug):
+    first, second, third, total = *(torch.cuda.CUDAGraph() for _ in range(3)), torch.zeros(8)
+    with torch.cuda.graph(first):
+        buffer = torch.ones(8)  # ~ use-after-free allocation
+    with torch.cuda.graph(second, pool=first.pool()):
+        ops.accumulate(total, buffer)  # ~ use-after-free launch
+    if bug:
+        del buffer
+    with torch.cuda.graph(third, pool=first.pool()):
+        torch.zeros(8)  # ~ use-after-free write
+    for graph in first, third, second:
+        graph.replay()
+    assert (total.tolist() == [1] * 8) != bug
+
+
+def graphs_of_one_pool_on_two_streams(bug):
+    source, first, second = torch.ones(8), torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(first):
+        source * 2
+    with torch.cuda.graph(second, pool=first.pool()):
+        source * 3
+    first.replay()  # ~ stream-race launch
+    with torch.cuda.stream(torch.cuda.Stream() if bug else None):
+        second.replay()  # ~ stream-race launch
+    torch.cuda.synchronize()
+
+
+def polling_for_one_tensor_orders_no_other(bug):
+    side, scratch, counts = torch.cuda.Stream(), torch.zeros(64), torch.zeros(64)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        counts.fill_(1)  # ~ stream-race write
+        scratch.fill_(2)
+    scratch.record_stream(side)
+    del scratch
+    torch.zeros(1), torch.empty(9)
+    if not bug:
+        torch.cuda.current_stream().wait_stream(side)
+    counts.sum()  # ~ stream-race read
+    torch.cuda.synchronize()
+
+
+def index_is_read_whole(bug):
+    side, table, index = torch.cuda.Stream(), torch.ones(8), torch.zeros(4, dtype=torch.long)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        index.fill_(3)  # ~ stream-race write
+    if not bug:
+        torch.cuda.current_stream().wait_stream(side)
+    table.index_select(0, index)  # ~ stream-race read
+    torch.cuda.synchronize()
+
+
 CASES = [value for value in globals().values() if getattr(value, "__module__", None) == __name__]
 for case in CASES:
     case(sys.argv[1] == "bugs")

@@ -1,0 +1,39 @@
+// On a GPU, the tensors of private pools stay in their blocks, since graphs need them to overlap there.
+#include "preload/pytorch/tensor_memory.h"
+
+#include "gpu/hooked_call.h"
+#include "gpu/tensors.h"
+
+namespace wg::preload::pytorch {
+namespace {
+
+using gpu::HookedCall;
+
+void run(FunctionRef<void(HookedCall&)> body) {
+  HookedCall::run("the allocator", false, [] { return CUDA_SUCCESS; }, body);
+}
+
+}  // namespace
+
+Placement place_tensor(const Block& block) {
+  if (block.in_private_pool) return {.at = block.at, .uses_block = true, .is_allocation = false};
+  Address at = 0;
+  run([&](HookedCall& hooked) {
+    at = gpu::place_tensor(hooked, block.device, block.at, block.bytes, static_cast<CUstream>(block.stream));
+  });
+  return {.at = at, .uses_block = at == block.at};
+}
+
+void free_tensor(Address at, std::span<void* const> streams) {
+  run([&](HookedCall& hooked) { gpu::free_tensor(hooked, at, streams); });
+}
+
+void keep_tensor(Address /*at*/) {}
+
+void add_segment(const Block& segment) {
+  if (!segment.in_private_pool) run([&](HookedCall& hooked) { gpu::hollow_out(hooked, segment.at); });
+}
+
+void remove_segment(const Block& /*segment*/) {}
+
+}  // namespace wg::preload::pytorch

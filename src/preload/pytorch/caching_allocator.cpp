@@ -1,0 +1,240 @@
+// Stands in front of PyTorch's caching allocator.
+//
+// That allocator packs tensors side by side and reuses their addresses at once, which hides overruns and stale
+// pointers. So it only keeps the books here: it picks a block for each tensor as usual, with the user's settings,
+// statistics and pools, and the tensor then gets an address of its own (tensor_memory.h). Each function that takes or
+// gives an address is overridden, to translate between the two.
+//
+// PyTorch's exceptions pass through these functions, and our own copy of the C++ runtime cannot take part in that. So
+// no object with a destructor may be alive during a call into PyTorch that can throw.
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+
+#include "preload/hook.h"
+#include "preload/loaded_object.h"
+#include "preload/pytorch/abi.h"
+#include "preload/pytorch/tensors.h"
+#include "preload/pytorch/virtual_table.h"
+#include "report/channel.h"
+#include "support/error.h"
+
+namespace wg::preload::pytorch {
+namespace {
+
+using Self = void*;
+using Checkpoint = std::shared_ptr<void>;
+using Addresses = std::unordered_set<void*>;
+using Tracker = std::function<void(const TraceEntry&)>;
+using Deleter = void (*)(Address);
+using Word = uint64_t;
+
+/// These only look a block up, whatever else they take and return.
+constexpr std::array<std::string_view, 4> kLookUps = {"annotateMemory", "getBaseAllocation", "getContextForPointer",
+                                                      "shareIpcHandle"};
+
+/// PyTorch's own functions. A pool's id is two words.
+struct {
+  Self self;
+  void (*init)(Self, int devices);
+  void (*attach_tracker)(Self, const Tracker&);
+  DataPtr* (*allocate)(DataPtr*, Self, uint64_t bytes);
+  Address (*raw_alloc)(Self, uint64_t bytes);
+  Address (*raw_alloc_with_stream)(Self, uint64_t bytes, void* stream);
+  void (*raw_delete)(Self, Address);
+  Deleter (*raw_deleter)(Self);
+  void (*record_stream)(Self, const DataPtr&, Stream);
+  void* (*handle_of)(const Stream*);
+  Checkpoint* (*get_checkpoint)(Checkpoint*, Self, int device, Word, Word);
+  CheckpointDelta* (*set_checkpoint)(CheckpointDelta*, Self, int device, const Checkpoint&);
+  bool (*has_live_blocks)(Self, int device, Word, Word, const Addresses&);
+  std::array<Word (*)(Word, Word, Word, Word), kLookUps.size()> look_ups;
+} native;
+
+Tensors& tensors() {
+  static auto* const all = new Tensors;
+  return *all;
+}
+
+thread_local Block latest_block;
+
+/// With the allocator's lock held.
+void trace(const TraceEntry& entry) {
+  using Action = TraceEntry::Action;
+  const Block block{entry.at, entry.bytes, entry.device, entry.stream, entry.pool[0] != 0 || entry.pool[1] != 0};
+  if (entry.action == Action::kAlloc) latest_block = block;
+  if (entry.action == Action::kSegmentAlloc) add_segment(block);
+  if (entry.action == Action::kSegmentFree || entry.action == Action::kUnmap) remove_segment(block);
+}
+
+[[gnu::noinline]] void attach_tracker() { native.attach_tracker(native.self, trace); }
+
+void init(Self self, int devices) {
+  static bool has_tracker = false;
+  native.init(self, devices);
+  if (!std::exchange(has_tracker, true)) attach_tracker();
+}
+
+/// The address for the block that has just been handed out, or 0 if the device is full.
+[[gnu::noinline]] Address place(Address at, uint64_t bytes) {
+  Block block = std::exchange(latest_block, {});
+  if (block.at != at) return at;  // the cache is turned off, so it is an allocation already
+  block.bytes = bytes;
+  const Placement placement = place_tensor(block);
+  if (placement.at != 0) tensors().add({placement, block, {block.stream}});
+  return placement.at;
+}
+
+template <class Allocate>
+Address new_tensor(uint64_t bytes, Allocate allocate_block) {
+  latest_block = {};
+  const Address block = allocate_block(bytes);
+  if (block == 0) return 0;
+  if (const Address at = place(block, bytes)) return at;
+  // Only the allocator can raise the exception that programs catch, and it does once its cache has no block to offer.
+  native.raw_delete(native.self, block);
+  for (;; bytes *= 2) native.raw_delete(native.self, allocate_block(bytes));
+}
+
+/// Returns its block.
+[[gnu::noinline]] Address end_tensor(Address at) {
+  const std::optional<Tensor> tensor = tensors().take(at);
+  if (tensor && tensor->placement.is_allocation) free_tensor(at, tensor->streams);
+  return tensor ? tensor->block.at : at;
+}
+
+void delete_tensor(Address at) { native.raw_delete(native.self, end_tensor(at)); }
+
+void stand_for(DataPtr& pointer, Address at) {
+  pointer.data = pointer.context = at;
+  pointer.deleter = delete_tensor;
+}
+
+DataPtr* allocate(DataPtr* result, Self self, uint64_t bytes) {
+  stand_for(*result, new_tensor(bytes, [&](uint64_t size) { return native.allocate(result, self, size)->data; }));
+  return result;
+}
+
+Address raw_alloc(Self self, uint64_t bytes) {
+  return new_tensor(bytes, [&](uint64_t size) { return native.raw_alloc(self, size); });
+}
+
+Address raw_alloc_with_stream(Self self, uint64_t bytes, void* stream) {
+  return new_tensor(bytes, [&](uint64_t size) { return native.raw_alloc_with_stream(self, size, stream); });
+}
+
+void raw_delete(Self /*self*/, Address at) { delete_tensor(at); }
+
+Deleter raw_deleter(Self /*self*/) { return delete_tensor; }
+
+/// The allocator would poll the stream before it reuses the block, and so order the host after all else in that stream.
+/// It hears of the stream only where the block's bytes are in use.
+void record_stream(Self self, const DataPtr& pointer, Stream stream) {
+  DataPtr theirs = pointer;
+  if (pointer.deleter == delete_tensor) {
+    theirs.data = theirs.context = tensors().record_stream(pointer.data, native.handle_of(&stream));
+    theirs.deleter = native.raw_deleter(self);
+  }
+  native.record_stream(self, theirs, stream);
+}
+
+// torch.compile's graph trees go back and forth between states of their pool.
+
+[[gnu::noinline]] void save(const Checkpoint& checkpoint) {
+  for (const Address at : tensors().save(checkpoint)) keep_tensor(at);
+}
+
+Checkpoint* get_checkpoint(Checkpoint* result, Self self, int device, Word first, Word second) {
+  save(*native.get_checkpoint(result, self, device, first, second));
+  return result;
+}
+
+CheckpointDelta* set_checkpoint(CheckpointDelta* result, Self self, int device, const Checkpoint& checkpoint) {
+  native.set_checkpoint(result, self, device, checkpoint);
+  for (Address& at : result->freed.items()) end_tensor(at = tensors().tensor_of(at));
+  for (DataPtr& pointer : result->allocated.items()) stand_for(pointer, tensors().restore(checkpoint, pointer.data));
+  return result;
+}
+
+[[gnu::noinline]] const Addresses& blocks_of(const Addresses& addresses) {
+  thread_local Addresses blocks;
+  blocks.clear();
+  for (void* at : addresses) blocks.insert(reinterpret_cast<void*>(tensors().block_of(reinterpret_cast<Address>(at))));
+  return blocks;
+}
+
+bool has_live_blocks(Self self, int device, Word first, Word second, const Addresses& expected) {
+  return native.has_live_blocks(self, device, first, second, blocks_of(expected));
+}
+
+/// The address is the second argument, or the third if the result is returned in memory.
+template <size_t Index>
+Word look_up(Word a, Word b, Word c, Word d) {
+  Word& at = a == reinterpret_cast<Word>(native.self) ? b : c;
+  at = tensors().block_of(at);
+  return native.look_ups[Index](a, b, c, d);
+}
+
+template <size_t... Index>
+void replace_look_ups(VirtualTable& table, std::index_sequence<Index...> /*all*/) {
+  ((table.has(kLookUps[Index]) ? table.replace(kLookUps[Index], native.look_ups[Index], look_up<Index>) : void()), ...);
+}
+
+void* exported(void* library, const char* name) {
+  void* const found = dlsym(library, name);
+  if (found == nullptr) throw Unsupported(fmt::format("it has no `{}`", name));
+  return found;
+}
+
+void take_over(void* library) {
+  void* const variable = exported(library, "_ZN3c104cuda20CUDACachingAllocator9allocatorE");
+  const std::optional<LoadedObject> object = loaded_object_at(variable);
+  if (!object) throw Unsupported("its allocator is in no library");
+  static auto* const kept = new VirtualTable(*object, "3c104cuda20CUDACachingAllocator6Native22NativeCachingAllocator");
+  VirtualTable& table = *kept;
+  void* const allocator = *static_cast<void**>(variable);
+  if (!table.is_class_of(allocator)) return;  // the user has chosen one that makes an allocation for each tensor
+  native.self = allocator;
+  native.handle_of =
+      reinterpret_cast<decltype(native.handle_of)>(exported(library, "_ZNK3c104cuda10CUDAStream6streamEv"));
+  table.find("attachAllocatorTraceTracker", native.attach_tracker);
+  table.replace("init", native.init, init);
+  table.replace("allocate", native.allocate, allocate);
+  table.replace("raw_alloc", native.raw_alloc, raw_alloc);
+  table.replace("raw_alloc_with_stream", native.raw_alloc_with_stream, raw_alloc_with_stream);
+  table.replace("raw_delete", native.raw_delete, raw_delete);
+  table.replace("raw_deleter", native.raw_deleter, raw_deleter);
+  table.replace("recordStream", native.record_stream, record_stream);
+  table.replace("getCheckpointState", native.get_checkpoint, get_checkpoint);
+  table.replace("setCheckpointPoolState", native.set_checkpoint, set_checkpoint);
+  table.replace("checkPoolLiveAllocations", native.has_live_blocks, has_live_blocks);
+  replace_look_ups(table, std::make_index_sequence<kLookUps.size()>());
+  table.install(allocator);
+}
+
+}  // namespace
+}  // namespace wg::preload::pytorch
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+/// `library` is a handle for dlsym that reaches libc10_cuda. Call it before PyTorch first uses CUDA.
+WG_EXPORT void warpgrindTakeOverAllocator(void* library) try {
+  wg::preload::pytorch::take_over(library);
+} catch (const std::exception& error) {
+  wg::report::process_sink().gap(
+      {.message = fmt::format("the bounds and lifetimes of tensors are not checked, since warpgrind does not fit this "
+                              "build of PyTorch: {}",
+                              error.what()),
+       .help = "use a wheel of PyTorch 2.9 to 2.16, or set PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync"});
+}
+
+/// The address of the tensor that has this block, or the same address.
+WG_EXPORT uint64_t warpgrindTensorOfBlock(uint64_t block) { return wg::preload::pytorch::tensors().tensor_of(block); }
+
+// NOLINTEND(readability-identifier-naming)

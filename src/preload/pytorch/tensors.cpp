@@ -1,0 +1,68 @@
+#include "preload/pytorch/tensors.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace wg::preload::pytorch {
+
+void Tensors::insert(Tensor tensor) {
+  const Address block = blocks_[tensor.placement.at] = tensor.block.at;
+  live_[block] = std::move(tensor);
+}
+
+void Tensors::add(Tensor tensor) {
+  const std::scoped_lock lock(mutex_);
+  insert(std::move(tensor));
+}
+
+std::optional<Tensor> Tensors::take(Address at) {
+  const std::scoped_lock lock(mutex_);
+  const auto block = blocks_.extract(at);
+  if (!block) return std::nullopt;
+  return std::move(live_.extract(block.mapped()).mapped());
+}
+
+Address Tensors::record_stream(Address at, void* stream) {
+  const std::scoped_lock lock(mutex_);
+  const auto block = blocks_.find(at);
+  if (block == blocks_.end()) return at;
+  Tensor& tensor = live_.at(block->second);
+  if (std::ranges::count(tensor.streams, stream) == 0) tensor.streams.push_back(stream);
+  return tensor.placement.uses_block ? tensor.block.at : 0;
+}
+
+Address Tensors::block_of(Address tensor) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = blocks_.find(tensor);
+  return found != blocks_.end() ? found->second : tensor;
+}
+
+Address Tensors::tensor_of(Address block) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = live_.find(block);
+  return found != live_.end() ? found->second.placement.at : block;
+}
+
+std::vector<Address> Tensors::save(const std::shared_ptr<void>& checkpoint) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(checkpoints_, [](const auto& each) { return each.first.expired(); });
+  ByBlock& saved = checkpoints_[checkpoint];
+  std::vector<Address> addresses;
+  for (const auto& [block, tensor] : live_) {
+    if (!tensor.block.in_private_pool) continue;
+    saved[block] = tensor;
+    if (tensor.placement.is_allocation) addresses.push_back(tensor.placement.at);
+  }
+  return addresses;
+}
+
+Address Tensors::restore(const std::shared_ptr<void>& checkpoint, Address block) {
+  const std::scoped_lock lock(mutex_);
+  const ByBlock& saved = checkpoints_[checkpoint];
+  const auto found = saved.find(block);
+  if (found == saved.end()) return block;
+  insert(found->second);
+  return found->second.placement.at;
+}
+
+}  // namespace wg::preload::pytorch

@@ -1,0 +1,49 @@
+// Which block of the caching allocator each live tensor stands for. Thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "preload/pytorch/tensor_memory.h"
+
+namespace wg::preload::pytorch {
+
+struct Tensor {
+  Placement placement;
+  Block block;
+  std::vector<void*> streams;  // as free_tensor takes them
+};
+
+class Tensors {
+ public:
+  void add(Tensor tensor);
+  std::optional<Tensor> take(Address at);
+  /// Returns the tensor's block if the allocator must hear of the stream too, and else 0.
+  Address record_stream(Address at, void* stream);
+
+  // Each of these returns its argument if that is not the start of such a thing.
+  Address block_of(Address tensor) const;
+  Address tensor_of(Address block) const;
+
+  /// Remembers the tensors of private pools for as long as `checkpoint` lives, and returns their addresses.
+  std::vector<Address> save(const std::shared_ptr<void>& checkpoint);
+  /// Brings back the tensor that had the block at the checkpoint, and returns its address.
+  Address restore(const std::shared_ptr<void>& checkpoint, Address block);
+
+ private:
+  using ByBlock = std::unordered_map<Address, Tensor>;
+
+  void insert(Tensor tensor);
+
+  mutable std::mutex mutex_;
+  ByBlock live_;
+  std::unordered_map<Address, Address> blocks_;  // by the tensor's address
+  std::map<std::weak_ptr<void>, ByBlock, std::owner_less<>> checkpoints_;
+};
+
+}  // namespace wg::preload::pytorch

@@ -1,0 +1,42 @@
+"""compiled.py modes | tuning"""
+
+import sys
+
+import torch
+import triton
+import triton.language as tl
+
+
+def modes():
+    def step(x, w):
+        return (x @ w).relu().softmax(1)
+
+    x, w = torch.randn(16, 32), torch.randn(32, 16)
+    for mode in "default", "reduce-overhead", "max-autotune":
+        torch.compiler.reset()
+        compiled = torch.compile(step, mode=mode)
+        for _ in range(3):
+            torch.testing.assert_close(compiled(x.cuda(), w.cuda()).cpu(), step(x, w), atol=1e-4, rtol=1e-4)
+        print(mode)
+
+
+@triton.autotune([triton.Config({"WAITS": waits}) for waits in (True, False)], key=[])
+@triton.jit
+def reverse(out, scratch, WAITS: tl.constexpr):
+    at = tl.arange(0, 128)
+    tl.store(scratch + at, at)
+    if WAITS:
+        tl.debug_barrier()
+    tl.store(out + at, tl.load(scratch + 127 - at))
+
+
+def tuning():
+    @torch.compile(fullgraph=True)
+    def reversed_count(out):
+        reverse[(1,)](out, torch.empty_like(out))
+
+    reversed_count(out := torch.zeros(128, device="cuda"))
+    print(out[0].item())
+
+
+globals()[sys.argv[1]]()
