@@ -36,6 +36,8 @@ class Call {
   const char* name() const { return entry_.name; }
   Api api() const { return entry_.api; }
   binary::HostStack stack();
+  /// For what was put off until now. An empty stack stands for the thread's own.
+  void attribute_to(binary::HostStack stack) { stack_ = stack; }
   memory::Origin origin() { return {.call = name(), .host = stack()}; }
 
   /// The current context. If the thread has none, the runtime API takes the primary one of device 0, and the driver API

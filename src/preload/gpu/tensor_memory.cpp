@@ -24,8 +24,11 @@ Placement place_tensor(const Block& block) {
   return {.at = at, .uses_block = at == block.at};
 }
 
-void free_tensor(Address at, std::span<void* const> streams) {
-  run([&](HookedCall& hooked) { gpu::free_tensor(hooked, at, streams); });
+void free_tensor(Address at, std::span<void* const> streams, binary::HostStack stack) {
+  run([&](HookedCall& hooked) {
+    hooked.call.attribute_to(stack);
+    gpu::free_tensor(hooked, at, streams);
+  });
 }
 
 void keep_tensor(Address /*at*/) {}

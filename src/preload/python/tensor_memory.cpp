@@ -61,8 +61,9 @@ Placement place_tensor(const Block& block) {
   return placement;
 }
 
-void free_tensor(Address at, std::span<void* const> streams) {
+void free_tensor(Address at, std::span<void* const> streams, binary::HostStack stack) {
   run("the allocator", [&](Call& call) {
+    call.attribute_to(stack);
     Allocation* tensor = device::allocation_at(call, at);
     if (tensor == nullptr || device::details_of(*tensor).free) return;
     device::PrivatePools& pools = device::private_pools();

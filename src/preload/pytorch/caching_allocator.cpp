@@ -10,6 +10,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <optional>
@@ -51,6 +52,7 @@ struct {
   Deleter (*raw_deleter)(Self);
   void (*record_stream)(Self, const DataPtr&, Stream);
   void* (*handle_of)(const Stream*);
+  Stream (*current_stream)(int8_t device);
   Checkpoint* (*get_checkpoint)(Checkpoint*, Self, int device, Word, Word);
   CheckpointDelta* (*set_checkpoint)(CheckpointDelta*, Self, int device, const Checkpoint&);
   bool (*has_live_blocks)(Self, int device, Word, Word, const Addresses&);
@@ -86,6 +88,7 @@ void init(Self self, int devices) {
   Block block = std::exchange(latest_block, {});
   if (block.at != at) return at;  // the cache is turned off, so it is an allocation already
   block.bytes = bytes;
+  for (const Tensor& old : tensors().take_put_off(block)) free_tensor(old.placement.at, old.streams, old.dropped);
   const Placement placement = place_tensor(block);
   if (placement.at != 0) tensors().add({placement, block, {block.stream}});
   return placement.at;
@@ -102,11 +105,28 @@ Address new_tensor(uint64_t bytes, Allocate allocate_block) {
   for (;; bytes *= 2) native.raw_delete(native.self, allocate_block(bytes));
 }
 
+/// Code that visits another stream drops tensors there, and has their own stream wait only when it comes back. The
+/// warm-ups for graphs do so, and graph trees do the same with the results in their pool. That is sound if the tensor's
+/// own stream allocates nothing in the meantime, so such a free is judged at that stream's next allocation.
+bool is_dropped_on_visit(const Tensor& tensor) {
+  const Stream stream = native.current_stream(static_cast<int8_t>(tensor.block.device));
+  void* const current = native.handle_of(&stream);
+  return !tensor.placement.uses_block && (current != nullptr || tensor.block.in_private_pool) &&
+         std::ranges::count(tensor.streams, current) == 0;
+}
+
 /// Returns its block.
 [[gnu::noinline]] Address end_tensor(Address at) {
-  const std::optional<Tensor> tensor = tensors().take(at);
-  if (tensor && tensor->placement.is_allocation) free_tensor(at, tensor->streams);
-  return tensor ? tensor->block.at : at;
+  std::optional<Tensor> tensor = tensors().take(at);
+  if (!tensor) return at;
+  const Address block = tensor->block.at;
+  if (is_dropped_on_visit(*tensor)) {
+    tensor->dropped = binary::HostStack::capture();
+    tensors().put_off(std::move(*tensor));
+  } else if (tensor->placement.is_allocation) {
+    free_tensor(at, tensor->streams, {});
+  }
+  return block;
 }
 
 void delete_tensor(Address at) { native.raw_delete(native.self, end_tensor(at)); }
@@ -186,23 +206,24 @@ void replace_look_ups(VirtualTable& table, std::index_sequence<Index...> /*all*/
   ((table.has(kLookUps[Index]) ? table.replace(kLookUps[Index], native.look_ups[Index], look_up<Index>) : void()), ...);
 }
 
-void* exported(void* library, const char* name) {
-  void* const found = dlsym(library, name);
+template <class T>
+void find_exported(void* library, const char* name, T*& found) {
+  found = reinterpret_cast<T*>(dlsym(library, name));
   if (found == nullptr) throw Unsupported(fmt::format("it has no `{}`", name));
-  return found;
 }
 
 void take_over(void* library) {
-  void* const variable = exported(library, "_ZN3c104cuda20CUDACachingAllocator9allocatorE");
-  const std::optional<LoadedObject> object = loaded_object_at(variable);
+  void** variable = nullptr;
+  find_exported(library, "_ZN3c104cuda20CUDACachingAllocator9allocatorE", variable);
+  const std::optional<LoadedObject> object = loaded_object_at(static_cast<void*>(variable));
   if (!object) throw Unsupported("its allocator is in no library");
   static auto* const kept = new VirtualTable(*object, "3c104cuda20CUDACachingAllocator6Native22NativeCachingAllocator");
   VirtualTable& table = *kept;
-  void* const allocator = *static_cast<void**>(variable);
+  void* const allocator = *variable;
   if (!table.is_class_of(allocator)) return;  // the user has chosen one that makes an allocation for each tensor
   native.self = allocator;
-  native.handle_of =
-      reinterpret_cast<decltype(native.handle_of)>(exported(library, "_ZNK3c104cuda10CUDAStream6streamEv"));
+  find_exported(library, "_ZNK3c104cuda10CUDAStream6streamEv", native.handle_of);
+  find_exported(library, "_ZN3c104cuda20getCurrentCUDAStreamEa", native.current_stream);
   table.find("attachAllocatorTraceTracker", native.attach_tracker);
   table.replace("init", native.init, init);
   table.replace("allocate", native.allocate, allocate);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "binary/host_stack.h"
 #include "memory/allocation.h"
 
 namespace wg::preload::pytorch {
@@ -26,8 +27,8 @@ struct Placement {
 };
 
 Placement place_tensor(const Block& block);
-/// The tensor's own stream comes first, and then those of `record_stream`.
-void free_tensor(Address at, std::span<void* const> streams);
+/// The tensor's own stream comes first, and then those of `record_stream`. `stack` is empty if the free is made now.
+void free_tensor(Address at, std::span<void* const> streams, binary::HostStack stack);
 /// A checkpoint of its pool may bring it back after its free.
 void keep_tensor(Address at);
 

@@ -31,6 +31,17 @@ Address Tensors::record_stream(Address at, void* stream) {
   return tensor.placement.uses_block ? tensor.block.at : 0;
 }
 
+void Tensors::put_off(Tensor tensor) {
+  const std::scoped_lock lock(mutex_);
+  put_off_[{tensor.block.device, tensor.block.stream}].push_back(std::move(tensor));
+}
+
+std::vector<Tensor> Tensors::take_put_off(const Block& block) {
+  const std::scoped_lock lock(mutex_);
+  auto found = put_off_.extract({block.device, block.stream});
+  return found ? std::move(found.mapped()) : std::vector<Tensor>();
+}
+
 Address Tensors::block_of(Address tensor) const {
   const std::scoped_lock lock(mutex_);
   const auto found = blocks_.find(tensor);

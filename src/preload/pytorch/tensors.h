@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "preload/pytorch/tensor_memory.h"
@@ -17,6 +18,7 @@ struct Tensor {
   Placement placement;
   Block block;
   std::vector<void*> streams;  // as free_tensor takes them
+  binary::HostStack dropped;   // if its free has been put off
 };
 
 class Tensors {
@@ -25,6 +27,10 @@ class Tensors {
   std::optional<Tensor> take(Address at);
   /// Returns the tensor's block if the allocator must hear of the stream too, and else 0.
   Address record_stream(Address at, void* stream);
+
+  /// Keeps a tensor that has been taken, until `take_put_off` is given a block of its stream.
+  void put_off(Tensor tensor);
+  std::vector<Tensor> take_put_off(const Block& block);
 
   // Each of these returns its argument if that is not the start of such a thing.
   Address block_of(Address tensor) const;
@@ -42,7 +48,8 @@ class Tensors {
 
   mutable std::mutex mutex_;
   ByBlock live_;
-  std::unordered_map<Address, Address> blocks_;  // by the tensor's address
+  std::unordered_map<Address, Address> blocks_;                   // by the tensor's address
+  std::map<std::pair<int, void*>, std::vector<Tensor>> put_off_;  // by device and stream
   std::map<std::weak_ptr<void>, ByBlock, std::owner_less<>> checkpoints_;
 };
 

@@ -136,7 +136,9 @@ class _Call:
             self.targets.append(Operand(key, Access.WRITE, Place.of(out)))
 
         def new_like(result: torch.Tensor) -> torch.Tensor:
-            tensor = torch.empty_strided(result.shape, _strides_for(result), dtype=result.dtype, device=self.device)
+            has_own = self.operator.is_substituted and 0 not in result.stride()
+            strides = result.stride() if has_own else _strides_for(result)
+            tensor = torch.empty_strided(result.shape, strides, dtype=result.dtype, device=self.device)
             self.targets.append(Operand("result", Access.WRITE, Place.of(tensor)))
             return tensor
 

@@ -34,6 +34,7 @@ class Operator:
 
         full_name = qualified.removeprefix("aten::")
         self._substitute: Callable[..., Any] | None = SUBSTITUTES.get(full_name)
+        self.is_substituted = self._substitute is not None
         self.draws = "generator" in self.parameters or (
             self._substitute is not None and "generator" in inspect.signature(self._substitute).parameters
         )

@@ -18,6 +18,14 @@ def _keep_cudnn_off() -> None:
     torch._C._set_cudnn_enabled(False)
     torch._C._set_cudnn_enabled = lambda enabled: None
     type(torch.backends.cudnn).enabled = property(lambda module: False, lambda module, enabled: None)
+    format_without_cudnn = torch._C._conv_determine_backend_memory_format
+
+    # A convolution still keeps its operands' channels last, as cuDNN's does, and torch.compile must expect that.
+    def format_of_result(images: torch.Tensor, weight: torch.Tensor, backend: Any) -> Any:
+        formats = {torch._prims_common.suggest_memory_format(each) for each in (images, weight) if each.is_cuda}
+        return next(iter(formats - {torch.contiguous_format}), None) or format_without_cudnn(images, weight, backend)
+
+    torch._C._conv_determine_backend_memory_format = format_of_result
 
 
 def _finish_replays() -> None:

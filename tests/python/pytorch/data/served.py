@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 def ones(*shape):
@@ -131,6 +132,30 @@ def test_graphed_callables():
     graphed = torch.cuda.make_graphed_callables(layer, (ones(2, 8).requires_grad_(),))
     for _ in range(2):
         torch.testing.assert_close(torch.autograd.grad(graphed(x).sum(), x)[0], expected)
+
+
+@pytest.mark.parametrize("heads_together", [False, True])
+@pytest.mark.parametrize("backend", ["FLASH_ATTENTION", "EFFICIENT_ATTENTION"])
+def test_attention_has_the_strides_that_compiled_code_expects(backend, heads_together):
+    def strides():
+        shape, order = (2, 4, 7, 16), (0, 2, 1, 3) if heads_together else (0, 1, 2, 3)
+        inputs = [torch.empty_permuted(shape, order, device="cuda", dtype=torch.half).fill_(1) for _ in range(3)]
+        with sdpa_kernel(getattr(SDPBackend, backend)):
+            output = torch.nn.functional.scaled_dot_product_attention(*(each.requires_grad_() for each in inputs))
+        return [each.stride() for each in (output, *torch.autograd.grad(output, inputs, torch.ones_like(output)))]
+
+    with torch._subclasses.FakeTensorMode():
+        expected = strides()
+    assert strides() == expected
+
+
+def test_a_convolution_has_the_strides_that_compiled_code_expects():
+    def strides():
+        return torch.conv2d(ones(2, 8, 5, 5).to(memory_format=torch.channels_last), ones(4, 8, 3, 3)).stride()
+
+    with torch._subclasses.FakeTensorMode():
+        expected = strides()
+    assert strides() == expected == (36, 1, 12, 4)
 
 
 def test_the_profiler():

@@ -97,6 +97,18 @@ def missing_record_stream(bug):
     assert total == 64
 
 
+def dropped_on_a_visit_to_another_stream(bug):
+    side, source = torch.cuda.Stream(), torch.ones(64)
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        total = source.sum()  # ~ stream-race read
+        del source  # ~ stream-race free
+    if bug:
+        torch.zeros(64)
+    torch.cuda.current_stream().wait_stream(side)
+    assert total == 64
+
+
 def missing_wait(bug):
     side, done = torch.cuda.Stream(), torch.cuda.Event()
     values = torch.ones(64)

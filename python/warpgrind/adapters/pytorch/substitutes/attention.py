@@ -1,7 +1,8 @@
 """The three fused back ends of `scaled_dot_product_attention`, which PyTorch chooses among as it does on a GPU.
 
 All compute the plain formula in float32, a head at a time. Tensors are (batch, heads, tokens, dimension). The seed
-of the dropout travels to the backward pass where the GPU's Philox state would.
+of the dropout travels to the backward pass where the GPU's Philox state would. Each result has the strides that it
+has on a GPU, since compiled code counts on those.
 """
 
 from __future__ import annotations
@@ -51,8 +52,7 @@ class _Problem:
 
     def forward(self) -> tuple[Tensor, Tensor]:
         batch, heads, queries, _ = self.query.shape
-        # As on a GPU, a token's heads lie together, so that `transpose(1, 2).view(...)` works.
-        output = self.query.new_empty(batch, queries, heads, self.value.shape[3]).transpose(1, 2)
+        output = self.query.new_empty(batch, heads, queries, self.value.shape[3])
         totals = torch.empty(batch, heads, queries, dtype=torch.float32)
         for at, shared, probabilities, total, kept in self.heads():
             output[at] = (probabilities * kept) @ self.value[shared].float()
@@ -98,8 +98,19 @@ def _forward(values: dict[str, Any], generator: torch.Generator, from_end: bool 
     return *_problem(values, seed, from_end).forward(), torch.tensor(seed), torch.tensor(0)
 
 
+def _heads_together(tensor: Tensor) -> Tensor:
+    """A token's heads lie together, so that `transpose(1, 2).view(...)` works."""
+    return torch.empty_permuted(tensor.shape, (0, 2, 1, 3), dtype=tensor.dtype).copy_(tensor)
+
+
+def _laid_out_as(query: Tensor, tensor: Tensor) -> Tensor:
+    order = sorted(range(4), key=lambda axis: -query.stride(axis))
+    return torch.empty_permuted(tensor.shape, order, dtype=tensor.dtype).copy_(tensor)
+
+
 def _flash(generator: torch.Generator, **values: Any) -> tuple[Any, ...]:
     output, totals, seed, offset = _forward(values, generator, from_end=True)
+    output = _laid_out_as(values["query"], output)
     lengths = values["query"].shape[2], values["key"].shape[2]
     return output, totals, None, None, *lengths, torch.stack([seed, offset]), offset, output.new_empty(0)
 
@@ -107,13 +118,13 @@ def _flash(generator: torch.Generator, **values: Any) -> tuple[Any, ...]:
 def _efficient(generator: torch.Generator, **values: Any) -> tuple[Any, ...]:
     output, totals, seed, offset = _forward(values, generator)
     padded = torch.nn.functional.pad(totals, (0, -totals.shape[2] % 32), value=math.inf)
-    return output, padded if values["compute_log_sumexp"] else totals[..., :0], seed, offset
+    return _heads_together(output), padded if values["compute_log_sumexp"] else totals[..., :0], seed, offset
 
 
 def _cudnn(generator: torch.Generator, **values: Any) -> tuple[Any, ...]:
     output, totals, seed, offset = _forward(values, generator)
     lengths = values["query"].shape[2], values["key"].shape[2]
-    return output, totals.unsqueeze(-1), None, None, *lengths, seed, offset, None
+    return _laid_out_as(values["query"], output), totals.unsqueeze(-1), None, None, *lengths, seed, offset, None
 
 
 def _seed(values: dict[str, Any]) -> int:
@@ -125,7 +136,11 @@ def _flash_backward(**values: Any) -> tuple[Any, ...]:
 
 
 def _efficient_backward(**values: Any) -> tuple[Any, ...]:
-    return _problem(values, _seed(values)).backward(values["grad_out_"], for_bias=values["grad_input_mask"][3])
+    *grads, by_bias = _problem(values, _seed(values)).backward(values["grad_out_"], values["grad_input_mask"][3])
+    if by_bias is not None:
+        keys = by_bias.shape[-1]
+        by_bias = torch.nn.functional.pad(by_bias, (0, -keys % 16))[..., :keys]
+    return *(_heads_together(grad) for grad in grads if grad is not None), by_bias
 
 
 def _cudnn_backward(**values: Any) -> tuple[Any, ...]:
