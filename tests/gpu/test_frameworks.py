@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -84,3 +85,17 @@ def test_cupys_arrays_are_exact(python):
     assert python("with_cupy.py", "101").kinds == ["out-of-bounds"]
     deep = python("with_cupy.py", "101", options=["--kernel", "^fill$"])
     assert deep.findings[0]["sites"][0]["thread"] == [100, 0, 0], str(deep)
+
+
+def test_expandable_segments_take_no_more_memory(python, monkeypatch):
+    monkeypatch.setenv("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
+    run = python("pytorch.py", "memory")
+    assert run.clean and run.stdout == "4\n", str(run)
+
+
+def test_pytorch_as_it_is_served_is_silent(tmp_path):
+    suite = DATA.parents[1] / "python/pytorch/data/served.py"
+    words = ["-m", "pytest", "-q", "-c", "/dev/null", "--noconftest", "-p", "no:cacheprovider", suite]
+    words += ["-k", "not out_of_memory"]  # it would starve whatever else uses the GPU
+    run = run_warpgrind(sys.executable, *words, options=["--on", "gpu"], cwd=tmp_path, timeout=600)
+    assert run.clean, str(run)

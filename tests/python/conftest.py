@@ -12,7 +12,7 @@ from harness import BUILD, nvcc, run_warpgrind
 @pytest.fixture(scope="session", autouse=True)
 def framework_environment():
     """Lets the frameworks find nvcc and ninja, and keeps what they compile out of the home folder."""
-    caches = BUILD / "frameworks"
+    caches = BUILD / "frameworks" / Path(sys.prefix).name  # releases cannot share them
     with pytest.MonkeyPatch.context() as patch:
         tools = [Path(sys.executable).parent, Path(nvcc()).parent]
         patch.setenv("PATH", os.pathsep.join(map(str, tools)), prepend=os.pathsep)

@@ -440,8 +440,8 @@ bool RaceChecker::stores_the_same(const Current& current, const Record& older, u
     if (launch_.stores[worker] != &store_) left = launch_.stores[worker]->bytes_at(older, access.storage + offset);
   }
   const uint32_t reduced_bits = detail_of(*current.context, access).reduced_bits;
-  for (const unsigned peer : lanes_of(current.record.lanes_at(offset))) {
-    if (((peer ^ lane) & ~reduced_bits) == 0 &&
+  for (const unsigned peer : lanes_of(reduced_bits != 0 ? access.lanes : engine::lane_bit(lane))) {
+    if (((peer ^ lane) & ~reduced_bits) == 0 && access.offsets[peer] == access.offsets[lane] &&
         std::memcmp(left ? left->data() : access.storage + offset,
                     &stored_by(*current.context, access, peer)[offset - access.offsets[peer]], bytes) == 0)
       return true;

@@ -9,6 +9,7 @@ namespace wg::engine {
 namespace {
 
 constexpr unsigned kDeepestCondition = 24;
+constexpr int kFarBlocks = 1 << 14;
 
 /// Integer arithmetic, comparisons and shuffles. Other handlers may look at the launch.
 bool runs_by_itself(const Listing& listing, const Operation& op) {
@@ -27,7 +28,9 @@ uint16_t ThreadConditions::excluded_bits(Reg predicate, bool wanted, unsigned de
   const auto [known, added] = excluded_.try_emplace({predicate.id, wanted});
   if (!added) return known->second;
   uint32_t bits = kThreads - 1;
-  if (const Rows* rows = evaluate(predicate, 0)) {
+  const Rows* rows = evaluate(predicate, Block::kUnknown);
+  if (rows == nullptr && wanted) rows = most_that_pass(predicate);
+  if (rows != nullptr) {
     for (uint32_t warp = 0; warp < rows->size(); ++warp) {
       const LaneMask passing = wanted ? (*rows)[warp][0] : ~(*rows)[warp][0];
       for (const unsigned lane : lanes_of(passing)) bits &= ~(warp * kWarpSize + lane);
@@ -45,19 +48,54 @@ uint16_t ThreadConditions::excluded_bits(Reg predicate, bool wanted, unsigned de
   return known->second = static_cast<uint16_t>(bits);
 }
 
-const ThreadConditions::Rows* ThreadConditions::evaluate(Reg reg, unsigned depth) {
+/// A mask such as `block * 1024 + thread < 1` lets most threads through in the first block. It is known by this: all
+/// would pass it in a block far below that one, and none in a block far above.
+const ThreadConditions::Rows* ThreadConditions::most_that_pass(Reg predicate) {
+  const auto is_everywhere = [&](Block block, LaneMask lanes) {
+    const Rows* rows = evaluate(predicate, block);
+    return rows != nullptr && std::ranges::all_of(*rows, [&](const auto& row) { return row[0] == lanes; });
+  };
+  const bool is_bound = is_everywhere(Block::kFarAbove, 0) && is_everywhere(Block::kFarBelow, kAllLanes);
+  return is_bound ? evaluate(predicate, Block::kFirst) : nullptr;
+}
+
+/// A kernel that serves several arrays subtracts from it the first block of the array that it has chosen.
+bool ThreadConditions::is_block_number(const Operation& op) const {
+  const auto is_made_by = [&](Reg reg, size_t least, auto test) {
+    if (reg.constant || def_use_.definitions(reg.id).size() < least) return false;
+    return std::ranges::all_of(def_use_.definitions(reg.id),
+                               [&](uint32_t at) { return test(listing_.operations[at]); });
+  };
+  const auto is_number = [&](const Operation& each) { return each.is(Opcode::kBlockValue); };
+  const auto is_constant = [&](const Operation& each) {
+    return each.is(Opcode::kCopy) && listing_.sources(each)[0].constant;
+  };
+  const auto are_terms = [&](Reg a, Reg b) { return is_made_by(a, 1, is_number) && is_made_by(b, 2, is_constant); };
+  if (!op.is(Opcode::kAdd)) return is_number(op);
+  const auto terms = listing_.sources(op);
+  return are_terms(terms[0], terms[1]) || are_terms(terms[1], terms[0]);
+}
+
+const ThreadConditions::Rows* ThreadConditions::evaluate(Reg reg, Block block, unsigned depth) {
   if (depth == kDeepestCondition) return nullptr;
-  if (!values_.try_emplace(reg.id).second) return values_[reg.id].get();
+  auto& values = values_[static_cast<size_t>(block)];
+  if (!values.try_emplace(reg.id).second) return values[reg.id].get();
   std::unique_ptr<Rows> agreed;
   for (const uint32_t at : def_use_.definitions(reg.id)) {
-    std::unique_ptr<Rows> rows = run(listing_.operations[at], reg, depth);
+    std::unique_ptr<Rows> rows = run(listing_.operations[at], reg, block, depth);
     if (!rows || (agreed && *agreed != *rows)) return nullptr;
     agreed = std::move(rows);
   }
-  return (values_[reg.id] = std::move(agreed)).get();
+  return (values[reg.id] = std::move(agreed)).get();
 }
 
-std::unique_ptr<ThreadConditions::Rows> ThreadConditions::run(const Operation& op, Reg result, unsigned depth) {
+std::unique_ptr<ThreadConditions::Rows> ThreadConditions::run(const Operation& op, Reg result, Block block,
+                                                              unsigned depth) {
+  if (block != Block::kUnknown && result.width == Width::k32 && is_block_number(op)) {
+    auto number = std::make_unique<Rows>();
+    for (auto& row : *number) row.fill((static_cast<int>(block) - static_cast<int>(Block::kFirst)) * kFarBlocks);
+    return number;
+  }
   if (op.is(Opcode::kThreadIndex) && op.imm == 0) {
     auto numbers = std::make_unique<Rows>();
     for (uint32_t warp = 0; warp < numbers->size(); ++warp)
@@ -78,7 +116,7 @@ std::unique_ptr<ThreadConditions::Rows> ThreadConditions::run(const Operation& o
     } else if (reg.constant) {
       const auto bits = static_cast<uint32_t>(listing_.constants[reg.id].bits);
       scratch[i].fill(reg.width == Width::kPred && bits != 0 ? kAllLanes : bits);
-    } else if (inputs[i] = evaluate(reg, depth + 1); inputs[i] == nullptr) {
+    } else if (inputs[i] = evaluate(reg, block, depth + 1); inputs[i] == nullptr) {
       return nullptr;
     }
   }

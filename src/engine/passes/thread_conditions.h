@@ -26,13 +26,18 @@ class ThreadConditions {
   /// A register's row in each warp.
   using Rows = std::array<std::array<uint32_t, kWarpSize>, kThreads / kWarpSize>;
 
+  /// What the block's number is taken to be.
+  enum class Block : uint8_t { kUnknown, kFarBelow, kFirst, kFarAbove };
+
+  const Rows* most_that_pass(Reg predicate);
+  bool is_block_number(const Operation& op) const;
   /// Null if the register depends on something else. Its definitions must all agree.
-  const Rows* evaluate(Reg reg, unsigned depth);
-  std::unique_ptr<Rows> run(const Operation& op, Reg result, unsigned depth);
+  const Rows* evaluate(Reg reg, Block block, unsigned depth = 0);
+  std::unique_ptr<Rows> run(const Operation& op, Reg result, Block block, unsigned depth);
 
   const Listing& listing_;
   const DefUse& def_use_;
-  std::unordered_map<uint32_t, std::unique_ptr<Rows>> values_;
+  std::array<std::unordered_map<uint32_t, std::unique_ptr<Rows>>, 4> values_;  // for each Block
   std::map<std::pair<uint32_t, bool>, uint16_t> excluded_;
 };
 

@@ -71,6 +71,13 @@ def graph():
     print(torch.allclose(y, layer(x).sigmoid()))
 
 
+def memory():
+    """Prints how many GiB a tensor of 4 GiB takes."""
+    free = torch.cuda.mem_get_info()[0]
+    tensor = torch.empty(1 << 30, device="cuda")
+    print(round((free - torch.cuda.mem_get_info(tensor.device)[0]) / (1 << 30)))
+
+
 @triton.jit
 def double(source, target, count, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
+import re
 from types import ModuleType
 from typing import Any
 
 from warpgrind._core import library
 
 _tensor_of_block = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64)(("warpgrindTensorOfBlock", library))
+
+
+def before_import() -> None:
+    """On a GPU only. Ordinary segments give up their memory there, but expandable ones would double each tensor's."""
+    for name in {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"} & os.environ.keys():
+        os.environ[name] = re.sub(r"(expandable_segments\s*:\s*)True", r"\1False", os.environ[name])
 
 
 def after_import(torch: ModuleType) -> None:

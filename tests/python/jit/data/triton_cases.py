@@ -98,6 +98,37 @@ def normalise(x, calls):
 
 
 @triton.jit
+def count_steps(first, second, third, fourth, count: tl.constexpr):
+    block = tl.program_id(0)
+    if block < 1:
+        count_step(first, block, count)
+    elif block < 2:
+        count_step(second, block - 1, count)
+    elif block < 3:
+        count_step(third, block - 2, count)
+    elif block < 4:
+        count_step(fourth, block - 3, count)
+
+
+@triton.jit
+def count_step(counter, block, count: tl.constexpr):
+    at = block * 1024 + tl.arange(0, 1024)
+    before = tl.load(counter)  # ~ data-race
+    tl.store(counter + at, tl.broadcast_to(before + 1, [1024]), at < count)
+
+
+@triton.jit
+def lean_left(a, b):
+    return 0.75 * a + 0.25 * b + 0.25 * (b - a)
+
+
+@triton.jit
+def column_means(out, x):
+    columns = tl.arange(0, 64)
+    tl.store(out + columns, tl.reduce(tl.load(x + columns[:, None] + 64 * tl.arange(0, 64)), 1, lean_left))
+
+
+@triton.jit
 def log_softmax(x, n, pivot):
     chosen = tl.load(x + pivot)
     total = 0.0
@@ -193,6 +224,20 @@ def a_tensor_map_claims_too_much(buggy):
 @twin
 def a_scalar_is_replaced_while_other_threads_need_it(buggy):
     take_ticket[(1,)](counting(128), counting(1), int(not buggy))
+
+
+@twin
+def a_mask_leaves_one_thread_to_replace_a_scalar(buggy):
+    counters = [counting(1024) for _ in range(4)]
+    count_steps[(4,)](*counters, 1024 if buggy else 1)
+    assert buggy or [each[0].item() for each in counters] == [1] * 4
+
+
+@results
+def lanes_far_apart_store_one_reduction():
+    x, out = torch.rand(64, 64, device="cuda"), torch.empty(64, device="cuda")
+    column_means[(1,)](out, x, num_warps=16)
+    torch.testing.assert_close(out, x.mean(0))
 
 
 @twin
