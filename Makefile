@@ -4,8 +4,8 @@ PREFIX ?= /usr/local
 VENV := .venv/bin
 
 .NOTPARALLEL:
-.PHONY: all configure demo test test-python build-sanitized test-sanitized test-gpu fuzz bench lint format refresh-reports \
-  install clean
+.PHONY: all configure demo test test-python test-ecosystem build-sanitized test-sanitized test-gpu fuzz bench lint format \
+  refresh-reports install clean
 
 all: configure
 	cmake --build build --target product
@@ -27,6 +27,10 @@ test: configure
 
 test-python: all
 	@python=$$(scripts/setup frameworks) && "$$python" scripts/run_tests.py python
+
+test-ecosystem: all
+	@python=$$(scripts/setup frameworks oldest) && \
+	  "$$python" -m pytest -q -n auto --dist=loadfile tests/python/pytorch tests/python/jit -k "not (cupy or numba or rewrites)"
 
 build-sanitized: configure
 	@nvcc=$$(scripts/setup nvcc) && for preset in thread address; do \

@@ -189,6 +189,11 @@ def test_operators_with_no_deterministic_kernel():
         torch.use_deterministic_algorithms(False)
 
 
+def test_a_histogram_of_integers():
+    counts = torch.tensor([0, 3, 3, 1], device="cuda").histc(4, 0, 3)
+    assert (counts.tolist(), counts.dtype) == ([1, 1, 0, 2], torch.int64)
+
+
 def test_products_of_small_types():
     a, b = torch.full((16, 32), 2.0, device="cuda"), torch.full((16, 32), 3.0, device="cuda").T
     assert_close(torch.mm(a.half(), b.half(), out_dtype=torch.float32), a @ b)

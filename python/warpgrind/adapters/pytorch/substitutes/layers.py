@@ -1,4 +1,4 @@
-"""Dropout, softmax, RMS norm and the fused cells of recurrent layers."""
+"""Dropout, softmax, RMS norm, histograms and the fused cells of recurrent layers."""
 
 from __future__ import annotations
 
@@ -129,7 +129,13 @@ def _gru_cell_backward(grad_hy: Tensor, workspace: Tensor, has_bias: bool) -> li
     return [*by_gates, (grad_hy * keep).to(grad_hy.dtype), *(each.sum(0) if has_bias else None for each in by_gates)]
 
 
+def _histogram(self: Tensor, **values: Any) -> Tensor:
+    """Only CUDA's takes integers, which is how mixtures of experts count their tokens."""
+    return torch.histc(self if self.is_floating_point() else self.double(), **values).to(self.dtype)
+
+
 SUBSTITUTES: dict[str, Callable[..., Any]] = {
+    "histc": _histogram,
     "native_dropout": _native_dropout,
     "_fused_dropout": _fused_dropout,
     "_masked_scale": _masked_scale,
