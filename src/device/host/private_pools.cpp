@@ -87,7 +87,9 @@ void PrivatePools::touched(const check::CommandPtr& command, const Touched& what
 
 void PrivatePools::split_at(Address at) {
   auto run = runs_.lower_bound(at);
-  if (run == runs_.begin() || (--run)->second.end <= at) return;
+  if (run == runs_.begin()) return;
+  --run;
+  if (run->second.end <= at) return;
   runs_.emplace(at, run->second);
   run->second.end = at;
 }

@@ -21,7 +21,8 @@ VirtualTable::VirtualTable(const LoadedObject& library, std::string_view mangled
   const std::vector<binary::Elf::Symbol> tables = symbols("_ZTVN");
   if (tables.empty()) throw Unsupported(fmt::format("{} has no symbols for its allocator", library.shown_name()));
   const auto* first = reinterpret_cast<const uintptr_t*>(bias_ + tables.front().value);
-  entries_.assign(first, first + tables.front().size / sizeof(uintptr_t));
+  entries_.resize(tables.front().size / sizeof(uintptr_t));
+  std::copy_n(first, entries_.size(), entries_.begin());
   original_ = first + kHeaderWords;
   methods_ = symbols("_ZN");
   std::ranges::copy(symbols("_ZNK"), std::back_inserter(methods_));
