@@ -39,7 +39,7 @@ void let_other_threads_overtake(Call& call, const check::StreamClock& clock, con
   if (executor().host_clock().covers(clock) || context.legacy_stream->clock.covers(clock)) return;
   ++call.thread.times_held;
   held_threads.push_back(gettid());
-  const HoldClock::time_point began = HoldClock::now();
+  HoldClock::time_point busy_since = HoldClock::now();
   for (int still_steps = 0; still_steps < kStillStepsToEnd && time_held < kHoldingInAll;) {
     const HoldClock::time_point step = HoldClock::now();
     const std::vector<pid_t> held = held_threads;
@@ -51,7 +51,9 @@ void let_other_threads_overtake(Call& call, const check::StreamClock& clock, con
     }
     time_held += HoldClock::now() - step;
     if (others.count == 0 || executor().host_clock().covers(clock)) break;
-    const bool moving = others.sleeping != 0 || (others.busy != 0 && step - began < kHoldingForBusyThreads);
+    // A thread that wakes from a long sleep still needs time to get a core and make its call.
+    if (others.sleeping != 0) busy_since = HoldClock::now();
+    const bool moving = others.sleeping != 0 || (others.busy != 0 && step - busy_since < kHoldingForBusyThreads);
     still_steps = moving ? 0 : still_steps + 1;
   }
   std::erase(held_threads, gettid());

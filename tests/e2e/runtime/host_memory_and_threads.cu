@@ -1,6 +1,6 @@
 // Host threads, registered memory, system calls beside pending work, and managed memory that nobody has written.
 //@ nvcc: -Xcompiler -fopenmp
-//@ scenarios: only_a_sleep main_thread_first mutex condition_variable atomic_spin atomic_poll future join openmp
+//@ scenarios: only_a_sleep sleep_then_work main_thread_first mutex condition_variable atomic_spin atomic_poll future join openmp
 //@ scenarios: registered_read registered_kernel_result registered_kernel_input registered_source registered_file_write
 //@ scenarios: registered_other_half registered_reader_thread more_system_calls raw_read_too_early
 //@ scenarios: managed_never_written managed_added_to managed_zeroed_by_host managed_set managed_read_into
@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <future>
 #include <mutex>
@@ -21,7 +22,7 @@
 
 #include "scenarios.h"
 
-__global__ void put(int* x) { x[threadIdx.x] = 7; }  //~ [only_a_sleep, main_thread_first] stream-race: host thread 2 enqueued
+__global__ void put(int* x) { x[threadIdx.x] = 7; }  //~ [only_a_sleep, sleep_then_work, main_thread_first] stream-race: host thread 2 enqueued
 __global__ void get(const int* x, int* out) { out[threadIdx.x] = x[threadIdx.x]; }  //~ [managed_never_written, managed_second_page] warning uninitialized-read: never-written
 __global__ void add(int* x, bool clears) {
   if (clears) x[threadIdx.x] = 0;
@@ -52,6 +53,15 @@ static void in_turn(Tell tell, Wait wait) {
 }
 
 SCENARIO(only_a_sleep) { in_turn([] {}, [] { usleep(300000); }); }
+
+SCENARIO(sleep_then_work) {
+  in_turn([] {},
+          [] {
+            usleep(300000);
+            const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
+            while (std::chrono::steady_clock::now() < end) sink = 1;
+          });
+}
 
 SCENARIO(main_thread_first) {
   const Scratch scratch;
