@@ -43,13 +43,14 @@ def test_a_clean_run_notes_a_changed_source_but_not_one_that_was_only_touched(ru
     (tmp_path / "app.cu").write_text(
         '#include "value.cuh"\nint main() { int* at; cudaMalloc(&at, 4); put<<<1, 1>>>(at); cudaFree(at); }\n'
     )
+    cache = {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     build = [WARPGRIND, "build", "--", nvcc(), "-lineinfo", "app.cu", "-o", "app"]
-    subprocess.run(build, cwd=tmp_path, check=True, capture_output=True, env={**os.environ, "HOME": str(tmp_path)})
+    subprocess.run(build, cwd=tmp_path, check=True, capture_output=True, env=os.environ | cache)
 
     def notes_after(text):
         header.write_text(text)
         os.utime(header, (time.time() + 60,) * 2)
-        result = run("./app")
+        result = run("./app", env=cache)
         assert result.clean, str(result)
         return result.report["notes"]
 
