@@ -10,6 +10,7 @@
 #include "builds/compiler/recording.h"
 #include "builds/provenance/sections.h"
 #include "support/error.h"
+#include "support/user_folders.h"
 
 namespace wg::builds {
 namespace {

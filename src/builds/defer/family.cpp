@@ -15,6 +15,7 @@
 #include "builds/provenance/sections.h"
 #include "builds/provenance/units.h"
 #include "support/text_file.h"
+#include "support/user_folders.h"
 
 namespace wg::builds {
 namespace {

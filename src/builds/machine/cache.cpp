@@ -9,16 +9,10 @@
 #include "support/error.h"
 #include "support/printable.h"
 #include "support/text_file.h"
+#include "support/user_folders.h"
 
 namespace wg::builds {
 namespace {
-
-/// Empty if the user has no home.
-std::string cache_path(std::string_view name) {
-  std::string cache = variable("XDG_CACHE_HOME");
-  if (!cache.starts_with('/')) cache = variable("HOME").empty() ? "" : variable("HOME") + "/.cache";
-  return cache.empty() ? "" : cache.append("/warpgrind/").append(name);
-}
 
 /// Code is loaded from the folder, so nobody else may be able to write to it.
 bool make_private_folder(const std::string& folder) {

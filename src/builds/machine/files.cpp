@@ -110,13 +110,6 @@ std::string file_text(const std::string& path) {
   return text;
 }
 
-void make_folders(const std::string& path) {
-  for (size_t end = 0; end != std::string::npos;) {
-    end = path.find('/', end + 1);
-    mkdir(path.substr(0, end).c_str(), 0700);
-  }
-}
-
 Words paths_matching(const std::string& folder, std::string_view pattern) {
   std::string escaped;
   for (const char letter : folder) escaped.append(std::strchr("*?[\\", letter) != nullptr ? "\\" : "") += letter;

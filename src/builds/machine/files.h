@@ -30,8 +30,6 @@ int64_t file_time_now();
 
 /// The contents of a regular file; empty if it cannot be read.
 std::string file_text(const std::string& path);
-/// Makes the folder and its parents, private to the user.
-void make_folders(const std::string& path);
 /// The paths that match a shell pattern below `folder`, which is taken literally. Sorted.
 Words paths_matching(const std::string& folder, std::string_view pattern);
 

@@ -8,9 +8,9 @@
 #include <clocale>
 #include <csignal>
 #include <cstdio>
-#include <filesystem>
 
 #include "builds/machine/files.h"
+#include "support/user_folders.h"
 
 namespace wg::cli {
 namespace {
@@ -43,14 +43,9 @@ class OpenSignals {
 
 /// Empty if there is no home.
 std::string history_path() {
-  const char *state = std::getenv("XDG_STATE_HOME"), *home = std::getenv("HOME");
-  if ((state == nullptr || *state == '\0') && home == nullptr) return "";
-  const std::filesystem::path folder =
-      (state != nullptr && *state != '\0' ? std::filesystem::path(state)
-                                          : std::filesystem::path(home) / ".local/state") /
-      "warpgrind";
-  builds::make_folders(folder);
-  return folder / "history";
+  std::string path = state_path("history");
+  if (!path.empty()) make_folders(builds::folder_of(path));
+  return path;
 }
 
 unsigned char complete(EditLine* editor, int /*key*/) {

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <cstdlib>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -16,6 +15,7 @@
 #include "support/stable_hash.h"
 #include "support/text_file.h"
 #include "support/trimmed.h"
+#include "support/user_folders.h"
 
 namespace wg::device {
 namespace {
@@ -170,13 +170,11 @@ std::string name_for_copy(std::string_view path, std::string_view ptx) {
 }
 
 std::optional<SourcePlace> save_copy(std::string_view text, const std::string& name) {
-  const char *cache = std::getenv("XDG_CACHE_HOME"), *home = std::getenv("HOME");
-  std::string path = cache != nullptr && *cache == '/' ? cache : home != nullptr ? std::string(home) + "/.cache" : "";
-  if (!path.starts_with('/')) return std::nullopt;
-  path += fmt::format("/warpgrind/sources/{:016x}/{}", stable_hash(text), name);
+  const std::string folder = cache_path(fmt::format("sources/{:016x}", stable_hash(text)));
+  if (folder.empty()) return std::nullopt;
+  const std::string path = folder + "/" + name;
   if (text_in(path) == text) return SourcePlace{path};
-  for (size_t slash = path.find('/', 1); slash != kNowhere; slash = path.find('/', slash + 1))
-    mkdir(path.substr(0, slash).c_str(), S_IRWXU);
+  make_folders(folder);
   try {
     write_text_file(path, text);
   } catch (const InputError&) {
