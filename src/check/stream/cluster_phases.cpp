@@ -14,11 +14,13 @@ void ClusterPhases::reset(uint32_t blocks, uint32_t warps_per_block) {
 
 void ClusterPhases::hold(const engine::Warp& warp, const Footprint::Touch& what, memory::Address start,
                          const Spans& spans) {
-  for (const Span& span : spans) held_.push_back({what, start + span.offset, span.bytes, index_of(warp)});
+  held_.push_back({what, start, static_cast<uint32_t>(spans.end() - spans.begin()), index_of(warp)});
+  spans_.insert(spans_.end(), spans.begin(), spans.end());
 }
 
 void ClusterPhases::flush(FootprintRecorder& recorder, bool ended) {
   if (held_.empty()) return;
+  const Span* next = spans_.data();
   for (size_t time = 0; time < held_.size(); ++time) {
     Held& access = held_[time];
     const WarpState& warp = warps_[access.warp];
@@ -27,10 +29,11 @@ void ClusterPhases::flush(FootprintRecorder& recorder, bool ended) {
     } else if (ended && time >= warp.released && access.what.use != Footprint::Use::kRead) {
       access.what.phase.release = Footprint::Release::kUnfenced;
     }
-    const Span span{0, access.bytes, 1, false};
-    recorder.record(access.what, access.at, &span, &span + 1);
+    recorder.record(access.what, access.start, next, next + access.span_count);
+    next += access.span_count;
   }
   held_.clear();
+  spans_.clear();
   fenced_ = 0;
   for (WarpState& warp : warps_) warp.published = warp.signalled = warp.released = 0;
 }
