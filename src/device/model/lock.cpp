@@ -13,8 +13,8 @@ thread_local bool holds_lock = false;
 DeviceLock& device_lock() { return the_lock; }
 
 void DeviceLock::lock() {
-  // It is mostly held for a microsecond, and sleeping takes ten.
-  constexpr int kTries = 8;
+  // It is mostly held for a few microseconds, and sleeping costs both threads more than that.
+  constexpr int kTries = 40;
   int tries = 0;
   while (tries < kTries && !mutex_.try_lock()) {
     std::this_thread::yield();
