@@ -25,7 +25,13 @@ def mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
 def leaves(value: Any, kind: type) -> list[Any]:
     if isinstance(value, kind):
         return [value]
-    return [leaf for item in value for leaf in leaves(item, kind)] if type(value) in _SEQUENCES else []
+    found = []
+    for item in value if type(value) in _SEQUENCES else ():
+        if isinstance(item, kind):
+            found.append(item)
+        elif type(item) in _SEQUENCES:
+            found += leaves(item, kind)
+    return found
 
 
 def _with_flags(tensor: torch.Tensor, place: Place) -> torch.Tensor:
@@ -63,11 +69,11 @@ class Aliases:
         if 0 in place.shape:
             return torch.empty_strided(place.shape, place.strides, dtype=place.dtype)
         storage = self._storages.get(place.storage)
-        size = place.dtype.itemsize
-        if (place.offset + place.span) * size > place.storage_bytes:  # its storage has been shrunk
+        size, span = place.dtype.itemsize, place.span
+        if (place.offset + span) * size > place.storage_bytes:  # its storage has been shrunk
             return stand_in(place)
         if storage is None:
-            view = host_view(place.first, place.span * size)
+            view = host_view(place.first, span * size)
             if view is None:
                 return stand_in(place)
             storage = self._add(place, view - place.offset * size)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import enum
 import functools
+import operator
+import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +24,7 @@ library.warpgrindReadStates.argtypes = (_U64, _U64, _POINTER, _U64, ctypes.c_cha
 library.warpgrindReadStates.restype = ctypes.c_bool
 library.warpgrindWriteStates.argtypes = (_U64, _U64, _POINTER, _U64)
 
+_c_strings: list[ctypes.Array[ctypes.c_char]] = []  # the library keeps their addresses
 _graph_callbacks: list[Any] = []  # a graph may be cloned and launched at any later time
 
 
@@ -62,7 +65,7 @@ class Place(NamedTuple):
         """How many elements lie from its first to its last."""
         if 0 in self.shape:
             return 0
-        return 1 + sum((count - 1) * stride for count, stride in zip(self.shape, self.strides, strict=True))
+        return 1 + sum(map(operator.mul, self.shape, self.strides)) - sum(self.strides)
 
 
 class Operand(NamedTuple):
@@ -89,12 +92,9 @@ def _check(status: int) -> None:
 
 
 @functools.cache
-def _c_string(text: str) -> ctypes.Array[ctypes.c_char]:
-    return ctypes.create_string_buffer(text.encode(errors="replace"))
-
-
 def _address(text: str) -> int:
-    return ctypes.addressof(_c_string(text))
+    _c_strings.append(string := ctypes.create_string_buffer(text.encode(errors="replace")))
+    return ctypes.addressof(string)
 
 
 def host_view(address: int, size: int) -> int | None:
@@ -151,9 +151,9 @@ class Stream:
             size = place.dtype.itemsize
             words += _address(label), access, indexed, place.first, size, len(place.shape)
             for count, stride in zip(place.shape, place.strides, strict=True):
-                words += count, stride * size
+                words += count, stride * size % 2**64  # an axis of one element may have any stride
         callback = None if compute is None else _callback(compute, len(operands))
-        array = (ctypes.c_int64 * len(words))(*words)
+        array = struct.pack(f"{len(words)}Q", *words)
         _check(library.warpgrindSubmitOperator(self.device, self._handle, _address(name), array, len(words), callback))
 
 

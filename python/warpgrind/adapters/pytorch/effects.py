@@ -100,7 +100,6 @@ def moved(name: str, values: Values) -> frozenset[str]:
     return names & {"self"} if values.get("accumulate") or values.get("reduce") else names
 
 
-@functools.cache
 def _is_tagged_pointwise(name: str) -> bool:
     """PyTorch leaves the tag off some in-place and `out` forms, so any form may show it."""
     packets = filter(None, (getattr(torch.ops.aten, each, None) for each in (name, name.removesuffix("_"))))
@@ -108,8 +107,11 @@ def _is_tagged_pointwise(name: str) -> bool:
 
 
 def is_elementwise(name: str, values: Values) -> bool:
-    if name in _LOSSES:
-        return values.get("reduction") == 0
+    return values.get("reduction") == 0 if name in _LOSSES else _is_always_elementwise(name)
+
+
+@functools.cache
+def _is_always_elementwise(name: str) -> bool:
     if name in _REDUCING or name in _FILLS or name.removesuffix("_") in _MOVED:
         return False
     return name in _ELEMENTWISE or name.removesuffix("_") in _ELEMENTWISE or _is_tagged_pointwise(name)

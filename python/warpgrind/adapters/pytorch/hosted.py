@@ -94,7 +94,7 @@ class _Call:
         results = [returned] if len(operator.results) == 1 else list(returned or ())
         outs = [value for key, value in values.items() if key in operator.outs]
         new = [result for result, argument in zip(results, operator.results, strict=True) if argument is None]
-        return leaves([outs, new], torch.Tensor), results
+        return leaves(outs + new, torch.Tensor), results
 
     def draw(self) -> torch.Generator | None:
         return generators.draw(self.places.get("generator"), self.device) if self.operator.draws else None
@@ -127,8 +127,9 @@ class _Call:
 
     def allocate(self, values: dict[str, Any], results: list[Any], computed: list[torch.Tensor]) -> Any:
         """Makes room on the device for what was computed, and returns the call's value."""
-        if any(tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested for tensor in computed):
-            refuse(self.operator, "it makes a sparse, quantized or nested tensor")
+        for tensor in computed:
+            if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
+                refuse(self.operator, "it makes a sparse, quantized or nested tensor")
         outs = [(key, out) for key in values if key in self.operator.outs for out in leaves(values[key], torch.Tensor)]
         for (key, out), result in zip(outs, computed, strict=False):
             if out.shape != result.shape:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Collection
 from typing import Any
@@ -28,6 +29,7 @@ _NORMS: dict[str, tuple[str | None, ...]] = {
 }
 
 
+@functools.cache
 def _is_small(dtype: torch.dtype) -> bool:
     return bool(dtype == torch.complex32 or (dtype.is_floating_point and dtype.itemsize < 4))
 
