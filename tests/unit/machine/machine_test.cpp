@@ -4,6 +4,7 @@
 #include "builds/machine/resources.h"
 #include "builds/machine/subprocess.h"
 #include "support/text_file.h"
+#include "support/user_folders.h"
 
 namespace wg::builds {
 namespace {
