@@ -26,6 +26,7 @@ set(manual ${data}/share/doc/warpgrind)
 install(TARGETS warpgrind RUNTIME DESTINATION ${scripts})
 install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ DESTINATION ${data}/lib/warpgrind USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
+install(FILES include/warpgrind.h DESTINATION ${data}/include)
 install(FILES README.md DESTINATION ${manual})
 install(DIRECTORY docs DESTINATION ${manual})
 

@@ -7,6 +7,9 @@
 #include "check/init/escapes.h"
 #include "check/init/init_checker.h"
 #include "check/launch_filter.h"
+#include "check/memory/pools.h"
+#include "check/numeric/marks.h"
+#include "check/other_orders.h"
 #include "check/table.h"
 
 namespace wg::check {
@@ -21,6 +24,7 @@ struct KernelChecks::State {
 
   CheckedProcess checks;
   LaunchFilter filter;
+  OtherOrders other_orders;
   uint64_t latest_launch = 0;
   bool latest_selected = false;
 };
@@ -30,30 +34,49 @@ KernelChecks::KernelChecks(const RunOptions& options, memory::AddressSpace& memo
 
 KernelChecks::~KernelChecks() = default;
 
-engine::LaunchObservers KernelChecks::observe(const engine::LaunchSpec& spec, StreamHooks hooks,
-                                              FindingHook on_finding) {
+engine::LaunchObservers KernelChecks::observe(const engine::LaunchSpec& spec, LaunchHooks hooks, FindingHook on_finding,
+                                              bool alone) {
   // A debugger starts a launch again to go back in it.
   if (!on_finding || std::exchange(state_->latest_launch, spec.number) != spec.number)
     state_->latest_selected = state_->filter.matches(spec.kernel->info()) && state_->filter.admits_next();
-  const auto launch = std::make_shared<CheckedLaunch>(state_->checks, spec, std::move(hooks), state_->latest_selected);
+  CheckedProcess& process = state_->checks;
+  const bool checked = state_->latest_selected;
+  if (!checked) process.sink.add_stats({.unchecked_launches = 1});
+  const auto launch = std::make_shared<CheckedLaunch>(
+      process, spec, std::move(hooks), checked ? process.options.checks : CheckSet::none(), process.sink);
   launch->findings.on_first = std::move(on_finding);
-  engine::LaunchObservers observers = {launch};
-  observers.reserve(all_checks().size() + 1);
-  for (const Check& check : all_checks()) {
-    if (LaunchCheck observer = check.observe(*launch)) observers.push_back(std::move(observer));
-  }
-  return observers;
+  if (alone && checked) launch->in_other_orders = state_->other_orders.try_launch(process, spec);
+  return observers_for(launch);
 }
 
 bool KernelChecks::selected_latest() const { return state_->latest_selected; }
 
 void KernelChecks::defined(Range to) {
+  clear_marks(to);
+  defined_by_routine(to);
+}
+
+void KernelChecks::defined_by_routine(Range to) {
   if (!keeps_definedness(state_->checks)) return;
   const std::shared_lock lock(init_state_of(state_->checks).shadows);
   Definedness::of(*to.allocation).define(to.offset, to.bytes);
 }
 
+void KernelChecks::undefined(Range bytes) {
+  clear_marks(bytes);
+  if (!state_->checks.options.checks.init) return;
+  const std::shared_lock lock(init_state_of(state_->checks).shadows);
+  Definedness::of(*bytes.allocation).unwrite(bytes.offset, bytes.bytes);
+}
+
+Pools& KernelChecks::pools() { return *state_->checks.attached.find<Pools>(); }
+
+void KernelChecks::ran_routine(std::span<const Argument> arguments, const HostCall& call) {
+  if (state_->checks.options.checks.numeric) follow_marks(state_->checks, arguments, call);
+}
+
 void KernelChecks::lost(Range bytes, Loss loss) {
+  clear_marks(bytes);
   if (!keeps_definedness(state_->checks)) return;
   const std::shared_lock lock(init_state_of(state_->checks).shadows);
   Definedness& shadow = Definedness::of(*bytes.allocation);
@@ -66,6 +89,7 @@ void KernelChecks::lost(Range bytes, Loss loss) {
 
 void KernelChecks::copied(Range to, Range from, const HostCall* call) {
   CheckedProcess& checks = state_->checks;
+  copy_marks(to, from);
   if (!keeps_definedness(checks)) return;
   const std::shared_lock lock(init_state_of(checks).shadows);
   if (checks.options.reports_unwritten_reads && call != nullptr) {
@@ -77,6 +101,8 @@ void KernelChecks::copied(Range to, Range from, const HostCall* call) {
 
 void KernelChecks::copied_out(Range from, const HostCall& call, uint64_t rows, uint64_t pitch) {
   CheckedProcess& checks = state_->checks;
+  for (uint64_t row = 0; row < rows && find_marks(*from.allocation) != nullptr; ++row)
+    check_marks_leaving(checks, {from.allocation, from.offset + row * pitch, from.bytes}, &call);
   if (!keeps_definedness(checks)) return;
   const std::shared_lock lock(init_state_of(checks).shadows);
   check_escape({from, rows, pitch, &call, checks.options.reports_unwritten_reads}, init_state_of(checks).origins,

@@ -1,4 +1,4 @@
-// The checks that watch kernels (memory, init, race, sync), as the device model sees them.
+// The checks that watch kernels (memory, init, race, sync, numeric), as the device model sees them.
 #pragma once
 
 #include <cstdint>
@@ -6,14 +6,17 @@
 #include <memory>
 #include <span>
 
-#include "check/common/footprint.h"
 #include "check/common/host_use.h"
+#include "check/common/intent.h"
+#include "check/common/write_log.h"
 #include "engine/launch.h"
 #include "memory/address_space.h"
 #include "report/sink.h"
 #include "support/run_options.h"
 
 namespace wg::check {
+
+class Pools;
 
 /// Hears of each distinct finding of a launch at the moment when it first occurs, with the index of the block and of
 /// the thread. The launch then sends its findings only if it ends.
@@ -26,7 +29,9 @@ class KernelChecks {
   ~KernelChecks();
 
   /// Call it just before the launch first runs, and hand the result to engine::Launch.
-  engine::LaunchObservers observe(const engine::LaunchSpec& spec, StreamHooks hooks, FindingHook on_finding = {});
+  /// If the launch is `alone`, with no other work that could run beside it, it may first be tried in other orders.
+  engine::LaunchObservers observe(const engine::LaunchSpec& spec, LaunchHooks hooks, FindingHook on_finding = {},
+                                  bool alone = false);
   /// Whether --kernel and the launch range took in the launch that was observed last.
   bool selected_latest() const;
 
@@ -43,6 +48,15 @@ class KernelChecks {
   void left_behind(Range bytes, const engine::LaunchSpec& spec);
   /// Reports elements that are wholly unwritten, or hold computed garbage.
   void computed_with(const Argument& argument, const HostCall& call);
+  /// A routine has run. Call it after `computed_with`. What it wrote still needs `defined_by_routine`.
+  void ran_routine(std::span<const Argument> arguments, const HostCall& call);
+  /// As `defined`, but NaNs, infinities and wrapped integers keep the marks that `ran_routine` gave them.
+  void defined_by_routine(Range to);
+  /// The program's own pool has taken the bytes back.
+  void undefined(Range bytes);
+
+  /// What the program has said of its own pools.
+  Pools& pools();
 
   // An operator that only moves elements moves their states too. A state is 0 for an element that may be used.
 

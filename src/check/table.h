@@ -16,4 +16,7 @@ struct Check {
 /// In the order in which they hear of each event.
 std::span<const Check> all_checks();
 
+/// The launch itself, and each check that wants to watch it.
+engine::LaunchObservers observers_for(const std::shared_ptr<CheckedLaunch>& launch);
+
 }  // namespace wg::check

@@ -255,6 +255,9 @@ struct AddressSpace::State {
         record->storage = nullptr;
         litter.push_back(std::move(record->bytes));
         if (record->definedness) litter.emplace_back(std::move(record->definedness));
+        record->has_numbers = false;
+        if (record->numbers) litter.emplace_back(std::move(record->numbers));
+        if (record->writes) litter.emplace_back(std::move(record->writes));
         if (record->history) litter.emplace_back(std::move(record->history));
       }
       retired.pop_front();

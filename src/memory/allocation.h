@@ -56,7 +56,10 @@ struct Allocation {
 
   std::unique_ptr<Attachment> definedness;  // belongs to the init and race checks
   std::unique_ptr<Attachment> history;      // belongs to the stream check
-  std::unique_ptr<Attachment> details;      // belongs to the device model, and lasts through the quarantine
+  std::unique_ptr<Attachment> writes;       // who wrote which bytes last
+  std::unique_ptr<Attachment> numbers;      // belongs to the numeric check, and is there once `has_numbers` is set
+  std::atomic<bool> has_numbers = false;
+  std::unique_ptr<Attachment> details;  // belongs to the device model, and lasts through the quarantine
 
   bool contains(Address at, uint64_t bytes) const { return at - base <= size && bytes <= size - (at - base); }
   bool host_visible() const { return kind == Kind::kManaged || kind == Kind::kPinned || kind == Kind::kRegistered; }

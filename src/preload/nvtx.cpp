@@ -1,7 +1,9 @@
-// Receives NVTX's ranges, marks and names for the timeline.
+// Receives NVTX's ranges, marks and names for the timeline. cudart/own_pools.cpp has its memory extension.
 //
 // NVTX 3 is only headers. Each executable or library that uses it loads the file that NVTX_INJECTION64_PATH names, and
 // lets it fill in tables of function pointers. The numbers and layouts are those of nvtx3/nvtxDetail/nvtxTypes.h.
+#include "preload/nvtx.h"
+
 #include <pthread.h>
 
 #include <bit>
@@ -64,10 +66,7 @@ std::string text_of(const wchar_t* wide) {
 }
 
 std::string text_of(const Attributes* event) {
-  if (event == nullptr || event->size < sizeof(Attributes) || event->message == nullptr) return "";
-  if (event->message_type == Attributes::kAscii) return text_of(static_cast<const char*>(event->message));
-  if (event->message_type == Attributes::kWide) return text_of(static_cast<const wchar_t*>(event->message));
-  return event->message_type == Attributes::kRegistered ? *static_cast<Handle>(event->message) : "";
+  return event != nullptr && event->size >= sizeof(Attributes) ? nvtx_text(event->message_type, event->message) : "";
 }
 
 template <class Text>
@@ -179,6 +178,13 @@ void fill(const Callbacks& callbacks, int module, const std::map<unsigned, Callb
 }
 
 void fill_tables(const Callbacks& callbacks) {
+  // The memory extension takes registered strings too.
+  fill(callbacks, kDomainModule,
+       {{10, as_callback(register_string<char>)},
+        {11, as_callback(register_string<wchar_t>)},
+        {12, as_callback(intern<char>)},
+        {13, as_callback(intern<wchar_t>)}});
+  if (!activity::wanted().timeline) return;
   fill(callbacks, kCoreModule,
        {{1, as_callback(global<mark_in<Attributes>, const Attributes*>)},
         {2, as_callback(global<mark_in<char>, const char*>)},
@@ -198,16 +204,19 @@ void fill_tables(const Callbacks& callbacks) {
         {2, as_callback(start_in<Attributes>)},
         {3, as_callback(end_in)},
         {4, as_callback(push_in<Attributes>)},
-        {5, as_callback(pop_in)},
-        {10, as_callback(register_string<char>)},
-        {11, as_callback(register_string<wchar_t>)},
-        {12, as_callback(intern<char>)},
-        {13, as_callback(intern<wchar_t>)}});
+        {5, as_callback(pop_in)}});
   fill(callbacks, kRuntimeModule, {{3, as_callback(name_stream<char>)}, {4, as_callback(name_stream<wchar_t>)}});
   fill(callbacks, kDriverModule, {{5, as_callback(name_stream<char>)}, {6, as_callback(name_stream<wchar_t>)}});
 }
 
 }  // namespace
+
+std::string nvtx_text(uint32_t type, const void* message) {
+  if (type == Attributes::kAscii) return text_of(static_cast<const char*>(message));
+  if (type == Attributes::kWide) return text_of(static_cast<const wchar_t*>(message));
+  return type == Attributes::kRegistered && message != nullptr ? *static_cast<Handle>(message) : "";
+}
+
 }  // namespace wg::preload
 
 // NOLINTNEXTLINE(readability-identifier-naming)

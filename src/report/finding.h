@@ -26,13 +26,16 @@ enum class Kind : uint8_t {
   kApiError,
   kAssertion,
   kMismatch,
+  kNonFinite,
+  kIntegerOverflow,
+  kOverwrittenTensor,
 };
 
 /// In the order of Kind.
-constexpr std::array<std::string_view, 13> kKindNames{
-    "out-of-bounds",      "use-after-free", "misaligned",  "invalid-free",  "leak",
-    "uninitialized-read", "data-race",      "stream-race", "barrier-error", "deadlock",
-    "api-error",          "assertion",      "mismatch"};
+constexpr std::array<std::string_view, 16> kKindNames{
+    "out-of-bounds", "use-after-free", "misaligned",       "invalid-free",      "leak",      "uninitialized-read",
+    "data-race",     "stream-race",    "barrier-error",    "deadlock",          "api-error", "assertion",
+    "mismatch",      "non-finite",     "integer-overflow", "overwritten-tensor"};
 
 constexpr std::string_view name_of(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
 

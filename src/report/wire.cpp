@@ -5,14 +5,14 @@
 namespace wg {
 
 auto fields(report::Is<CheckSet> auto& v) {
-  return std::tie(v.memory, v.init, v.race, v.sync, v.stream, v.leak, v.api);
+  return std::tie(v.memory, v.init, v.race, v.sync, v.stream, v.leak, v.api, v.numeric);
 }
 auto fields(report::Is<RunOptions> auto& v) {
   // Unpacking stops the build when RunOptions gains a field that is not listed here.
-  auto& [arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, reads,
-         test_budget, on_gpu, compare, capture, budget, command] = v;
-  return std::tie(arch, devices, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, reads,
-                  test_budget, on_gpu, compare, capture, budget, command);
+  auto& [arch, devices, sms, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic, predicts,
+         tries, reads, test_budget, on_gpu, compare, capture, budget, command] = v;
+  return std::tie(arch, devices, sms, checks, strict, kernel, exclude, skip, count, sample, seed, jobs, deterministic,
+                  predicts, tries, reads, test_budget, on_gpu, compare, capture, budget, command);
 }
 
 }  // namespace wg

@@ -8,14 +8,16 @@
 namespace wg {
 
 struct CheckSet {
-  bool memory = true, init = true, race = true, sync = true, stream = true, leak = true, api = true;
+  bool memory = true, init = true, race = true, sync = true, stream = true, leak = true, api = true, numeric = true;
 
-  static constexpr CheckSet none() { return {false, false, false, false, false, false, false}; }
+  static constexpr CheckSet none() { return {false, false, false, false, false, false, false, false}; }
+  bool operator==(const CheckSet&) const = default;
 };
 
 struct RunOptions {
   std::string arch = "sm_90a";
   int devices = 1;
+  uint32_t sms = 0;  // 0: as many as the architecture's usual GPU has
   CheckSet checks;
   bool strict = false;
   std::string kernel;                    // POSIX extended regex, searched in the mangled and the plain name; empty: all
@@ -26,6 +28,8 @@ struct RunOptions {
   uint64_t seed = 1;                     // 1 is the natural order of warps and blocks
   int jobs = 0;                          // 0: one for each core
   bool deterministic = false;            // floating-point atomic additions must be ordered, like plain writes
+  bool predicts_overflow = false;        // list the addresses that would wrap with larger arrays
+  bool tries_other_orders = true;        // run kernels that pass flags in further schedules first
   bool reports_unwritten_reads = false;  // as initcheck does: any read of global memory that nothing has written
   uint64_t test_budget = 100;            // billions of instructions for each phase of a test; 0: no limit
 

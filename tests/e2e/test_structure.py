@@ -36,7 +36,7 @@ ORDERS = {
     ],
     "binary": [".", "symbols"],
     "builds": ["compat machine", "provenance explain", "compiler inspect", "defer", "wrap", "build doctor hook"],
-    "check": ["common", "order init sync", "stream race", "memory", "."],
+    "check": ["common", "order init sync", "numeric stream race", "memory", "."],
     "cli": [".", "run", "debug", "commands"],
     "debugger": ["values code wire", "live", "time", "."],
     "engine": ["ir", "simt", "isa", "passes", "run", "."],
@@ -55,7 +55,7 @@ each_library = pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: pa
 OWN_NAME = re.compile(
     "".join(rf"(__)?{prefix}[A-Z]\w+|{library}\.so\.\d+|" for _, library, prefix in STAND_INS)
     + r"(__)?cuda[A-Z]\w+|cu[A-Z]\w+|libcuda(rt)?\.so\.\d+|warpgrind[A-Z]\w+|__gmon_start__"
-    r"|InitializeInjectionNvtx2"
+    r"|InitializeInjectionNvtx(2|Extension)"
 )
 # What the core takes over from the C library, its hook before constructors, and its door for the libcudart stand-ins.
 HOOK = re.compile(

@@ -5,19 +5,20 @@
 
 namespace wg::check {
 
-CheckedLaunch::CheckedLaunch(CheckedProcess& process, const engine::LaunchSpec& spec, StreamHooks hooks, bool checked)
+CheckedLaunch::CheckedLaunch(CheckedProcess& process, const engine::LaunchSpec& spec, LaunchHooks hooks,
+                             CheckSet checks, report::Sink& sink)
     : process(process),
-      checks(checked ? process.options.checks : CheckSet::none()),
-      stream_hooks(std::move(hooks)),
-      findings(spec, process.sink),
+      checks(checks),
+      hooks(std::move(hooks)),
+      sink(sink),
+      findings(spec, sink),
       clusters_(spec.grid.volume() / spec.cluster.volume()),
       sampled_clusters_(clusters_) {
   if (const uint64_t blocks = process.options.sample_blocks; blocks != 0) {
     sampled_clusters_ = std::clamp<uint64_t>(blocks / spec.cluster.volume(), 1, clusters_);
   }
-  if (!checked) process.sink.add_stats({.unchecked_launches = 1});
-  if (checked && sampled_clusters_ < clusters_) {
-    process.sink.add_stats({.unchecked_blocks = (clusters_ - sampled_clusters_) * spec.cluster.volume()});
+  if (checks != CheckSet::none() && sampled_clusters_ < clusters_) {
+    sink.add_stats({.unchecked_blocks = (clusters_ - sampled_clusters_) * spec.cluster.volume()});
   }
 }
 
@@ -32,8 +33,14 @@ bool CheckedLaunch::samples(const engine::Block& block) const {
 
 void CheckedLaunch::on_pause() {
   if (!findings.on_first) findings.flush();
+  // Other work may run now, and release threads that waited in vain when the launch ran alone.
+  std::erase_if(in_other_orders, [](const report::Finding& found) { return found.kind == report::Kind::kDeadlock; });
 }
 
-void CheckedLaunch::on_end(engine::Outcome /*outcome*/) { findings.flush(); }
+void CheckedLaunch::on_end(engine::Outcome outcome) {
+  findings.flush();
+  if (in_other_orders.empty() || outcome != engine::Outcome::kSuccess || findings.has_errors()) return;
+  for (report::Finding& finding : in_other_orders) sink.finding(std::move(finding));
+}
 
 }  // namespace wg::check

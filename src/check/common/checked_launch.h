@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "check/common/footprint.h"
+#include "check/common/intent.h"
 #include "check/common/launch_findings.h"
 #include "engine/simt/observer.h"
 #include "memory/address_space.h"
@@ -24,17 +24,22 @@ struct CheckedProcess {
 /// It is the first of the launch's observers, and sends the findings that the others have added.
 class CheckedLaunch final : public engine::LaunchObserver {
  public:
-  /// A launch that is not `checked` reports nothing but assertions and deadlocks, and only keeps the shadows true.
-  CheckedLaunch(CheckedProcess& process, const engine::LaunchSpec& spec, StreamHooks hooks, bool checked);
+  /// With no `checks` it reports nothing but assertions and deadlocks, and only keeps the shadows true.
+  CheckedLaunch(CheckedProcess& process, const engine::LaunchSpec& spec, LaunchHooks hooks, CheckSet checks,
+                report::Sink& sink);
 
   /// Whether --sample-blocks includes the block. The sample is spread evenly, from the first cluster to the last.
   bool samples(const engine::Block& block) const;
   const engine::LaunchSpec& spec() const { return findings.spec(); }
+  const Intent& intent() const { return hooks.intent ? *hooks.intent : kNoIntent; }
 
   CheckedProcess& process;
   const CheckSet checks;
-  const StreamHooks stream_hooks;
+  const LaunchHooks hooks;
+  report::Sink& sink;
   LaunchFindings findings;
+  /// What other orders of the launch have shown. They are sent if it ends well and shows nothing itself.
+  std::vector<report::Finding> in_other_orders;
 
  private:
   void on_pause() override;

@@ -100,13 +100,4 @@ struct Footprint {
   std::function<report::Stack(uint32_t)> stack_of;
 };
 
-/// What a launch needs from the stream check. Both may be left empty.
-struct StreamHooks {
-  /// Called when the launch ends, if the stream check is on and the launch is checked.
-  std::function<void(Footprint)> take_footprint;
-  /// Whether the free of this allocation is unordered with the launch. If so an access to it is a stream race, which
-  /// the stream check reports from the footprint, and no use after free.
-  std::function<bool(const memory::Allocation&)> free_is_concurrent;
-};
-
 }  // namespace wg::check

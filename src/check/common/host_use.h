@@ -7,6 +7,7 @@
 #include "binary/host_stack.h"
 #include "memory/allocation.h"
 #include "support/function_ref.h"
+#include "support/number_formats.h"
 
 namespace wg::check {
 
@@ -28,12 +29,21 @@ struct Loss {
   uint64_t first = 0, end = 0;                      // around all that the allocation has ever lost
 };
 
-/// An array that a library's routine or a framework's operator computes with.
+/// An array that a library's routine or a framework's operator works on.
 struct Argument {
+  enum class Reading : uint8_t {
+    kNone,
+    kCarries,  // it only moves the elements, or computes with each by itself
+    kComputes,
+  };
+
   std::string_view name;
   memory::Allocation& allocation;
   uint32_t element_bytes;
   FunctionRef<void(FunctionRef<void(Range)>)> for_each_row;
+  const NumberFormat* format = nullptr;
+  Reading reading = Reading::kComputes;
+  bool writes = false;
 };
 
 }  // namespace wg::check

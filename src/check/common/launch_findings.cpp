@@ -61,6 +61,30 @@ bool LaunchFindings::are_faults_excused(engine::Site line) {
   return excused_.contains(line);
 }
 
+void LaunchFindings::suspect(engine::Site line, FunctionRef<report::Finding()> describe) {
+  const std::lock_guard lock(mutex_);
+  if (!suspects_.contains(line)) suspects_.emplace(line, describe());
+}
+
+std::optional<report::Finding> LaunchFindings::suspect_of(engine::Site line) {
+  const std::lock_guard lock(mutex_);
+  const auto found = suspects_.find(line);
+  return found != suspects_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+void LaunchFindings::offer_origin(engine::Where where, FunctionRef<report::Finding()> describe) const {
+  if (!on_first) return;
+  report::Finding finding = describe();
+  finding.sites.front().role = "birth";
+  on_first(finding, where.block, where.thread);
+}
+
+bool LaunchFindings::has_errors() {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(entries_,
+                             [](const auto& each) { return each.second.finding.severity == report::Severity::kError; });
+}
+
 void LaunchFindings::flush() {
   const std::lock_guard lock(mutex_);
   // The sink folds findings on one line into the first that it gets.

@@ -41,6 +41,12 @@ class LaunchFindings {
   /// A finding has said that the accesses on this line go to a wrong address, so their faults are no news.
   void excuse_faults(engine::Site line);
   bool are_faults_excused(engine::Site line);
+  /// The accesses on this line go to an address that comes from a wrapped integer, which `describe` shows.
+  void suspect(engine::Site line, FunctionRef<report::Finding()> describe);
+  std::optional<report::Finding> suspect_of(engine::Site line);
+  /// Lets a debugger stop where a value is made that may yet become a finding. Its site gets the role "birth".
+  void offer_origin(engine::Where where, FunctionRef<report::Finding()> describe) const;
+  bool has_errors();
   /// Sends what has been added since the last call.
   void flush();
 
@@ -67,6 +73,7 @@ class LaunchFindings {
   std::mutex mutex_;
   std::map<Key, Entry> entries_;
   std::set<engine::Site> excused_;
+  std::map<engine::Site, report::Finding> suspects_;
 };
 
 /// "read", "write" or "atomic"

@@ -1,9 +1,7 @@
 // Carries undefined bits from an operation's sources to its results, by the rule that the operation declares.
 #pragma once
 
-#include <vector>
-
-#include "check/init/register_shadow.h"
+#include "check/init/shadow_mover.h"
 
 namespace wg::check {
 
@@ -18,13 +16,9 @@ class DataFlow {
  private:
   void apply_to_lane(const engine::Context& context, const engine::Instr& instr, engine::Opcode opcode,
                      engine::Site site, unsigned lane, RegisterShadow& shadow);
-  void run_on_shadows(const engine::Context& context, const engine::Instr& instr, const engine::Detail& detail,
-                      engine::Site site, RegisterShadow& shadow);
 
   OriginCache& origins_;
-  std::vector<engine::CacheLine> scratch_;
-  std::vector<engine::Row> rows_;
-  std::vector<RegisterShadow::Value> values_;
+  ShadowMover mover_;
 };
 
 }  // namespace wg::check

@@ -29,9 +29,9 @@ void FlatShadow::reset(size_t bytes, uint8_t fill) {
   origins_.clear();
 }
 
-void FlatShadow::grow(size_t bytes) {
+void FlatShadow::grow(size_t bytes, uint8_t fill) {
   if (bytes <= bits_.size()) return;
-  bits_.resize(whole_words(bytes), 0xff);
+  bits_.resize(whole_words(bytes), fill);
   if (!origins_.empty()) origins_.resize(bits_.size() / 4);
 }
 

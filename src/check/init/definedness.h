@@ -37,7 +37,7 @@ class FlatShadow {
  public:
   /// Every byte becomes `fill`, with no origin.
   void reset(size_t bytes, uint8_t fill);
-  void grow(size_t bytes);
+  void grow(size_t bytes, uint8_t fill = 0xff);
   size_t size() const { return bits_.size(); }
   const uint8_t* bits() const { return bits_.data(); }
 

@@ -141,8 +141,10 @@ report::Finding describe_copy(const Escape& escape, const Origins& origins, Tall
 }  // namespace
 
 void copy_definedness(Range to, Range from) {
-  Definedness& target = Definedness::of(*to.allocation);
-  const Definedness& source = Definedness::of(*from.allocation);
+  copy_shadow(Definedness::of(*to.allocation), to, Definedness::of(*from.allocation), from);
+}
+
+void copy_shadow(Definedness& target, Range to, const Definedness& source, Range from) {
   for (uint64_t done = 0; done < to.bytes;) {
     const uint64_t at = to.offset + done, origin = from.offset + done;
     const uint64_t bytes = std::min(to.bytes - done, kPage - at % kPage);

@@ -13,6 +13,8 @@ namespace wg::check {
 
 /// Copying is no use, so the shadow goes along.
 void copy_definedness(Range to, Range from);
+/// The same between any two shadows.
+void copy_shadow(Definedness& target, Range to, const Definedness& source, Range from);
 
 /// Bytes that the host is about to see.
 struct Escape {

@@ -37,9 +37,8 @@
 #include <vector>
 
 #include "check/common/checked_launch.h"
-#include "check/common/spans.h"
 #include "check/init/data_flow.h"
-#include "check/init/definedness.h"
+#include "check/init/shadowed_access.h"
 #include "check/init/skipped_writes.h"
 
 namespace wg::check {
@@ -104,10 +103,7 @@ class InitChecker final : public engine::Observer {
 
  private:
   /// The memory of one access.
-  struct Target {
-    const engine::Access& access;
-    Definedness* global;
-    FlatShadow* flat;
+  struct Target : ShadowedAccess {
     InitBlock* owner;
   };
 
@@ -121,12 +117,9 @@ class InitChecker final : public engine::Observer {
   bool follows_staged_bytes() const override { return staged_origin_ != 0; }
   void follow_access(engine::Context& context, const engine::Access& access, InitBlock* owner);
   Definedness& definedness_of(memory::Allocation& allocation);
-  static bool is_defined(const Target& target);
-  void define(const Target& target);
-  static Undefined read(const Target& target, unsigned lane, uint32_t offset, uint32_t bytes);
   void write(const Target& target, unsigned lane, uint32_t offset, uint32_t bytes, Undefined value);
-  /// `read`, as a use by the running operation: it gives never-written bytes their origin, and reports conflicting
-  /// ones.
+  /// Reads the shadow, as a use by the running operation: it gives never-written bytes their origin, and reports
+  /// conflicting ones.
   Undefined take(const engine::Context& context, const Target& target, unsigned lane, uint32_t offset, uint32_t bytes);
   void load(engine::Context& context, const Target& target);
   void store(engine::Context& context, const Target& target, InitBlock::Warp& warp);

@@ -12,7 +12,6 @@ namespace wg::check {
 namespace {
 
 using engine::Access;
-using engine::interleaved;
 using engine::kWarpSize;
 using engine::LaneMask;
 using engine::lanes_of;
@@ -20,45 +19,6 @@ using engine::Use;
 using ptx::Space;
 
 constexpr uint32_t kStackRowBytes = 4 * kWarpSize;
-
-/// A load that was made wider may go past the end of its memory, and so of the shadow, after this many bytes.
-uint32_t reach_of(const Access& access) {
-  return access.used == UINT32_MAX ? access.bytes : static_cast<uint32_t>(std::bit_width(access.used));
-}
-
-/// Calls `visit(offset, bytes)` for runs that together cover the access, until it returns false.
-template <class Visit>
-bool all_runs(const Access& access, Visit visit) {
-  const bool solid = std::has_single_bit((uint64_t{access.lanes} >> engine::first_lane(access.lanes)) + 1);
-  const uint32_t first = access.offsets[engine::first_lane(access.lanes)];
-  if (access.op.space != Space::kLocal) {
-    if (access.contiguous && solid && access.used == UINT32_MAX)
-      return visit(first, access.bytes * engine::lane_count(access.lanes));
-    const Spans spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used);
-    return std::ranges::all_of(spans, [&](const Span& span) { return visit(span.offset, span.bytes); });
-  }
-  const uint32_t reach = reach_of(access);
-  if (access.contiguous && access.lanes == engine::kAllLanes && (first | reach) % 4 == 0) {
-    return visit(interleaved(first, 0), reach * kWarpSize);
-  }
-  for (const unsigned lane : lanes_of(access.lanes)) {
-    for (uint32_t i = 0; i < reach; i += 4) {
-      const uint32_t offset = access.offsets[lane] + i;
-      if (!visit(interleaved(offset, lane), std::min(reach - i, 4 - offset % 4))) return false;
-    }
-  }
-  return true;
-}
-
-/// Calls `visit(offset, bytes)` for the parts of a range that lie in one word each.
-template <class Visit>
-void for_each_word(uint32_t offset, uint32_t bytes, Visit visit) {
-  for (const uint32_t end = offset + bytes; offset < end;) {
-    const uint32_t stop = std::min(end, offset / 4 * 4 + 4);
-    visit(offset, stop - offset);
-    offset = stop;
-  }
-}
 
 report::Finding describe_source(const engine::Context& context, const Access& access,
                                 const engine::SharedVariable* variable, bool lost) {
@@ -134,35 +94,14 @@ void InitChecker::pause() {
   recent_ = {};
 }
 
-bool InitChecker::is_defined(const Target& target) {
-  return all_runs(target.access, [&](uint32_t offset, uint32_t bytes) {
-    return target.global != nullptr ? target.global->is_defined(target.access.origin + offset, bytes)
-                                    : target.flat->is_defined(offset, bytes);
-  });
-}
-
-void InitChecker::define(const Target& target) {
-  all_runs(target.access, [&](uint32_t offset, uint32_t bytes) {
-    target.global != nullptr ? target.global->define(target.access.origin + offset, bytes, &split_pages_)
-                             : target.flat->define(offset, bytes);
-    return true;
-  });
-}
-
-Undefined InitChecker::read(const Target& target, unsigned lane, uint32_t offset, uint32_t bytes) {
-  if (target.global != nullptr) return target.global->read(target.access.origin + offset, bytes);
-  return target.flat->read(target.owner != nullptr ? offset : interleaved(offset, lane), bytes);
-}
-
 void InitChecker::write(const Target& target, unsigned lane, uint32_t offset, uint32_t bytes, Undefined value) {
+  target.write(lane, offset, bytes, value);
   if (target.global == nullptr) {
-    target.flat->write(target.owner != nullptr ? offset : interleaved(offset, lane), bytes, value);
     if (target.owner != nullptr && value.bits != 0)
       target.owner->defined_until = std::min(target.owner->defined_until, offset);
     return;
   }
   const uint64_t at = target.access.origin + offset;
-  target.global->write(at, bytes, value);
   if (value.bits == 0 || !target.access.allocation->host_visible()) return;
   auto& [first, end] = exposed_.try_emplace(target.access.allocation->base, at, at).first->second;
   first = std::min(first, at);
@@ -173,15 +112,16 @@ void InitChecker::mark_conflict(const Access& access, uint32_t offset, uint32_t 
                                 engine::Site later, FunctionRef<report::Finding()> describe) {
   const Origin origin = origins_.conflict(earlier, later, describe);
   InitBlock* owner = access.op.space == Space::kShared ? &state_of(*access.owner) : nullptr;
-  const Target target{access, owner == nullptr ? &definedness_of(*access.allocation) : nullptr,
-                      owner != nullptr ? &owner->shared : nullptr, owner};
+  const Target target{{access, owner == nullptr ? &definedness_of(*access.allocation) : nullptr,
+                       owner != nullptr ? &owner->shared : nullptr},
+                      owner};
   for_each_word(offset, bytes, [&](uint32_t at, uint32_t count) { write(target, 0, at, count, {UINT32_MAX, origin}); });
 }
 
 Undefined InitChecker::take(const engine::Context& context, const Target& target, unsigned lane, uint32_t offset,
                             uint32_t bytes) {
   const Access& access = target.access;
-  const Undefined value = read(target, lane, offset, bytes);
+  const Undefined value = target.read(lane, offset, bytes);
   if (value.bits == 0) return {};
   if ((value.origin & kConflicting) != 0) {
     const engine::Where where =
@@ -226,12 +166,12 @@ void InitChecker::on_access(engine::Context& context, const Access& access) {
   InitBlock& state = state_of(*context.block);
   if (!state.followed) {
     if (access.op.space == Space::kGlobal && access.op.use != Use::kRead)
-      define({access, &definedness_of(*access.allocation), nullptr, nullptr});
+      ShadowedAccess{access, &definedness_of(*access.allocation), nullptr}.define(&split_pages_);
     return;
   }
   if (access.op.space == Space::kParam || (access.op.space == Space::kLocal && !follows_)) return;
   InitBlock::Warp& warp = state.warps[context.warp->index];
-  Target target{access, nullptr, owner != nullptr ? &owner->shared : &warp.stacks, owner};
+  Target target{{access, nullptr, owner != nullptr ? &owner->shared : &warp.stacks}, owner};
   if (access.op.space == Space::kGlobal) target.global = &definedness_of(*access.allocation);
   if (access.op.space == Space::kLocal) warp.stacks.grow(context.warp->stacks.size() * sizeof(engine::CacheLine));
   if (access.issuers != 0) return move_staged(context, target);
@@ -242,8 +182,8 @@ void InitChecker::on_access(engine::Context& context, const Access& access) {
     for (const engine::Row row : access.stored) tainted |= RegisterShadow::of(*context.frame).tainted(row);
   }
   if ((tainted & access.lanes) != 0) return store(context, target, warp);
-  if (access.op.use == Use::kWrite) return define(target);
-  if ((owner == nullptr || !owner->is_all_defined()) && !is_defined(target))
+  if (access.op.use == Use::kWrite) return target.define(&split_pages_);
+  if ((owner == nullptr || !owner->is_all_defined()) && !target.is_defined())
     access.op.use == Use::kRead ? load(context, target) : store(context, target, warp);
 }
 
@@ -332,8 +272,8 @@ void InitChecker::on_staging(uint32_t bytes) {
 void InitChecker::move_staged(const engine::Context& context, const Target& target) {
   const Access& access = target.access;
   const bool reads = access.op.use == Use::kRead, reduces = access.op.use == Use::kAtomic;
-  if (access.op.use == Use::kWrite && staged_origin_ == 0) return define(target);
-  if ((reads || (reduces && staged_origin_ == 0)) && is_defined(target)) return;
+  if (access.op.use == Use::kWrite && staged_origin_ == 0) return target.define(&split_pages_);
+  if ((reads || (reduces && staged_origin_ == 0)) && target.is_defined()) return;
   const engine::Site site = context.frame->line_site(access.instr);
   for (const unsigned piece : lanes_of(access.lanes)) {
     const uint32_t shift = access.staged_at + piece * access.bytes - access.offsets[piece];

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "check/common/write_log.h"
 #include "check/init/definedness.h"
 #include "memory/description.h"
 
@@ -31,6 +32,7 @@ report::Finding describe_unwritten(memory::Allocation& allocation, bool lost) {
         "keep a reference to each tensor that must outlast a replay, and replay the graphs of one pool in the order of "
         "their capture; or clone the result before the next replay";
   }
+  if (!lost) add_skipped_stores(finding.sites, allocation);
   add_life_story(finding.sites, allocation);
   return finding;
 }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "check/common/checked_launch.h"
+#include "check/memory/steering.h"
 #include "check/race/race_report.h"
 
 namespace wg::check {
@@ -144,14 +145,34 @@ report::Kind kind_of(Fault::Kind kind) {
                                                                         : report::Kind::kOutOfBounds;
 }
 
-void report_fault(LaunchFindings& findings, const Fault& fault) {
+/// What made the address wrong, where that is known.
+void add_cause(const CheckedLaunch& launch, const Fault& fault, const std::optional<Finding>& wrap, Finding& finding) {
+  std::vector<report::Site> sites;
+  if (wrap) {
+    sites = {wrap->sites.front()};
+    finding.why = "the address is computed from an integer that has overflowed 32 bits.";
+    finding.help = wrap->help;
+  } else if (fault.instr != nullptr) {
+    sites =
+        sources_of_address(launch.process.memory, *fault.frame, *fault.instr, fault.where.thread % engine::kWarpSize);
+  }
+  finding.sites.insert(finding.sites.begin() + 1, sites.begin(), sites.end());
+}
+
+void report_fault(CheckedLaunch& launch, const Fault& fault) {
+  LaunchFindings& findings = launch.findings;
   if (fault.kind == Fault::Kind::kExitedBlock) return report_early_exit(findings, fault.where, fault.use, fault.exit);
   if (findings.are_faults_excused(fault.where.site)) return;
   const uint64_t object = fault.allocation != nullptr ? object_key(*fault.allocation)
                           : fault.object              ? reinterpret_cast<uintptr_t>(fault.object->name.data())
                                                       : 0;
+  const std::optional<Finding> wrap = findings.suspect_of(fault.where.site);
   findings.add({kind_of(fault.kind), object, fault.where.site, static_cast<uint64_t>(fault.kind)}, fault.where,
-               fault.count, [&] { return describe_fault(findings, fault); });
+               fault.count, [&] {
+                 Finding finding = describe_fault(findings, fault);
+                 add_cause(launch, fault, wrap, finding);
+                 return finding;
+               });
 }
 
 void report_bad_free(LaunchFindings& findings, const engine::BadFree& free) {
@@ -191,7 +212,7 @@ class FaultCheck final : public engine::LaunchObserver {
 
  private:
   bool on_fault(const engine::Fault& fault) override {
-    if (launch_.checks.memory) report_fault(launch_.findings, fault);
+    if (launch_.checks.memory) report_fault(launch_, fault);
     return launch_.checks.memory;
   }
 

@@ -518,7 +518,7 @@ LaunchCheck observe_races(CheckedLaunch& launch) {
       for (size_t rule = 0; rule < kAllowanceNames.size(); ++rule) {
         uint64_t uses = 0;
         for (const auto& worker : workers) uses += worker->uses_of(static_cast<Allowance>(rule));
-        if (uses != 0) launch_.checked.process.sink.allowance(kAllowanceNames[rule], uses);
+        if (uses != 0) launch_.checked.sink.allowance(kAllowanceNames[rule], uses);
       }
     }
 

@@ -183,7 +183,7 @@ class FootprintCheck final : public WorkerObservers<FootprintObserver, Footprint
  private:
   /// An access to memory whose free is unordered with the launch is a stream race, and no use after free.
   bool on_fault(const engine::Fault& fault) override {
-    const auto& is_concurrent = launch_.checked.stream_hooks.free_is_concurrent;
+    const auto& is_concurrent = launch_.checked.hooks.free_is_concurrent;
     const memory::Allocation* freed = fault.kind == engine::Fault::Kind::kFreed ? fault.allocation : nullptr;
     if (freed == nullptr || !is_concurrent || !is_concurrent(*freed)) return false;
     const std::lock_guard lock(freed_mutex_);
@@ -209,7 +209,7 @@ class FootprintCheck final : public WorkerObservers<FootprintObserver, Footprint
     for (const auto& worker : workers) owners->push_back(worker->hand_over(footprint));
     if (freed_touches_) owners->push_back(freed_touches_->hand_over(footprint));
     footprint.bits_owner = owners;
-    launch_.checked.stream_hooks.take_footprint(std::move(footprint));
+    launch_.checked.hooks.take_footprint(std::move(footprint));
   }
 
   FootprintLaunch launch_;
@@ -220,8 +220,7 @@ class FootprintCheck final : public WorkerObservers<FootprintObserver, Footprint
 }  // namespace
 
 LaunchCheck observe_footprint(CheckedLaunch& launch) {
-  return launch.checks.stream && launch.stream_hooks.take_footprint ? std::make_unique<FootprintCheck>(launch)
-                                                                    : nullptr;
+  return launch.checks.stream && launch.hooks.take_footprint ? std::make_unique<FootprintCheck>(launch) : nullptr;
 }
 
 }  // namespace wg::check

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "check/common/checked_launch.h"
+#include "check/common/write_log.h"
 #include "check/sync/misuse.h"
 #include "support/dim3_text.h"
 
@@ -44,6 +45,14 @@ void report_deadlock(LaunchFindings& findings, const engine::Deadlock& deadlock)
                                fmt::format("thread {} of block {} {} {}", position_text(thread.thread),
                                            position_text(thread.block), others, group.first->waits_for),
                                engine::stack_of(group.first->where.site), thread});
+    }
+    for (const Group& group : groups) {
+      const engine::Waiter& waiter = *group.first;
+      const std::optional<Writer> writer =
+          waiter.polled != nullptr ? last_writer(*waiter.polled, waiter.polled_offset) : std::nullopt;
+      if (!writer) continue;
+      writer->add_sites(finding.sites, "the word that it waits on");
+      break;
     }
     if (groups.size() > kMostWaitersShown)
       finding.notes.push_back(fmt::format("threads wait at {} more places", groups.size() - kMostWaitersShown));

@@ -129,4 +129,13 @@ void Console::list_breakpoints(const Arguments& /*arguments*/) {
   say_table(rows);
 }
 
+void Console::catch_births(const Arguments& arguments) {
+  if (arguments.text == "off") return session_.caught.clear();
+  const auto* kind =
+      std::ranges::find(kCatchable, arguments.text, [](report::Kind each) { return report::name_of(each); });
+  if (kind == kCatchable.end()) throw InputError("`catch` takes non-finite, integer-overflow or off");
+  session_.caught.insert(*kind);
+  say(fmt::format("Catching {}: the program stops at the first such value that each line makes.", arguments.text));
+}
+
 }  // namespace wg::cli

@@ -70,6 +70,7 @@ std::span<const Console::Command> Console::commands() {
        "Stop when shared or global memory is written"},
       {"rwatch", "", &C::add_watchpoint, number(Kind::kRead), "EXPR [if EXPR]", "The same, when it is read"},
       {"awatch", "", &C::add_watchpoint, number(Kind::kAccess), "EXPR [if EXPR]", "The same, for both"},
+      {"catch", "", &C::catch_births, 0, "KIND", "Stop where a non-finite or integer-overflow value is made; or off"},
       {"condition", "", &C::condition, 0, "N [EXPR]", "Change a breakpoint's condition"},
       {"ignore", "", &C::ignore, 0, "N COUNT", "Pass a breakpoint's next hits"},
       {"delete", "d", &C::change_breakpoints, kDelete, "[N...]", "Remove breakpoints"},

@@ -61,6 +61,7 @@ class Console {
   void move(const Arguments& arguments);
   void advance(const Arguments& arguments);
   void kill(const Arguments& arguments);
+  void catch_births(const Arguments& arguments);
   void set_arguments(const std::string& text);
   void await();
   void announce_stop();

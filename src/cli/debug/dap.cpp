@@ -116,6 +116,11 @@ class Adapter {
                              "DataBreakpoints", "StepBack", "SetVariable", "EvaluateForHovers", "SteppingGranularity",
                              "ExceptionInfoRequest", "RestartRequest", "TerminateRequest", "ValueFormattingOptions"})
       capabilities[std::string("supports") + name] = true;
+    for (const report::Kind kind : kCatchable) {
+      capabilities["exceptionBreakpointFilters"].push_back(
+          {{"filter", report::name_of(kind)},
+           {"label", fmt::format("Where a {} value is made", report::name_of(kind))}});
+    }
     return capabilities;
   }
 
@@ -237,8 +242,15 @@ class Adapter {
         });
   }
 
-  /// There are no filters: the debugger stops at every finding that is not suppressed.
-  Json set_exception_breakpoints(const Json& /*arguments*/) { return {{"breakpoints", Json::array()}}; }
+  /// Whatever the filters say, the debugger stops at every finding that is not suppressed.
+  Json set_exception_breakpoints(const Json& arguments) {
+    const std::vector<std::string> filters = arguments.value("filters", std::vector<std::string>());
+    session_.caught.clear();
+    for (const report::Kind kind : kCatchable) {
+      if (std::ranges::count(filters, report::name_of(kind)) != 0) session_.caught.insert(kind);
+    }
+    return {{"breakpoints", Json::array()}};
+  }
 
   Json data_breakpoint_info(const Json& arguments) {
     Request at =

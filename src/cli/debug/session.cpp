@@ -128,7 +128,10 @@ Session::Event Session::wait(int watched, const std::function<void()>& idle) {
 
 bool Session::take(Channel& channel, debugger::Message message) {
   if (auto* offer = std::get_if<debugger::Offer>(&message)) {
-    channel.send(Request{run_->collector.is_news(std::move(offer->finding)) ? Verb::kAccept : Verb::kPassOver});
+    const report::Finding& finding = offer->finding;
+    const bool is_birth = !finding.sites.empty() && finding.sites.front().role == "birth";
+    const bool stops = (!is_birth || caught.contains(finding.kind)) && run_->collector.is_news(finding);
+    channel.send(Request{stops ? Verb::kAccept : Verb::kPassOver});
   } else if (const auto* bound = std::get_if<debugger::Bound>(&message)) {
     const auto found = breakpoints.find(bound->number);
     if (found == breakpoints.end()) return false;

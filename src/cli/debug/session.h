@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "cli/run/collector.h"
@@ -22,6 +23,9 @@ struct UserBreakpoint : debugger::Breakpoint {
   int bound_line = 0;
   uint64_t hits = 0, ignored = 0;  // `ignored` counts down
 };
+
+/// The kinds of finding that begin with a value, at whose making the debugger can stop.
+inline constexpr std::array kCatchable{report::Kind::kNonFinite, report::Kind::kIntegerOverflow};
 
 /// What the user asks and the program refuses is an InputError.
 class Session {
@@ -60,6 +64,7 @@ class Session {
   std::map<uint32_t, UserBreakpoint> breakpoints;
   std::function<void(const UserBreakpoint&)> on_bound;
   report::Sources sources;
+  std::set<report::Kind> caught;  // of these it stops where the value is made, whatever becomes of it
 
   /// While it is stopped.
   std::optional<debugger::Stop> stop;

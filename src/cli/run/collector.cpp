@@ -37,6 +37,7 @@ std::string repeat_command(const RunSettings& settings, uint64_t seed) {
   };
   add(options.arch != RunOptions{}.arch, "--arch", options.arch);
   add(options.devices != 1, "--devices", std::to_string(options.devices));
+  add(options.sms != 0, "--sms", std::to_string(options.sms));
   add(!options.kernel.empty(), "--kernel", options.kernel);
   add(options.sample_blocks != 0, "--sample-blocks", std::to_string(options.sample_blocks));
   if (options.strict) words.emplace_back("--strict");

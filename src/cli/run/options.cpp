@@ -21,6 +21,7 @@ namespace wg::cli {
 namespace {
 
 constexpr int kMostDevices = 16;
+constexpr int kMostSms = 1024;
 constexpr int kMostJobs = 1024;
 constexpr uint64_t kMostSchedules = 1'000'000;
 constexpr double kMostSeconds = 1e9;
@@ -62,6 +63,7 @@ void declare_device(CommandLine& line, RunSettings& settings) {
                 }
               });
   line.number("--devices", "How many (default: 1)", options.devices, 1, kMostDevices);
+  line.number("--sms", "How many SMs each has (default: as the usual GPU of --arch)", options.sms, 1, kMostSms);
   line.number("-j,--jobs", "Threads that run blocks (default: one for each core)", options.jobs, 1, kMostJobs);
 }
 
@@ -70,11 +72,13 @@ constexpr uint64_t kMostTestBudget = 1'000'000'000;
 void declare_checks(CommandLine& line, RunSettings& settings, Choices& chosen) {
   RunOptions& options = settings.options;
   line.heading("What to check");
-  line.option("--check", "LIST", "all (default), none, or any of memory,init,race,sync,stream,leak,api",
+  line.option("--check", "LIST", "all (default), none, or any of memory,init,race,sync,stream,leak,api,numeric",
               [&](const std::string& value) { chosen.checks = parse_checks(value); });
   line.flag("--strict", "Make warnings errors; report same-value races and any stored garbage", options.strict);
   line.flag("--deterministic", "Also report floating-point atomic additions that nothing orders",
             options.deterministic);
+  line.flag("--predict-overflow", "List each address that is computed in 32 bits, with the size at which it wraps",
+            options.predicts_overflow);
   line.option("--kernel", "REGEX", "Check only the kernels whose name has a match; the others just run",
               [&](const std::string& value) { add_alternative(options.kernel, checked_regex(value)); });
   line.number("-s,--launch-skip", "Leave the first N matching launches unchecked", options.launch_skip);
@@ -84,6 +88,8 @@ void declare_checks(CommandLine& line, RunSettings& settings, Choices& chosen) {
               std::numeric_limits<int64_t>::max());
   line.number("--schedules", "Run the program N times, with seeds from --seed up", settings.schedules, 1,
               kMostSchedules);
+  line.option("--other-orders", "yes|no", "Whether kernels that pass flags also run in other orders (default: yes)",
+              [&](const std::string& value) { options.tries_other_orders = parse_switch(value); });
   line.option("--timeout", "SECONDS", "Stop the program after this long",
               [&](const std::string& value) { settings.timeout = parse_seconds(value); });
   line.number("--test-budget", "Under pytest, stop a test after N billion instructions (default: 100; 0: never)",
@@ -162,6 +168,7 @@ void check_mode(const RunSettings& settings) {
   constexpr std::string_view kOnlyEngine = "is for the engine, and does not go with `--on gpu`";
   refuse(options.arch != RunOptions{}.arch, "--arch", kOnlyEngine);
   refuse(options.devices != 1, "--devices", kOnlyEngine);
+  refuse(options.sms != 0, "--sms", kOnlyEngine);
   refuse(settings.schedules > 1, "--schedules", kOnlyEngine);
   refuse(!settings.coverage.empty(), "--coverage", kOnlyEngine);
 }
@@ -199,6 +206,7 @@ RunSettings parse_run_settings(CommandLine& line, bool takes_program) {
   apply_choices(chosen, settings);
   // Only a serial run is sure to repeat from its seed.
   if (settings.schedules > 1 && settings.options.jobs == 0) settings.options.jobs = 1;
+  if (settings.schedules > 1) settings.options.tries_other_orders = false;
   check_mode(settings);
   check_outputs_differ(settings);
   if (settings.options.on_gpu) settings.options.command = shell_command(settings.command);

@@ -63,6 +63,7 @@ Variables preload_variables(const std::string& folder, const RunOptions& options
       {names.options, report::encode(options)},
       {names.destination, report::encode(destination)}};
   if (options.on_gpu) variables.emplace(report::kGpuPtxVariable, options.checks_deeply() ? "1" : "0");
+  if (!options.on_gpu) add_nvtx_variable(variables, folder, options);  // for the program's own pools
   return variables;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/simt/addresses.h"
+#include "engine/simt/worker.h"
 #include "support/error.h"
 #include "support/printable.h"
 
@@ -108,9 +109,9 @@ Region Memory::locate_shared(uint32_t address, uint64_t size) const {
   engine::Block* block = thread_->warp->block;
   if (rank(address) >= block->cluster->blocks.size()) throw InputError("that is outside shared memory");
   if (rank(address) != block->address_rank) block = &block->cluster->blocks[rank(address)];
-  const engine::SharedVariable* variable = tag(address) == 0 ? variable_at(grid_->shared, offset(address))
-                                           : tag(address) <= grid_->shared.size() ? &grid_->shared[tag(address) - 1]
-                                                                                  : nullptr;
+  const engine::SharedVariable* variable =
+      tag(address) == 0 ? variable_at(grid_->shared, offset(address))
+                        : grid_->workers.front()->shared_variable(tag(address));  // the debugger has one worker
   if (variable == nullptr) throw InputError("that is outside shared memory");
   const int64_t within = int64_t{offset(address)} - variable->offset;
   if (!fits(within, size, variable->size)) outside(within, '`' + variable->name + '`', variable->size);

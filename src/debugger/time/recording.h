@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "check/init/undo_log.h"
 #include "debugger/time/course.h"
 #include "debugger/time/debuggee.h"
-#include "debugger/time/undo_log.h"
 #include "device/model/debugger_hooks.h"
 #include "engine/simt/observer.h"
 
@@ -102,7 +102,7 @@ class Recording final : public device::DebuggedLaunch, private engine::LaunchObs
   Surroundings around_;
 
   // The history.
-  UndoLog undo_;
+  check::UndoLog undo_;
   WriteLog shared_writes_;
   uint64_t writes_logged_ = 0;
   std::vector<uint64_t> digests_;  // of the path so far, at regular ticks

@@ -60,7 +60,8 @@ uint64_t fitting_blocks(const Architecture& architecture, const LoadedKernel& ke
 /// an H200, which has as many SMs as an H100.
 uint64_t fitting_clusters(const Architecture& architecture, uint64_t blocks_per_sm, uint64_t size) {
   constexpr uint64_t kMostBlocksPerSm = 8;
-  const uint64_t usable = size <= 2 ? architecture.sm_count : architecture.sm_count - 8;
+  constexpr uint64_t kSmsForEachLeftOver = 16;
+  const uint64_t usable = architecture.sm_count - (size <= 2 ? 0 : architecture.sm_count / kSmsForEachLeftOver);
   return usable * std::min(blocks_per_sm, kMostBlocksPerSm) / size;
 }
 

@@ -11,6 +11,7 @@
 #include "device/code/lazy_loading.h"
 #include "device/code/library.h"
 #include "device/host/host_watch.h"
+#include "device/host/memory_listener.h"
 #include "device/host/private_pools.h"
 #include "device/host/registered_sources.h"
 #include "device/host/stream_listener.h"
@@ -77,6 +78,7 @@ void start() {
   make_parts();
   subscribe_checks();
   subscribe(private_pools());  // after the stream check, which takes each footprint's contents
+  if (!run_options().on_gpu) subscribe_memory_listener();
   mark_running();
   prepare_for_fork();
   if (on_start != nullptr) on_start();

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "memory/allocation.h"
-#include "support/function_ref.h"
+#include "memory/layout.h"
+#include "support/number_formats.h"
 
 namespace wg::device {
 
@@ -19,10 +19,7 @@ struct Operand {
     kCarry,   // every element is overwritten, and the routine itself says which are defined
   };
 
-  struct Axis {
-    uint64_t count = 1;
-    int64_t stride = 0;  // in bytes; may be 0 or negative
-  };
+  using Axis = memory::Axis;
 
   std::string name;  // as the routine's manual has it: "A", "self"
   Access access = Access::kRead;
@@ -32,28 +29,16 @@ struct Operand {
 
   bool clobbered = false;  // it is scratch space, so what the routine leaves in it is undefined
   bool indexed = false;    // only the elements that an index picks are touched, so a race on it is only a warning
+  bool carried = false;    // it is written, and its old elements go into the new ones, place by place
+  const NumberFormat* format = nullptr;  // of an element, or of each part of a complex one; null if not known
 
   bool reads() const { return access != Access::kWrite && access != Access::kCarry; }
   bool writes() const { return access != Access::kRead && access != Access::kMove; }
 };
 
-/// The bytes of an operand, as sheets of equal rows.
-class OperandLayout {
+class OperandLayout : public memory::Layout {
  public:
-  explicit OperandLayout(const Operand& operand);
-
-  bool empty() const { return width == 0; }
-  /// Gives the first byte of each sheet.
-  void for_each_sheet(FunctionRef<void(memory::Address)> visit) const;
-
-  memory::Address first = 0;  // the lowest byte
-  uint64_t span = 0;          // from there to the highest; the largest number if that overflows
-  uint64_t width = 0, rows = 1, pitch = 0;
-
- private:
-  void visit_from(size_t axes, memory::Address at, FunctionRef<void(memory::Address)> visit) const;
-
-  std::vector<Operand::Axis> outer_;  // by rising stride
+  explicit OperandLayout(const Operand& operand) : Layout(operand.base, operand.element_bytes, operand.axes) {}
 };
 
 }  // namespace wg::device

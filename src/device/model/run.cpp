@@ -74,9 +74,15 @@ WatchfulSink& watchful_sink() {
 const RunOptions& run_options() { return report::process_options(); }
 
 const Architecture& posed_architecture() {
-  static const Architecture* const chosen = find_architecture(run_options().arch);
-  if (chosen == nullptr) throw InputError(fmt::format("`{}` is no GPU that warpgrind can pose as", run_options().arch));
-  return *chosen;
+  static const Architecture chosen = [] {
+    const Architecture* usual = find_architecture(run_options().arch);
+    if (usual == nullptr)
+      throw InputError(fmt::format("`{}` is no GPU that warpgrind can pose as", run_options().arch));
+    Architecture posed = *usual;
+    if (run_options().sms != 0) posed.sm_count = run_options().sms;
+    return posed;
+  }();
+  return chosen;
 }
 
 report::Sink& run_sink() { return watchful_sink(); }

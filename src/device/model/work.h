@@ -16,6 +16,10 @@
 #include "memory/allocation.h"
 #include "support/dim3.h"
 
+namespace wg::check {
+struct Intent;
+}
+
 namespace wg::device {
 
 // Work holds these only by pointer, for the parts above that define them.
@@ -53,6 +57,7 @@ struct KernelWork {
   bool explicit_cluster = false;
   uint64_t resident_blocks = 1;
   std::vector<uint8_t> parameters;
+  std::shared_ptr<const check::Intent> intent;
 };
 
 /// The size of a box of bytes.

@@ -14,6 +14,7 @@
 #include "device/model/debugger_hooks.h"
 #include "device/model/devices.h"
 #include "device/model/handles.h"
+#include "device/model/intent.h"
 #include "device/model/listener.h"
 #include "device/model/run.h"
 #include "device/model/status.h"
@@ -121,6 +122,7 @@ class KernelTask final : public Task {
 
   bool start() override {
     engine_ = &executor().engine();
+    alone_ = !executor().is_midway() && executor().all_pending_after(command->stamp);
     return Task::start();
   }
 
@@ -150,7 +152,7 @@ class KernelTask final : public Task {
                             .resident_blocks = work_.resident_blocks,
                             .parameters = std::move(work_.parameters),
                             .stack = command->node_stack ? command->node_stack : command->stack};
-    check::StreamHooks hooks;
+    check::LaunchHooks hooks{.intent = work_.intent};
     if (run_options().checks.stream) {
       hooks.take_footprint = [this](check::Footprint footprint) { footprint_ = std::move(footprint); };
       hooks.free_is_concurrent = [this](const memory::Allocation& freed) {
@@ -163,7 +165,7 @@ class KernelTask final : public Task {
       });
       return;
     }
-    auto observer = kernel_checks().observe(spec, std::move(hooks));
+    auto observer = kernel_checks().observe(spec, std::move(hooks), {}, alone_);
     if (!run_options().capture.empty() && kernel_checks().selected_latest() && !std::exchange(has_saved_snapshot, true))
       save_snapshot(spec);
     launch_.emplace(*engine_, std::move(spec), std::move(observer));
@@ -190,6 +192,7 @@ class KernelTask final : public Task {
   std::unique_ptr<DebuggedLaunch> debugged_;  // in its place
   Status status_ = Status::kSuccess;
   uint64_t work_spent_ = 0;
+  bool alone_ = false;
 };
 
 /// The event of an attribute that has the launch record one.
@@ -244,6 +247,7 @@ void launch(Call& call, Stream& stream, Function& function, LaunchConfig config,
   Primary launched;
   try {
     KernelWork work = prepare_launch(call, stream.context, function, std::move(config), arguments);
+    work.intent = current_intent();
     const std::vector<Primary> primaries = stream.primaries;
     // It fires when the blocks have begun, so it holds the earlier work and nothing of this kernel.
     if (started != nullptr) record(call, *started, stream);

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <deque>
+
 #include "check/kernel_checks.h"
 #include "device/memory/box.h"
 #include "device/memory/details.h"
@@ -54,12 +57,13 @@ class RoutineTask final : public Task {
         check_defined(each, call);
     }
     if (possible_ && routine_->compute) compute(bytes);
+    follow_numbers(call);
     // Even after a fault, so that one bug is one finding.
     for (const Opened& each : opened_) {
       if (each.allocation == nullptr || !each.operand.writes()) continue;
       if (possible_ && each.operand.access == Operand::Access::kCarry) continue;
       each.for_each_row(
-          [&](check::Range row) { each.operand.clobbered ? clobber(row) : kernel_checks().defined(row); });
+          [&](check::Range row) { each.operand.clobbered ? clobber(row) : kernel_checks().defined_by_routine(row); });
     }
     return State::kDone;
   }
@@ -135,6 +139,27 @@ class RoutineTask final : public Task {
   void check_defined(const Opened& each, const check::HostCall& call) const {
     const auto rows = [&](FunctionRef<void(check::Range)> visit) { each.for_each_row(visit); };
     kernel_checks().computed_with({each.operand.name, *each.allocation, each.operand.element_bytes, rows}, call);
+  }
+
+  void follow_numbers(const check::HostCall& call) const {
+    const auto is_marked = [](const Opened& each) {
+      return each.allocation != nullptr && each.allocation->has_numbers;
+    };
+    if (std::ranges::none_of(opened_, is_marked)) return;
+    using Reading = check::Argument::Reading;
+    std::deque<std::function<void(FunctionRef<void(check::Range)>)>> rows;
+    std::vector<check::Argument> arguments;
+    for (const Opened& each : opened_) {
+      const Operand& operand = each.operand;
+      if (each.allocation == nullptr) continue;
+      rows.emplace_back([&each](FunctionRef<void(check::Range)> visit) { each.for_each_row(visit); });
+      const Reading reading = operand.carried || operand.access == Operand::Access::kMove ? Reading::kCarries
+                              : operand.reads()                                           ? Reading::kComputes
+                                                                                          : Reading::kNone;
+      arguments.push_back({operand.name, *each.allocation, operand.element_bytes, rows.back(), operand.format, reading,
+                           operand.writes()});
+    }
+    kernel_checks().ran_routine(arguments, call);
   }
 
   void compute(std::span<uint8_t* const> bytes) {

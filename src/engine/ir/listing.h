@@ -28,6 +28,15 @@ struct Reg {
 
 using Regs = std::vector<Reg>;
 
+/// Where the address of an access comes from, and what decides whether it is made. See passes/provenance.h.
+struct Provenance {
+  uint64_t parameters = 0;  // the address is an offset from a word of the kernel's parameters: see `parameter_bit`
+  uint32_t address_loads = 0, control_loads = 0;  // sets of `load_bit`
+  uint32_t load_bit = 0;                          // of a load that is in one of those sets
+
+  static constexpr uint64_t parameter_bit(uint64_t offset) { return uint64_t{1} << offset / sizeof(uint64_t) % 64; }
+};
+
 /// What is known of an operation beyond what running it needs. It stays with the operation once that is assembled.
 struct Detail {
   Handler shadow = nullptr;          // see Decoder::shadow
@@ -35,7 +44,10 @@ struct Detail {
   uint32_t used_bytes = UINT32_MAX;  // of a load: the others are read only to make it wider
   uint32_t line_leader = 0;          // the first operation from the same place in the source
   Effects effects;
+  Provenance provenance;
   Opcode opcode = Opcode::kCompute;
+  /// How arithmetic reads its first source, and what its result is. kPred where the operation does not say.
+  ptx::Type source_type = ptx::Type::kPred, result_type = ptx::Type::kPred;
   bool guarded = false, guard_negated = false;
   bool computes = false;        // a kMove or kCustom flow that does more than move bits
   bool aligned = false;         // the whole warp must run this very operation
@@ -45,6 +57,10 @@ struct Detail {
   uint16_t idle_bits = 0;       // of a load: see passes/spare_loads.h
 
   Control control() const { return info_of(opcode).control; }
+  void set_types(ptx::Type result, ptx::Type source) {
+    result_type = result;
+    source_type = source;
+  }
   bool has_target() const { return opcode == Opcode::kJump || opcode == Opcode::kBranch; }
   bool collective() const { return effects.has(effect::kCollective); }
 };

@@ -46,6 +46,8 @@ inline constexpr Effects kTextures{11};     // or surfaces
 inline constexpr Effects kTensorMaps{12};
 inline constexpr Effects kSpins{13};           // a volatile load on which the end of a loop depends
 inline constexpr Effects kClusterAddress{14};  // a shared address that it takes may name any block of the cluster
+inline constexpr Effects kHeap{15};            // malloc or free
+inline constexpr Effects kSteeringLoad{16};    // see Provenance::load_bit
 
 }  // namespace effect
 

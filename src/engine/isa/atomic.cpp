@@ -122,8 +122,10 @@ void decode_atomic(Decoder& decoder) {
   const Opcode opcode = atomic.op == Atomic::Op::kCas ? Opcode::kCompareAndSwap : Opcode::kAtomic;
   sources.insert(sources.begin(), address_of(decoder, decoder.operand(first), op));
   emit_before_release(decoder, op);
-  decoder.emit(access_handler<PlainMover<move_atomic>>(op), {opcode, effects_of(op, read)}, results, sources,
-               std::bit_cast<uint64_t>(op));
+  decoder
+      .emit(access_handler<PlainMover<move_atomic>>(op), {opcode, effects_of(op, read)}, results, sources,
+            std::bit_cast<uint64_t>(op))
+      .detail.set_types(type, type);
 }
 
 }  // namespace

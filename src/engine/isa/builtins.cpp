@@ -145,12 +145,12 @@ struct Builtin {
 
 bool emit_builtin(Decoder& decoder, std::string_view name, const CallSlots& slots) {
   constexpr Width k32 = Width::k32, k64 = Width::k64;
-  const Semantics allocates{Opcode::kOtherAccess, addressed_by(1), effect::kUnrepeatable};
+  const Semantics allocates{Opcode::kOtherAccess, addressed_by(1), effect::kUnrepeatable | effect::kHeap};
   const std::array<Builtin, 5> builtins = {{
       {"vprintf", &run_printf, k32, {k64, k64}, {Opcode::kOtherAccess, addressed_by(0b11)}},
       {"malloc", &run_malloc, k64, {k64}, allocates},
       {"__nv_aligned_device_malloc_impl", &run_malloc, k64, {k64}, allocates},
-      {"free", &run_free, std::nullopt, {k64}, {Opcode::kOtherAccess, addressed_by(1)}},
+      {"free", &run_free, std::nullopt, {k64}, {Opcode::kOtherAccess, addressed_by(1), effect::kHeap}},
       {"__assertfail", &run_assert, std::nullopt, {k64, k64, k32, k64}, Opcode::kAbort},
   }};
   const auto builtin = std::ranges::find(builtins, name, &Builtin::name);

@@ -8,6 +8,7 @@ void add_arithmetic(InstructionTable& table);
 void add_async_copies(InstructionTable& table);
 void add_atomics(InstructionTable& table);
 void add_bulk_copies(InstructionTable& table);
+void add_carving(InstructionTable& table);
 void add_control_flow(InstructionTable& table);
 void add_hints(InstructionTable& table);
 void add_load_store(InstructionTable& table);
@@ -34,6 +35,7 @@ const InstructionTable& instruction_table() {
     add_async_copies(*made);
     add_atomics(*made);
     add_bulk_copies(*made);
+    add_carving(*made);
     add_control_flow(*made);
     add_hints(*made);
     add_load_store(*made);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "engine/simt/context.h"
+#include "engine/simt/non_finite.h"
 #include "engine/simt/simd.h"
 
 namespace wg::engine {
@@ -114,48 +115,61 @@ struct Result<std::pair<A, B>> {
   }
 };
 
-template <auto Meaning, class = decltype(Meaning)>
+template <auto Meaning, uint32_t HalfExponent, class = decltype(Meaning)>
 struct Map;
 
-template <auto Meaning, class R, class... S>
-struct Map<Meaning, R (*)(S...)> {
-  template <bool AllLanes, size_t... I>
+template <auto Meaning, uint32_t HalfExponent, class R, class... S>
+struct Map<Meaning, HalfExponent, R (*)(S...)> {
+  /// The sources are still in their rows.
+  template <Simd Level>
+  [[gnu::always_inline]] static void finish(Context& context, const Instr* instr, const Result<R>& result) {
+    if constexpr (std::is_floating_point_v<R> || HalfExponent != 0) {
+      constexpr Cell<R> kExponents = std::is_floating_point_v<R> ? kExponentOf<Cell<R>> : HalfExponent * 0x10001;
+      if (has_full_exponent<Level>(result.cells.data(), kExponents)) [[unlikely]]
+        tell_non_finite(context, instr, result.cells.data());
+    }
+    result.write(context, instr->op.data());
+  }
+
+  template <Simd Level, bool AllLanes, size_t... I>
   [[gnu::always_inline]] static const Instr* apply(Context& context, const Instr* instr, std::index_sequence<I...>) {
     const std::tuple<Source<S>...> sources{Source<S>(context, instr, Result<R>::kRows + I)...};
     if constexpr (AllLanes) {
       Result<R> result;
       for (unsigned lane = 0; lane < kWarpSize; ++lane) result.set(lane, Meaning(std::get<I>(sources)[lane]...));
-      result.write(context, instr->op.data());
+      finish<Level>(context, instr, result);
     } else {
       Result<R> result{};
       for (const unsigned lane : lanes_of(context.active)) result.set(lane, Meaning(std::get<I>(sources)[lane]...));
-      result.write(context, instr->op.data());
+      finish<Level>(context, instr, result);
     }
     return instr + 1;
   }
 
-  template <Simd>
+  template <Simd Level>
   static const Instr* run(Context& context, const Instr* instr) {
-    return apply<true>(context, instr, std::index_sequence_for<S...>{});
+    return apply<Level, true>(context, instr, std::index_sequence_for<S...>{});
   }
 
   static const Instr* run_active(Context& context, const Instr* instr) {
-    return apply<false>(context, instr, std::index_sequence_for<S...>{});
+    return apply<Simd::kSse2, false>(context, instr, std::index_sequence_for<S...>{});
   }
 };
 
 }  // namespace lanewise_detail
 
 /// For a cheap, branch-free meaning on a hot path: vectorised for each instruction set, and run on inactive lanes too.
-template <auto Meaning>
+/// The observers hear of a result that is a NaN or an infinity. If the meaning gives 16-bit floats as an integer,
+/// `HalfExponent` is the mask of their exponent, or a part of it.
+template <auto Meaning, uint32_t HalfExponent = 0>
 Handler simd() {
-  return simd_handler<lanewise_detail::Map<Meaning>>();
+  return simd_handler<lanewise_detail::Map<Meaning, HalfExponent>>();
 }
 
 /// For the rest: compiled once, and run on the active lanes one by one.
-template <auto Meaning>
+template <auto Meaning, uint32_t HalfExponent = 0>
 Handler scalar() {
-  return &lanewise_detail::Map<Meaning>::run_active;
+  return &lanewise_detail::Map<Meaning, HalfExponent>::run_active;
 }
 
 /// Gives every active lane of a row the same value.

@@ -10,6 +10,7 @@
 #include "engine/passes/instrumentation.h"
 #include "engine/passes/kernel_layout.h"
 #include "engine/passes/private_stores.h"
+#include "engine/passes/provenance.h"
 #include "engine/passes/reduced_stores.h"
 #include "engine/passes/source_map.h"
 #include "engine/passes/spare_loads.h"
@@ -69,6 +70,7 @@ std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel)
       find_spare_loads(listing);
       find_uniform(listing);
     }
+    find_provenance(listing);
     mark_atomic_calls(listing, effects);
     program->effects |= effects[index] = listing.effects();
     if (DebugMap::wanted) listing.kept = registers_to_keep(*definition.unit, body);

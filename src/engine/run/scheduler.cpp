@@ -18,7 +18,8 @@
 namespace wg::engine {
 namespace {
 
-constexpr unsigned kProbePlace = 0;   // in the list of observers
+constexpr unsigned kProbePlace = 0;  // in the list of observers
+constexpr uint64_t kInterleavedClusters = 4;
 constexpr uint32_t kIdleRounds = 64;  // of waiting, before a worker counts as idle
 
 /// A program linked with -ffast-math flushes subnormals in all its threads, ours included.
@@ -76,7 +77,9 @@ void Scheduler::run_clusters(uint64_t budget) {
     if (was_idle && rounds < kIdleRounds) ++queue_.busy_workers;
     if (!was_idle && rounds >= kIdleRounds && --queue_.busy_workers == 0) queue_.slice_over = true;
   };
-  while (!worker.resident.empty() || admit(1)) {
+  // Blocks that pass flags then take turns at their atomics.
+  const uint64_t together = queue_.seed != 1 && grid_.program.polls() ? kInterleavedClusters : 1;
+  while (!worker.resident.empty() || admit(together)) {
     bool all_wait = true;
     for (size_t i = 0; i < worker.resident.size() && !grid_.failed();) {
       const Visit result = visit(*worker.resident[i]);

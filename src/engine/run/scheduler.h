@@ -20,6 +20,7 @@
 // Clusters. A launch without clusters counts each block as one. A worker runs one cluster to its end if it can, so that
 // memory does not grow with the grid. It starts more only while all that it has wait for something outside themselves,
 // and never more than the real GPU would hold. So a hand-made grid barrier hangs here exactly if it would there.
+// With a seed other than 1, a kernel that reads flags starts a few clusters at once, and preempts them at those reads.
 //
 // Slices. A launch runs for a budget of operations at a time, and other streams get a turn in between. If no cluster
 // ends in a slice, stall_probe.h looks for a deadlock.

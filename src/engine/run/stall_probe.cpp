@@ -153,7 +153,8 @@ void StallProbe::on_access(Context& context, const Access& access) {
     Poll& poll = polls_[{context.warp, lane}];
     if (poll.site == site || (poll.strong && !access.op.strong())) continue;
     const std::string place = name_place(context.worker->grid, access, lane);
-    poll = {site, fmt::format("in a loop that reads {}, which nothing will change", place), access.op.strong()};
+    poll = {site, fmt::format("in a loop that reads {}, which nothing will change", place), access.op.strong(),
+            global ? access.allocation : nullptr, global ? access.origin + access.offsets[lane] : 0};
   }
 }
 
@@ -197,6 +198,8 @@ Deadlock StallProbe::describe(const ClusterQueue& queue) const {
       if (strand.wait > Wait::kYielded || poll == polls_.end()) continue;
       waiter.where.site = poll->second.site;
       waiter.waits_for = poll->second.waits_for;
+      waiter.polled = poll->second.allocation;
+      waiter.polled_offset = poll->second.offset;
     }
   };
   for (const Worker* worker : grid.workers) {

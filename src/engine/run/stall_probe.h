@@ -45,6 +45,8 @@ class StallProbe final : public Observer {
     Site site = 0;
     std::string waits_for;
     bool strong = false;
+    const memory::Allocation* allocation = nullptr;
+    uint64_t offset = 0;
   };
 
   void on_access(Context& context, const Access& access) override;

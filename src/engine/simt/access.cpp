@@ -36,12 +36,13 @@ void explain_shared(const Context& context, Fault& fault) {
   }
   const std::vector<SharedVariable>& variables = context.worker->grid.shared;
   const uint32_t tag = shared_address::tag(address);
-  if (tag > variables.size()) return;
+  const SharedVariable* tagged = tag != 0 ? context.worker->shared_variable(tag) : nullptr;
+  if (tag != 0 && tagged == nullptr) return;
   const auto offset = static_cast<int32_t>(shared_address::offset(address) - kHalf);
   const auto distance = [&](const SharedVariable& v) {
     return v.name.empty() ? INT64_MAX : std::max(int64_t{v.offset} - offset, offset - int64_t{v.offset + v.size});
   };
-  const SharedVariable& variable = tag != 0 ? variables[tag - 1] : *std::ranges::min_element(variables, {}, distance);
+  const SharedVariable& variable = tagged != nullptr ? *tagged : *std::ranges::min_element(variables, {}, distance);
   fault.object = {variable.name, variable.size, int64_t{offset} - variable.offset, variable.dynamic};
 }
 
@@ -145,7 +146,9 @@ Fault explain(const Context& context, const Access& access, uint64_t address, un
               .space = window.space,
               .address = address,
               .bytes = access.bytes,
-              .alignment = alignment};
+              .alignment = alignment,
+              .frame = context.frame,
+              .instr = access.instr};
   window.explain(context, fault);
   const bool near = fault.object && static_cast<uint64_t>(fault.object->offset) < fault.object->size;
   const bool inside = near && fault.object->offset + fault.bytes <= fault.object->size;

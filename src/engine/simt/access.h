@@ -47,11 +47,9 @@ inline uint32_t rank_named(const Context& context, const Access& access, uint32_
 
 [[gnu::always_inline]] inline bool locate_shared(const Context& context, uint32_t address, Access& access,
                                                  Region& region) {
-  const std::vector<SharedVariable>& variables = context.worker->grid.shared;
   const uint32_t tag = shared_address::tag(address);
-  const SharedVariable* variable = tag == 0                  ? variable_at(variables, shared_address::offset(address))
-                                   : tag <= variables.size() ? &variables[tag - 1]
-                                                             : nullptr;
+  const SharedVariable* variable = tag == 0 ? variable_at(context.worker->grid.shared, shared_address::offset(address))
+                                            : context.worker->shared_variable(tag);
   Block* owner = context.block;
   if (const uint32_t rank = rank_named(context, access, address); rank != owner->rank) [[unlikely]] {
     if (rank >= owner->cluster->blocks.size()) return false;

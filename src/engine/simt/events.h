@@ -79,7 +79,9 @@ struct Fault {
   };
   std::optional<Object> object;
   const memory::Allocation* allocation = nullptr;
-  Where exit;  // for kExitedBlock
+  Where exit;                    // for kExitedBlock
+  const Frame* frame = nullptr;  // these two are for an ordinary access
+  const Instr* instr = nullptr;
 
   // For a texture or surface object.
   std::string text;
@@ -137,7 +139,9 @@ struct BadFree {
 struct Waiter {
   Where where;  // for a spin, the read that it polls with, if there is one
   LaneMask lanes = 0;
-  std::string waits_for;  // "at barrier 0, which 96 of 128 threads have reached"
+  std::string waits_for;                       // "at barrier 0, which 96 of 128 threads have reached"
+  const memory::Allocation* polled = nullptr;  // if it reads global memory in a loop
+  uint64_t polled_offset = 0;
 };
 
 struct Deadlock {

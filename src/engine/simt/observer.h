@@ -32,6 +32,7 @@ enum class Event : uint8_t {
   kStep,
   kStepEnd,
   kRegisters,
+  kNonFinite,
   kStrongWrite,
   kStrongRead,
   kFence,
@@ -112,6 +113,9 @@ class Observer {
                               const char* /*source*/) {}
   /// Lanes at different instructions meet in a collective, and their operands move through a frame of its own.
   virtual void on_row_copy(Frame& /*to*/, Row /*to_row*/, Frame& /*from*/, Row /*from_row*/, LaneMask /*lanes*/) {}
+
+  /// kNonFinite. `cells` are about to be written to the result's row, and some may be NaNs or infinities.
+  virtual void on_non_finite(Context& /*context*/, const Instr& /*instr*/, const void* /*cells*/) {}
 
   /// `access_to(space)`. Before the data moves.
   virtual void on_access(Context& /*context*/, const Access& /*access*/) {}

@@ -34,6 +34,13 @@ class alignas(64) Worker {
   /// Takes `lanes` out of a frame that is not the root, and recycles it if they were the last.
   void leave_frame(Frame& frame, LaneMask lanes);
 
+  /// What a shared address's tag names, or null. The parts that kernels have carved come after the variables.
+  const SharedVariable* shared_variable(uint32_t tag) const {
+    if (tag <= grid.shared.size()) [[likely]]
+      return &grid.shared[tag - 1];
+    return tag <= grid.shared.size() + carved.size() ? carved[tag - 1 - grid.shared.size()].get() : nullptr;
+  }
+
   /// The clock that kernels read. It counts work, not time, so that runs repeat.
   uint64_t cycles() const { return operations + idle_cycles; }
 
@@ -41,7 +48,8 @@ class alignas(64) Worker {
   Context context;
   ObserverList observers;
   std::vector<std::unique_ptr<Cluster>> resident;
-  Frame scratch;  // for collectives whose lanes are at different instructions
+  std::vector<std::unique_ptr<SharedVariable>> carved;  // see isa/carving.cpp
+  Frame scratch;                                        // for collectives whose lanes are at different instructions
   uint64_t operations = 0, thread_operations = 0, finished_clusters = 0;
   uint64_t idle_cycles;  // earlier launches, sleeping and reading the clock
   bool polled_global = false;

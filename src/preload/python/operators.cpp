@@ -22,6 +22,7 @@
 #include "device/queue/transfer.h"
 #include "preload/cudart/table.h"
 #include "preload/hook.h"
+#include "preload/python/operands.h"
 #include "support/error.h"
 
 namespace wg::preload {
@@ -63,23 +64,6 @@ const char* kept(std::string_view name) {
   static auto* const names = new std::set<std::string, std::less<>>;
   const auto found = names->find(name);
   return (found != names->end() ? found : names->emplace(name).first)->c_str();
-}
-
-/// Each operand is its name, access, whether it is indexed, base, element size and number of axes, then each axis's
-/// count and stride.
-std::vector<device::Operand> operands_of(std::span<const int64_t> words) {
-  std::vector<device::Operand> operands;
-  for (auto word = words.begin(); word != words.end();) {
-    device::Operand& operand = operands.emplace_back();
-    operand.name = reinterpret_cast<const char*>(*word++);
-    operand.access = static_cast<device::Operand::Access>(*word++);
-    operand.indexed = *word++ != 0;
-    operand.base = *word++;
-    operand.element_bytes = *word++;
-    for (int64_t axes = *word++; axes > 0; --axes, word += 2)
-      operand.axes.push_back({static_cast<uint64_t>(word[0]), word[1]});
-  }
-  return operands;
 }
 
 }  // namespace

@@ -11,13 +11,14 @@ struct NamedCheck {
   bool CheckSet::* member;
 };
 
-constexpr std::array<NamedCheck, 7> kChecks{{{"memory", &CheckSet::memory},
+constexpr std::array<NamedCheck, 8> kChecks{{{"memory", &CheckSet::memory},
                                              {"init", &CheckSet::init},
                                              {"race", &CheckSet::race},
                                              {"sync", &CheckSet::sync},
                                              {"stream", &CheckSet::stream},
                                              {"leak", &CheckSet::leak},
-                                             {"api", &CheckSet::api}}};
+                                             {"api", &CheckSet::api},
+                                             {"numeric", &CheckSet::numeric}}};
 
 constexpr size_t kMostWitnesses = 64;
 
@@ -45,7 +46,7 @@ std::vector<std::string> check_names(const CheckSet& checks, bool on) {
 
 CheckSet checks_of_all_launches(const RunOptions& options) {
   CheckSet checks = options.checks;
-  if (options.on_gpu) checks.init = checks.race = checks.sync = checks.leak = false;
+  if (options.on_gpu) checks.init = checks.race = checks.sync = checks.leak = checks.numeric = false;
   return checks;
 }
 

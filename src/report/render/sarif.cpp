@@ -25,7 +25,10 @@ constexpr std::array<std::string_view, kKindNames.size()> kDescriptions{
     "A wait that can never end",
     "A CUDA call or launch that failed",
     "An assertion or trap in a kernel",
-    "A result on which the GPU and the engine disagree"};
+    "A result on which the GPU and the engine disagree",
+    "A NaN or infinity that a kernel made, and that reaches a result",
+    "A 32-bit integer that wrapped, and that reaches a result",
+    "A tensor that a kernel changed after autograd had saved it"};
 
 /// SARIF reads braces as placeholders and square brackets as links.
 Json message(std::string_view text) {

@@ -31,6 +31,7 @@ std::string mode(const RunReport& report) {
   std::string text = "on the CPU as " + options.arch;
   if (options.on_gpu) text = report.gpu.empty() ? "on a GPU" : fmt::format("on the GPU ({})", printable(report.gpu));
   if (!report.replayed.empty()) text = fmt::format("one launch of {}, {}", printable(report.replayed), text);
+  if (options.sms != 0) text += " with " + counted(options.sms, "SM");
   if (options.devices > 1) text += fmt::format(" x {}", options.devices);
   if (off.empty() || on.empty()) {
     text += off.empty() ? ", all checks" : ", NO checks";

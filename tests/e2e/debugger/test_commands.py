@@ -16,6 +16,14 @@ def test_the_wild_bin_index_is_among_the_locals(compile, debug):
     assert re.search(r"host:\n#1  run \(\) at \S+bins.cu:34\n#2  main", talk.text), talk.text
 
 
+def test_catch_stops_where_a_nan_is_made(compile, debug):
+    program = [compile(ROOT / "tests/e2e/kernels/numbers.cu"), "empty_mean_ok"]
+    assert "non-finite" not in debug(program, "run").text
+    talk = debug(program, "catch nan; catch non-finite; run; backtrace 1; continue")
+    assert "NaN is made as f32 from 0 and 0" in talk.text and re.search(r"#0 .*mean_of", talk.text), talk.text
+    assert talk.errors == ["`catch` takes non-finite, integer-overflow or off"] and "0 errors" in talk.text, talk.text
+
+
 @pytest.fixture
 def racy(compile):
     return [compile(ROOT / "tests/cases/race_attention_tile_missing_sync.cu", "-G", "-arch=compute_90"), "bug"]

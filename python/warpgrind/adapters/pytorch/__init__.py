@@ -13,8 +13,10 @@ def after_import(torch: ModuleType) -> None:
 
         note(f"PyTorch {torch.__version__} was built without CUDA; install its CUDA wheel, which needs no GPU here")
         return
-    from warpgrind.adapters.pytorch import allocator, dispatch, settings
+    from warpgrind.adapters.pytorch import allocator, dispatch, saved, settings, views
 
     allocator.after_import(torch)
     dispatch.replace_kernels()
     settings.adapt()
+    saved.watch_custom_functions()
+    views.bound_extensions()

@@ -24,6 +24,17 @@ library.warpgrindReadStates.argtypes = (_U64, _U64, _POINTER, _U64, ctypes.c_cha
 library.warpgrindReadStates.restype = ctypes.c_bool
 library.warpgrindWriteStates.argtypes = (_U64, _U64, _POINTER, _U64)
 
+# Those that the numeric check follows, by their names in PTX.
+_FORMATS = {
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.float32: "f32",
+    torch.float64: "f64",
+    torch.complex64: "f32",
+    torch.complex128: "f64",
+    torch.int32: "s32",
+}
+
 _c_strings: list[ctypes.Array[ctypes.c_char]] = []  # the library keeps their addresses
 _graph_callbacks: list[Any] = []  # a graph may be cloned and launched at any later time
 
@@ -73,6 +84,7 @@ class Operand(NamedTuple):
     access: Access
     place: Place
     indexed: bool = False
+    carried: bool = False
 
 
 class Use(NamedTuple):
@@ -95,6 +107,17 @@ def _check(status: int) -> None:
 def _address(text: str) -> int:
     _c_strings.append(string := ctypes.create_string_buffer(text.encode(errors="replace")))
     return ctypes.addressof(string)
+
+
+def operand_words(operands: Sequence[Operand]) -> tuple[bytes, int]:
+    """An array and its length, as src/preload/python/operands.h reads them."""
+    words: list[int] = []
+    for label, access, place, indexed, carried in operands:
+        size, number_format = place.dtype.itemsize, _address(_FORMATS.get(place.dtype, ""))
+        words += _address(label), access, indexed, carried, number_format, place.first, size, len(place.shape)
+        for count, stride in zip(place.shape, place.strides, strict=True):
+            words += count, stride * size % 2**64  # an axis of one element may have any stride
+    return struct.pack(f"{len(words)}Q", *words), len(words)
 
 
 def host_view(address: int, size: int) -> int | None:
@@ -146,15 +169,9 @@ class Stream:
         compute: Callable[[list[int | None]], None] | None = None,
     ) -> None:
         """Has the operands checked. `compute` is for a graph, and gets the host's view of each one's first element."""
-        words: list[int] = []
-        for label, access, place, indexed in operands:
-            size = place.dtype.itemsize
-            words += _address(label), access, indexed, place.first, size, len(place.shape)
-            for count, stride in zip(place.shape, place.strides, strict=True):
-                words += count, stride * size % 2**64  # an axis of one element may have any stride
         callback = None if compute is None else _callback(compute, len(operands))
-        array = struct.pack(f"{len(words)}Q", *words)
-        _check(library.warpgrindSubmitOperator(self.device, self._handle, _address(name), array, len(words), callback))
+        words = operand_words(operands)
+        _check(library.warpgrindSubmitOperator(self.device, self._handle, _address(name), *words, callback))
 
 
 def _callback(compute: Callable[[list[int | None]], None], operands: int) -> Any:

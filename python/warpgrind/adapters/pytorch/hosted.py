@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import torch
 
 from warpgrind._core import gap
-from warpgrind.adapters.pytorch import effects, generators, precision, refusals, states
+from warpgrind.adapters.pytorch import effects, generators, precision, refusals, saved, states
 from warpgrind.adapters.pytorch.aliases import Aliases, leaves, mapped, stand_in
 from warpgrind.adapters.pytorch.device import Access, Operand, Place, Stream, Use, current_stack
 from warpgrind.adapters.pytorch.operator import Operator
@@ -108,7 +108,8 @@ class _Call:
                 access = Access.WRITE if key in self.unread or key in self.carried else Access.UPDATE
             else:
                 access = Access.MOVE if key in self.carried | effects.partly_read(self.operator.name) else Access.READ
-            operands += [Operand(key, access, place, key in self.indexed) for place in leaves(value, Place)]
+            flags = key in self.indexed, key in self.carried and key not in self.unread
+            operands += [Operand(key, access, place, *flags) for place in leaves(value, Place)]
         return operands + self.targets
 
     def result_states(self, aliases: Aliases) -> torch.Tensor | None:
@@ -207,7 +208,9 @@ def run(operator: Operator, values: dict[str, Any]) -> Any:
     computed, results = call.compute(aliases.of, call.draw())
     returned = call.allocate(values, results, computed)
     call.store(aliases, computed)
-    stream.submit(operator.label, call.operands())
+    operands = call.operands()
+    saved.note_operator(operands)
+    stream.submit(operator.label, operands)
     if result_states is not None:
         stream.await_turn()
         for place in call.carriers():

@@ -15,9 +15,10 @@ import torch
 
 from warpgrind.adapters.pytorch import device, effects
 from warpgrind.adapters.pytorch.aliases import Aliases, leaves, mapped
-from warpgrind.adapters.pytorch.device import Place, Use
+from warpgrind.adapters.pytorch.device import Place, Stream, Use
 from warpgrind.adapters.pytorch.operator import Operator
 
+_CONFLICTING = 1 << 30  # kConflicting, of src/check/init/origins.h
 _DATA = frozenset({"self", "other", "source", "src", "tensors", "value", "values"})
 # With these, adding defined elements to an undefined one leaves its state as it was.
 _NEUTRAL = {"add": "add", "multiply": "add"}
@@ -93,6 +94,20 @@ def _moved_states(
         values["reduce"] = _NEUTRAL.get(values["reduce"], "amax")
     values.pop("alpha", None)
     return operator.compute(values)
+
+
+def conflicts_in(tensor: torch.Tensor) -> torch.Tensor | None:
+    """The states of the elements in the tensor's span that racing stores have left, with 0 for all others."""
+    states = device.read_states(Place.of(tensor)) if Stream(tensor.device.index).await_turn() else None
+    return None if states is None or not (states & _CONFLICTING).any() else states * (states & _CONFLICTING != 0)
+
+
+def bring_back(tensor: torch.Tensor, conflicts: torch.Tensor) -> None:
+    """Whoever reads those elements then reports the race, though they have been written again."""
+    Stream(tensor.device.index).await_turn()
+    place = Place.of(tensor)
+    states = device.read_states(place)
+    device.write_states(place, conflicts if states is None else torch.where(conflicts != 0, conflicts, states))
 
 
 def give(place: Place, states: torch.Tensor | None) -> None:

@@ -1,8 +1,14 @@
-"""Autotuning runs each configuration once, since a GPU may pick any of them, and then takes the first that worked."""
+"""Autotuning runs each configuration once, since a GPU may pick any of them, and then takes the first that worked.
+
+A race between two stores is reported only when its result is used, and the next configuration would overwrite that. So
+what each leaves in PyTorch's tensors is put back after the final launch.
+"""
 
 from __future__ import annotations
 
+import functools
 import os
+import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -26,9 +32,20 @@ def _run_once(launch: Callable[[], None], **_: Any) -> list[float]:
     return [1.0] * 3  # the median and two more quantiles
 
 
+def _races_left_in(values: tuple[Any, ...]) -> list[Callable[[], None]]:
+    """Each function puts those of one tensor back."""
+    if "torch" not in sys.modules:
+        return []
+    from warpgrind.adapters.pytorch import hosted, states, views
+
+    with hosted.plain_dispatch():
+        found = [(tensor, states.conflicts_in(tensor)) for tensor in views.tensors_in(values)]
+    return [functools.partial(states.bring_back, tensor, races) for tensor, races in found if races is not None]
+
+
 def after_import(autotuner: ModuleType) -> None:
     tuner, limit = autotuner.Autotuner, _limit()
-    prune, bench = tuner.prune_configs, tuner._bench
+    prune, bench, run = tuner.prune_configs, tuner._bench, tuner.run
 
     def prune_configs(self: Any, *arguments: Any, **keywords: Any) -> Any:
         self._warpgrind_checked = 0  # a round of tuning starts
@@ -41,6 +58,13 @@ def after_import(autotuner: ModuleType) -> None:
         self.do_bench = _run_once
         times = bench(self, *arguments, **keywords)
         self._warpgrind_checked += times[0] != float("inf")
+        vars(self).setdefault("_warpgrind_races", []).extend(_races_left_in((*arguments, *keywords.values())))
         return times
 
-    tuner.prune_configs, tuner._bench = prune_configs, check
+    def run_and_keep_races(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        result = run(self, *arguments, **keywords)
+        for put_back in vars(self).pop("_warpgrind_races", ()):
+            put_back()
+        return result
+
+    tuner.prune_configs, tuner._bench, tuner.run = prune_configs, check, run_and_keep_races

@@ -102,11 +102,11 @@ double refined_reciprocal_root(double a) {
 
 /// The .approx.ftz.f64 forms read and write only the upper word.
 template <double (*Function)(double)>
-u64 on_upper_word(u64 a) {
+double on_upper_word(u64 a) {
   constexpr u64 kSign = u64{1} << 63, kExponent = u64{0x7ff} << 52, kUpper = u64{UINT32_MAX} << 32;
   const auto upper = [](u64 bits) { return bits & ((bits & kExponent) == 0 ? kSign : kUpper); };
   const double result = Function(std::bit_cast<double>(upper(a)));
-  return std::isnan(result) ? kUpper & ~kSign : upper(std::bit_cast<u64>(result));
+  return std::bit_cast<double>(std::isnan(result) ? kUpper & ~kSign : upper(std::bit_cast<u64>(result)));
 }
 u64 upper_word_shadow(u64 a) { return u64{spoils(static_cast<u32>(a >> 32))} << 32; }
 
@@ -136,8 +136,8 @@ void decode_16_bit(Decoder& decoder) {
   const bool bf16 = type == Type::kBf16 || type == Type::kBf16x2;
   take_approx(decoder);
   if (bf16 && decoder.opcode() == "ex2" && !decoder.take("ftz")) decoder.reject("it needs .ftz");
-  const Handler handler =
-      bf16 ? simd<on_halves<in_format<Bf16, OnBf16>, u32>>() : simd<on_halves<in_format<Half, OnHalf>, u32>>();
+  const Handler handler = bf16 ? simd<on_halves<in_format<Bf16, OnBf16>, u32>, Bf16::kInfinity>()
+                               : simd<on_halves<in_format<Half, OnHalf>, u32>, Half::kInfinity>();
   emit_uniform(decoder, handler, ptx::bits_of(type) == 32 ? kMixHalves : kMix, type, 1);
 }
 

@@ -1,6 +1,7 @@
 #include "engine/isa/arithmetic/arithmetic.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/isa/table.h"
 
@@ -56,7 +57,7 @@ void emit_uniform(Decoder& decoder, Handler handler, Semantics semantics, Type t
   emit_in_order(decoder, handler, semantics, std::span(types).first(sources + 1), imm);
 }
 
-Chain::Chain(Decoder& decoder, Type type, size_t count) : decoder_(decoder) {
+Chain::Chain(Decoder& decoder, Type type, size_t count) : decoder_(decoder), source_type_(type) {
   expect_operands(decoder, count + 1);
   for (size_t at = 1; at <= count; ++at) sources_.push_back(decoder.source(at, type));
 }
@@ -66,9 +67,17 @@ void Chain::then(Handler handler, Semantics semantics, Width width, u64 imm) {
 }
 
 void Chain::finish(Type type) {
+  // Between two steps a number is an f32 or f64 if it began as a float, or has its final type already.
+  const auto type_after = [&](const Step& step) {
+    if (&step == &steps_.back() || step.width == Width::k16) return type;
+    if (ptx::is_float(source_type_)) return step.width == Width::k64 ? Type::kF64 : Type::kF32;
+    return step.semantics.flow.rule == Flow::Rule::kMove ? Type::kS32 : type;
+  };
   for (const Step& step : steps_) {
     const Reg result = &step == &steps_.back() ? decoder_.result(0, type) : decoder_.temporary(step.width);
-    decoder_.emit(step.handler, step.semantics, {result}, sources_, step.imm);
+    const Type result_type = type_after(step);
+    decoder_.emit(step.handler, step.semantics, {result}, sources_, step.imm)
+        .detail.set_types(result_type, std::exchange(source_type_, result_type));
     sources_ = {result};
   }
 }

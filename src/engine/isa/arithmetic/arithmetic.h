@@ -130,6 +130,7 @@ class Chain {
   };
 
   Decoder& decoder_;
+  Type source_type_;
   Regs sources_;
   std::vector<Step> steps_;
 };

@@ -112,7 +112,8 @@ bool emit_test(Decoder& decoder, Type type, u32 relations, Reg result, Reg a, Re
     const Handler handler = test_handler(decoder, type, swaps ? set ^ (kLess | kGreater) : set);
     if (handler == nullptr) continue;
     const Flow flow = set == kEqual && !ptx::is_float(type) ? Flow{Flow::Rule::kEquality} : kMix;
-    decoder.emit(handler, flow, {result}, {swaps ? b : a, swaps ? a : b}, inverts ? kAllLanes : 0);
+    decoder.emit(handler, flow, {result}, {swaps ? b : a, swaps ? a : b}, inverts ? kAllLanes : 0)
+        .detail.set_types(Type::kPred, type);
     return true;
   }
   return false;

@@ -129,7 +129,7 @@ void integer_to_float(Decoder& decoder, Chain& chain, Type from, Type to) {
   const auto pick = [&]<class From>() {
     if (is_plain(how) && to == Type::kF32) return simd<cast<float, From>>();
     if (is_plain(how) && to == Type::kF64) return simd<cast<double, From>>();
-    return for_cell(to, []<class To>() { return scalar<round_integer<To, From>>(); });
+    return for_cell(to, []<class To>() { return scalar<round_integer<To, From>, Half::kInfinity>(); });
   };
   chain.then(for_integer<u32, s32, u64, s64>(decoder, wide, pick), kMix, width_of(to), pack(how));
   if (decoder.take("sat")) add_saturation(chain, to);
@@ -227,8 +227,9 @@ u32 round_f64(double a, Imm imm) {
 u32 flushed_unless_twice_is_large(u32 result, u32 twice) {
   return (twice & ~kFloatSign) < float_bits(2 * std::numeric_limits<float>::min()) ? result & kFloatSign : result;
 }
-u32 nearest_flushed(double a) {
-  return flushed_unless_twice_is_large(float_bits(static_cast<float>(a)), float_bits(static_cast<float>(2 * a)));
+float nearest_flushed(double a) {
+  return bits_float(
+      flushed_unless_twice_is_large(float_bits(static_cast<float>(a)), float_bits(static_cast<float>(2 * a))));
 }
 u32 round_f64_flushed(double a, Imm imm) {
   return flushed_unless_twice_is_large(round_f64(a, imm), round_f64(2 * a, imm));
@@ -248,9 +249,10 @@ void float_to_float(Decoder& decoder, Chain& chain, Type from, Type to, bool flu
   const bool saturates = decoder.take("sat");
 
   if (is_16_bit_float(to)) {
-    const Handler nearest = to == Type::kF16 ? simd<float_to_half>() : simd<float_to_bf16>();
-    const Handler from_f32 = is_plain(how) ? nearest : scalar<round_float<float>>();
-    chain.then(wide == Type::kF32 ? from_f32 : scalar<round_f64>(), kMix, Width::k16, pack(how));
+    const Handler nearest =
+        to == Type::kF16 ? simd<float_to_half, Half::kInfinity>() : simd<float_to_bf16, Bf16::kInfinity>();
+    const Handler from_f32 = is_plain(how) ? nearest : scalar<round_float<float>, Half::kInfinity>();
+    chain.then(wide == Type::kF32 ? from_f32 : scalar<round_f64, Half::kInfinity>(), kMix, Width::k16, pack(how));
   } else if (wide == Type::kF32 && to == Type::kF64) {
     chain.then(simd<cast<double, float>>(), kMix, Width::k64);
   } else if (wide == Type::kF64 && to == Type::kF32) {
@@ -295,8 +297,10 @@ u32 rounded_pair(float high, float low, Imm imm) { return round_float(high, imm)
 
 void decode_16_bit_pair(Decoder& decoder, Type to) {
   const Narrowing how = take_narrowing(decoder, to);
-  const Handler nearest = to == Type::kF16x2 ? simd<nearest_pair<Half>>() : simd<nearest_pair<Bf16>>();
-  emit(decoder, is_plain(how) ? nearest : scalar<rounded_pair>(), kMixPack, {to, Type::kF32, Type::kF32}, pack(how));
+  const Handler nearest =
+      to == Type::kF16x2 ? simd<nearest_pair<Half>, Half::kInfinity>() : simd<nearest_pair<Bf16>, Bf16::kInfinity>();
+  emit(decoder, is_plain(how) ? nearest : scalar<rounded_pair, Half::kInfinity>(), kMixPack,
+       {to, Type::kF32, Type::kF32}, pack(how));
 }
 
 // Pairs of 8-bit floats. With .relu, `imm` is the sign bit of a result.

@@ -74,8 +74,8 @@ struct HalfForms {
   }
 
   static Handler pick(bool pair, u32 options) {
-    if (options != 0) return scalar<two_with>();
-    return pair ? simd<on_halves<one, Bits...>>() : simd<one>();
+    if (options != 0) return scalar<two_with, Format::kInfinity>();
+    return pair ? simd<on_halves<one, Bits...>, Format::kInfinity>() : simd<one, Format::kInfinity>();
   }
 };
 

@@ -74,9 +74,11 @@ bool emit_wide_shift(Decoder& decoder, Type type, Type wide) {
       bits >> (ptx::bits_of(type) - 1) != 0) {
     return false;
   }
-  decoder.emit(for_integer<u16, s16, u32, s32>(decoder, type, []<class T>() { return simd<shift_wide<T>>(); }),
-               Opcode::kShiftLeft, {decoder.result(0, wide)}, {decoder.source(1, type)},
-               static_cast<u64>(std::countr_zero(bits)));
+  decoder
+      .emit(for_integer<u16, s16, u32, s32>(decoder, type, []<class T>() { return simd<shift_wide<T>>(); }),
+            Opcode::kShiftLeft, {decoder.result(0, wide)}, {decoder.source(1, type)},
+            static_cast<u64>(std::countr_zero(bits)))
+      .detail.set_types(wide, type);
   return true;
 }
 

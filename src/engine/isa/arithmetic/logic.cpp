@@ -140,8 +140,10 @@ void decode_shift(Decoder& decoder) {
   const auto pick_right = [&]<class T>() { return fixed ? simd<shift_right_by<T>>() : simd<shift_right<T>>(); };
   const Handler handler = left ? for_cell(type, pick_left) : for_any_integer(decoder, type, pick_right);
   if (fixed) {
-    decoder.emit(handler, {left ? Opcode::kShiftLeft : Opcode::kCompute, kMove}, {decoder.result(0, type)},
-                 {decoder.source(1, type)}, static_cast<u64>(count.value));
+    decoder
+        .emit(handler, {left ? Opcode::kShiftLeft : Opcode::kCompute, kMove}, {decoder.result(0, type)},
+              {decoder.source(1, type)}, static_cast<u64>(count.value))
+        .detail.set_types(type, type);
     // A shift by whole bytes is how a compiler packs a struct, padding and all. Any other multiplies or divides.
     decoder.builder().last().detail.computes = count.value % 8 != 0;
   } else {

@@ -201,8 +201,8 @@ void emit_product(Decoder& decoder, const Product& product, const Registers& reg
     if (std::ranges::count_if(sources, is_same) > (in_place ? 1 : 0)) results[i] = decoder.temporary(results[i].width);
   }
   if (product.d != Type::kS32) decoder.declare(effect::kInexact);
-  decoder.emit_collective(handler, {Opcode::kMatrixProduct, flow}, results, sources, whole_warp(decoder),
-                          pack(product));
+  decoder.emit_collective(handler, {Opcode::kMatrixProduct, flow}, results, sources, whole_warp(decoder), pack(product))
+      .detail.set_types(product.d, product.a);
   decoder.shadow(doubles ? doubles_shadow : on_registers<multiply_shadows>);
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].id != regs.d[i].id)

@@ -204,6 +204,7 @@ void decode_mma_async(Decoder& decoder) {
     const Flow flow = {Flow::Rule::kCustom, static_cast<uint8_t>(product.sparse ? 0b11 : 0b1)};
     Operation& op = decoder.emit_collective(accumulate<multiply>, {Opcode::kMatrixProduct, flow, effect::kAsynchronous},
                                             results, sources, whole_warp(decoder), pack(product));
+    op.detail.set_types(product.d, product.a);
     op.first_held = static_cast<uint8_t>(shared_sources.size() - a.size());
     op.held_count = static_cast<uint8_t>(a_in_memory ? 0 : a.size());
     decoder.shadow(accumulate<multiply_shadows>);

@@ -119,6 +119,7 @@ class Work {
   Operand operand_of(const Array& array, Address pointer, Bytes known) {
     const Shape& shape = array.shape;
     Operand operand{array.name, array.access, pointer + array.offset, static_cast<uint32_t>(bytes_of(shape.type))};
+    operand.format = format_of(shape.type);
     operand.axes = {{static_cast<uint64_t>(shape.rows), shape.row_step},
                     {static_cast<uint64_t>(shape.columns), shape.column_step}};
     const View factor = array.factor ? view_of(*array.factor, known) : View();

@@ -10,7 +10,7 @@
 #include "check/init/definedness.h"
 #include "memory/allocation.h"
 
-namespace wg::debugger {
+namespace wg::check {
 
 /// Its owner keeps the allocations in place.
 class UndoLog {
@@ -21,13 +21,13 @@ class UndoLog {
   void restore() const;
 
  private:
-  static constexpr uint64_t kPageBytes = check::Definedness::kPageBytes;
+  static constexpr uint64_t kPageBytes = Definedness::kPageBytes;
 
   struct Page {
     std::vector<uint8_t> bytes;
     std::bitset<kPageBytes> overwritten;
     bool unwritten = false;
-    std::vector<check::Undefined> words;  // empty if it was wholly defined or unwritten
+    std::vector<Undefined> words;  // empty if it was wholly defined or unwritten
   };
   using Key = std::pair<memory::Allocation*, uint64_t>;
 
@@ -37,4 +37,4 @@ class UndoLog {
   std::pair<const Key, Page>* recent_ = nullptr;
 };
 
-}  // namespace wg::debugger
+}  // namespace wg::check

@@ -1,10 +1,8 @@
-#include "debugger/time/undo_log.h"
+#include "check/init/undo_log.h"
 
 #include <algorithm>
 
-namespace wg::debugger {
-
-using check::Definedness;
+namespace wg::check {
 
 UndoLog::Page& UndoLog::page_at(memory::Allocation& allocation, uint64_t start) {
   if (recent_ != nullptr && recent_->first == Key(&allocation, start)) return recent_->second;
@@ -36,11 +34,10 @@ void UndoLog::restore() const {
     for (uint64_t at = 0; at < page.bytes.size(); ++at) {
       if (!page.overwritten[at]) continue;
       allocation->storage[start + at] = page.bytes[at];
-      const check::Undefined word =
-          page.words.empty() ? check::Undefined{page.unwritten ? UINT32_MAX : 0} : page.words[at / 4];
+      const Undefined word = page.words.empty() ? Undefined{page.unwritten ? UINT32_MAX : 0} : page.words[at / 4];
       shadow.write(start + at, 1, {word.bits >> 8 * (at % 4) & 0xff, word.origin});
     }
   }
 }
 
-}  // namespace wg::debugger
+}  // namespace wg::check
