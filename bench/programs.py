@@ -52,6 +52,17 @@ def rates() -> None:
     row("The same, two cores over one, with no checks", f"{gain:.2f} times", "1.7 times", gain >= 1.7)
 
 
+def cost_of_numbers() -> None:
+    heading("What the numeric check and other orders add to the other checks")
+    ratios = []
+    for program in programs():
+        others = under("memory,init,race,sync,stream,leak,api", "--other-orders=no", program.path, jobs=1)
+        without, whole = measure(others, under("all", program.path, jobs=1))
+        ratios.append(whole.kernel_seconds / without.kernel_seconds)
+    for name, ratio in (("Geometric mean of those programs", geometric_mean(ratios)), ("The most", max(ratios))):
+        row(name, f"{ratio - 1:.0%}", "20%", ratio < 1.2)
+
+
 def beside_other_tools() -> None:
     heading("The whole run with all checks; its kernels' speed over Oclgrind's")
     leads = []

@@ -14,6 +14,7 @@ from measuring import missed
 
 SECTIONS = {
     "rates": programs.rates,
+    "numbers": programs.cost_of_numbers,
     "tools": programs.beside_other_tools,
     "cores": programs.many_cores,
     "growth": growth.growth,

@@ -159,6 +159,9 @@ class _TestJudge:
             faults += [f"warpgrind did not find the expected {each}" for each in self._expected if not each.met]
         if any(faults):
             _fail(report, "\n\n".join(filter(None, faults)))
+        # A warning, such as where a NaN was made, often explains the failure.
+        if report.failed and (explanation := _rendered([remark for remark in remarks if not remark.fails])):
+            _fail(report, explanation)
         # xdist carries a report's own attributes to the controller.
         if warnings := [(remark.id, remark.text) for remark in remarks if not remark.fails]:
             vars(report)["warpgrind_warnings"] = warnings

@@ -21,6 +21,9 @@ KINDS = (
     "api-error",
     "assertion",
     "mismatch",
+    "non-finite",
+    "integer-overflow",
+    "overwritten-tensor",
 )
 
 

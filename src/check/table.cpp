@@ -9,12 +9,13 @@ LaunchCheck observe_faults(CheckedLaunch& launch);            // memory/faults.c
 LaunchCheck observe_steering(CheckedLaunch& launch);          // memory/steering.cpp
 LaunchCheck observe_views(CheckedLaunch& launch);             // memory/views.cpp
 LaunchCheck observe_pools(CheckedLaunch& launch);             // memory/pool_check.cpp
-LaunchCheck observe_numbers(CheckedLaunch& launch);           // numeric/number_checker.cpp
+LaunchCheck observe_numbers(CheckedLaunch& launch);           // numeric/number_launch.cpp
 LaunchCheck observe_barriers(CheckedLaunch& launch);          // sync/barriers.cpp
 LaunchCheck observe_definedness(CheckedLaunch& launch);       // init/init_launch.cpp
 LaunchCheck observe_order(CheckedLaunch& launch);             // order/happens_before.cpp
 LaunchCheck observe_races(CheckedLaunch& launch);             // race/race_checker.cpp
 LaunchCheck observe_matrix_registers(CheckedLaunch& launch);  // race/matrix_registers.cpp
+LaunchCheck observe_tensor_maps(CheckedLaunch& launch);       // race/tensor_maps.cpp
 
 void set_up_definedness(CheckedProcess& process);
 void set_up_pools(CheckedProcess& process);
@@ -32,6 +33,7 @@ std::span<const Check> all_checks() {
       {observe_definedness, set_up_definedness},  // before the races, which mark the bytes that a store has defined
       {observe_order},
       {observe_races},
+      {observe_tensor_maps},
       {observe_matrix_registers, set_up_matrix_registers},
       {observe_numbers, set_up_numbers},
   });

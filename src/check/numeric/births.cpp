@@ -34,6 +34,11 @@ void Births::excuse(Origin origin) {
   excused_.insert(entry(origin).birth->site);
 }
 
+void Births::disown(Origin origin) {
+  const std::lock_guard lock(mutex_);
+  entry(origin).birth->unreported = false;
+}
+
 report::Finding Births::describe(Origin origin) const {
   const std::lock_guard lock(mutex_);
   const auto [birth, store] = entry(origin);

@@ -35,6 +35,8 @@ class Births {
 
   /// The value has been mixed as a hash is, so no wrap from the same place is a finding.
   void excuse(Origin origin);
+  /// Values from its place are no findings until the next is made.
+  void disown(Origin origin);
 
   report::Finding describe(Origin origin) const;
   /// The finding for a value that `reaches` something, as in "reaches the host". None if the value is no bug, or if

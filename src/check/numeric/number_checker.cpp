@@ -1,9 +1,8 @@
-// NumberChecker: what both kinds of value share, and the check's part of a launch.
+// NumberChecker: what both kinds of value share.
 #include "check/numeric/number_checker.h"
 
 #include <algorithm>
 
-#include "check/numeric/probes.h"
 #include "engine/simt/worker.h"
 
 namespace wg::check {
@@ -26,26 +25,6 @@ bool has_no_marks(engine::Frame* frame) {
   return true;
 }
 
-class NumberLaunch final : public WorkerObservers<NumberChecker> {
- public:
-  explicit NumberLaunch(CheckedLaunch& launch) : WorkerObservers(launch), launch_(launch) {}
-
- private:
-  void on_end(engine::Outcome /*outcome*/) override {
-    for (const auto& worker : workers) {
-      for (const auto& [base, range] : worker->exposed()) {
-        memory::Allocation* allocation = launch_.process.memory.find(base);
-        if (allocation == nullptr || !allocation->live) continue;
-        const Range bytes{allocation, range.first, range.second - range.first};
-        check_marks_leaving(launch_.process, bytes, nullptr);
-        clear_marks(bytes);  // the host may overwrite them unseen
-      }
-    }
-  }
-
-  CheckedLaunch& launch_;
-};
-
 }  // namespace
 
 NumberChecker::NumberChecker(CheckedLaunch& launch)
@@ -56,6 +35,7 @@ NumberChecker::NumberChecker(CheckedLaunch& launch)
       births_(births_of(launch.process)) {}
 
 NumberChecker* NumberChecker::of(const engine::Context& context) {
+  if (context.watchers == 0) return nullptr;  // handlers also run on shadows, and in the compiler's passes
   const auto* state = context.block->attached.find<NumberBlock>();
   const bool watches = state != nullptr && state->followed && (context.watchers & state->checker->self()) != 0;
   return watches ? state->checker : nullptr;
@@ -111,6 +91,12 @@ Origin NumberChecker::give_birth(engine::Context& context, const engine::Instr& 
   origin = births_.add(site, uint64_t{findings.spec().stack.id()} << 32 | variant, describe_whole);
   findings.offer_origin(where, describe_whole);
   return origin;
+}
+
+void NumberChecker::disown_births() {
+  for (const auto& [place, known] : birthplaces_) {
+    if (known.origin != 0) births_.disown(known.origin);
+  }
 }
 
 void NumberChecker::report(const engine::Context& context, const engine::Instr& instr, unsigned lane, Origin origin,
@@ -182,18 +168,6 @@ void NumberChecker::on_operation(engine::Context& context, const engine::Instr& 
   for (const unsigned lane : lanes_of(wrapped)) results[lane] = follow_wrap(context, instr, detail, lane);
   shadow.clear(instr.results()[0], context.active);
   for (const unsigned lane : lanes_of(marked)) shadow.set(instr.results()[0], lane, results[lane]);
-}
-
-void set_up_numbers(CheckedProcess& process) {
-  if (!process.options.checks.numeric) return;
-  process.attached.get<NumericProcess>();
-  add_numeric_probes();
-  if (process.options.predicts_overflow) add_overflow_predictions();
-}
-
-LaunchCheck observe_numbers(CheckedLaunch& launch) {
-  const bool wanted = launch.process.options.checks.numeric && !launch.intent().is_trial;
-  return wanted ? std::make_unique<NumberLaunch>(launch) : nullptr;
 }
 
 }  // namespace wg::check

@@ -67,6 +67,10 @@ class NumberChecker final : public engine::Observer {
   bool is_new(engine::Site probe) { return predicted_.insert(probe).second; }
   LaunchFindings& findings() const { return launch_.findings; }
 
+  bool has_births() const { return !birthplaces_.empty(); }
+  /// The launch has an error, of which its values may be mere consequences.
+  void disown_births();
+
   /// The ranges of host-visible allocations, by their base, that have been given marks.
   const std::map<memory::Address, std::pair<uint64_t, uint64_t>>& exposed() const { return exposed_; }
 

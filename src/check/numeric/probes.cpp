@@ -59,7 +59,6 @@ struct WatchedOperation {
   }
 
   [[gnu::noinline, gnu::cold]] static void tell(Context& context, const Instr* instr) {
-    // It is also run on shadows, with no watchers.
     if (NumberChecker* checker = NumberChecker::of(context))
       checker->on_wrap(context, *instr, Op == Opcode::kShiftLeft ? kHashLike : static_cast<Origin>(instr->imm));
   }

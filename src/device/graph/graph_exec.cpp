@@ -145,32 +145,8 @@ void GraphExec::enqueue(Submission& submission) {
   if (!user_objects_.empty()) enqueue_keep_alive(submission, std::make_shared<decltype(user_objects_)>(user_objects_));
 }
 
-Graph& GraphExec::to_graph(Call& call) const {
-  auto& graph = call.handles.make<Graph>();
-  for (const Step& step : steps_) {
-    if (step.child) {
-      Graph& child = step.child->to_graph(call);
-      graph.add(call, ChildWork{share(child)}, {});
-      child.destroy(call);
-    } else {
-      graph.add(call, step.enabled ? step.work : EmptyWork{}, {}).stack = step.stack;
-    }
-  }
-  for (size_t index = 0; index < steps_.size(); ++index) {
-    const Step& step = steps_[index];
-    for (size_t edge = 0; edge < step.edges.size(); ++edge)
-      graph.connect(*graph.nodes[step.dependencies[edge]], *graph.nodes[index], step.edges[edge]);
-  }
-  for (const auto& object : user_objects_) graph.user_objects[object] = 1;
-  return graph;
-}
-
 void GraphExec::launch(Call& call, Stream& stream) {
-  if (stream.capture) {
-    Graph& graph = to_graph(call);
-    stream.capture->add(call, stream, ChildWork{share(graph)});
-    return graph.destroy(call);
-  }
+  forbid_capture(stream);
   const std::shared_ptr<Object> self = shared_from_this(), kept = stream.shared_from_this();
   Submission submission = next_submission(call, stream);
   submission.clock.join(last_launch_);  // an executable graph never runs beside itself

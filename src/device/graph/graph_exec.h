@@ -69,7 +69,6 @@ class GraphExec : public Object {
                                             check::StreamClock& clock);
   void enqueue(Submission& submission);
   void prepare_memory(Submission& submission);
-  Graph& to_graph(Call& call) const;
   Step* find_step(const void* node);
   UpdateResult compare(const GraphExec& other) const;
   void adopt(GraphExec& other);

@@ -23,6 +23,7 @@
 #include "device/model/run.h"
 #include "device/model/status.h"
 #include "device/queue/executor.h"
+#include "device/queue/module_loads.h"
 #include "device/queue/routine_task.h"
 
 namespace wg::device {
@@ -63,6 +64,7 @@ void subscribe_checks() {
   check::StreamCheck& stream_check = subscribe_stream_check();
   if (run_options().on_gpu) return;  // the memory is the driver's, and copies do not run here
   watch_lazy_loading();
+  watch_module_loads();
   host_watch().check_with(stream_check);
   subscribe(host_watch());
   subscribe(*new RegisteredSources(stream_check));

@@ -99,7 +99,7 @@ void access_slowly(Context& context, const Instr* instr, void (*move)(Context&, 
   begin_access(access, instr, op, op.bytes());
   access.used = context.frame->function->detail(instr).used_bytes;
   access.loaded = instr->results();
-  access.stored = instr->sources().subspan(1);
+  if (op.use != Use::kRead) access.stored = instr->sources().subspan(1);
   access_memory(context, access, addresses.data(), lanes, op.bytes(),
                 [&](const Access& valid) { move(context, valid); });
 }

@@ -70,7 +70,7 @@ struct AccessHandler {
     }
     if (found && region.size >= bytes && place(access, addresses, displacement, region, lanes)) [[likely]] {
       access.loaded = instr->results();
-      access.stored = instr->sources().subspan(1);
+      if (access.op.use != Use::kRead) access.stored = instr->sources().subspan(1);
       if (context.watchers != 0) announce(context, access);
       Mover::template move<Level>(context, access);
     } else {

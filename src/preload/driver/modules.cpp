@@ -12,6 +12,7 @@
 #include "device/model/environment.h"
 #include "device/model/handles.h"
 #include "device/model/status.h"
+#include "device/queue/module_loads.h"
 #include "preload/driver/convert.h"
 #include "support/error.h"
 
@@ -105,6 +106,7 @@ void add_linker(Table& table) {
 
 /// A module is read at once, so that bad code fails here, and it ends with its context.
 void load_module(Call& call, Handle* result, Code code) {
+  device::wait_for_running_kernels(call);
   device::Context& context = call.context();
   deref(result);
   auto& library = call.handles.make<Library>(std::move(code));
@@ -147,7 +149,10 @@ void add_module_calls(Table& table) {
             [](Call& call, Handle* module, const void* image, unsigned count, const int* options, void** values) {
               load_module(call, module, with_options(code_of(image), count, options, values));
             });
-  table.add("cuModuleUnload", [](Call& call, Handle module) { call.handles.get<Library>(module).unload(call); });
+  table.add("cuModuleUnload", [](Call& call, Handle module) {
+    device::wait_for_running_kernels(call);
+    call.handles.get<Library>(module).unload(call);
+  });
   table.add("cuModuleGetLoadingMode", [](Call&, int* mode) {
     deref(mode) = device::loads_lazily() ? CU_MODULE_LAZY_LOADING : CU_MODULE_EAGER_LOADING;
   });

@@ -77,7 +77,9 @@ def test_options_reach_the_program(run, reporter):
 
 def test_the_summary_names_the_mode_and_what_it_omits(run, reporter):
     text = run(reporter, "launch", options=["--check", "memory,leak", "--arch", "sm_75"]).stderr
-    assert "on the CPU as sm_75, checking memory,leak and NOT init,race,sync,stream,api, seed 1: 1 launch" in text
+    assert (
+        "on the CPU as sm_75, checking memory,leak and NOT init,race,sync,stream,api,numeric, seed 1: 1 launch" in text
+    )
 
 
 @pytest.mark.parametrize(

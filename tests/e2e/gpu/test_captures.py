@@ -15,7 +15,11 @@ RELEASED = DATA / "format-1.wgc"
 
 
 def gist(run):
-    return [(finding["kind"], finding["message"], places_in(*finding["sites"])) for finding in run.findings]
+    """A capture does not know who wrote its memory."""
+    return [
+        (each["kind"], each["message"], places_in(*(site for site in each["sites"] if site["role"] != "writer")))
+        for each in run.findings
+    ]
 
 
 def test_the_command_in_a_report_captures_the_launch_that_faulted(on_gpu, driver, tmp_path, line_of):

@@ -42,7 +42,7 @@ def test_a_program_gets_its_results_and_the_summary_names_what_is_left_out(on_gp
     run = on_gpu("correct")
     assert run.clean, str(run)
     assert run.stdout == "1004\n1 4000\n"
-    assert "checking memory,stream,api and NOT init,race,sync,leak: 2 launches" in run.stderr
+    assert "checking memory,stream,api and NOT init,race,sync,leak,numeric: 2 launches" in run.stderr
     assert run.report["options"]["on"] == "gpu"
     assert run.report["options"]["gpu"] in run.stderr
 

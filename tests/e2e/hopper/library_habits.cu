@@ -2,8 +2,10 @@
 //@ scenarios: unused_empty_mbarrier used_empty_mbarrier wait_loops wait_tests_once
 //@ scenarios: warp_stores_one_tile lanes_store_other_tiles multicast_awaited multicast_abandoned
 //@ scenarios: store_abandoned product_awaited product_copied_early
+//@ scenarios: map_rewritten_early map_rewritten_after_load map_rewritten_after_group copies_share_a_source
 //@ nvcc: -gencode=arch=compute_90a,code=compute_90a
 #include <cooperative_groups.h>
+#include <cuda.h>
 
 #include <cuda/ptx>
 
@@ -124,3 +126,40 @@ SCENARIO(multicast_awaited) {
 SCENARIO(multicast_abandoned) {
   run([](int* data) { multicast<<<2, 1>>>(data, false); });
 }
+
+enum class Waits { kNot, kForLoad, kForGroup };
+
+__global__ void reuse_map(CUtensorMap* map, const CUtensorMap* next, Waits waits) {
+  __shared__ alignas(128) int tile[kInts];
+  __shared__ uint64_t full;
+  prepare(&full);
+  const int32_t corner[] = {0};
+  ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile, map, corner, &full);
+  if (waits == Waits::kForGroup) ptx::cp_async_bulk_commit_group(), ptx::cp_async_bulk_wait_group_read(ptx::n32_t<0>());
+  while (waits == Waits::kForLoad && !ptx::mbarrier_try_wait_parity(&full, 0)) continue;
+  *map = *next;  //~ [map_rewritten_early] data-race: overwrites a tensor map
+  while (!ptx::mbarrier_try_wait_parity(&full, 0)) continue;
+}
+static void rewrite_map(Waits waits) {
+  const Ints data(kDevice, kInts), maps(kDevice, 2 * sizeof(CUtensorMap) / sizeof(int));
+  decltype(&cuTensorMapEncodeTiled) encode;
+  OK(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", reinterpret_cast<void**>(&encode), 12000, cudaEnableDefault));
+  const cuuint64_t extent = kInts;
+  const cuuint32_t box = kInts, step = 1;
+  CUtensorMap map;
+  EXPECT(encode(&map, CU_TENSOR_MAP_DATA_TYPE_INT32, 1, data.at, &extent, &extent, &box, &step, {}, {}, {}, {}) == CUDA_SUCCESS);
+  OK(cudaMemcpy(maps, &map, sizeof map, kToDevice));
+  auto* on_device = reinterpret_cast<CUtensorMap*>(maps.at);
+  reuse_map<<<1, 1>>>(on_device, on_device + 1, waits);
+}
+SCENARIO(map_rewritten_early) { rewrite_map(Waits::kNot); }
+SCENARIO(map_rewritten_after_load) { rewrite_map(Waits::kForLoad); }
+SCENARIO(map_rewritten_after_group) { rewrite_map(Waits::kForGroup); }
+
+__global__ void copy_in_pairs(int* data) {
+  __shared__ int tile[32];
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2; cp.async.wait_all;" ::"r"(unsigned(__cvta_generic_to_shared(tile + threadIdx.x))),
+               "l"(data + threadIdx.x / 2), "r"(threadIdx.x < 20 ? 4 : 0) : "memory");
+  data[32 + threadIdx.x] = tile[threadIdx.x];
+}
+SCENARIO(copies_share_a_source) { copy_in_pairs<<<1, 32>>>(Ints(kDevice, 64)); }

@@ -1,6 +1,6 @@
 // The last warp to take a ticket is the last warp only in the natural order, and only another order overruns.
 //@ scenarios: natural others
-//@ [natural] options: --jobs 1
+//@ [natural] options: --jobs 1 --other-orders no
 //@ [others] options: --schedules 8
 //@ [others] stderr: to repeat: warpgrind --seed
 __global__ void fill(int* tickets, int* slots) {

@@ -3,9 +3,12 @@
 //@ nvcc: -arch=sm_75
 //@ scenarios: many_registers late_load early_load eager_load host_releases blocking_launch blocking_race
 //@ scenarios: late_heap_limit synchronous_fills after_refusal before_refusal dependent_batch
+//@ scenarios: module_behind_gate module_behind_timed_gate module_before_gate graph_launch_in_capture
 //@ [eager_load] env: CUDA_MODULE_LOADING=EAGER
 //@ [blocking_launch, blocking_race] env: CUDA_LAUNCH_BLOCKING=1
 //@ [after_refusal, before_refusal] incomplete: cudaIpcGetMemHandle
+#include <cuda.h>
+
 #include <cassert>
 
 #include "scenarios.h"
@@ -112,4 +115,49 @@ SCENARIO(dependent_batch) {
   const void *shared[] = {x, x}, *chained[] = {x, x + 1};
   OK(cudaMemcpyBatchAsync(to, shared, sizes, 2, &how, firsts, 1, stream));
   OK(cudaMemcpyBatchAsync(to, chained, sizes, 2, &how, firsts, 1, stream));  //~ [dependent_batch] api-error: copy 1
+}
+
+__global__ void gate(volatile int* open) {
+  while (*open == 0) continue;  //~ [module_behind_gate] deadlock
+}
+__global__ void timed_gate(volatile int* open) {
+  for (const long long start = clock64(); *open == 0 && clock64() - start < 500000000;) continue;
+}
+static void load_module_and_open(volatile int* open) {
+  decltype(&cuModuleLoadData) load;
+  CUmodule module;
+  OK(cudaGetDriverEntryPointByVersion("cuModuleLoadData", reinterpret_cast<void**>(&load), 12000, cudaEnableDefault));
+  load(&module, ".version 8.0\n.target sm_75\n.address_size 64\n.entry nothing() { ret; }");  //~ [module_behind_timed_gate] deadlock: until its time is up
+  *open = 1;
+}
+//@ [module_behind_gate] stderr: `cuModuleLoadData` waited for `gate
+SCENARIO(module_behind_gate) {
+  const Ints open(kPinned, 1);
+  gate<<<1, 1>>>(open);
+  load_module_and_open(open);
+}
+SCENARIO(module_behind_timed_gate) {
+  const Ints open(kPinned, 1);
+  timed_gate<<<1, 1>>>(open);
+  load_module_and_open(open);
+}
+SCENARIO(module_before_gate) {
+  const Ints open(kPinned, 1), later(kPinned, 1);
+  *open.at = 1;
+  timed_gate<<<1, 1>>>(open);
+  load_module_and_open(later);
+  OK(cudaDeviceSynchronize());
+}
+
+SCENARIO(graph_launch_in_capture) {
+  const cudaStream_t stream = new_stream();
+  cudaGraph_t graph;
+  cudaGraphExec_t inner;
+  OK(cudaGraphCreate(&graph, 0));
+  OK(cudaGraphInstantiate(&inner, graph));
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+  EXPECT(cudaGraphLaunch(inner, stream) == cudaErrorStreamCaptureUnsupported);  //~ [graph_launch_in_capture] api-error
+  cudaStreamCaptureStatus status;
+  OK(cudaStreamIsCapturing(stream, &status));
+  EXPECT(status == cudaStreamCaptureStatusInvalidated);
 }
