@@ -27,7 +27,8 @@ MODES = {
 
 def run(warpgrind: Path, mode: str, arguments: Sequence[object]) -> subprocess.CompletedProcess[str]:
     options, simd = MODES[mode]
-    command = [warpgrind, "run", *options, "--fail-on", "warning", "--progress=0", "--"]
+    command = [warpgrind, "run", *options, "--fail-on", "warning", "--progress=0"]
+    command += ["--suppressions", HERE / "suppressions.toml", "--"]
     return subprocess.run(
         [
             str(word)

@@ -232,7 +232,9 @@ void settle_barriers(Context& context) {
   for (uint32_t i = 1; i < warp.strand_count; ++i) {
     const Strand& first = warp.strands[0];
     const Strand& strand = warp.strands[i];
-    const bool apart = strand.pc != first.pc || strand.frame != first.frame;
+    // After an alloca, lanes that make one call at different times are in different frames.
+    const bool apart =
+        strand.frame->site(strand.pc) != first.frame->site(first.pc) || strand.frame->depth != first.frame->depth;
     const bool aligned = strand.pc->as<BarrierOp>().aligned || first.pc->as<BarrierOp>().aligned;
     if (strand.key != first.key || (apart && aligned)) {
       warp.block->split_warp = true;

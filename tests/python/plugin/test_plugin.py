@@ -39,6 +39,7 @@ OUTCOMES = {
     "test_after_sticky_errors": ("passed",),
     "test_fixture_with_a_waiting_kernel": ("passed",),
     "test_warning": ("passed",),
+    "test_failure_with_its_cause": ("failure", "the test's own", "warning[uninitialized-read]"),
     "test_expected": ("passed",),
     "test_expected_assertion": ("passed",),
     "test_absent": ("failure", "did not find the expected `out-of-bounds`"),

@@ -141,6 +141,13 @@ def test_warning():
         gpu.read(data, 32)
 
 
+def test_failure_with_its_cause():
+    with gpu.ints(48) as data:
+        gpu.kernels.fill(data, 8)
+        gpu.read(data, 48)
+    pytest.fail("the test's own")
+
+
 @pytest.mark.warpgrind(expect="out-of-bounds", match="of 32 bytes")
 def test_expected():
     gpu.fill(8, 9)
