@@ -58,8 +58,6 @@ struct Framework {
   bool compiles_kernels = false;
   /// The kernels that it launches are its own, and their parameters are none of the user's making.
   bool ships_kernels = false;
-  /// Its own kernels have PTX only for the newest GPU, and work as well on one that poses as older.
-  bool runs_newer_ptx = false;
   /// What to do when one of its own kernels is launched, if they have no PTX and the user cannot rebuild them.
   std::string_view no_ptx_help;
 

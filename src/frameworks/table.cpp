@@ -80,7 +80,6 @@ std::span<const Framework> table() {
           .checks_own_calls = true,
           .pools_memory = true,
           .compiles_kernels = true,
-          .runs_newer_ptx = true,  // its sorts and scans ask which they got
           .array_noun = "an array",
           .host_terms = kCuPyHostTerms,
           .kernel_terms = kCuPyKernelTerms,

@@ -1,1 +1,1 @@
-wg_floor(ptx wg_support)
+wg_floor(ptx wg_binary)

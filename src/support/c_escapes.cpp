@@ -1,5 +1,7 @@
 #include "support/c_escapes.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -26,6 +28,15 @@ std::string without_c_escapes(std::string_view text) {
     at += std::max<size_t>(length, 1);
   }
   return plain;
+}
+
+std::string with_c_escapes(std::string_view bytes) {
+  std::string text;
+  for (const char byte : bytes) {
+    if (byte == '"' || byte == '\\') text += '\\';
+    text += byte >= ' ' && byte <= '~' ? std::string(1, byte) : fmt::format("\\{:03o}", static_cast<uint8_t>(byte));
+  }
+  return text;
 }
 
 }  // namespace wg

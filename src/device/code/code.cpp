@@ -10,11 +10,11 @@
 #include "device/code/cubin.h"
 #include "device/code/grid_sync.h"
 #include "device/code/image_parts.h"
+#include "device/code/ptx_choice.h"
 #include "device/model/status.h"
+#include "ptx/cubin_text.h"
 
 namespace wg::device {
-
-using binary::FatbinEntry;
 
 namespace {
 
@@ -29,22 +29,7 @@ struct Wrapper {
 
 bool is_wrapper(const void* image) { return std::memcmp(image, &Wrapper::kMagic, sizeof Wrapper::kMagic) == 0; }
 
-bool runs_on(const FatbinEntry& entry, int architecture) {
-  if (entry.arch_specific) return entry.arch == architecture;
-  return entry.arch <= architecture && (entry.kind == FatbinEntry::Kind::kPtx || entry.arch / 10 == architecture / 10);
-}
-
 }  // namespace
-
-const FatbinEntry* best_entry(const std::vector<FatbinEntry>& entries, FatbinEntry::Kind kind, int architecture) {
-  const FatbinEntry* best = nullptr;
-  for (const FatbinEntry& entry : entries) {
-    if (entry.kind != kind || !runs_on(entry, architecture)) continue;
-    if (best == nullptr || std::pair(entry.arch, entry.arch_specific) > std::pair(best->arch, best->arch_specific))
-      best = &entry;
-  }
-  return best;
-}
 
 std::string gencode_for(const std::string& target) {
   return fmt::format("-gencode arch=compute_{0},code=compute_{0}", target);
@@ -71,12 +56,17 @@ void Code::add_image(const void* image, size_t size) {
   const auto* text = static_cast<const char*>(image);
   const bool has_magic = size == 0 ? strnlen(text, 4) == 4 : size >= 4;
   if (has_magic && binary::Elf::is_elf({static_cast<const uint8_t*>(image), 4})) {
-    const std::string target =
-        target_of_cubin({static_cast<const uint8_t*>(image), size != 0 ? size : sizeof(Elf64_Ehdr)});
-    throw Unsupported(
-        fmt::format("the image is a cubin, which has no PTX, and warpgrind cannot run machine code: build it with "
-                    "`-fatbin {}` in place of `-cubin`, or if NVRTC made it earlier, empty the cache that kept it",
-                    gencode_for(target)));
+    const binary::Bytes bytes(static_cast<const uint8_t*>(image), size != 0 ? size : cubin_size(image));
+    const std::string target = target_of_cubin(bytes);
+    if (const std::vector<std::string> units = ptx::ptx_in(binary::Elf(bytes)); !units.empty()) {
+      ptx.insert(ptx.end(), units.begin(), units.end());
+      return cubin.assign(bytes.begin(), bytes.end());
+    }
+    throw Unsupported(fmt::format(
+        "the image is a cubin, which has no PTX, and warpgrind cannot run machine code: build it with "
+        "-lineinfo, or with `-fatbin {}` in place of `-cubin`; if the program compiled it in an earlier run, "
+        "empty the cache that kept it",
+        gencode_for(target)));
   }
   const size_t first = fatbins.size();
   if (has_magic && is_wrapper(image)) {
@@ -110,9 +100,10 @@ std::vector<std::string> Code::ptx_for(int architecture) const {
   std::vector<std::string> units = ptx;
   if (!ptx.empty()) add_grid_sync(units);
   for (const binary::Bytes fatbin : fatbins) {
-    const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
-    if (const FatbinEntry* best = best_entry(entries, FatbinEntry::Kind::kPtx, architecture))
-      units.push_back(best->contents());
+    const std::vector<binary::FatbinEntry> entries = binary::read_fatbin(fatbin);
+    const PtxChoice choice = choose_ptx(entries, architecture);
+    units.insert(units.end(), choice.of_cubin.begin(), choice.of_cubin.end());
+    if (choice.entry != nullptr) units.push_back(choice.entry->contents());
   }
   return units;
 }

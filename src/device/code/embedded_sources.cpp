@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <filesystem>
 #include <optional>
 #include <set>
 #include <string_view>
 #include <utility>
 
+#include "support/c_escapes.h"
 #include "support/error.h"
 #include "support/stable_hash.h"
 #include "support/text_file.h"
@@ -58,16 +60,6 @@ std::optional<FileDirective> file_directive(std::string_view line) {
 }
 
 std::string_view unquoted(std::string_view name) { return name.substr(1, name.size() - 2); }
-
-/// A name as a .file directive spells it, without the quotes.
-std::string escaped(std::string_view name) {
-  std::string text;
-  for (const char byte : name) {
-    if (byte == '"' || byte == '\\') text += '\\';
-    text += byte >= ' ' && byte <= '~' ? std::string(1, byte) : fmt::format("\\{:03o}", static_cast<uint8_t>(byte));
-  }
-  return text;
-}
 
 std::string as_comments(std::string_view text) {
   std::string comments;
@@ -202,7 +194,7 @@ std::string moved(std::string_view ptx, const FileDirective& file, const SourceP
   for (const std::string_view line : lines_of(ptx)) {
     std::string_view code = trimmed(line);
     if (const std::optional<FileDirective> other = file_directive(line); other && other->number == file.number) {
-      out += fmt::format(".file {} \"{}\"", file.number, escaped(place.path));
+      out += fmt::format(".file {} \"{}\"", file.number, with_c_escapes(place.path));
     } else if (code.starts_with(kLoc)) {
       code.remove_prefix(kLoc.size());
       const size_t caller = code.find(kInlined);
@@ -243,7 +235,7 @@ void embed_sources(std::string& ptx, const std::vector<NamedSource>& sources) {
     size_t longest = 0;
     std::set<std::string_view> texts;
     for (const NamedSource& source : sources) {
-      const std::string name = escaped(source.name.starts_with("./") ? source.name.substr(2) : source.name);
+      const std::string name = with_c_escapes(source.name.starts_with("./") ? source.name.substr(2) : source.name);
       if ((path != name && !path.ends_with('/' + name)) || name.size() < longest) continue;
       if (std::exchange(longest, name.size()) < name.size()) texts.clear();
       texts.insert(source.text);
@@ -251,6 +243,21 @@ void embed_sources(std::string& ptx, const std::vector<NamedSource>& sources) {
     if (texts.size() == 1) comments += fmt::format("{}{}{}\n", kHeading, file.name, as_comments(*texts.begin()));
   }
   ptx += comments;
+}
+
+void embed_temporary_sources(std::string& ptx) {
+  std::error_code none;
+  const std::string folder = std::filesystem::temp_directory_path(none) / "";
+  if (none || ptx.find(kHeading) != kNowhere) return;
+  std::vector<NamedSource> sources;
+  for (const std::string_view line : lines_of(ptx)) {
+    const std::optional<FileDirective> file = file_directive(line);
+    if (!file) continue;
+    const std::string name = without_c_escapes(unquoted(file->name));
+    if (name.starts_with(folder)) sources.push_back({name, text_in(name)});
+  }
+  std::erase_if(sources, [](const NamedSource& source) { return source.text.empty(); });
+  embed_sources(ptx, sources);
 }
 
 void place_sources(std::string& ptx, FunctionRef<report::Stack()> caller) {

@@ -23,6 +23,9 @@ struct NamedSource {
 /// Appends each source that a .file directive of `ptx` names, unless two different ones have that name.
 void embed_sources(std::string& ptx, const std::vector<NamedSource>& sources);
 
+/// The same for the files in the temporary folder, which the program is likely to delete.
+void embed_temporary_sources(std::string& ptx);
+
 /// Points the line tables of `ptx` at a file that holds each embedded source: the one that it names, else a file of the
 /// caller's stack in which it is a string literal, else a copy in the user's cache folder.
 void place_sources(std::string& ptx, FunctionRef<report::Stack()> caller);

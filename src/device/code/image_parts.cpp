@@ -53,10 +53,7 @@ std::string peek(Bytes bytes) {
 
 std::optional<ImageParts> parts_of_cubin(Bytes image) {
   if (image.size() < sizeof(Elf64_Ehdr)) return std::nullopt;
-  const auto header = binary::load<Elf64_Ehdr>(image, 0, "the cubin");
-  // A cubin ends with its two tables.
-  const uint64_t end = std::max(header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize,
-                                header.e_phoff + uint64_t{header.e_phnum} * header.e_phentsize);
+  const uint64_t end = cubin_size(image.data());
   if (end >= image.size()) return std::nullopt;
   const size_t padding = peek(image.subspan(end, std::min(image.size() - end, kMostPadding))).find(kCarriedMark);
   if (padding == std::string::npos) return std::nullopt;
@@ -66,6 +63,14 @@ std::optional<ImageParts> parts_of_cubin(Bytes image) {
 }
 
 }  // namespace
+
+uint64_t cubin_size(const void* start) {
+  Elf64_Ehdr header;
+  std::memcpy(&header, start, sizeof header);
+  // A cubin ends with its two tables.
+  return std::max(header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize,
+                  header.e_phoff + uint64_t{header.e_phnum} * header.e_phentsize);
+}
 
 std::optional<ImageParts> parts_of(const void* image, size_t size) {
   constexpr size_t kAnySize = size_t{1} << 40;

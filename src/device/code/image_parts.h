@@ -20,6 +20,9 @@ inline std::string_view text_of(binary::Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+/// Of the cubin at `start`, from its ELF header.
+uint64_t cubin_size(const void* start);
+
 struct ImageParts {
   binary::Bytes cubin;  // empty for a linked image
   std::vector<binary::Bytes> units;

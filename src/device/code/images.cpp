@@ -33,12 +33,16 @@ std::string linked_image(const Code& code) {
   return image;
 }
 
+std::string carried_tail(Bytes cubin, const Code& code) {
+  std::string tail(kCarriedMark);
+  append_number(tail, stable_hash(text_of(cubin)));
+  append_units(tail, code);
+  return tail;
+}
+
 std::string carrier_image(Bytes cubin, const Code& code) {
-  std::string image(text_of(cubin));
-  image += kCarriedMark;
-  append_number(image, stable_hash(text_of(cubin)));
-  append_units(image, code);
-  return image;
+  if (const std::optional<ImageParts> parts = parts_of(cubin.data(), cubin.size())) cubin = parts->cubin;
+  return std::string(text_of(cubin)) + carried_tail(cubin, code);
 }
 
 }  // namespace wg::device

@@ -13,7 +13,9 @@ namespace wg::device {
 
 /// What a linker makes of `code`: the PTX itself if there is nothing else.
 std::string linked_image(const Code& code);
-/// `cubin`, carrying `code`.
+/// What makes `cubin` a carrier of `code`.
+std::string carried_tail(binary::Bytes cubin, const Code& code);
+/// `cubin`, carrying `code` in place of anything that it carried.
 std::string carrier_image(binary::Bytes cubin, const Code& code);
 
 }  // namespace wg::device

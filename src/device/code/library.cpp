@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "device/code/deferred.h"
 #include "device/code/embedded_sources.h"
 #include "device/code/grid_sync.h"
 #include "device/code/lazy_loading.h"
+#include "device/code/ptx_choice.h"
 #include "device/model/architecture.h"
 #include "device/model/context.h"
 #include "device/model/devices.h"
@@ -116,11 +116,11 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
     std::vector<FatbinEntry> unusable;
     for (const binary::Bytes fatbin : code_.fatbins) {
       const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
-      const FatbinEntry* ptx = best_entry(entries, FatbinEntry::Kind::kPtx, architecture);
-      const FatbinEntry* cubin = best_entry(entries, FatbinEntry::Kind::kCubin, architecture);
-      if (ptx == nullptr && cubin != nullptr && owner.runs_newer_ptx)
-        ptx = best_entry(entries, FatbinEntry::Kind::kPtx, INT_MAX);
-      if (ptx == nullptr) {
+      const PtxChoice choice = choose_ptx(entries, architecture);
+      const FatbinEntry *ptx = choice.entry, *cubin = choice.cubin;
+      units.insert(units.end(), choice.of_cubin.begin(), choice.of_cubin.end());
+      if (!choice.of_cubin.empty()) continue;
+      if (ptx == nullptr || (ptx->arch > architecture && !owner.no_ptx_help.empty())) {
         unusable.insert(unusable.end(), entries.begin(), entries.end());
         continue;
       }
@@ -131,7 +131,12 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
                         "only for that GPU went unchecked",
                         what, target_of(*ptx), target_of(*newer)));
       }
-      if (cubin != nullptr && (cubin->arch > ptx->arch || (cubin->arch_specific && !ptx->arch_specific))) {
+      if (ptx->arch > architecture) {
+        run_sink().note(
+            fmt::format("{} ran from its PTX for compute_{}, having none for sm_{}; what the source does only for "
+                        "the earlier GPU went unchecked",
+                        what, target_of(*ptx), architecture));
+      } else if (cubin != nullptr && is_later(*cubin, *ptx)) {
         run_sink().note(fmt::format(
             "{} ran from its PTX for compute_{}, but a GPU would run its code for sm_{}; build with `{}` to check that",
             what, target_of(*ptx), target_of(*cubin), gencode_for(target_of(*cubin))));

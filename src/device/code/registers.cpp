@@ -10,6 +10,7 @@
 #include "binary/mapped_file.h"
 #include "device/code/cubin.h"
 #include "device/code/image_parts.h"
+#include "device/code/ptx_choice.h"
 #include "device/code/tool.h"
 #include "device/model/architecture.h"
 #include "engine/ir/program.h"

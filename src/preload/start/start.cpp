@@ -8,6 +8,7 @@
 #include "device/host/life_cycle.h"
 #include "device/host/work_listener.h"
 #include "device/model/process_life.h"
+#include "preload/compilers/child_tools.h"
 #include "preload/compilers/interpose.h"
 #include "preload/hook.h"
 #include "preload/libraries/redirect.h"
@@ -39,6 +40,7 @@ void redirect(const LoadedObject& object) {
 
 void finish(int status, void* /*unused*/) {
   send_gaps();
+  if (status == 0) compilers::carry_ptx_into_output();
   if (device::is_running()) device::shut_down(status & 0xff);
   timeline::flush_observations();
   report::close_process_sink();
@@ -72,6 +74,7 @@ WG_EXPORT void __gmon_start__() {
   using namespace wg::preload;
   const std::optional<LoadedObject> object = loaded_object_at(__builtin_return_address(0));
   if (!object || object->segment_at(reinterpret_cast<uintptr_t>(&objects_at_start)) != nullptr) return;
+  if (object->position == 0) compilers::ask_nvcc_for_lines();
   if (object->position >= objects_at_start) redirect(*object);
   if (objects_at_start != 0) send_gaps();
 }

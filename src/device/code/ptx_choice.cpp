@@ -1,0 +1,59 @@
+#include "device/code/ptx_choice.h"
+
+#include <utility>
+
+#include "binary/elf.h"
+#include "ptx/cubin_text.h"
+
+namespace wg::device {
+
+using binary::FatbinEntry;
+
+namespace {
+
+bool runs_on(const FatbinEntry& entry, int architecture) {
+  if (entry.arch_specific) return entry.arch == architecture;
+  return entry.arch <= architecture && (entry.kind == FatbinEntry::Kind::kPtx || entry.arch / 10 == architecture / 10);
+}
+
+const FatbinEntry* earliest_portable_ptx(const std::vector<FatbinEntry>& entries) {
+  const FatbinEntry* earliest = nullptr;
+  for (const FatbinEntry& entry : entries) {
+    if (entry.kind != FatbinEntry::Kind::kPtx || entry.arch_specific) continue;
+    if (earliest == nullptr || is_later(*earliest, entry)) earliest = &entry;
+  }
+  return earliest;
+}
+
+}  // namespace
+
+bool is_later(const FatbinEntry& a, const FatbinEntry& b) {
+  return std::pair(a.arch, a.arch_specific) > std::pair(b.arch, b.arch_specific);
+}
+
+const FatbinEntry* best_entry(const std::vector<FatbinEntry>& entries, FatbinEntry::Kind kind, int architecture) {
+  const FatbinEntry* best = nullptr;
+  for (const FatbinEntry& entry : entries) {
+    if (entry.kind == kind && runs_on(entry, architecture) && (best == nullptr || is_later(entry, *best)))
+      best = &entry;
+  }
+  return best;
+}
+
+PtxChoice choose_ptx(const std::vector<FatbinEntry>& entries, int architecture) {
+  PtxChoice choice{.cubin = best_entry(entries, FatbinEntry::Kind::kCubin, architecture),
+                   .entry = best_entry(entries, FatbinEntry::Kind::kPtx, architecture)};
+  if (choice.cubin == nullptr || (choice.entry != nullptr && !is_later(*choice.cubin, *choice.entry))) return choice;
+  const std::string bytes = choice.cubin->contents();
+  const binary::Elf cubin({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
+  // Only an entry of PTX describes the variables of a build with -G.
+  if (choice.entry == nullptr || cubin.section(".debug_info") == nullptr) choice.of_cubin = ptx::ptx_in(cubin);
+  if (!choice.of_cubin.empty()) {
+    choice.entry = nullptr;
+  } else if (choice.entry == nullptr) {
+    choice.entry = earliest_portable_ptx(entries);
+  }
+  return choice;
+}
+
+}  // namespace wg::device
