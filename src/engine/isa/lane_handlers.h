@@ -125,8 +125,12 @@ struct Map<Meaning, HalfExponent, R (*)(S...)> {
   [[gnu::always_inline]] static void finish(Context& context, const Instr* instr, const Result<R>& result) {
     if constexpr (std::is_floating_point_v<R> || HalfExponent != 0) {
       constexpr Cell<R> kExponents = std::is_floating_point_v<R> ? kExponentOf<Cell<R>> : HalfExponent * 0x10001;
-      if (has_full_exponent<Level>(result.cells.data(), kExponents)) [[unlikely]]
-        tell_non_finite(context, instr, result.cells.data());
+      if (has_full_exponent<Level>(result.cells.data(), kExponents)) [[unlikely]] {
+        // Only a copy has its address taken, so that the result can stay in registers.
+        const Result<R> copy = result;
+        tell_non_finite(context, instr, copy.cells.data());
+        return copy.write(context, instr->op.data());
+      }
     }
     result.write(context, instr->op.data());
   }
