@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/code/launch_rules.h"
 #include "device/model/architecture.h"
 #include "device/model/devices.h"
 #include "device/model/run.h"
@@ -87,7 +88,7 @@ void add_shape(snapshot::Snapshot& snapshot, const LaunchRequest& request, CUfun
   snapshot.explicit_cluster = cluster.volume() != 0;
   if (snapshot.explicit_cluster) snapshot.cluster = cluster;
   int per_sm = 0;
-  const uint64_t threads = request.block.volume();
+  const uint64_t threads = snapshot.shape.block.volume();
   if (threads != 0 && threads <= device::kMostBlockThreads) {
     WG_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor)(&per_sm, function, static_cast<int>(threads),
                                                            request.dynamic_shared);
@@ -133,6 +134,7 @@ snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const 
       .stack = launch.command->stack.frames()};
   if (const uint64_t asked = device::run_options().sample_blocks) snapshot.sample_blocks = asked;
   CUfunction function = function_of(*launch.kernel, request.function);
+  device::apply_declared_shape(*launch.kernel->definition()->function, snapshot.shape.grid, snapshot.shape.block);
   add_shape(snapshot, request, function);
   add_variables(snapshot, *image.linker(device.architecture), function);
   if (maps != nullptr) maps->translate(snapshot.parameters, sizeof(Address));

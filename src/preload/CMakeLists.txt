@@ -69,7 +69,13 @@ foreach(major IN ITEMS 12 13)
   target_link_options(wg_cudart${major} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/cudart${major}.map)
 endforeach()
 wg_shim(wg_cuda libcuda.so.1 shims/cuda.c)
+# NVIDIA's packages install this name too. Whatever is linked against it must ask for the other.
+wg_shim(wg_cuda_unversioned libcuda.so shims/cuda.c)
+set_target_properties(wg_cuda_unversioned PROPERTIES NO_SONAME ON)
+target_link_options(wg_cuda_unversioned PRIVATE LINKER:-soname,libcuda.so.1)
+wg_shim(wg_nvml libnvidia-ml.so.1 shims/nvml.c)
+set_target_properties(wg_nvml PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvml)
 
-add_custom_target(wg_libraries DEPENDS wg_cudart12 wg_cudart13 wg_cuda wg_preload_gpu wg_replay)
+add_custom_target(wg_libraries DEPENDS wg_cudart12 wg_cudart13 wg_cuda wg_cuda_unversioned wg_nvml wg_preload_gpu wg_replay)
 
 include(libraries/registry.cmake)

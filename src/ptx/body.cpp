@@ -54,8 +54,8 @@ class BodyParser {
 
   void declare_parameter(const Variable& parameter) {
     if (parameter.space != Space::kRegister) return declare_variable(parameter);
-    RegisterGroup& group = scopes_.back().registers[parameter.name] = {parameter.type, 1, 1};
-    body_.register_parameters.emplace_back(body_.variables.size(), member(group, parameter.name, 0, 0));
+    RegisterGroup& group = scopes_.back().registers[parameter.name] = {parameter.type, 1, parameter.vector};
+    body_.register_parameters.emplace_back(body_.variables.size(), register_operand(group, parameter.name, 0, {}));
     body_.variables.push_back(parameter);
   }
 
@@ -106,10 +106,10 @@ class BodyParser {
     if (lexer_.take(".pragma")) return parse_pragma();
     const bool external = lexer_.take(".extern");
     if (!starts_declaration(lexer_.peek())) lexer_.fail("an unknown directive");
-    DeclarationHead head = parse_declaration_head(lexer_);
-    head.common.external = external;
+    Variable head = parse_declaration_head(lexer_);
+    head.external = external;
     do {
-      if (head.common.space == Space::kRegister) {
+      if (head.space == Space::kRegister) {
         declare_registers(head);
       } else {
         declare_variable(parse_declarator(lexer_, head));
@@ -118,13 +118,13 @@ class BodyParser {
     lexer_.expect(";");
   }
 
-  void declare_registers(const DeclarationHead& head) {
+  void declare_registers(const Variable& head) {
     const std::string_view name = lexer_.expect(Token::Kind::kWord, "a register name").text;
     if (lexer_.take("<")) {
-      scopes_.back().ranges[name] = {head.common.type, parse_count(lexer_), head.vector};
+      scopes_.back().ranges[name] = {head.type, parse_count(lexer_), head.vector};
       lexer_.expect(">");
     } else {
-      scopes_.back().registers[name] = {head.common.type, 1, head.vector};
+      scopes_.back().registers[name] = {head.type, 1, head.vector};
     }
   }
 

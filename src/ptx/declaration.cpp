@@ -120,13 +120,12 @@ bool starts_declaration(const Token& token) {
   return token.kind == Token::Kind::kDirective && space_named(token.text).has_value();
 }
 
-DeclarationHead parse_declaration_head(Lexer& lexer) {
-  DeclarationHead head;
-  Variable& common = head.common;
-  common.line = lexer.peek().line;
+Variable parse_declaration_head(Lexer& lexer) {
+  Variable head;
+  head.line = lexer.peek().line;
   const auto space = space_named(lexer.peek().text);
   if (!space) lexer.fail("expected a state space");
-  common.space = *space;
+  head.space = *space;
   lexer.take();
   bool typed = false;
   bool pointee = false;  // what follows .ptr describes the memory pointed to
@@ -134,11 +133,11 @@ DeclarationHead parse_declaration_head(Lexer& lexer) {
   while (lexer.at(Token::Kind::kDirective)) {
     const std::string_view word = lexer.peek().text.substr(1);
     if (const auto type = parse_type(word)) {
-      common.type = *type;
+      head.type = *type;
       typed = true;
     } else if (word == "texref" || word == "samplerref" || word == "surfref") {
-      common.type = Type::kU64;
-      typed = common.opaque = true;
+      head.type = Type::kU64;
+      typed = head.opaque = true;
     } else if (word == "v2" || word == "v4" || word == "v8") {
       head.vector = static_cast<uint32_t>(word[1] - '0');
     } else if (word == "ptr") {
@@ -147,20 +146,20 @@ DeclarationHead parse_declaration_head(Lexer& lexer) {
       lexer.fail("an unknown word in a declaration");
     }
     lexer.take();
-    if (word == "attribute") parse_attributes(lexer, common);
+    if (word == "attribute") parse_attributes(lexer, head);
     if (word == "align") {
       const uint32_t value = parse_alignment(lexer);
       if (!pointee) alignment = value;
     }
   }
   if (!typed) lexer.fail("expected a type");
-  common.size = uint64_t{bytes_of(common.type)} * head.vector;
-  common.alignment = alignment != 0 ? alignment : static_cast<uint32_t>(common.size);
+  head.size = uint64_t{bytes_of(head.type)} * head.vector;
+  head.alignment = alignment != 0 ? alignment : static_cast<uint32_t>(head.size);
   return head;
 }
 
-Variable parse_declarator(Lexer& lexer, const DeclarationHead& head) {
-  Variable variable = head.common;
+Variable parse_declarator(Lexer& lexer, const Variable& head) {
+  Variable variable = head;
   variable.name = lexer.expect(Token::Kind::kWord, "a name").text;
   while (lexer.take("[")) {
     if (variable.dimensions.size() == kMaxDimensions) lexer.fail("too many dimensions");

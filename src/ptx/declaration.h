@@ -12,16 +12,11 @@
 
 namespace wg::ptx {
 
-/// What the names of one declaration share: `.global .align 8 .v2 .u32`.
-struct DeclarationHead {
-  Variable common;
-  uint32_t vector = 1;
-};
-
 bool starts_declaration(const Token& token);
-DeclarationHead parse_declaration_head(Lexer& lexer);
+/// What the names of one declaration share: `.global .align 8 .v2 .u32`.
+Variable parse_declaration_head(Lexer& lexer);
 /// A name with its dimensions and initializer.
-Variable parse_declarator(Lexer& lexer, const DeclarationHead& head);
+Variable parse_declarator(Lexer& lexer, const Variable& head);
 
 /// Writes a variable's initial value over zeroed `bytes`. `address_of` resolves the symbols that it names.
 void evaluate_initializer(const Variable& variable, std::span<uint8_t> bytes,

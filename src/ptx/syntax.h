@@ -62,6 +62,7 @@ struct Variable {
   std::string_view name;
   Space space = Space::kGlobal;
   Type type = Type::kB8;
+  uint32_t vector = 1;  // elements
   uint32_t alignment = 1;
   uint64_t size = 0;      // 0 for an array without a size
   bool external = false;  // declared here, defined elsewhere
@@ -90,7 +91,7 @@ struct Function {
   uint32_t line = 0;                     // where the body starts
 
   std::optional<Dim3> max_threads, required_threads, required_cluster;
-  bool explicit_cluster = false;
+  bool explicit_cluster = false, grid_counts_clusters = false;
   uint32_t max_cluster_blocks = 0, max_registers = 0, min_blocks_per_sm = 0;
 };
 
@@ -107,8 +108,8 @@ struct Body {
   std::vector<Register> registers;  // only those that are used
   /// The function's results, then its parameters, then what the body declares.
   std::vector<Variable> variables;
-  /// For each result and parameter declared in .reg space: its index in `variables`, and in `registers`.
-  std::vector<std::pair<uint32_t, uint32_t>> register_parameters;
+  /// For each result and parameter declared in .reg space: its index in `variables`, and its register or vector.
+  std::vector<std::pair<uint32_t, Operand>> register_parameters;
   std::vector<Label> labels;
   std::vector<Location> locations;
   std::vector<Statement> statements;

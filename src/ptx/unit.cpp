@@ -49,6 +49,8 @@ void parse_tuning(Lexer& lexer, Function& function) {
       function.required_cluster = parse_extent(lexer);
     } else if (lexer.take(".explicitcluster")) {
       function.explicit_cluster = true;
+    } else if (lexer.take(".blocksareclusters")) {
+      function.grid_counts_clusters = true;
     } else if (lexer.take(".maxclusterrank")) {
       function.max_cluster_blocks = parse_count(lexer);
     } else if (lexer.take(".maxnreg")) {
@@ -140,10 +142,10 @@ void Unit::parse_definition(Lexer& lexer) {
     return;
   }
   if (!starts_declaration(lexer.peek())) lexer.fail("expected a directive");
-  DeclarationHead head = parse_declaration_head(lexer);
-  head.common.external = external;
-  head.common.exported = exported;
-  head.common.weak = weak;
+  Variable head = parse_declaration_head(lexer);
+  head.external = external;
+  head.exported = exported;
+  head.weak = weak;
   do {
     variables_.push_back(parse_declarator(lexer, head));
   } while (lexer.take(","));

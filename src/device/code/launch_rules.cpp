@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "device/code/launch_attributes.h"
 #include "device/model/architecture.h"
@@ -217,6 +218,9 @@ KernelWork prepare_launch(Call& call, Context& context, Function& function, Laun
   }
   try {
     const FunctionSettings& settings = function.settings(context);
+    const Dim3 given_grid = config.grid, given_block = config.block;
+    check_extent("grid", given_grid, kLargestGrid);
+    apply_declared_shape(work.kernel->info(), config.grid, config.block);
     check_shape(*work.kernel, settings, config);
     const std::optional<Dim3> cluster = cluster_of(architecture, *work.kernel, settings, config);
     work.cluster = cluster.value_or(Dim3{});
@@ -225,6 +229,8 @@ KernelWork prepare_launch(Call& call, Context& context, Function& function, Laun
     const uint64_t per_sm = fitting_blocks(architecture, *work.kernel, config.block.volume(), config.dynamic_shared);
     work.resident_blocks = std::max<uint64_t>(per_sm, 1) * architecture.sm_count;
     if (config.cooperative) check_cooperative(work, settings, config);
+    work.grid = std::exchange(config.grid, given_grid);
+    work.block = std::exchange(config.block, given_block);
     work.parameters = pack_arguments(work.kernel->info(), arguments);
   } catch (Error& error) {
     error.subject = fmt::format("the launch of `{}`", work.kernel->info().plain_name);

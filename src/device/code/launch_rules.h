@@ -1,6 +1,7 @@
 // Launches: what a real GPU accepts, and how many blocks it holds.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 
@@ -51,5 +52,18 @@ int largest_cluster(Call& call, Function& function, const LaunchConfig& config);
 /// The registers of each thread, as setmaxnreg finds them. 0 where ptxas ignores that instruction: under -G, or if the
 /// kernel does not fix its count.
 uint32_t register_budget(const LoadedKernel& kernel);
+
+/// Turns the shape that a launch gives into the one that runs. A block of one thread stands for the block that the
+/// kernel requires, and with `__block_size__` the grid counts clusters.
+template <class Kernel>
+void apply_declared_shape(const Kernel& kernel, Dim3& grid, Dim3& block) {
+  if (block == Dim3{}) block = kernel.required_threads.value_or(block);
+  if (!kernel.grid_counts_clusters) return;
+  const Dim3 cluster = kernel.required_cluster.value_or(Dim3{});
+  const auto times = [](uint64_t a, uint64_t b) {
+    return static_cast<uint32_t>(std::min<uint64_t>(a * b, UINT32_MAX));
+  };
+  grid = {times(grid.x, cluster.x), times(grid.y, cluster.y), times(grid.z, cluster.z)};
+}
 
 }  // namespace wg::device

@@ -52,8 +52,8 @@ struct KernelWork {
   std::shared_ptr<Function> function;
   std::shared_ptr<const LoadedKernel> kernel;
   std::shared_ptr<Context> context;
-  LaunchConfig config;
-  Dim3 cluster;
+  LaunchConfig config;  // as the program gave it
+  Dim3 grid, block, cluster;
   bool explicit_cluster = false;
   uint64_t resident_blocks = 1;
   std::vector<uint8_t> parameters;

@@ -73,8 +73,7 @@ class KernelTask final : public Task {
     context = work_.context;
     command = std::make_shared<check::Command>();
     command->kernel = work_.kernel->info().plain_name;
-    command->launch = {++launches_made, work_.config.grid, work_.config.block,
-                       static_cast<uint32_t>(work_.config.dynamic_shared)};
+    command->launch = {++launches_made, work_.grid, work_.block, static_cast<uint32_t>(work_.config.dynamic_shared)};
     command->overlaps = std::move(overlaps);
     const auto event = attribute_of<ProgrammaticEvent>(work_.config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT);
     command->triggers_at_start = event && event->event != nullptr && event->trigger_at_block_start != 0;
@@ -142,8 +141,8 @@ class KernelTask final : public Task {
     engine::LaunchSpec spec{.kernel = work_.kernel->kernel,
                             .gpu = &context->gpu,
                             .number = command->launch->number,
-                            .grid = work_.config.grid,
-                            .block = work_.config.block,
+                            .grid = work_.grid,
+                            .block = work_.block,
                             .cluster = work_.cluster,
                             .explicit_cluster = work_.explicit_cluster,
                             .cooperative = work_.config.cooperative,

@@ -31,6 +31,7 @@ struct KernelInfo {
   std::optional<Dim3> required_threads;  // .reqntid
   std::optional<Dim3> required_cluster;  // .reqnctapercluster
   bool explicit_cluster = false;         // the launch must name a cluster shape
+  bool grid_counts_clusters = false;     // and not blocks
   uint32_t max_cluster_blocks = 0;       // .maxclusterrank; 0: no limit
   uint32_t max_registers = 0;            // .maxnreg; 0: no limit
   uint32_t min_blocks_per_sm = 0;        // .minnctapersm

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "engine/isa/builtins.h"
+#include "engine/isa/lane_handlers.h"
+#include "engine/isa/lanewise.h"
 #include "engine/isa/memory_ops.h"
 #include "engine/isa/table.h"
 #include "engine/simt/control.h"
@@ -72,6 +74,31 @@ void emit_call(Decoder& decoder, const ptx::Operand& target, const CallSlots& sl
   }
 }
 
+uint32_t predicate_as_word(bool holds) { return holds ? 1 : 0; }
+bool word_as_predicate(uint32_t word) { return word != 0; }
+
+/// Between the start of `slot` and a register, in a whole word.
+void move_scalar(FunctionBuilder& builder, bool store, StackSlot slot, Reg value) {
+  if (value.width != Width::kPred) return emit_stack_move(builder, store, slot, value);
+  const Reg word = builder.temporary(Width::k32);
+  if (store) builder.emit(scalar<predicate_as_word>(), kCarry, {word}, {value});
+  emit_stack_move(builder, store, slot, word);
+  if (!store) builder.emit(scalar<word_as_predicate>(), kCarry, {value}, {word});
+}
+
+/// Of one register, or of a vector's.
+void move_registers(FunctionBuilder& builder, bool store, StackSlot slot, const ptx::Operand& value) {
+  if (value.kind == Kind::kRegister) return move_scalar(builder, store, slot, builder.reg(value.index));
+  for (const ptx::Operand& element : value.items) {
+    if (element.kind != Kind::kRegister) throw Unsupported("a vector of constants as an argument");
+    const auto bytes = static_cast<uint8_t>(ptx::bytes_of(builder.body().registers[element.index].type));
+    emit_stack_move(builder, store, slot, builder.reg(element.index), bytes);
+    slot.offset += bytes;
+  }
+}
+
+bool is_in_registers(const ptx::Operand& value) { return value.kind == Kind::kRegister || value.kind == Kind::kVector; }
+
 void decode_call(Decoder& decoder) {
   decoder.skip({"uni"});
   FunctionBuilder& builder = decoder.builder();
@@ -87,13 +114,15 @@ void decode_call(Decoder& decoder) {
     (i < call.result_count ? slots.results : slots.arguments).push_back(slot);
     offset += slot.size;
     if (i < call.result_count || value.kind == Kind::kVariable) continue;
-    emit_stack_move(builder, true, slot,
-                    value.kind == Kind::kRegister ? builder.reg(value.index) : decoder.source(value, ptx::Type::kB64));
+    if (is_in_registers(value)) {
+      move_registers(builder, true, slot, value);
+    } else {
+      move_scalar(builder, true, slot, decoder.source(value, ptx::Type::kB64));
+    }
   }
   emit_call(decoder, *call.target, slots, *area);
   for (size_t i = 0; i < call.result_count; ++i) {
-    if (call.values[i]->kind == Kind::kRegister)
-      emit_stack_move(builder, false, slots.results[i], builder.reg(call.values[i]->index));
+    if (is_in_registers(*call.values[i])) move_registers(builder, false, slots.results[i], *call.values[i]);
   }
 }
 
@@ -107,11 +136,10 @@ const Instr* run_trap(Context& context, const Instr* instr) {
 
 /// Parameters and results that are declared in .reg space travel on the stack like the others.
 void move_register_parameters(FunctionBuilder& builder, bool results) {
-  for (const auto& [variable, index] : builder.body().register_parameters) {
+  for (const auto& [variable, registers] : builder.body().register_parameters) {
     const auto slot = builder.frame().slot(variable);
     if (!slot) throw InputError("a kernel's parameters must be in .param space");
-    if ((variable < builder.function().results.size()) == results)
-      emit_stack_move(builder, results, *slot, builder.reg(index));
+    if ((variable < builder.function().results.size()) == results) move_registers(builder, results, *slot, registers);
   }
 }
 

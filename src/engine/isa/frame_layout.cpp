@@ -68,7 +68,9 @@ uint32_t FrameLayout::reserve(uint64_t size, uint64_t alignment) {
 }
 
 uint32_t FrameLayout::room_for(const ptx::Operand& value) const {
-  const uint64_t size = value.kind == Kind::kVariable ? body_.variables[value.index].size : 1;
+  uint64_t size = value.kind == Kind::kVariable ? body_.variables[value.index].size : 1;
+  if (value.kind == Kind::kVector && !value.items.empty() && value.items[0].kind == Kind::kRegister)
+    size = value.items.size() * ptx::bytes_of(body_.registers[value.items[0].index].type);
   return static_cast<uint32_t>(
       memory::round_up(std::min<uint64_t>(size, local_address::kStackBytes), kArgumentAlignment));
 }

@@ -445,9 +445,8 @@ void emit_store(Decoder& decoder, MemoryOp op, Reg address, const Regs& from) {
                {Opcode::kStore, effects_of(op, false)}, {}, sources, std::bit_cast<uint64_t>(op));
 }
 
-void emit_stack_move(FunctionBuilder& builder, bool store, StackSlot slot, Reg value) {
-  if (value.width == Width::kPred) throw Unsupported("a predicate as an argument");
-  const uint8_t bytes = value.width == Width::k64 ? 8 : 4;
+void emit_stack_move(FunctionBuilder& builder, bool store, StackSlot slot, Reg value, uint8_t bytes) {
+  if (bytes == 0) bytes = value.width == Width::k64 ? 8 : 4;
   emit_stack_access(builder, MemoryOp{.use = store ? Use::kWrite : Use::kRead, .element_bytes = bytes}, slot, {value});
 }
 

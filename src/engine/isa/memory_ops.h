@@ -33,8 +33,8 @@ void emit_before_release(Decoder& decoder, MemoryOp op);
 Handler load_handler(MemoryOp op);
 /// The same, but quicker where all lanes have one address. Null if there is none for such a load.
 Handler uniform_load_handler(MemoryOp op);
-/// Stores `value` in a slot of the stack, or loads it.
-void emit_stack_move(FunctionBuilder& builder, bool store, StackSlot slot, Reg value);
+/// Stores `value` in a slot of the stack, or loads it. It takes a whole word unless `bytes` says otherwise.
+void emit_stack_move(FunctionBuilder& builder, bool store, StackSlot slot, Reg value, uint8_t bytes = 0);
 
 /// Carries out what the fast path below cannot.
 [[gnu::noinline]] void access_slowly(Context& context, const Instr* instr, void (*move)(Context&, const Access&));

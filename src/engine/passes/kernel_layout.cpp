@@ -77,6 +77,7 @@ void KernelLayout::describe(const ptx::Definition& kernel) {
            .required_threads = entry.required_threads,
            .required_cluster = entry.required_cluster,
            .explicit_cluster = entry.explicit_cluster,
+           .grid_counts_clusters = entry.grid_counts_clusters,
            .max_cluster_blocks = entry.max_cluster_blocks,
            .max_registers = entry.max_registers,
            .min_blocks_per_sm = entry.min_blocks_per_sm};

@@ -26,7 +26,8 @@ int major_version(std::string_view soname) {
 void send_functions(const LoadedObject& object, const Elf& elf, std::vector<Elf::Symbol> functions,
                     const StandIn& stand_in, bool (StandIn::*fits)(std::string_view) const) {
   std::erase_if(functions, [&](const Elf::Symbol& symbol) {
-    return !symbol.defined() || !symbol.is_function() || !(stand_in.*fits)(symbol.name);
+    return !symbol.defined() || !symbol.is_function() || !(stand_in.*fits)(symbol.name) ||
+           stand_in.table().keeps(symbol.name);
   });
   if (functions.empty()) return;
   keep_faults_deliverable();

@@ -2,5 +2,6 @@
 # docs/internals/adding-a-library.md says what the columns mean.
 wg_stand_in(cublas   TITLE cuBLAS   LIBRARY libcublas   VERSIONS 12 13 PREFIX cublas STATIC)
 wg_stand_in(cublaslt TITLE cuBLASLt LIBRARY libcublasLt                PREFIX cublas STATIC)
+wg_stand_in(cudnn    TITLE cuDNN    LIBRARY libcudnn                   PREFIX cudnn)
 wg_stand_in(cufft    TITLE cuFFT    LIBRARY libcufft    VERSIONS 11 12 PREFIX cufft  STATIC)
 wg_stand_in(cupti    TITLE CUPTI    LIBRARY libcupti                   PREFIX cupti)

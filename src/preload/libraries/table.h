@@ -13,6 +13,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -110,6 +111,10 @@ class Table {
     insert(name).plain = std::move(body);
   }
 
+  /// Leaves these to NVIDIA's library, whose answers need no GPU. That suits only a row with no VERSIONS.
+  void keep(std::initializer_list<std::string_view> names) { kept_.insert(names); }
+  bool keeps(std::string_view name) const { return kept_.contains(name); }
+
   /// An entry that lasts for ever, whatever the name.
   const Entry& entry(std::string_view name);
 
@@ -141,6 +146,7 @@ class Table {
   void widen(const std::string& name);
 
   std::map<std::string, Entry, std::less<>> entries_;
+  std::set<std::string_view> kept_;
 };
 
 using Version = std::array<int, 3>;

@@ -1,0 +1,1 @@
+"""JAX, with its stock CUDA plugin."""
