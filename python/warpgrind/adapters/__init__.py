@@ -7,6 +7,7 @@ CPU, GPU, DEEP_CHECKS = 1, 2, 4
 # A module, the adapter in this package that is switched on when the program imports it, and the runs that use it.
 # An adapter may have `before_import()` and `after_import(module)`. In one run, a module has one adapter at most.
 TABLE = (
+    ("cuda.bindings._internal.runtime", "bindings", CPU),
     ("cupy", "gpu.cupy", GPU),
     ("cupy.cuda", "cupy.arrays", CPU),
     ("cupy.cuda.compiler", "cupy.compiler", CPU | DEEP_CHECKS),
@@ -15,6 +16,7 @@ TABLE = (
     ("cupyx.jit._compile", "cupy.jit", CPU),
     ("jax", "gpu.jax", GPU),
     ("jax._src.xla_bridge", "jax.backend", CPU),
+    ("jaxlib.xla_client", "jax.custom_calls", CPU),
     ("numba.cuda", "numba", CPU),
     ("numba.cuda", "gpu.numba", DEEP_CHECKS),
     ("torch", "pytorch", CPU),

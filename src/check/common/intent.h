@@ -18,6 +18,7 @@ struct View {
   std::string description;  // "the tensor of shape (4, 200) and strides (256, 1)"
   memory::Address pointer;
   memory::Layout layout;
+  bool is_whole_array = false;  // the rest of its allocation holds other arrays, which the call knows nothing of
 };
 
 struct Intent {

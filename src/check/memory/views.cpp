@@ -3,7 +3,7 @@
 // An access may touch the views that its own pointer points at. Where the code does not show which pointer that is, it
 // may touch any view. A pointer that points at no view says that the caller knows more than the views do, and lifts the
 // bounds. The access is carried out all the same, and the finding is a warning, since a kernel may mean to reach the
-// rest of the storage.
+// rest of the storage. Neither allowance holds for whole arrays that a framework has packed into one allocation.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -36,6 +36,10 @@ class ViewObserver final : public engine::Observer {
       const size_t before = views.size();
       for (const View& view : all) {
         if (starts_one ? view.pointer == pointer : view.layout.end_of_row(pointer).has_value()) views.push_back(&view);
+      }
+      if (views.size() != before) continue;
+      for (const View& view : all) {
+        if (view.is_whole_array && view.pointer - allocation.base < allocation.size) views.push_back(&view);
       }
       if (views.size() == before) return {};
     }
@@ -78,9 +82,14 @@ class ViewObserver final : public engine::Observer {
                               .message = fmt::format("{} {} {}", what, place, view.description),
                               .sites = {findings.site(name_of(access.op.use), where, what)},
                               .why = "that is a view, and these bytes belong to the rest of its storage.",
-                              .notes = {fmt::format("the access is {} bytes from the view's first element",
+                              .notes = {fmt::format("the access is {} bytes from its first element",
                                                     static_cast<int64_t>(at - view.pointer))},
                               .help = "index it by its own strides and sizes, or pass a contiguous copy"};
+      if (view.is_whole_array) {
+        finding.severity = report::Severity::kError;
+        finding.why = "the framework packs arrays into one allocation, and these bytes are not this array's.";
+        finding.help.clear();
+      }
       add_life_story(finding.sites, *access.allocation);
       return finding;
     });

@@ -11,6 +11,7 @@
 #include "device/model/work.h"
 #include "preload/hook.h"
 #include "preload/python/operands.h"
+#include "support/printable.h"
 
 namespace wg::preload {
 namespace {
@@ -54,6 +55,18 @@ WG_EXPORT void warpgrindSetViews(const int64_t* tensors, size_t words) {
   views.clear();
   for (const wg::device::Operand& tensor : wg::preload::operands_of({tensors, words}))
     views.push_back({wg::preload::describe_tensor(tensor), tensor.base, wg::device::OperandLayout(tensor)});
+}
+
+/// The same for whole arrays, each of which is given as its address and its size.
+WG_EXPORT void warpgrindSetBuffers(const std::array<uint64_t, 2>* buffers, size_t count) {
+  std::vector<wg::check::View>& views = wg::device::thread_intent().views;
+  views.clear();
+  for (const auto [address, bytes] : std::span(buffers, count)) {
+    if (bytes == 0) continue;
+    const wg::device::Operand whole{.base = address, .element_bytes = 1, .axes = {{bytes, 1}}};
+    views.push_back(
+        {fmt::format("an array of {}", wg::counted(bytes, "byte")), address, wg::device::OperandLayout(whole), true});
+  }
 }
 
 WG_EXPORT void warpgrindExpectOverflow(bool expects) { wg::device::expects_overflow = expects; }
