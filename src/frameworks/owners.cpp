@@ -50,6 +50,12 @@ const Framework& owner_of(std::string_view path) {
   return kUser;
 }
 
+std::string_view help_for_prebuilt(std::string_view path) {
+  if (const std::string_view own = owner_of(path).no_ptx_help; !own.empty()) return own;
+  if (below(path, "/site-packages/").empty() && below(path, "/dist-packages/").empty()) return {};
+  return "install its package from source under `warpgrind build --ptx`, or run with `--on gpu`";
+}
+
 bool is_framework_name(std::string_view name) {
   return std::ranges::any_of(table(), [&](const Framework& framework) {
     return std::ranges::any_of(framework.namespaces, [&](std::string_view scope) { return name.starts_with(scope); });

@@ -13,6 +13,10 @@ const Framework& owner_of(std::string_view path);
 /// Whether the file is installed below a Python package such as "cupyx/jit".
 bool is_in_package(std::string_view path, std::string_view package);
 
+/// What to do about a library that cannot run here, if that is not to rebuild it: it is a framework's own, or came with
+/// a Python package. Otherwise empty.
+std::string_view help_for_prebuilt(std::string_view path);
+
 /// Whether a qualified C++ name is in a framework's namespace.
 bool is_framework_name(std::string_view name);
 

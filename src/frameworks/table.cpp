@@ -98,10 +98,33 @@ std::span<const Framework> table() {
       {
           .name = "JAX",
           .packages = {"jax", "jaxlib", "jax_plugins"},
+          .header_folders = {"xla"},
+          .namespaces = {"xla::"},
           .checks_own_calls = true,
           .pools_memory = true,
           .ships_kernels = true,
           .array_noun = "an array",
+      },
+      {
+          .name = "PyCUDA",
+          .packages = {"pycuda"},
+          .checks_own_calls = true,
+          .compiles_kernels = true,
+      },
+      {
+          .name = "TileLang",
+          .packages = {"tilelang", "tvm_ffi"},
+          .checks_own_calls = true,
+          .pools_memory = true,
+          .compiles_kernels = true,
+      },
+      {
+          .name = "Taichi",
+          .packages = {"taichi"},
+          .checks_own_calls = true,
+          .pools_memory = true,
+          .compiles_kernels = true,
+          .hides_warps = true,
       },
       {
           .name = "NVIDIA's libraries",
@@ -120,6 +143,8 @@ std::span<const Framework> table() {
           .pools_memory = true,
           .spreads_calls = true,
           .ships_kernels = true,
+          .no_ptx_help = "this library is closed, and warpgrind has no stand-in for this part of it; run with `--on "
+                         "gpu`, or compute that step on the host in your tests",
       },
       {
           .name = "bindings",

@@ -63,7 +63,8 @@ bool can_call(const LoadedKernel& loaded, std::initializer_list<std::string_view
 }
 
 /// Explains why none of `entries` can run.
-[[noreturn]] void refuse(Call& call, const std::vector<FatbinEntry>& entries, const std::string& what) {
+[[noreturn]] void refuse(Call& call, const std::vector<FatbinEntry>& entries, const std::string& what,
+                         std::string_view prebuilt_help) {
   const int architecture = posed_architecture().number;
   const FatbinEntry* cubin = best_entry(entries, FatbinEntry::Kind::kCubin, architecture);
   const auto other = std::ranges::find_if(entries, [](const FatbinEntry& entry) {
@@ -79,14 +80,9 @@ bool can_call(const LoadedKernel& loaded, std::initializer_list<std::string_view
   report_refusal({.message = fmt::format("{} has no PTX{}, and warpgrind cannot run machine code", what,
                                          has_ptx ? fmt::format(" for sm_{} or earlier", architecture) : ""),
                   .stack = call.stack().frames(),
-                  .help = fmt::format("rebuild with `{0}`; NVCC_APPEND_FLAGS='{0}' adds it to any build", flag)});
-  throw Error::quiet(Status::kNoKernelImage);
-}
-
-[[noreturn]] void refuse_built_in(Call& call, const frameworks::Framework& framework) {
-  report_refusal({.message = fmt::format("one of {}'s own kernels was launched, and they have no PTX", framework.name),
-                  .stack = call.stack().frames(),
-                  .help = std::string(framework.no_ptx_help)});
+                  .help = !prebuilt_help.empty()
+                              ? std::string(prebuilt_help)
+                              : fmt::format("rebuild with `{0}`; NVCC_APPEND_FLAGS='{0}' adds it to any build", flag)});
   throw Error::quiet(Status::kNoKernelImage);
 }
 
@@ -142,8 +138,7 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
             what, target_of(*ptx), target_of(*cubin), gencode_for(target_of(*cubin))));
       }
     }
-    if (units.empty() && !owner.no_ptx_help.empty()) refuse_built_in(call, owner);
-    if (units.empty()) refuse(call, unusable, what);
+    if (units.empty()) refuse(call, unusable, what, frameworks::help_for_prebuilt(code_.origin));
     lacks_units_ = !unusable.empty();
     notify(&Listener::loaded, units);
     if (!code_.ptx.empty()) add_grid_sync(units);

@@ -35,7 +35,7 @@ constexpr const char* kNothingToNote = "it registers nothing that the engine nee
 constexpr const char* kMissing = "this call is not supported";
 constexpr const char* kNewerRuntime = "this call needs a driver newer than CUDA 13.0, which is what warpgrind poses as";
 constexpr const char* kPrivate =
-    "a closed library, or a CUDA runtime without symbols, asks for the driver's private interface";
+    "asks for the driver's private interface, as a closed library or a CUDA runtime without symbols does";
 constexpr const char* kOldForm = "it is the form with 32-bit sizes, from before CUDA 3.2";
 constexpr const char* kOldLaunch = "its launches are not checked";
 constexpr const char* kUnseenBytes = "the memory that it reads or writes is not checked";

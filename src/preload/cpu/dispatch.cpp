@@ -1,12 +1,15 @@
 #include "preload/cpu/dispatch.h"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <string>
 
 #include "device/host/entry.h"
+#include "device/model/run.h"
+#include "frameworks/owners.h"
 #include "preload/cudart/table.h"
 #include "preload/driver/table.h"
 #include "preload/hook.h"
@@ -37,19 +40,30 @@ const calls::Implementations& implementations() {
   });
 }
 
-/// NVIDIA's compilers ask for the driver's private interface, and do their whole job without it.
-bool can_do_without(const calls::Invocation& invocation) {
-  if (invocation.row().name != "cuGetExportTable") return false;
+/// Only NVIDIA's own code asks for the driver's private interface: a closed library, or a runtime that could not be
+/// redirected. Its compilers do their whole job without it.
+int refuse_private_interface(const calls::Invocation& invocation) {
   Dl_info caller{};
   dladdr(invocation.return_address, &caller);
   const std::string_view path = caller.dli_fname != nullptr ? caller.dli_fname : "";
   const std::string_view file = path.substr(path.rfind('/') + 1);
   constexpr std::array kCompilers = {"libnvrtc", "libnvJitLink", "libnvvm"};
-  return std::ranges::any_of(kCompilers, [&](const char* compiler) { return file.starts_with(compiler); });
+  if (std::ranges::any_of(kCompilers, [&](const char* compiler) { return file.starts_with(compiler); }))
+    return driver::result_of(Status::kNotSupported);
+  std::string_view help = frameworks::help_for_prebuilt(path);
+  if (help.empty())
+    help = "build it under `warpgrind build --ptx`, link it with `-cudart shared`, or run with `--on gpu`";
+  return driver::result_of(device::run_call({"cuGetExportTable", device::Api::kDriver}, [&](Call& call) {
+    device::report_refusal(
+        {.message = fmt::format("`cuGetExportTable`: {} {}", file, invocation.row().cpu.gap_reason()),
+         .stack = call.stack().frames(),
+         .help = std::string(help)});
+    throw device::Error::quiet(Status::kNotSupported);
+  }));
 }
 
 int refuse(const calls::Invocation& invocation) {
-  if (can_do_without(invocation)) return driver::result_of(Status::kNotSupported);
+  if (invocation.row().name == "cuGetExportTable") return refuse_private_interface(invocation);
   const calls::Row& row = invocation.row();
   const char* name = row.name.data();  // NOLINT(bugprone-suspicious-stringview-data-usage): a null follows it
   const auto body = [&](Call&) { throw Unsupported(row.cpu.gap_reason()); };

@@ -85,7 +85,7 @@ struct Entry {
   bool wide = false;
   std::function<void(Call&, Arguments&)> checked;
   std::function<uint64_t(Arguments&)> plain;
-  const char* refusal = "this call is not supported";  // if neither is set
+  const char* refusal = "this call is not supported on the CPU; it runs with `--on gpu`";  // if neither is set
 };
 
 class Table {
