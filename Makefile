@@ -31,6 +31,7 @@ test-python: all
 test-ecosystem: all
 	@python=$$(scripts/setup frameworks oldest) && \
 	  "$$python" -m pytest -q -n auto --dist=loadfile tests/python/pytorch tests/python/jit -k "not (cupy or numba or rewrites)"
+	@python=$$(scripts/setup frameworks stack) && "$$python" -m pytest -q -n auto tests/python/stack
 
 build-sanitized: configure
 	@nvcc=$$(scripts/setup nvcc) && for preset in thread address; do \

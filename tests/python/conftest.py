@@ -8,6 +8,8 @@ import pytest
 
 from harness import BUILD, nvcc, run_warpgrind
 
+collect_ignore = ["stack"]  # `make test-ecosystem` names it, with an interpreter of its own
+
 
 @pytest.fixture(scope="session", autouse=True)
 def framework_environment():

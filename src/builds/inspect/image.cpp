@@ -35,6 +35,12 @@ bool has_ptx_for(const DeviceModule& module, int gpu) {
   return std::ranges::any_of(module.ptx, [&](Arch code) { return ptx_runs_on(code, gpu); });
 }
 
+/// A run on the engine can also take the PTX inside machine code with line tables, or else that for a later GPU.
+bool runs_on_engine(const DeviceModule& module, int gpu) {
+  const bool has_portable_ptx = std::ranges::any_of(module.ptx, [](Arch code) { return code.suffix != 'a'; });
+  return has_ptx_for(module, gpu) || (has_machine_code_for(module, gpu) && (module.has_line_info || has_portable_ptx));
+}
+
 template <class Test>
 ImageSummary::Share share_of(const Modules& modules, Test test) {
   if (std::ranges::none_of(modules, test)) return ImageSummary::Share::kNone;
@@ -131,11 +137,12 @@ Runnability runnability(const Image& image) {
   const Modules modules = with_kernels(image);
   std::set<std::string_view> runnable;
   for (const DeviceModule* module : modules) {
-    if (has_ptx_for(*module, gpu)) runnable.insert(module->kernels.begin(), module->kernels.end());
+    if (runs_on_engine(*module, gpu)) runnable.insert(module->kernels.begin(), module->kernels.end());
   }
   const Share share = share_of(modules, [&](const DeviceModule* module) {
     const auto is_runnable = [&](const std::string& kernel) { return runnable.contains(kernel); };
-    return has_ptx_for(*module, gpu) || (!module->kernels.empty() && std::ranges::all_of(module->kernels, is_runnable));
+    return runs_on_engine(*module, gpu) ||
+           (!module->kernels.empty() && std::ranges::all_of(module->kernels, is_runnable));
   });
   if (share == Share::kAll) return {};
   const char* subject = share == Share::kNone ? "it has" : "the others have";

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include "engine/isa/builtins.h"
-#include "engine/isa/lane_handlers.h"
-#include "engine/isa/lanewise.h"
 #include "engine/isa/memory_ops.h"
 #include "engine/isa/table.h"
 #include "engine/simt/control.h"
@@ -74,21 +72,9 @@ void emit_call(Decoder& decoder, const ptx::Operand& target, const CallSlots& sl
   }
 }
 
-uint32_t predicate_as_word(bool holds) { return holds ? 1 : 0; }
-bool word_as_predicate(uint32_t word) { return word != 0; }
-
-/// Between the start of `slot` and a register, in a whole word.
-void move_scalar(FunctionBuilder& builder, bool store, StackSlot slot, Reg value) {
-  if (value.width != Width::kPred) return emit_stack_move(builder, store, slot, value);
-  const Reg word = builder.temporary(Width::k32);
-  if (store) builder.emit(scalar<predicate_as_word>(), kCarry, {word}, {value});
-  emit_stack_move(builder, store, slot, word);
-  if (!store) builder.emit(scalar<word_as_predicate>(), kCarry, {value}, {word});
-}
-
 /// Of one register, or of a vector's.
 void move_registers(FunctionBuilder& builder, bool store, StackSlot slot, const ptx::Operand& value) {
-  if (value.kind == Kind::kRegister) return move_scalar(builder, store, slot, builder.reg(value.index));
+  if (value.kind == Kind::kRegister) return emit_stack_move(builder, store, slot, builder.reg(value.index));
   for (const ptx::Operand& element : value.items) {
     if (element.kind != Kind::kRegister) throw Unsupported("a vector of constants as an argument");
     const auto bytes = static_cast<uint8_t>(ptx::bytes_of(builder.body().registers[element.index].type));
@@ -117,7 +103,7 @@ void decode_call(Decoder& decoder) {
     if (is_in_registers(value)) {
       move_registers(builder, true, slot, value);
     } else {
-      move_scalar(builder, true, slot, decoder.source(value, ptx::Type::kB64));
+      emit_stack_move(builder, true, slot, decoder.source(value, ptx::Type::kB64));
     }
   }
   emit_call(decoder, *call.target, slots, *area);

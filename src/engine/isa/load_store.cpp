@@ -446,6 +446,7 @@ void emit_store(Decoder& decoder, MemoryOp op, Reg address, const Regs& from) {
 }
 
 void emit_stack_move(FunctionBuilder& builder, bool store, StackSlot slot, Reg value, uint8_t bytes) {
+  if (value.width == Width::kPred) throw Unsupported("a predicate as an argument, which ptxas refuses too");
   if (bytes == 0) bytes = value.width == Width::k64 ? 8 : 4;
   emit_stack_access(builder, MemoryOp{.use = store ? Use::kWrite : Use::kRead, .element_bytes = bytes}, slot, {value});
 }

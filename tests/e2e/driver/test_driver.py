@@ -84,7 +84,7 @@ def test_nvrtc_still_gives_its_own_errors(compiles_at_run_time, run):
 
 
 def test_a_cubin_is_refused_with_the_flag_to_add(compile, misuse, run):
-    result = run(misuse, "file", compile("data/bump.cu", "-cubin", "-arch=sm_80"))
+    result = run(misuse, "file", compile("data/bump.cu", "-cubin", "-arch=sm_80", defaults=False))
     assert (result.stdout, result.status) == ("", 125)
     assert "-gencode arch=compute_80,code=compute_80" in result.stderr
 

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -69,9 +70,18 @@ def test_a_function_that_is_not_covered_fails_by_name(run, opener, bundled, name
     assert re.search(f"`{name}`.*{reason}", result.stderr)
 
 
+def test_a_handle_of_cublaslt_is_harmless(run):
+    script = (
+        f"import ctypes; lt, handle = ctypes.CDLL('{nvidias('libcublasLt.so.13')}'), ctypes.c_void_p();"
+        "print(lt.cublasLtCreate(ctypes.byref(handle)), lt.cublasLtGetVersion() // 10000, lt.cublasLtDestroy(handle))"
+    )
+    result = run(sys.executable, "-c", script)
+    assert result.clean and result.stdout == "0 13 0\n", str(result)
+
+
 def test_cublaslt_fails_by_name(run, opener):
-    result = run(opener, *map(nvidias, SONAMES[13]), "cublasLtCreate")
-    assert result.status == 125 and "`cublasLtCreate`" in result.stderr, str(result)
+    result = run(opener, *map(nvidias, SONAMES[13]), "cublasLtMatmul")
+    assert result.status == 125 and "`cublasLtMatmul`" in result.stderr, str(result)
 
 
 @pytest.mark.parametrize("soname", SONAMES[13])

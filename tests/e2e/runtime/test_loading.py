@@ -98,7 +98,7 @@ def test_a_damaged_fatbin_is_named(program, run, tmp_path):
 
 
 def test_a_program_with_no_ptx_is_refused_with_the_flag(compile, run):
-    result = run(compile("data/plugin.cu", "-DPROGRAM", "-gencode=arch=compute_90a,code=sm_90a"))
+    result = run(compile("data/plugin.cu", "-DPROGRAM", "-gencode=arch=compute_90a,code=sm_90a", defaults=False))
     assert result.status == 125, str(result)
     assert "-gencode arch=compute_90a,code=compute_90a" in " ".join(result.stderr.split())
 
