@@ -54,7 +54,7 @@ each_library = pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: pa
 # Beside CUDA's and NVTX's names: the versions and entry point of our stand-ins, and the hook before constructors.
 OWN_NAME = re.compile(
     "".join(rf"(__)?{prefix}[A-Z]\w+|{library}\.so\.\d+|" for _, library, prefix in STAND_INS)
-    + r"(__)?cuda[A-Z]\w+|cu[A-Z]\w+|libcuda(rt)?\.so\.\d+|warpgrind[A-Z]\w+|__gmon_start__"
+    + r"(__)?cuda[A-Z]\w+|(cu|nvml)[A-Z]\w+|libcuda(rt)?\.so\.\d+|warpgrind[A-Z]\w+|__gmon_start__"
     r"|InitializeInjectionNvtx(2|Extension)"
 )
 # What the core takes over from the C library, its hook before constructors, and its door for the libcudart stand-ins.
