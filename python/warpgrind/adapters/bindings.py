@@ -1,4 +1,4 @@
-"""cuda.bindings has a stripped copy of the runtime. Its other modules reach that through a table, which is repointed."""
+"""cuda.bindings has a stripped copy of the runtime. This repoints the table through which its modules call that."""
 
 import ctypes
 import os

@@ -1,6 +1,8 @@
 // The commands for breakpoints and watchpoints.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/debug/console.h"
 #include "support/error.h"
 
