@@ -119,6 +119,13 @@ std::span<const Framework> table() {
           .compiles_kernels = true,
       },
       {
+          .name = "the CuTe DSL",
+          .packages = {"nvidia_cutlass_dsl"},
+          .libraries = {"libcuda_dialect_runtime"},  // which its adapter links
+          .checks_own_calls = true,
+          .compiles_kernels = true,
+      },
+      {
           .name = "Taichi",
           .packages = {"taichi"},
           .checks_own_calls = true,

@@ -70,8 +70,7 @@ report::Finding describe(const PendingLaunch& launch, const snapshot::Buffer& bu
 
 }  // namespace
 
-void compare_results(GpuContext& context, const PendingLaunch& launch, const DeepRun& run, const TensorMaps* maps,
-                     report::Sink& sink) {
+void compare_results(GpuContext& context, const PendingLaunch& launch, const DeepRun& run, report::Sink& sink) {
   if (!run.before || !run.after) return;
   const std::string name = bare_function_name(launch.command->kernel);
   const bool sampled = run.dry_run.running_blocks < run.after->shape.grid.volume();
@@ -85,7 +84,7 @@ void compare_results(GpuContext& context, const PendingLaunch& launch, const Dee
     const snapshot::Buffer& buffer = run.after->buffers[index];
     if (!buffer.live || buffer.reinitialised) continue;
     theirs.resize(buffer.size);
-    download(context, buffer, theirs.data(), maps);
+    download(context, buffer, theirs.data());
     blank(theirs, run.before->buffers[index], buffer, sampled);
     const Pointer* pointer = pointer_into(launch, buffer);
     const std::string_view type = pointer != nullptr && pointer->whole

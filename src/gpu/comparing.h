@@ -15,7 +15,6 @@ struct DeepRun {
 
 /// The GPU has just run the launch. Each buffer that differs is a `mismatch`, unless the kernel's results are not fixed
 /// by its inputs.
-void compare_results(GpuContext& context, const PendingLaunch& launch, const DeepRun& run, const TensorMaps* maps,
-                     report::Sink& sink);
+void compare_results(GpuContext& context, const PendingLaunch& launch, const DeepRun& run, report::Sink& sink);
 
 }  // namespace wg::gpu

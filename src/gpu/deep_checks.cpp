@@ -96,8 +96,7 @@ std::unique_ptr<DeepRun> DeepChecks::run_on_engine(HookedCall& hooked, GpuContex
     kernel.effects = engine::effects_of(*kernel.image->linker(kernel.architecture), *kernel.definition());
   run->effects = *kernel.effects;
   snapshot::require_portable(run->effects);
-  snapshot::Snapshot snapshot = take_snapshot(hooked, context, launch, request, parameters,
-                                              run->effects.has(engine::effect::kTensorMaps) ? &tensor_maps : nullptr);
+  snapshot::Snapshot snapshot = take_snapshot(hooked, context, launch, request, parameters);
   if (is_impossible(snapshot)) return nullptr;
   if (!options_.capture.empty() && !std::exchange(saved_snapshot_, true))
     snapshot::save(snapshot, dry_runner_.source_files(snapshot), options_.capture, sink_);
@@ -130,8 +129,7 @@ void DeepChecks::end(HookedCall& hooked, const GpuStream& stream, const PendingL
         "the deep check of `{}` was dropped: the launch uses memory, functions or tensor maps that no snapshot holds",
         bare_function_name(launch.command->kernel)));
   }
-  compare_results(stream.context, launch, run, run.effects.has(engine::effect::kTensorMaps) ? &tensor_maps : nullptr,
-                  sink_);
+  compare_results(stream.context, launch, run, sink_);
 }
 
 }  // namespace wg::gpu

@@ -25,8 +25,6 @@ class DeepChecks {
   void end(HookedCall& hooked, const GpuStream& stream, const PendingLaunch& launch, DeepRun& run);
   void pass_over_in_graph(Kernel& kernel);
 
-  TensorMaps tensor_maps;
-
  private:
   bool matches(Kernel& kernel) const;
   void refuse_without_ptx(const PendingLaunch& launch);

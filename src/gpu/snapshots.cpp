@@ -22,7 +22,6 @@ namespace {
 constexpr uint64_t kDefaultSample = 1024;
 /// Up to this size, one word that holds the mark is no chance. In a larger buffer it takes two in a row.
 constexpr uint64_t kLargestSureBuffer = 1 << 20;
-constexpr size_t kMapAlignment = 64;
 
 std::vector<snapshot::ByteRange> unwritten_ranges(const snapshot::Buffer& buffer) {
   constexpr uint64_t kWord = sizeof kUnwritten;
@@ -98,20 +97,17 @@ void add_shape(snapshot::Snapshot& snapshot, const LaunchRequest& request, CUfun
 
 }  // namespace
 
-void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to, const TensorMaps* maps) {
+void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to) {
   if (buffer.size == 0) return;
   const OwnCalls own(context.real);
   require_success(
       WG_DRIVER(cuMemcpyAsync)(reinterpret_cast<CUdeviceptr>(to), buffer.base, buffer.size, context.own_stream),
       "read a launch's memory");
   require_success(WG_DRIVER(cuStreamSynchronize)(context.own_stream), "read a launch's memory");
-  const uint64_t skipped = std::min(-buffer.base % kMapAlignment, buffer.size);
-  if (maps != nullptr) maps->translate({to + skipped, buffer.size - skipped}, kMapAlignment);
 }
 
 snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const PendingLaunch& launch,
-                                 const LaunchRequest& request, std::span<const uint8_t> parameters,
-                                 const TensorMaps* maps) {
+                                 const LaunchRequest& request, std::span<const uint8_t> parameters) {
   const OwnCalls own(context.real);
   const GpuDevice& device = context.device;
   Image& image = *launch.kernel->image;
@@ -137,11 +133,10 @@ snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const 
   device::apply_declared_shape(*launch.kernel->definition()->function, snapshot.shape.grid, snapshot.shape.block);
   add_shape(snapshot, request, function);
   add_variables(snapshot, *image.linker(device.architecture), function);
-  if (maps != nullptr) maps->translate(snapshot.parameters, sizeof(Address));
   hooked.call.hold_memory();
   snapshot::gather(snapshot, device::address_space(),
                    [&](snapshot::Buffer& buffer, const memory::Allocation* allocation) {
-                     download(context, buffer, buffer.bytes.get(), maps);
+                     download(context, buffer, buffer.bytes.get());
                      if (allocation != nullptr && buffer_of(*allocation)->slot)
                        buffer.undefined = unwritten_ranges(buffer);
                    });

@@ -6,7 +6,6 @@
 #include "engine/analysis.h"
 #include "gpu/hooked_call.h"
 #include "gpu/launch_request.h"
-#include "gpu/tensor_maps.h"
 #include "ptx/host_variables.h"
 #include "snapshot/snapshot.h"
 
@@ -14,10 +13,9 @@ namespace wg::gpu {
 
 /// The work before the launch must have run, and the kernel must have PTX. Throws Unsupported.
 snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const PendingLaunch& launch,
-                                 const LaunchRequest& request, std::span<const uint8_t> parameters,
-                                 const TensorMaps* maps);
+                                 const LaunchRequest& request, std::span<const uint8_t> parameters);
 
-/// A live buffer's bytes as they now are on the GPU. `maps` may be null.
-void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to, const TensorMaps* maps);
+/// A live buffer's bytes as they now are on the GPU.
+void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to);
 
 }  // namespace wg::gpu

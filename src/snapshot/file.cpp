@@ -12,6 +12,7 @@
 
 #include "snapshot/frames.h"
 #include "snapshot/manifest.h"
+#include "snapshot/old_tensor_maps.h"
 #include "support/error.h"
 #include "support/unaligned.h"
 
@@ -162,6 +163,7 @@ Snapshot read_snapshot(const std::string& path, Contents contents) try {
   }
   reader.end_frame();
   if (!reader.read_raw(1).empty()) throw InputError("it is damaged: other bytes follow its end");
+  upgrade_tensor_maps(snapshot);
   return std::move(snapshot);
 } catch (const InputError& error) {
   throw InputError(fmt::format("cannot read the capture {}: {}", path, error.what()));

@@ -14,6 +14,7 @@ TABLE = (
     ("cupy.random._bit_generator", "cupy.bit_generators", CPU),
     ("cupy_backends.cuda.libs.curand", "cupy.curand", CPU),
     ("cupyx.jit._compile", "cupy.jit", CPU),
+    ("cutlass.cutlass_dsl.cutlass_env_manager", "cute_dsl", CPU),
     ("jax", "gpu.jax", GPU),
     ("jax._src.xla_bridge", "jax.backend", CPU),
     ("jaxlib.xla_client", "jax.custom_calls", CPU),

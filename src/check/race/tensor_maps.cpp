@@ -66,7 +66,7 @@ class MapObserver final : public engine::Observer {
     for (const MapFetches::Fetch& fetch : fetches_of(*context.block)) {
       if (!access.allocation->contains(fetch.map, 1)) continue;
       for (const unsigned lane : engine::lanes_of(access.lanes)) {
-        if (origin + access.offsets[lane] - fetch.map < sizeof(engine::TensorMap) &&
+        if (origin + access.offsets[lane] - fetch.map < sizeof(engine::EncodedTensorMap) &&
             order.known_to_lane(context.warp->index, lane, fetch.stamp) == 0)
           return report(fetch.where, engine::where(context, access.instr, engine::lane_bit(lane)),
                         context.frame->line_site(access.instr));

@@ -109,14 +109,15 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
   try {
     std::vector<std::string> units = code_.ptx;
     for (std::string& unit : units) place_sources(unit, [&] { return call.stack().frames(); });
-    std::vector<FatbinEntry> unusable;
+    std::vector<FatbinEntry> unusable, later;
     for (const binary::Bytes fatbin : code_.fatbins) {
       const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
       const PtxChoice choice = choose_ptx(entries, architecture);
       const FatbinEntry *ptx = choice.entry, *cubin = choice.cubin;
       units.insert(units.end(), choice.of_cubin.begin(), choice.of_cubin.end());
       if (!choice.of_cubin.empty()) continue;
-      if (ptx == nullptr || (ptx->arch > architecture && !owner.no_ptx_help.empty())) {
+      if (ptx == nullptr) {
+        if (choice.later != nullptr && owner.no_ptx_help.empty()) later.push_back(*choice.later);
         unusable.insert(unusable.end(), entries.begin(), entries.end());
         continue;
       }
@@ -127,19 +128,22 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
                         "only for that GPU went unchecked",
                         what, target_of(*ptx), target_of(*newer)));
       }
-      if (ptx->arch > architecture) {
-        run_sink().note(
-            fmt::format("{} ran from its PTX for compute_{}, having none for sm_{}; what the source does only for "
-                        "the earlier GPU went unchecked",
-                        what, target_of(*ptx), architecture));
-      } else if (cubin != nullptr && is_later(*cubin, *ptx)) {
+      if (cubin != nullptr && is_later(*cubin, *ptx)) {
         run_sink().note(fmt::format(
             "{} ran from its PTX for compute_{}, but a GPU would run its code for sm_{}; build with `{}` to check that",
             what, target_of(*ptx), target_of(*cubin), gencode_for(target_of(*cubin))));
       }
     }
+    if (!units.empty()) later.clear();
+    for (const FatbinEntry& ptx : later) {
+      units.push_back(ptx_of(call, ptx, kernel, is_partial));
+      run_sink().note(
+          fmt::format("{} ran from its PTX for compute_{}, having none for sm_{}; what the source does only for "
+                      "the earlier GPU went unchecked",
+                      what, target_of(ptx), architecture));
+    }
     if (units.empty()) refuse(call, unusable, what, frameworks::help_for_prebuilt(code_.origin));
-    lacks_units_ = !unusable.empty();
+    lacks_units_ = !unusable.empty() && later.size() != code_.fatbins.size();
     notify(&Listener::loaded, units);
     if (!code_.ptx.empty()) add_grid_sync(units);
     return std::make_shared<engine::Module>(std::move(units), address_space(), context.device.ordinal);

@@ -51,7 +51,7 @@ PtxChoice choose_ptx(const std::vector<FatbinEntry>& entries, int architecture) 
   if (!choice.of_cubin.empty()) {
     choice.entry = nullptr;
   } else if (choice.entry == nullptr) {
-    choice.entry = earliest_portable_ptx(entries);
+    choice.later = earliest_portable_ptx(entries);
   }
   return choice;
 }

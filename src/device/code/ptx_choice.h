@@ -15,8 +15,10 @@ const binary::FatbinEntry* best_entry(const std::vector<binary::FatbinEntry>& en
 struct PtxChoice {
   const binary::FatbinEntry* cubin = nullptr;  // what a GPU would run, if not PTX
   std::vector<std::string> of_cubin;           // the PTX that it was made from, if it holds that
-  /// Null if `of_cubin` is to run, or if nothing can. It is for a later GPU only if there is no other.
+  /// Null if `of_cubin` is to run, or if nothing can.
   const binary::FatbinEntry* entry = nullptr;
+  /// PTX for a later GPU, if there is neither. It is a last resort, for code of which no other unit can run.
+  const binary::FatbinEntry* later = nullptr;
 };
 
 /// Throws InputError.

@@ -1,4 +1,4 @@
-// Our contents of a CUtensorMap. The real ones are opaque, so any layout will do.
+// A CUtensorMap, in the layout that cuTensorMapEncodeTiled gives on an H100. Some compilers write that themselves.
 #pragma once
 
 #include <array>
@@ -8,14 +8,45 @@
 
 namespace wg::engine {
 
+/// Some bits of the map, which hold a value less `bias`.
+struct TensorMapField {
+  uint16_t first = 0;
+  uint8_t bits = 0, bias = 0;
+
+  /// That of a later dimension.
+  constexpr TensorMapField operator[](unsigned index) const {
+    return {static_cast<uint16_t>(first + index * bits), bits, bias};
+  }
+};
+
+namespace tensor_map_field {
+
+inline constexpr TensorMapField kAddress{0, 64}, kRank{68, 3, 1}, kElement{71, 4}, kInterleave{75, 2}, kSwizzle{77, 2},
+    kFillsNan{79, 1}, kIsTf32{80, 1}, kPromotion{81, 2}, kExtent{256, 32, 1}, kElementStride{416, 3, 1},
+    kBox{440, 8, 1}, kBoxBytes{512, 32}, kSwizzleBytes{576, 32};
+/// A stride counts 16 bytes, and is kept in two parts.
+inline constexpr TensorMapField kStrideLow{96, 32}, kStrideHigh{224, 4};
+inline constexpr unsigned kStrideLowShift = 4, kStrideHighShift = 36;
+
+/// PTX's numbers for the types are those of kElement, and then the two kinds of tf32.
+inline constexpr uint64_t kFirstTf32 = 11, kTf32ToF32 = 4;
+
+}  // namespace tensor_map_field
+
+struct EncodedTensorMap {
+  std::array<uint64_t, 16> words{};
+
+  uint64_t get(TensorMapField field) const;
+  void set(TensorMapField field, uint64_t value);
+};
+
+/// What a map says.
 struct TensorMap {
-  static constexpr uint32_t kMagic = 0x70616d74;
   static constexpr unsigned kMaxRank = 5;
 
   using Element = TensorMapType;
 
   uint64_t address = 0;
-  uint64_t unused = 0;                           // CUTLASS clears a bit of this word behind the driver's back
   std::array<uint64_t, kMaxRank - 1> strides{};  // in bytes, of dimensions 1 and up
   std::array<uint64_t, kMaxRank> extents{};      // in elements
   std::array<uint16_t, kMaxRank> box{};
@@ -25,8 +56,11 @@ struct TensorMap {
   uint8_t interleave = 0;  // CUtensorMapInterleave
   uint8_t swizzle = 0;     // CUtensorMapSwizzle: none, 32, 64 or 128 bytes
   bool fills_nan = false;
-  uint32_t magic = kMagic;
-  std::array<uint8_t, 16> spare{};
+
+  /// Of a damaged map, `rank` or `element` may be out of range.
+  static TensorMap decoded(const EncodedTensorMap& bits);
+  /// It must be a map that the driver accepts.
+  EncodedTensorMap encoded() const;
 
   uint32_t element_bytes() const {
     static constexpr auto kBytes = [] {
@@ -37,6 +71,5 @@ struct TensorMap {
     return kBytes[static_cast<size_t>(element)];
   }
 };
-static_assert(sizeof(TensorMap) == 128);
 
 }  // namespace wg::engine

@@ -107,7 +107,9 @@ void encode(Call& call, void* result, const Request& given) {
   set_address(map, given.address);
   for (unsigned axis = 0; axis < map.rank; ++axis) set_axis(map, given, axis);
   check_box(map);
-  std::memcpy(result, &map, sizeof map);
+  engine::EncodedTensorMap bits = map.encoded();
+  bits.set(engine::tensor_map_field::kPromotion, given.promotion);
+  std::memcpy(result, &bits, sizeof bits);
 }
 
 }  // namespace
@@ -121,12 +123,13 @@ void add_tensor_maps(Table& table) {
   });
   table.add("cuTensorMapReplaceAddress", [](Call& call, uint8_t* bytes, Address address) {
     require_support(call);
-    TensorMap map;
-    std::memcpy(&map, &deref(bytes), sizeof map);
-    require(map.magic == TensorMap::kMagic, "the tensor map has not been encoded");
+    engine::EncodedTensorMap bits;
+    std::memcpy(&bits, &deref(bytes), sizeof bits);
+    TensorMap map = TensorMap::decoded(bits);
+    require(map.rank <= TensorMap::kMaxRank && map.box[0] > 1, "the tensor map has not been encoded");
     require(address != 0, "globalAddress is null");
     set_address(map, address);
-    std::memcpy(bytes, &map, sizeof map);
+    std::memcpy(bytes, &address, sizeof address);
   });
 }
 

@@ -65,34 +65,6 @@ void launch_configured(HookedCall& hooked, const CUlaunchConfig* config, CUfunct
                .attributes = {config->attrs, config->attrs != nullptr ? config->numAttrs : 0}});
 }
 
-void encode_tensor_map(HookedCall& hooked, void* result, unsigned type, unsigned rank, memory::Address address,
-                       const uint64_t* extents, const uint64_t* strides, const uint32_t* box, const uint32_t* steps,
-                       unsigned interleave, unsigned swizzle, unsigned /*promotion*/, unsigned fill) {
-  using engine::TensorMap;
-  if (gpu::DeepChecks::instance() == nullptr || !hooked.pass() ||
-      type > static_cast<unsigned>(TensorMap::Element::kTf32Ftz) || rank - 1 >= TensorMap::kMaxRank)
-    return;
-  TensorMap map{.address = address,
-                .rank = static_cast<uint8_t>(rank),
-                .element = static_cast<TensorMap::Element>(type),
-                .interleave = static_cast<uint8_t>(interleave),
-                .swizzle = static_cast<uint8_t>(swizzle),
-                .fills_nan = fill != 0};
-  std::copy_n(extents, rank, map.extents.begin());
-  std::copy_n(strides, rank - 1, map.strides.begin());
-  std::copy_n(box, rank, map.box.begin());
-  std::copy_n(steps, rank, map.element_strides.begin());
-  gpu::DeepChecks::instance()->tensor_maps.add(result, map);
-}
-
-void replace_address(HookedCall& hooked, void* bytes, memory::Address address) {
-  if (gpu::DeepChecks::instance() == nullptr || bytes == nullptr) return;
-  std::optional<engine::TensorMap> map = gpu::DeepChecks::instance()->tensor_maps.find(bytes);
-  if (!map || !hooked.pass()) return;
-  map->address = address;
-  gpu::DeepChecks::instance()->tensor_maps.add(bytes, *map);
-}
-
 }  // namespace
 
 void add_execution(Table& table) {
@@ -107,8 +79,6 @@ void add_execution(Table& table) {
   table.add("cuLaunchKernel", launch);
   table.add("cuLaunchCooperativeKernel", launch_cooperative);
   table.add("cuLaunchKernelEx", launch_configured);
-  table.add("cuTensorMapEncodeTiled", encode_tensor_map);
-  table.add("cuTensorMapReplaceAddress", replace_address);
 }
 
 }  // namespace wg::preload::on_gpu

@@ -1,5 +1,6 @@
 """The driver API. The .expected files are what data/answers.cpp printed on an H100."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -97,3 +98,8 @@ def test_what_is_missing_fails_by_name(misuse, run, scenario, stdout, name):
     result = run(misuse, scenario)
     assert (result.stdout, result.status) == (stdout, 125)
     assert f"`{name}`" in result.stderr
+
+
+def test_tensor_maps_have_the_bytes_that_an_h100_gives(run):
+    recorded = DATA / "tensor_maps.recorded"
+    assert run(sys.executable, DATA / "encode_maps.py", recorded).stdout == recorded.read_text()

@@ -90,6 +90,12 @@ def test_a_capture_in_the_first_format_still_shows_its_finding():
     assert "out[i] = in[i] * factor + bias" in run.stderr
 
 
+def test_the_tensor_maps_of_a_capture_in_the_first_format_are_upgraded():
+    """It copies a box of 4 by 2 from the numbers 0 to 31 in rows of 8: by a parameter, then by a map in memory."""
+    run = run_warpgrind(RELEASED.with_name("format-1-tensor-maps.wgc"))
+    assert run.clean and run.stdout == "12 23\n20 31\n", str(run)
+
+
 def test_running_a_capture_writes_no_file(tmp_path):
     run_warpgrind(RELEASED, cwd=tmp_path, env={name: str(tmp_path) for name in ("HOME", "XDG_CACHE_HOME", "TMPDIR")})
     assert not list(tmp_path.iterdir())

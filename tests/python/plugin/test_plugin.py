@@ -57,7 +57,9 @@ def suite(tmp_path_factory):
     shared = ["-shared", "-Xcompiler=-fPIC"]
     env = {
         "KERNELS": str(compile_cuda(DATA / "kernels.cu", *shared)),
-        "MACHINE_CODE": str(compile_cuda(DATA / "kernels.cu", *shared, "-gencode=arch=compute_90,code=sm_90")),
+        "MACHINE_CODE": str(
+            compile_cuda(DATA / "kernels.cu", *shared, "-gencode=arch=compute_90,code=sm_90", defaults=False)
+        ),
         "PYTHONPATH": str(DATA) + ":" + str(BUILD / "lib/warpgrind/python"),
     }
 

@@ -192,7 +192,7 @@ std::optional<Outcome> run(const std::string& body, const std::string& declarati
   } catch (const InputError&) {
     return std::nullopt;
   }
-  const Outcome outcome = rig.run({data, rig.upload(std::vector{map})}, shape);
+  const Outcome outcome = rig.run({data, rig.upload(std::vector{map.encoded()})}, shape);
   const bool explained = outcome == Outcome::kUnsupported ? !rig.sink.gaps.empty() : !rig.sink.findings.empty();
   EXPECT_TRUE(outcome == Outcome::kSuccess || explained) << body;
   for (const std::string& gap : rig.sink.gaps) EXPECT_TRUE(gap.starts_with("unsupported")) << gap << "\n" << body;

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from warpgrind._core import gap, note
+from warpgrind.adapters._libraries import FOLDER
 from warpgrind.adapters.gpu.jax import allocate_each_array
 
 _FLAGS = (
@@ -41,7 +41,7 @@ def after_import(bridge: ModuleType) -> None:
         if bridge.backends_are_initialized():
             return dict(usual())
         _set_variables()  # the program may have replaced them since the import
-        ctypes.CDLL(str(Path(__file__).parents[4] / "nvml/libnvidia-ml.so.1"))
+        ctypes.CDLL(str(FOLDER / "nvml/libnvidia-ml.so.1"))
         found = usual()
         if "cuda" in bridge._backend_errors:
             gap(f"JAX could not start its CUDA back end, and runs unchecked: {bridge._backend_errors['cuda']}")

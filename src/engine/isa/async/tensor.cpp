@@ -9,6 +9,7 @@
 #include "engine/isa/small_floats.h"
 #include "engine/simt/tensor_map.h"
 #include "memory/storage.h"
+#include "support/unaligned.h"
 
 namespace wg::engine {
 namespace {
@@ -38,9 +39,7 @@ class Box {
 
   /// Whether a map's bytes, which a kernel can overwrite, still describe a box that fits shared memory.
   static bool is_sound(const TensorMap& map) {
-    if (map.magic != TensorMap::kMagic || map.rank > TensorMap::kMaxRank || map.element > Element::kTf32Ftz ||
-        map.swizzle > 3)
-      return false;
+    if (map.rank > TensorMap::kMaxRank || map.element > Element::kTf32Ftz || map.swizzle > 3) return false;
     if (map.interleave > 2 || (map.interleave != 0 && map.rank < 3)) return false;
     uint64_t bytes = uint64_t{map.box[0]} * unit_of(map);
     if (bytes % kChunk != 0 || (map.swizzle != 0 && map.interleave == 0 && bytes > kChunk << map.swizzle)) return false;
@@ -197,13 +196,10 @@ const Instr* run_tensor_copy(Context& context, const Instr* instr) {
     Coordinates corner{};
     for (unsigned d = 0; d < op.rank; ++d)
       corner[d] = static_cast<int32_t>(context.value(instr->sources()[2 + d], lane));
-    BulkTransfer fetch(context, instr, lane_bit(lane), sizeof(TensorMap));
+    BulkTransfer fetch(context, instr, lane_bit(lane), sizeof(EncodedTensorMap));
     const bool reachable = !local_address::is(map_address) && !in_window(map_address, kSharedWindow);
-    if (reachable) fetch.read(MemoryOp(), {&map_address, 1}, sizeof(TensorMap));
-    TensorMap map;
-    std::memcpy(static_cast<void*>(&map), fetch.staged(), sizeof map);
-    // A kernel that builds a map from zeros need not set a rank of 1, which the instruction writes as 0.
-    map.rank = std::max<uint8_t>(map.rank, 1);
+    if (reachable) fetch.read(MemoryOp(), {&map_address, 1}, sizeof(EncodedTensorMap));
+    const TensorMap map = TensorMap::decoded(read_unaligned<EncodedTensorMap>(fetch.staged()));
     const char* problem =
         !reachable            ? "its tensor map is not in global, constant or __grid_constant__ memory"
         : !Box::is_sound(map) ? "its tensor map was not made by cuTensorMapEncodeTiled, or has been damaged"
@@ -227,7 +223,7 @@ const Instr* run_tensor_copy(Context& context, const Instr* instr) {
     if (op.in_group()) box.widen_for_store(context);
     const Use use = op.in_group() ? Use::kRead : Use::kWrite;
     if (!require_alignment(context, instr, lane, use, shared, box.bytes(), kSwizzleRow) ||
-        !require_alignment(context, instr, lane, Use::kRead, map_address, sizeof map, 16) ||
+        !require_alignment(context, instr, lane, Use::kRead, map_address, sizeof(EncodedTensorMap), 16) ||
         !require_alignment(context, instr, lane, op.in_group() ? Use::kWrite : Use::kRead,
                            static_cast<uint64_t>(corner[0]) * Box::unit_of(map), box.bytes(), kChunk)) {
       break;

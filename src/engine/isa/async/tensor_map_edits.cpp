@@ -1,6 +1,6 @@
-// tensormap.replace and tensormap.cp_fenceproxy, as plain stores and loads of our own layout.
+// tensormap.replace and tensormap.cp_fenceproxy, as plain loads and stores.
 #include <algorithm>
-#include <cstddef>
+#include <bit>
 
 #include "engine/isa/async/async.h"
 #include "engine/isa/lanewise.h"
@@ -12,61 +12,74 @@ namespace wg::engine {
 namespace {
 
 using ptx::Type;
-using Element = TensorMap::Element;
+namespace field = tensor_map_field;
 
-struct Field {
+struct NamedField {
   std::string_view name;
-  size_t offset;
-  uint8_t bytes;
+  TensorMapField field;
   unsigned count;  // of an array
 };
 
-constexpr std::array<Field, 10> kFields = {{
-    {"global_address", offsetof(TensorMap, address), 8, 0},
-    {"rank", offsetof(TensorMap, rank), 1, 0},
-    {"box_dim", offsetof(TensorMap, box), 2, TensorMap::kMaxRank},
-    {"global_dim", offsetof(TensorMap, extents), 8, TensorMap::kMaxRank},
-    {"global_stride", offsetof(TensorMap, strides), 8, TensorMap::kMaxRank - 1},
-    {"element_stride", offsetof(TensorMap, element_strides), 1, TensorMap::kMaxRank},
-    {"elemtype", offsetof(TensorMap, element), 1, 0},
-    {"interleave_layout", offsetof(TensorMap, interleave), 1, 0},
-    {"swizzle_mode", offsetof(TensorMap, swizzle), 1, 0},
-    {"fill_mode", offsetof(TensorMap, fills_nan), 1, 0},
+constexpr std::array<NamedField, 10> kFields = {{
+    {"global_address", field::kAddress, 0},
+    {"rank", {field::kRank.first, field::kRank.bits}, 0},  // the operand has its bias already
+    {"box_dim", field::kBox, TensorMap::kMaxRank},
+    {"global_dim", field::kExtent, TensorMap::kMaxRank},
+    {"global_stride", field::kStrideLow, TensorMap::kMaxRank - 1},
+    {"element_stride", field::kElementStride, TensorMap::kMaxRank},
+    {"elemtype", field::kElement, 0},
+    {"interleave_layout", field::kInterleave, 0},
+    {"swizzle_mode", field::kSwizzle, 0},
+    {"fill_mode", field::kFillsNan, 0},
 }};
 
-uint32_t plus_one(uint32_t value) { return value + 1; }
+/// How a value goes into the bytes that hold its field.
+struct Insertion {
+  uint32_t mask;
+  uint8_t dropped, bias, shift, unused;
+};
 
-/// The instruction numbers three of the types otherwise than the driver does.
-uint64_t element_for(int64_t number) {
-  constexpr int64_t kFirst = 8;
-  constexpr std::array kMoved = {Element::kF32Ftz, Element::kF64, Element::kBf16};
-  return number >= kFirst && number < kFirst + 3 ? static_cast<uint64_t>(kMoved[number - kFirst])
-                                                 : static_cast<uint64_t>(number);
+uint32_t inserted(uint32_t old, uint64_t value, Imm imm) {
+  const auto how = std::bit_cast<Insertion>(imm.bits);
+  return (old & ~how.mask) | (static_cast<uint32_t>((value >> how.dropped) - how.bias) << how.shift & how.mask);
+}
+
+/// Sets a field of up to 32 bits to `value`, which has 64, without its lowest `dropped` bits.
+void emit_field_store(Decoder& decoder, MemoryOp op, Reg address, TensorMapField to, Reg value, uint8_t dropped = 0) {
+  const unsigned unit = to.first % 8 + to.bits <= 8 ? 8 : to.first % 16 + to.bits <= 16 ? 16 : 32;
+  op.element_bytes = static_cast<uint8_t>(unit / 8);
+  op.offset += static_cast<int32_t>(to.first / unit * op.element_bytes);
+  const Reg old = to.bits == unit ? decoder.constant(0, Width::k32) : decoder.temporary(Width::k32);
+  if (to.bits != unit) emit_load(decoder, op, {old}, address);
+  const auto shift = static_cast<uint8_t>(to.first % unit);
+  const Insertion how{UINT32_MAX >> (32 - to.bits) << shift, dropped, to.bias, shift, 0};
+  const Reg word = decoder.temporary(Width::k32);
+  decoder.emit(scalar<inserted>(), kCarry, {word}, {old, value}, std::bit_cast<uint64_t>(how));
+  emit_store(decoder, op, address, {word});
 }
 
 void decode_replace(Decoder& decoder) {
   decoder.skip({"tile", "b1024"});
-  const auto* field = std::ranges::find_if(kFields, [&](const Field& f) { return decoder.take(f.name); });
-  if (field == kFields.end()) decoder.reject("the field is unknown");
-  MemoryOp op{.space = take_space(decoder), .element_bytes = field->bytes};
+  const auto* named = std::ranges::find_if(kFields, [&](const NamedField& each) { return decoder.take(each.name); });
+  if (named == kFields.end()) decoder.reject("the field is unknown");
+  MemoryOp op{.space = take_space(decoder), .element_bytes = 8};
   const Type type = decoder.take_type();
-  const int64_t ordinal = field->count != 0 ? decoder.integer(1) : 0;
-  if (ordinal < 0 || (field->count != 0 && ordinal >= field->count)) decoder.reject("the tensor has no such dimension");
-  const Reg given = field->name == "elemtype" ? decoder.constant(element_for(decoder.integer(1)), Width::k32)
-                                              : decoder.source(field->count != 0 ? 2 : 1, type);
-  const Reg value = decoder.temporary(field->bytes == 8 ? Width::k64 : Width::k32);
-  emit_resize(decoder.builder(), value, given, type);
-  if (field->name == "rank") decoder.emit(scalar<plus_one>(), kCarry, {value}, {value});
+  const int64_t ordinal = named->count != 0 ? decoder.integer(1) : 0;
+  if (ordinal < 0 || (named->count != 0 && ordinal >= named->count)) decoder.reject("the tensor has no such dimension");
   const Reg address = address_of(decoder, decoder.operand(0), op);
-  // Triton builds a whole map in the kernel, from zeros. It cannot do so without this field.
-  if (field->name == "box_dim" && ordinal == 0) {
-    MemoryOp mark = op;
-    mark.element_bytes = sizeof(TensorMap::magic);
-    mark.offset += static_cast<int32_t>(offsetof(TensorMap, magic));
-    emit_store(decoder, mark, address, {decoder.constant(TensorMap::kMagic, Width::k32)});
+  if (named->name == "elemtype") {
+    const auto number = static_cast<uint64_t>(decoder.integer(1));
+    const uint64_t is_tf32 = number >= field::kFirstTf32 ? 1 : 0;
+    emit_field_store(decoder, op, address, field::kElement,
+                     decoder.constant(number - is_tf32 * field::kTf32ToF32, Width::k64));
+    return emit_field_store(decoder, op, address, field::kIsTf32, decoder.constant(is_tf32, Width::k64));
   }
-  op.offset += static_cast<int32_t>(field->offset + static_cast<size_t>(ordinal) * field->bytes);
-  emit_store(decoder, op, address, {value});
+  const Reg value = decoder.temporary(Width::k64);
+  emit_resize(decoder.builder(), value, decoder.source(named->count != 0 ? 2 : 1, type), type);
+  if (named->name == "global_address") return emit_store(decoder, op, address, {value});
+  if (named->name != "global_stride") return emit_field_store(decoder, op, address, named->field[ordinal], value);
+  emit_field_store(decoder, op, address, field::kStrideLow[ordinal], value, field::kStrideLowShift);
+  emit_field_store(decoder, op, address, field::kStrideHigh[ordinal], value, field::kStrideHighShift);
 }
 
 const Instr* run_warp_meeting(Context& context, const Instr* instr) {
@@ -79,7 +92,7 @@ const Instr* run_warp_meeting(Context& context, const Instr* instr) {
 void decode_map_copy(Decoder& decoder) {
   decoder.skip({"cp_fenceproxy", "global", "shared::cta", "tensormap::generic", "release", "sync", "aligned"});
   decoder.skip({"cta", "cluster", "gpu", "sys"});
-  if (decoder.integer(2) != sizeof(TensorMap)) decoder.reject("the size must be 128");
+  if (decoder.integer(2) != sizeof(EncodedTensorMap)) decoder.reject("the size must be 128");
   const auto meet = [&] {
     decoder.emit_collective(&run_warp_meeting, Opcode::kWarpBarrier, {}, {}, decoder.constant(kAllLanes, Width::k32));
   };
@@ -87,7 +100,7 @@ void decode_map_copy(Decoder& decoder) {
   const Reg target = address_of(decoder, decoder.operand(0), to),
             source = address_of(decoder, decoder.operand(1), from);
   meet();
-  for (size_t at = 0; at < sizeof(TensorMap); at += 16, to.offset += 16, from.offset += 16) {
+  for (size_t at = 0; at < sizeof(EncodedTensorMap); at += 16, to.offset += 16, from.offset += 16) {
     const Regs words = {decoder.temporary(Width::k64), decoder.temporary(Width::k64)};
     emit_load(decoder, from, words, source);
     emit_store(decoder, to, target, words);
