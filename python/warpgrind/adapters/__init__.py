@@ -21,6 +21,7 @@ TABLE = (
     ("numba.cuda", "numba", CPU),
     ("numba.cuda", "gpu.numba", DEEP_CHECKS),
     ("pycuda.compiler", "pycuda", CPU),
+    ("quack", "quack", CPU),
     ("taichi._lib.core.taichi_python", "taichi", CPU),
     ("tilelang", "tilelang", CPU),
     ("torch", "pytorch", CPU),

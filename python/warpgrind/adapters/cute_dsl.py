@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
-import getpass
 import os
 import subprocess
-import tempfile
 import zlib
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from warpgrind._core import gap
-from warpgrind.adapters._caches import apart
+from warpgrind.adapters._caches import set_temporary_cache_apart
 from warpgrind.adapters._libraries import FOLDER
 
 _OBJECTS = "libcuda_dialect_runtime_static.a"
@@ -21,8 +20,7 @@ _OBJECTS = "libcuda_dialect_runtime_static.a"
 
 def before_import() -> None:
     os.environ["CUTE_DSL_LINEINFO"] = "1"  # its cubins then hold their PTX
-    usual = os.path.join(tempfile.gettempdir(), getpass.getuser(), "cutlass_python_cache")
-    os.environ["CUTE_DSL_CACHE_DIR"] = apart(os.environ.get("CUTE_DSL_CACHE_DIR") or usual)
+    set_temporary_cache_apart("CUTE_DSL_CACHE_DIR", "cutlass_python_cache")
 
 
 @functools.cache
@@ -41,6 +39,7 @@ def _relinked(objects: Path) -> list[str]:
             gap(f"the CuTe DSL's runtime could not be linked again: {error}", "install a C++ compiler")
             return []
         partial.replace(result)
+    ctypes.CDLL(str(result), ctypes.RTLD_GLOBAL)  # ahead of the original, which some programs load so
     return [str(result)]
 
 

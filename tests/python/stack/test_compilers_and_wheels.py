@@ -9,7 +9,7 @@ import sys, numpy, pycuda.autoinit
 from pycuda import compiler, gpuarray
 module = compiler.SourceModule("__global__ void twice(float* x, int by) { x[threadIdx.x + by] *= 2; }")
 x = gpuarray.to_gpu(numpy.ones(20, numpy.float32))
-module.get_function("twice")(x, numpy.int32(sys.argv[1]), block=(20, 1, 1))  # launch
+module.get_function("twice")(x, numpy.int32(sys.argv[1]), block=(20, 1, 1))  # here
 assert (x.get() == 2).all() or sys.argv[1] == "1"
 """
 
@@ -21,7 +21,7 @@ def number(x: ti.types.ndarray(), by: int):
     for i in range(77):
         x[i + by] = i
 x = ti.ndarray(ti.i32, 77)
-number(x, int(sys.argv[1]))  # launch
+number(x, int(sys.argv[1]))  # here
 assert x[76] == 76 - int(sys.argv[1])
 """
 
@@ -35,22 +35,36 @@ def shifted(by):
             y[T.get_thread_binding()] = x[T.get_thread_binding() + by]
     return kernel
 x = torch.arange(96.0, device="cuda")
-y = shifted(int(sys.argv[1]))(x)  # launch
+y = shifted(int(sys.argv[1]))(x)  # here
 assert sys.argv[1] == "1" or torch.equal(x, y)
+"""
+
+CUTE_DSL = """
+import sys, cutlass, cutlass.cute as cute, torch
+from cutlass.cute.runtime import from_dlpack
+@cute.kernel
+def fill(x: cute.Tensor, by: cutlass.Int32):
+    x[cute.arch.thread_idx()[0] + by] = 2.0  # here
+@cute.jit
+def start(x: cute.Tensor, by: cutlass.Int32):
+    fill(x, by).launch(grid=(1, 1, 1), block=(20, 1, 1))
+x = torch.ones(20, device="cuda")
+start(from_dlpack(x), int(sys.argv[1]))
+assert sys.argv[1] == "1" or (x == 2).all()
 """
 
 CUPY = """
 import sys, cupy
 twice = cupy.RawKernel('extern "C" __global__ void twice(float* x, int by) { x[threadIdx.x + by] *= 2; }', "twice")
 x = cupy.ones(20, "f")
-twice((1,), (20,), (x, cupy.int32(sys.argv[1])))  # launch
+twice((1,), (20,), (x, cupy.int32(sys.argv[1])))  # here
 assert sys.argv[1] == "1" or cupy.sort(x).sum() == 40
 """
 
 TORCHVISION = """
 import sys, torch, torchvision
 image, box = torch.rand(1, 1, 6, 6), torch.tensor([[int(sys.argv[1]), 1, 1, 4, 5.0]])  # it starts with a batch index
-got = torchvision.ops.roi_align(image.cuda(), box.cuda(), 2).cpu()  # launch
+got = torchvision.ops.roi_align(image.cuda(), box.cuda(), 2).cpu()  # here
 assert sys.argv[1] == "1" or torch.allclose(got, torchvision.ops.roi_align(image, box, 2))
 """
 
@@ -60,7 +74,7 @@ from bitsandbytes import functional
 x = torch.randn(32, 64, device="cuda")
 packed, state = functional.quantize_4bit(x, quant_type="nf4")
 state.absmax = state.absmax[: 32 - int(sys.argv[1])].clone()
-got = functional.dequantize_4bit(packed, state)  # launch
+got = functional.dequantize_4bit(packed, state)  # here
 assert sys.argv[1] == "1" or (got - x).abs().mean() < 0.1
 """
 
@@ -70,10 +84,23 @@ PROGRAMS = {name.lower(): text for name, text in list(globals().items()) if name
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_the_bug_is_found_and_its_twin_is_silent(python, name, tmp_path):
     text = PROGRAMS[name]
-    caches = {"TILELANG_CACHE_DIR": str(tmp_path), "PYCUDA_CACHE_DIR": str(tmp_path), "TI_SKIP_VERSION_CHECK": "ON"}
-    fixed, bug = (python(text, argument, env=caches) for argument in "01")
+    caches = {f"{each}_CACHE_DIR": str(tmp_path) for each in ("TILELANG", "PYCUDA", "CUTE_DSL")}
+    fixed, bug = (python(text, argument, env=caches | {"TI_SKIP_VERSION_CHECK": "ON"}) for argument in "01")
     assert fixed.clean and fixed.report["stats"]["launches"] > 0, str(fixed)
-    launch = next(number for number, line in enumerate(text.splitlines(), 1) if line.endswith("# launch"))
+    line_number = next(number for number, line in enumerate(text.splitlines(), 1) if line.endswith("# here"))
     assert set(bug.kinds) == {"out-of-bounds"}, str(bug)
-    assert ("script.py", launch) in places_in(*bug.findings[0]["sites"]), str(bug)
+    assert ("script.py", line_number) in places_in(*bug.findings[0]["sites"]), str(bug)
     assert {path.name for path in tmp_path.iterdir()} <= {"warpgrind"}
+
+
+def test_flash_attention_4_is_right_and_silent(python):
+    result = python("""
+import torch
+from flash_attn.cute import flash_attn_func
+q, k, v, g = (torch.randn(1, 150, 2, 64, device="cuda", dtype=torch.bfloat16, requires_grad=True) for _ in range(4))
+heads_first = (x.float().transpose(1, 2) for x in (q, k, v))
+wanted = torch.nn.functional.scaled_dot_product_attention(*heads_first, is_causal=True).transpose(1, 2).bfloat16()
+results = [(o, *torch.autograd.grad(o, (q, k, v), g)) for o in (flash_attn_func(q, k, v, causal=True)[0], wanted)]
+torch.testing.assert_close(*results, atol=0.05, rtol=0.02)
+""")
+    assert result.clean and result.report["stats"]["launches"] >= 3, str(result)
