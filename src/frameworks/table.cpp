@@ -126,6 +126,13 @@ std::span<const Framework> table() {
           .compiles_kernels = true,
       },
       {
+          .name = "cuTile",
+          .packages = {"cuda/tile"},
+          .checks_own_calls = true,
+          .compiles_kernels = true,
+          .hides_warps = true,
+      },
+      {
           .name = "Taichi",
           .packages = {"taichi"},
           .checks_own_calls = true,

@@ -17,6 +17,11 @@ std::vector<Variable> parse_parameters(Lexer& lexer) {
   std::vector<Variable> parameters;
   if (!lexer.take("(")) return parameters;
   while (!lexer.at(")")) {
+    if (lexer.at(".hidden")) {
+      throw Unsupported(
+          "the kernel has hidden parameters, which NVIDIA's driver fills in; cuTile makes them for its tensor maps, "
+          "unless each load and store has `allow_tma=False`");
+    }
     parameters.push_back(parse_declarator(lexer, parse_declaration_head(lexer)));
     if (!lexer.take(",")) break;
   }
@@ -57,7 +62,8 @@ void parse_tuning(Lexer& lexer, Function& function) {
       function.max_registers = parse_count(lexer);
     } else if (lexer.take(".minnctapersm") || lexer.take(".maxnctapersm")) {
       function.min_blocks_per_sm = parse_count(lexer);
-    } else if (lexer.take(".abi_preserve") || lexer.take(".abi_preserve_control") || lexer.take(".local_maxnreg")) {
+    } else if (lexer.take(".abi_preserve") || lexer.take(".abi_preserve_control") || lexer.take(".local_maxnreg") ||
+               lexer.take(".language")) {
       parse_count(lexer);
     } else if (lexer.take(".pragma")) {
       skip_pragma(lexer);
@@ -112,6 +118,8 @@ void Unit::parse_directive(Lexer& lexer) {
     if (name == ".debug_str") unindexed_strings_.push_back(contents);
   } else if (lexer.take(".pragma")) {
     skip_pragma(lexer);
+  } else if (lexer.take(".nv_intermediate_source_section")) {
+    lexer.take_braces();  // a listing of an earlier form of the code, for profilers
   } else if (lexer.take(".alias")) {
     const std::string_view alias = lexer.expect(Token::Kind::kWord, "a name").text;
     lexer.expect(",");

@@ -72,3 +72,13 @@ def test_a_cubin_from_an_earlier_build_needs_line_tables(launch, tmp_path, flags
     subprocess.run([NVCC, "--cubin", "-arch=sm_90", *flags, "k.cu"], cwd=tmp_path, check=True)
     result = launch("k.cubin")
     assert (result.kinds, result.complete) == (kinds, bool(flags)), str(result)
+
+
+@pytest.mark.parametrize("hidden", ["", ", .hidden .param .b8 map[128]"])
+def test_cutiles_directives_are_read_and_its_hidden_parameters_are_refused_by_name(launch, tmp_path, hidden):
+    (tmp_path / "k.ptx").write_text(
+        f".version 9.5\n.target sm_90\n.address_size 64\n.entry k(.param .u64 words{hidden}) .language 7 {{ ret; }}\n"
+        '.nv_intermediate_source_section { .code_block { .ir_name: "tile ir" } }\n'
+    )
+    result = launch("k.ptx")
+    assert (result.clean, "hidden parameters" in result.stderr) == (not hidden, bool(hidden)), str(result)
