@@ -89,6 +89,7 @@ bool Sources::is_toolkit_folder(const std::string& folder) {
 
 bool Sources::is_library(const Frame& frame) {
   if (!frameworks::owner_of(frame.object).is_user() || !frameworks::owner_of(frame.file).is_user()) return true;
+  if (frame.function.starts_with("warpgrind::")) return true;  // warpgrind.h, which projects copy
   if (is_python(frame)) return is_python_tooling(frame.file);
   if (frame.file.empty()) {
     constexpr auto kScopes =

@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.tools import Finding, Run, compile_cuda, lines_in, run_warpgrind
+from harness.tools import ROOT, Finding, Run, compile_cuda, lines_in, run_warpgrind
 
 SCOPE = r"\s*(?:\[(?P<scope>[^\]]+)\])?\s*"
 DIRECTIVE = re.compile(SCOPE + r"(?P<key>[a-z]+)(?::\s?(?P<value>.*))?")
@@ -126,7 +126,7 @@ def difference(what: str, wanted: list[str], got: str) -> list[str]:
 
 def steady(report: str) -> str:
     """The report without what changes from run to run, or with the compiler's release."""
-    report = re.sub(r"0x[0-9a-f]{6,}", "0xADDRESS", report)
+    report = re.sub(r"0x[0-9a-f]{6,}", "0xADDRESS", report).replace(f"{ROOT}/", "")
     report = re.sub(r"[\d,]+ thread instructions", "N thread instructions", report)
     return re.sub(r"(through [^\s:]+):\d+", r"\1", report)
 
