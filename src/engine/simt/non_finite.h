@@ -20,21 +20,23 @@ namespace exponent_detail {
 inline bool carries_sse2(const __m128i* row, unsigned count, int64_t mask, int64_t lowest, int64_t signs) {
   __m128i sums = _mm_setzero_si128();
 #pragma GCC unroll 16
-  for (unsigned i = 0; i < count; ++i) sums |= (_mm_load_si128(row + i) & mask) + lowest;
+  for (unsigned i = 0; i < count; ++i) sums |= _mm_add_epi64(_mm_load_si128(row + i) & mask, _mm_set1_epi64x(lowest));
   sums &= signs;
   return _mm_movemask_epi8(sums) != 0;
 }
 [[WG_AVX2]] inline bool carries_avx2(const __m256i* row, unsigned count, int64_t mask, int64_t lowest, int64_t signs) {
   __m256i sums = _mm256_setzero_si256();
 #pragma GCC unroll 8
-  for (unsigned i = 0; i < count; ++i) sums |= (_mm256_load_si256(row + i) & mask) + lowest;
+  for (unsigned i = 0; i < count; ++i)
+    sums |= _mm256_add_epi64(_mm256_load_si256(row + i) & mask, _mm256_set1_epi64x(lowest));
   return _mm256_testz_si256(sums, _mm256_set1_epi64x(signs)) == 0;
 }
 [[WG_AVX512]] inline bool carries_avx512(const __m512i* row, unsigned count, int64_t mask, int64_t lowest,
                                          int64_t signs) {
   __m512i sums = _mm512_setzero_si512();
 #pragma GCC unroll 4
-  for (unsigned i = 0; i < count; ++i) sums |= (_mm512_load_si512(row + i) & mask) + lowest;
+  for (unsigned i = 0; i < count; ++i)
+    sums |= _mm512_add_epi64(_mm512_load_si512(row + i) & mask, _mm512_set1_epi64(lowest));
   return _mm512_test_epi64_mask(sums, _mm512_set1_epi64(signs)) != 0;
 }
 
