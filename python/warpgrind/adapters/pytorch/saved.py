@@ -43,8 +43,12 @@ def _is_overwritten(node: Any, place: Place, launch: int, saved_at: int = 0, use
 
 
 def _saved_places(node: Any) -> list[Place]:
-    slots = [getattr(node, name) for name in dir(node) if name.startswith("_raw_saved_")]
-    data = [getattr(slot, "data", None) for slot in leaves(slots, torch._C._autograd.SavedTensor)]
+    names = [name for name in dir(node) if name.startswith("_raw_saved_")]
+    if hasattr(torch._C._autograd.SavedTensor, "data"):
+        slots = leaves([getattr(node, name) for name in names], torch._C._autograd.SavedTensor)
+        data = [getattr(slot, "data", None) for slot in slots]
+    else:  # older releases can only unpack them, which runs the program's hooks once more
+        data = [getattr(node, name.removeprefix("_raw")) for name in names]
     return [Place.of(tensor) for tensor in leaves(data, torch.Tensor) if tensor.is_cuda]
 
 
