@@ -20,8 +20,6 @@ using binary::Elf;
 /// A unit of relocatable code has a number after this.
 constexpr std::string_view kTextSection = ".nv_debug_ptx_txt";
 
-bool is_text_section(const Elf::Section& section) { return section.name.starts_with(kTextSection); }
-
 /// One unit's text, while it gets its directives back.
 class RecoveredText {
  public:
@@ -118,12 +116,10 @@ struct CubinLines {
 
 }  // namespace
 
-bool holds_ptx(const Elf& cubin) { return std::ranges::any_of(cubin.sections(), is_text_section); }
-
 std::vector<std::string> ptx_in(const Elf& cubin) {
   std::map<std::string_view, RecoveredText> texts;
   for (const Elf::Section& section : cubin.sections()) {
-    if (is_text_section(section)) texts.try_emplace(section.name, section.bytes);
+    if (section.name.starts_with(kTextSection)) texts.try_emplace(section.name, section.bytes);
   }
   if (texts.empty()) return {};
 

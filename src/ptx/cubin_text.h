@@ -11,8 +11,6 @@
 
 namespace wg::ptx {
 
-bool holds_ptx(const binary::Elf& cubin);
-
 /// One text for each unit that was linked into the cubin. Throws InputError if it is damaged.
 std::vector<std::string> ptx_in(const binary::Elf& cubin);
 

@@ -219,7 +219,6 @@ KernelWork prepare_launch(Call& call, Context& context, Function& function, Laun
   try {
     const FunctionSettings& settings = function.settings(context);
     const Dim3 given_grid = config.grid, given_block = config.block;
-    check_extent("grid", given_grid, kLargestGrid);
     apply_declared_shape(work.kernel->info(), config.grid, config.block);
     check_shape(*work.kernel, settings, config);
     const std::optional<Dim3> cluster = cluster_of(architecture, *work.kernel, settings, config);

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -15,6 +15,7 @@
 #include "device/code/embedded_sources.h"
 #include "device/code/image_parts.h"
 #include "device/code/images.h"
+#include "report/process.h"
 #include "support/error.h"
 #include "support/file_descriptor.h"
 
@@ -31,9 +32,8 @@ bool is_tool(std::string_view name) { return program_invocation_short_name == na
 /// Without the program's name, and with each `--option=value` as two words.
 ToolWords own_arguments() {
   ToolWords words;
-  std::ifstream file("/proc/self/cmdline");
-  std::string word;
-  for (std::getline(file, word, '\0'); std::getline(file, word, '\0');) {
+  const ToolWords command = report::own_witness().command;
+  for (const std::string& word : command | std::views::drop(1)) {
     const size_t equals = word.starts_with('-') ? word.find('=') : std::string::npos;
     words.push_back(word.substr(0, equals));
     if (equals != std::string::npos) words.push_back(word.substr(equals + 1));

@@ -8,22 +8,12 @@ from pathlib import Path
 import pytest
 
 from harness import WARPGRIND
+from harness.marks import read_marks
 
 SCRIPT = Path(__file__).parent / "data" / "twins.py"
 
-
-def read_marks():
-    """For each case, its kind of finding and the lines that must be in its sites, with their roles."""
-    cases = {}
-    for number, line in enumerate(SCRIPT.read_text().splitlines(), 1):
-        if start := re.match(r"def (\w+)", line):
-            marks = cases[start[1]] = []
-        elif mark := re.search(r"  # ?~ (\S+) (\S+)", line):
-            marks.append((mark[1], mark[2], number))
-    return cases
-
-
-CASES = read_marks()
+# For each case, its kind of finding and the lines that must be in its sites, with their roles.
+CASES = read_marks(SCRIPT)
 
 
 @pytest.fixture(scope="module")

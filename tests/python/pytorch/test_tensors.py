@@ -1,25 +1,14 @@
 """Views, pools, saved tensors, and numbers on their way through operators."""
 
-import re
 from pathlib import Path
 
 import pytest
 
+from harness.marks import read_marks
+
 SCRIPT = Path(__file__).parent / "data" / "tensors.py"
 SCALER = "loss_scaler_probes_for_overflow"  # its kernel is launched on autograd's thread
-
-
-def read_marks():
-    cases = {}
-    for number, line in enumerate(SCRIPT.read_text().splitlines(), 1):
-        if start := re.match(r"def (\w+)\(bug\)", line):
-            marks = cases[start[1]] = set()
-        elif mark := re.search(r"  # ~ (\S+) (\S+)", line):
-            marks.add((mark[1], mark[2], number))
-    return cases
-
-
-CASES = read_marks()
+CASES = {case: set(marks) for case, marks in read_marks(SCRIPT, "(bug)").items()}
 
 
 @pytest.fixture(scope="module")
