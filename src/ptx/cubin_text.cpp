@@ -9,7 +9,6 @@
 #include <string_view>
 
 #include "ptx/line_program.h"
-#include "support/c_escapes.h"
 #include "support/trimmed.h"
 
 namespace wg::ptx {
@@ -64,7 +63,8 @@ class RecoveredText {
   std::string whole(const std::vector<std::string>& files, binary::Bytes names) const {
     std::string text;
     for (const Line& line : lines_) text.append(line.directives).append(line.text).append("\n");
-    for (const uint32_t file : files_) text += fmt::format(".file {} \"{}\"\n", file, with_c_escapes(files[file]));
+    // ptxas has kept each name as the PTX spelt it, escapes and all.
+    for (const uint32_t file : files_) text += fmt::format(".file {} \"{}\"\n", file, files[file]);
     if (names_.empty()) return text;
     text += ".section .debug_str {\n";
     for (const uint32_t offset : names_) {

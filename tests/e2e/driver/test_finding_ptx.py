@@ -28,6 +28,14 @@ def test_machine_code_with_line_tables_runs_and_has_its_inlined_calls(flags):
     assert "no PTX" not in inspected(program)
 
 
+def test_the_lines_of_machine_code_are_shown_from_a_folder_whose_name_is_not_ascii(tmp_path):
+    source = tmp_path / "küche 1" / "inlined.cu"
+    source.parent.mkdir()
+    source.write_text((DATA / "inlined.cu").read_text() + f"// {tmp_path}\n")  # the cache of programs goes by content
+    result = run_warpgrind(compile_cuda(source, MACHINE_CODE), "bug")
+    assert "cells[at] = at;" in result.stderr, str(result)
+
+
 def test_ptx_for_a_later_gpu_runs_with_a_note_only_where_a_gpu_would_run_machine_code():
     later = "-gencode=arch=compute_120,code=compute_120"
     program = compile_cuda(DATA / "inlined.cu", MACHINE_CODE, later, defaults=False)
