@@ -18,6 +18,7 @@ macro(wg_need variable file package)
 endmacro()
 
 wg_need(CLI11_INCLUDE_DIR CLI/CLI.hpp libcli11-dev)
+wg_need(EIGEN_INCLUDE_DIR eigen3/Eigen/Core libeigen3-dev)
 wg_need(FMT_INCLUDE_DIR fmt/format-inl.h libfmt-dev)
 wg_need(JSON_INCLUDE_DIR nlohmann/json.hpp nlohmann-json3-dev)
 wg_need(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh libkissfft-dev)

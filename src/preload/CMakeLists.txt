@@ -39,9 +39,22 @@ target_link_libraries(wg_preload_gpu PRIVATE wg_gpu)
 # The core, for the CPU.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${common} ${for_gpu})
+list(FILTER sources EXCLUDE REGEX /algebra/eigen/)
 wg_preloaded(wg_preload warpgrind exports.map ${sources})
 target_include_directories(wg_preload SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ${KISSFFT_INCLUDE_DIR})
-target_link_libraries(wg_preload PRIVATE wg_debugger)
+target_link_libraries(wg_preload PRIVATE wg_debugger wg_eigen wg_eigen_avx2)
+
+# What includes Eigen is slow to compile, so it is kept apart from the code that changes.
+file(GLOB with_eigen CONFIGURE_DEPENDS libraries/algebra/eigen/*.cpp)
+add_library(wg_eigen STATIC ${with_eigen})
+add_library(wg_eigen_avx2 STATIC libraries/algebra/eigen/real_product.cpp)
+target_compile_definitions(wg_eigen_avx2 PRIVATE WG_FOR_AVX2)
+target_compile_options(wg_eigen_avx2 PRIVATE -mavx2 -mfma)
+foreach(target IN ITEMS wg_eigen wg_eigen_avx2)
+  target_include_directories(${target} SYSTEM PRIVATE ${EIGEN_INCLUDE_DIR}/eigen3)
+  target_link_libraries(${target} PRIVATE wg_support)
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+endforeach()
 
 # The process in which a capture runs.
 add_executable(wg_replay shims/replay.c)

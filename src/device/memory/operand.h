@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,14 @@ struct Operand {
   bool indexed = false;    // only the elements that an index picks are touched, so a race on it is only a warning
   bool carried = false;    // it is written, and its old elements go into the new ones, place by place
   const NumberFormat* format = nullptr;  // of an element, or of each part of a complex one; null if not known
+
+  /// Adjacent bytes, counted from `base`.
+  struct Run {
+    int64_t offset = 0;
+    uint64_t bytes = 0;
+  };
+  /// If it has these, the axes give only its bounds, and no other byte is touched: the half of a triangular matrix.
+  std::optional<std::vector<Run>> runs;
 
   bool reads() const { return access != Access::kWrite && access != Access::kCarry; }
   bool writes() const { return access != Access::kRead && access != Access::kMove; }

@@ -81,6 +81,10 @@ class RoutineTask final : public Task {
 
     uint64_t offset_of(Address at) const { return at - allocation->base; }
     void for_each_row(FunctionRef<void(check::Range)> visit) const {
+      if (operand.runs) {
+        for (const auto [offset, bytes] : *operand.runs) visit({allocation, offset_of(operand.base + offset), bytes});
+        return;
+      }
       layout.for_each_sheet([&](Address at) {
         for (uint64_t row = 0; row < layout.rows; ++row)
           visit({allocation, offset_of(at) + row * layout.pitch, layout.width});
@@ -121,6 +125,9 @@ class RoutineTask final : public Task {
       report(describe(*fault, routine_->name, use_of(operand), stack()), operand);
     } else if (!fault && box.whole() == nullptr) {
       give_up(fmt::format("its operand `{}` runs over several mappings", operand.name));
+    } else if (box.whole() != nullptr && operand.runs) {
+      for (const auto [offset, bytes] : *operand.runs)
+        spans_.push_back({box.whole()->id, operand.base + offset, bytes, 1, 0, use_of(operand)});
     } else if (box.whole() != nullptr) {
       layout.for_each_sheet([&](Address at) {
         spans_.push_back({box.whole()->id, at, layout.width, layout.rows, layout.pitch, use_of(operand)});

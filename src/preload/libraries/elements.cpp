@@ -44,7 +44,7 @@ constexpr auto by_number() {
 constexpr auto kElementTypes = [] {
   using enum DataType;
   return by_number<CUDA_R_16F, CUDA_C_16F, CUDA_R_16BF, CUDA_C_16BF, CUDA_R_32F, CUDA_C_32F, CUDA_R_64F, CUDA_C_64F,
-                   CUDA_R_8I, CUDA_C_8I, CUDA_R_32I, CUDA_R_64I>();
+                   CUDA_R_8I, CUDA_C_8I, CUDA_R_8U, CUDA_R_32I, CUDA_R_64I, CUDA_R_8F_E4M3, CUDA_R_8F_E5M2>();
 }();
 
 const ElementType& row_of(DataType type) {

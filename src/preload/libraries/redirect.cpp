@@ -27,7 +27,7 @@ void send_functions(const LoadedObject& object, const Elf& elf, std::vector<Elf:
                     const StandIn& stand_in, bool (StandIn::*fits)(std::string_view) const) {
   std::erase_if(functions, [&](const Elf::Symbol& symbol) {
     return !symbol.defined() || !symbol.is_function() || !(stand_in.*fits)(symbol.name) ||
-           stand_in.table().keeps(symbol.name);
+           stand_in.table().keeps(symbol.name, object.bias + symbol.value);
   });
   if (functions.empty()) return;
   keep_faults_deliverable();

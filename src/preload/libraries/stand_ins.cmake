@@ -5,3 +5,5 @@ wg_stand_in(cublaslt TITLE cuBLASLt LIBRARY libcublasLt                PREFIX cu
 wg_stand_in(cudnn    TITLE cuDNN    LIBRARY libcudnn                   PREFIX cudnn)
 wg_stand_in(cufft    TITLE cuFFT    LIBRARY libcufft    VERSIONS 11 12 PREFIX cufft  STATIC)
 wg_stand_in(cupti    TITLE CUPTI    LIBRARY libcupti                   PREFIX cupti)
+wg_stand_in(cusolver TITLE cuSOLVER LIBRARY libcusolver                PREFIX cusolver)
+wg_stand_in(cusparse TITLE cuSPARSE LIBRARY libcusparse                PREFIX cusparse)

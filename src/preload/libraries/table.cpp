@@ -38,6 +38,7 @@ namespace {
 uint64_t call_entry(const Entry& entry, const uint64_t* words) {
   Arguments arguments(words, entry.wide);
   if (entry.plain) return entry.plain(arguments);
+  if (!entry.checked && entry.table->otherwise != nullptr) return entry.table->otherwise(entry.name);
   const Status status =
       device::run_call({.name = entry.name.c_str(), .status_name = entry.table->status_name}, [&](Call& call) {
         if (!entry.checked) throw Unsupported(entry.refusal);
@@ -59,6 +60,22 @@ Entry& Table::insert(std::string_view name) {
   const auto newer = entries_.find(place->first + "_v2");
   if (superseded != nullptr && newer != entries_.end() && newer->second.checked) entry.refusal = superseded;
   return entry;
+}
+
+void Table::keep(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) kept_.emplace(name, 0);
+}
+
+bool Table::keeps(std::string_view name, uintptr_t address) {
+  const auto found = kept_.find(name);
+  if (found != kept_.end()) found->second = address;
+  return found != kept_.end();
+}
+
+uintptr_t Table::address_of_kept(std::string_view name) const {
+  const uintptr_t address = kept_.at(std::string(name));
+  if (address == 0) throw Unsupported(std::string(name) + " was not linked in; link the shared library instead");
+  return address;
 }
 
 void Table::widen(const std::string& name) {

@@ -13,7 +13,6 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -22,6 +21,7 @@
 
 #include "device/model/call.h"
 #include "device/model/status.h"
+#include "preload/libraries/statuses.h"
 
 namespace wg::preload::libraries {
 
@@ -61,19 +61,15 @@ class Arguments {
     }
   }
 
+  void skip(int count) {
+    for (; count > 0; --count) take<uint64_t>();
+  }
+
  private:
   const uint64_t* words_;
   size_t next_ = 0;
   bool wide_;
 };
-
-/// A status of the library's own, which the model only carries.
-constexpr int kFirstOwnStatus = 1 << 16;
-constexpr Status own_status(int code) { return static_cast<Status>(kFirstOwnStatus + code); }
-constexpr std::optional<int> own_code(Status status) {
-  const int code = static_cast<int>(status) - kFirstOwnStatus;
-  return code >= 0 ? std::optional(code) : std::nullopt;
-}
 
 class Table;
 
@@ -112,8 +108,14 @@ class Table {
   }
 
   /// Leaves these to NVIDIA's library, whose answers need no GPU. That suits only a row with no VERSIONS.
-  void keep(std::initializer_list<std::string_view> names) { kept_.insert(names); }
-  bool keeps(std::string_view name) const { return kept_.contains(name); }
+  void keep(std::initializer_list<std::string_view> names);
+  /// Returns whether the function is one of those, and if so remembers where it is.
+  bool keeps(std::string_view name, uintptr_t address);
+  /// A function that was kept, from the copy that was loaded last. Throws Unsupported if that copy lacks it.
+  template <class Function>
+  Function* kept(std::string_view name) const {
+    return reinterpret_cast<Function*>(address_of_kept(name));
+  }
 
   /// An entry that lasts for ever, whatever the name.
   const Entry& entry(std::string_view name);
@@ -122,6 +124,8 @@ class Table {
   const char* (*const status_name)(Status);
   /// Why a function is refused if only its _v2 form was added.
   const char* superseded = nullptr;
+  /// If set, it answers the functions that were not added, and they do not start CUDA.
+  uint64_t (*otherwise)(const std::string& name) = nullptr;
   std::atomic<int> major = 0;  // in the soname of the copy that was loaded last; 0 if it is linked statically
 
  private:
@@ -144,9 +148,10 @@ class Table {
 
   Entry& insert(std::string_view name);
   void widen(const std::string& name);
+  uintptr_t address_of_kept(std::string_view name) const;
 
   std::map<std::string, Entry, std::less<>> entries_;
-  std::set<std::string_view> kept_;
+  std::map<std::string, uintptr_t, std::less<>> kept_;
 };
 
 using Version = std::array<int, 3>;

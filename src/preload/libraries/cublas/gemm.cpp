@@ -1,9 +1,9 @@
 // GEMM and GEMV, in all their forms.
 #include <fmt/core.h>
 
-#include "preload/libraries/cublas/forms.h"
-#include "preload/libraries/cublas/overlap.h"
-#include "preload/libraries/cublas/product.h"
+#include "preload/libraries/algebra/forms.h"
+#include "preload/libraries/cublas/handle.h"
+#include "preload/libraries/algebra/product.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {
@@ -18,49 +18,6 @@ struct Form {
 
 constexpr std::pair<const char*, Batching> kBatchings[] = {
     {"_v2", Batching::kNone}, {"Batched", Batching::kPointers}, {"StridedBatched", Batching::kStrided}};
-
-/// cublasComputeType_t.
-enum ComputeType : int {
-  CUBLAS_COMPUTE_16F = 64,
-  CUBLAS_COMPUTE_16F_PEDANTIC = 65,
-  CUBLAS_COMPUTE_32F = 68,
-  CUBLAS_COMPUTE_32F_PEDANTIC = 69,
-  CUBLAS_COMPUTE_64F = 70,
-  CUBLAS_COMPUTE_64F_PEDANTIC = 71,
-  CUBLAS_COMPUTE_32I = 72,
-  CUBLAS_COMPUTE_32I_PEDANTIC = 73,
-  CUBLAS_COMPUTE_32F_FAST_16F = 74,
-  CUBLAS_COMPUTE_32F_FAST_16BF = 75,
-  CUBLAS_COMPUTE_32F_FAST_TF32 = 77,
-  CUBLAS_COMPUTE_32F_EMULATED_16BFX9 = 78,
-  CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT = 79,
-};
-
-/// The real type of alpha and beta, by the number of a cublasComputeType_t, or of the cudaDataType that stood in its
-/// place before CUDA 11.
-DataType precision_of(int compute) {
-  switch (compute) {
-    case CUBLAS_COMPUTE_16F:
-    case CUBLAS_COMPUTE_16F_PEDANTIC:
-      return DataType::CUDA_R_16F;
-    case CUBLAS_COMPUTE_32F:
-    case CUBLAS_COMPUTE_32F_PEDANTIC:
-    case CUBLAS_COMPUTE_32F_FAST_16F:
-    case CUBLAS_COMPUTE_32F_FAST_16BF:
-    case CUBLAS_COMPUTE_32F_FAST_TF32:
-    case CUBLAS_COMPUTE_32F_EMULATED_16BFX9:
-      return DataType::CUDA_R_32F;
-    case CUBLAS_COMPUTE_64F:
-    case CUBLAS_COMPUTE_64F_PEDANTIC:
-    case CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT:
-      return DataType::CUDA_R_64F;
-    case CUBLAS_COMPUTE_32I:
-    case CUBLAS_COMPUTE_32I_PEDANTIC:
-      return DataType::CUDA_R_32I;
-    default:
-      return real_of(static_cast<DataType>(compute));
-  }
-}
 
 /// The manual's table for cublasGemmEx.
 bool is_supported(DataType precision, DataType input, DataType output) {
@@ -85,7 +42,6 @@ bool is_supported(DataType precision, DataType input, DataType output) {
 struct Product {
   Address alpha = 0, beta = 0;
   Array a, b, c;
-  Batching batching = Batching::kNone;
   int64_t batches = 1;
 };
 
@@ -97,26 +53,7 @@ void check_types(const Product& product, DataType precision) {
     return array.base % 4 == 0 && std::max(array.shape.row_step, array.shape.column_step) % 4 == 0;
   };
   require(is_aligned(product.a) && is_aligned(product.b),
-          "with CUBLAS_COMPUTE_32I, `A`, `B`, `lda` and `ldb` must be multiples of 4", kNotSupported);
-}
-
-void report_overlaps(Call& call, const Product& product) {
-  const Array& c = product.c;
-  const bool by_pointers = product.batching == Batching::kPointers;
-  for (const Array* input : {&product.a, &product.b}) {
-    if (c.base == 0 || product.a.shape.columns == 0 || !(by_pointers ? input->base == c.base : overlap(*input, c)))
-      continue;
-    report_misuse(
-        call,
-        fmt::format("`{}` {} its input `{}`", c.name, input->base == c.base ? "is also" : "overlaps", input->name),
-        "give it an output of its own");
-  }
-  if (product.batching == Batching::kStrided && members_overlap(c, product.batches)) {
-    report_misuse(call,
-                  fmt::format("the stride of `{}` is {}, so members of the batch write the same elements", c.name,
-                              c.batch_step / bytes_of(c.shape.type)),
-                  "give each member of the batch an output of its own");
-  }
+          "with CUBLAS_COMPUTE_32I, `A`, `B`, `lda` and `ldb` must be multiples of 4", Status::kNotSupported);
 }
 
 /// The numbers of cublasGemmAlgo_t. Each only chooses among NVIDIA's kernels.
@@ -127,10 +64,10 @@ void check_algorithm(int algorithm) {
           "`algo` is no cublasGemmAlgo_t");
 }
 
-void run_product(Call& call, const Handle& handle, Product product, DataType precision) {
+void run_product(Call& call, const Queue& handle, Product product, DataType precision) {
   const Shape& c = product.c.shape;
   if (c.rows == 0 || c.columns == 0 || product.batches == 0) return;
-  report_overlaps(call, product);
+  report_overlaps(call, product.c, {&product.a, &product.b}, product.batches);
   const DataType scale = is_complex(c.type) ? c.type : precision;
   product.a.factor = product.b.factor = 0;
   product.c.factor = 1;
@@ -139,16 +76,15 @@ void run_product(Call& call, const Handle& handle, Product product, DataType pre
                   scalar("beta", Access::kRead, {product.beta, scale}), product.a, product.b, product.c},
        .compute =
            [precision](std::span<const View> v) { multiply(v[0].get(), v[2], v[3], v[1].get(), v[4], precision); },
-       .batching = product.batching,
        .batches = product.batches});
 }
 
 void gemm(Call& call, Arguments& arguments, const Form& form) {
-  Reader reader(call, arguments, form.batching);
+  Reader reader(take_handle(call, arguments), arguments, form.batching);
   const auto on_a = reader.take<Transform>(), on_b = reader.take<Transform>();
   const int64_t m = reader.size(), n = reader.size(), k = reader.size();
   require_not_negative({{"m", m}, {"n", n}, {"k", k}});
-  Product product{.alpha = reader.take<Address>(), .batching = form.batching};
+  Product product{.alpha = reader.take<Address>()};
   product.a = reader.matrix("A", Access::kRead, form.input, m, k, on_a);
   product.b = reader.matrix("B", Access::kRead, form.input, k, n, on_b);
   product.beta = reader.take<Address>();
@@ -163,8 +99,8 @@ void gemm(Call& call, Arguments& arguments, const Form& form) {
 
 /// Each group is a batch of pointers, with sizes and scalars of its own in arrays on the host.
 void grouped_gemm(Call& call, Arguments& arguments, NamedType type) {
-  Reader reader(call, arguments);
-  require(!reader.handle.scalars_on_device, "it needs CUBLAS_POINTER_MODE_HOST", kNotSupported);
+  Reader reader(take_handle(call, arguments), arguments);
+  require(!reader.handle.scalars_on_device, "it needs CUBLAS_POINTER_MODE_HOST", Status::kNotSupported);
   const auto list = [&] { return reader.take<const void*>(); };
   const void *on_a = list(), *on_b = list(), *m = list(), *n = list(), *k = list();
   const auto alpha = reader.take<Address>();
@@ -195,8 +131,8 @@ void grouped_gemm(Call& call, Arguments& arguments, NamedType type) {
                         .a = matrix("A", Access::kRead, a, size(m), size(k), size(lda), transform(on_a)),
                         .b = matrix("B", Access::kRead, b, size(k), size(n), size(ldb), transform(on_b)),
                         .c = matrix("C", Access::kUpdate, c, size(m), size(n), size(ldc)),
-                        .batching = Batching::kPointers,
                         .batches = size(members)});
+    for (Array* array : {&products.back().a, &products.back().b, &products.back().c}) array->by_pointers = true;
     check_types(products.back(), precision);
     for (Pointer* pointers : {&a, &b, &c}) pointers->address += size(members) * sizeof(Address);
   }
@@ -204,12 +140,12 @@ void grouped_gemm(Call& call, Arguments& arguments, NamedType type) {
 }
 
 void gemv(Call& call, Arguments& arguments, const Form& form) {
-  Reader reader(call, arguments, form.batching);
+  Reader reader(take_handle(call, arguments), arguments, form.batching);
   const auto transform = reader.take<Transform>();
   int64_t rows = reader.size(), columns = reader.size();
   require_not_negative({{"m", rows}, {"n", columns}});
   if (transform != Transform::kNone) std::swap(rows, columns);
-  Product product{.alpha = reader.take<Address>(), .batching = form.batching};
+  Product product{.alpha = reader.take<Address>()};
   product.a = reader.matrix("A", Access::kRead, form.input, rows, columns, transform);
   product.b = reader.vector("x", Access::kRead, form.input, columns);
   product.beta = reader.take<Address>();

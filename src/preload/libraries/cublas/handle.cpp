@@ -1,52 +1,11 @@
 #include "preload/libraries/cublas/handle.h"
 
-#include <fmt/core.h>
+#include "preload/libraries/cublas/status.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {
 
-enum PointerMode : int { CUBLAS_POINTER_MODE_HOST = 0, CUBLAS_POINTER_MODE_DEVICE = 1 };
-
-Handle& handle_of(Call& call, const void* handle) { return call.handles.get<Handle>(handle); }
-
 void add_handles(Table& table) {
-  table.add("cublasCreate_v2", [](Call& call, void** handle) {
-    void*& variable = deref(handle);
-    call.context();
-    variable = call.handles.make<Handle>().handle();
-  });
-  table.add("cublasDestroy_v2", [](Call& call, const void* handle) {
-    call.handles.remove(handle_of(call, handle));
-    wait_for_device(call);
-  });
-  // The stream is looked up only when a routine uses it.
-  table.add("cublasSetStream_v2", [](Call& call, const void* number, const void* stream) {
-    Handle& handle = handle_of(call, number);
-    handle.stream = stream;
-    handle.was_given_stream = true;
-  });
-  table.add("cublasGetStream_v2", [](Call& call, const void* handle, const void** stream) {
-    deref(stream) = handle_of(call, handle).stream;
-  });
-  table.add("cublasSetPointerMode_v2", [](Call& call, const void* number, int mode) {
-    Handle& handle = handle_of(call, number);
-    require(mode == CUBLAS_POINTER_MODE_HOST || mode == CUBLAS_POINTER_MODE_DEVICE,
-            "the mode is no cublasPointerMode_t");
-    handle.scalars_on_device = mode == CUBLAS_POINTER_MODE_DEVICE;
-  });
-  table.add("cublasGetPointerMode_v2", [](Call& call, const void* handle, int* mode) {
-    deref(mode) = handle_of(call, handle).scalars_on_device ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST;
-  });
-  table.add("cublasSetWorkspace_v2", [](Call& call, const void* handle) { handle_of(call, handle); });
-}
-
-/// What only chooses among NVIDIA's kernels.
-void add_modes(Table& table) {
-  struct Mode {
-    std::string_view name;
-    int initial;
-    bool (*allows)(int);
-  };
   constexpr auto kAny = [](int) { return true; };
   constexpr auto kNotNegative = [](int value) { return value >= 0; };
   static constexpr Mode kModes[] = {
@@ -60,16 +19,12 @@ void add_modes(Table& table) {
       {"FixedPointEmulationMaxMantissaBitCount", 0, kNotNegative},
       {"FixedPointEmulationMantissaBitOffset", 0, kAny},
   };
-  for (const Mode& mode : kModes) {
-    table.add(fmt::format("cublasSet{}", mode.name), [&mode](Call& call, const void* number, int value) {
-      Handle& handle = handle_of(call, number);
-      if (!mode.allows(value)) throw Error(Status::kInvalidValue, fmt::format("{} is no valid setting", value));
-      handle.modes[mode.name] = value;
-    });
-    table.add(fmt::format("cublasGet{}", mode.name), [&mode](Call& call, const void* handle, int* value) {
-      deref(value) = handle_of(call, handle).modes.try_emplace(mode.name, mode.initial).first->second;
-    });
-  }
+  const auto handles = HandleCalls::of<Handle>(table, "cublas", "_v2");
+  handles.add_lifetime(/*owns_memory=*/true);
+  handles.add_streams();
+  handles.add_pointer_modes();
+  handles.add_modes(kModes);
+  table.add("cublasSetWorkspace_v2", [](Call& call, const void* handle) { call.handles.get<Handle>(handle); });
 }
 
 void add_descriptions(Table& table) {
@@ -83,9 +38,9 @@ void add_descriptions(Table& table) {
             [version](Call&, int which, int* value) { deref(value) = version_part(which, version()); });
   table.add_plain("cublasGetCudartVersion", [&table](Arguments&) { return table.major == 12 ? 12080 : 13000; });
   table.add_plain("cublasGetStatusName",
-                  [](Arguments& arguments) { return reinterpret_cast<uint64_t>(text_of(arguments.take<int>()).name); });
+                  [](Arguments& arguments) { return reinterpret_cast<uint64_t>(text_of(kStatuses, arguments.take<int>()).name); });
   table.add_plain("cublasGetStatusString", [](Arguments& arguments) {
-    return reinterpret_cast<uint64_t>(text_of(arguments.take<int>()).meaning);
+    return reinterpret_cast<uint64_t>(text_of(kStatuses, arguments.take<int>()).meaning);
   });
 }
 
@@ -93,10 +48,10 @@ void add_descriptions(Table& table) {
 
 Table& table() {
   static Table* const all = [] {
-    auto* made = new Table(status_code, status_name);
+    auto* made = new Table(status_code<kStatuses>, status_name<kStatuses>);
     made->superseded = "the legacy API of cublas.h is not supported; include cublas_v2.h";
-    for (const auto add : {add_handles, add_modes, add_descriptions, add_transfers, add_vectors, add_rotations,
-                           add_matrices, add_gemm}) {
+    for (const auto add : {add_handles, add_descriptions, add_transfers, add_vectors, add_rotations,
+                           add_matrices, add_gemm, add_triangles, add_factorisations}) {
       add(*made);
     }
     return made;

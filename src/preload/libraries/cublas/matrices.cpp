@@ -1,22 +1,14 @@
 // The routines that make each element of a matrix from one or two others: GER, GEAM and DGMM.
 #include <fmt/core.h>
 
-#include "preload/libraries/cublas/forms.h"
+#include "preload/libraries/algebra/forms.h"
+#include "preload/libraries/cublas/handle.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {
 
-using Views = std::span<const View>;
-
-template <class Element>
-void fill(const View& matrix, Element element) {
-  for (int64_t column = 0; column < matrix.columns(); ++column) {
-    for (int64_t row = 0; row < matrix.rows(); ++row) matrix.set(row, column, element(row, column));
-  }
-}
-
 void ger(Call& call, Arguments& arguments, DataType type, bool conjugate) {
-  Reader reader(call, arguments);
+  Reader reader(take_handle(call, arguments), arguments);
   const int64_t m = reader.size(), n = reader.size();
   require_not_negative({{"m", m}, {"n", n}});
   const Array alpha = scalar("alpha", Access::kRead, reader.pointer(type));
@@ -28,14 +20,14 @@ void ger(Call& call, Arguments& arguments, DataType type, bool conjugate) {
   y.shape.conjugate = conjugate;
   run(call, reader.handle, {{alpha, x, y, a}, [](Views v) {
                               const Number factor = v[0].get();
-                              fill(v[3], [&](int64_t i, int64_t j) {
+                              v[3].fill([&](int64_t i, int64_t j) {
                                 return v[3].get(i, j) + times(factor, times(v[1].get(i), v[2].get(j)));
                               });
                             }});
 }
 
 void geam(Call& call, Arguments& arguments, DataType type) {
-  Reader reader(call, arguments);
+  Reader reader(take_handle(call, arguments), arguments);
   const auto on_a = reader.take<Transform>(), on_b = reader.take<Transform>();
   const int64_t m = reader.size(), n = reader.size();
   require_not_negative({{"m", m}, {"n", n}});
@@ -53,17 +45,14 @@ void geam(Call& call, Arguments& arguments, DataType type) {
   b.factor = 1;
   const auto compute = [](Views v) {
     const Number of_a = v[0].get(), of_b = v[1].get();
-    fill(v[4], [&](int64_t i, int64_t j) { return times(of_a, v[2].get(i, j)) + times(of_b, v[3].get(i, j)); });
+    v[4].fill([&](int64_t i, int64_t j) { return times(of_a, v[2].get(i, j)) + times(of_b, v[3].get(i, j)); });
   };
   run(call, reader.handle, {{alpha, beta, a, b, c}, compute});
 }
 
 void dgmm(Call& call, Arguments& arguments, DataType type) {
-  Reader reader(call, arguments);
-  enum SideMode : int { CUBLAS_SIDE_LEFT = 0, CUBLAS_SIDE_RIGHT = 1 };
-  const int side = reader.take<int>();
-  require(side == CUBLAS_SIDE_LEFT || side == CUBLAS_SIDE_RIGHT, "the mode is no cublasSideMode_t");
-  const bool left = side == CUBLAS_SIDE_LEFT;
+  Reader reader(take_handle(call, arguments), arguments);
+  const bool left = is_left_side(reader.take<int>());
   const int64_t m = reader.size(), n = reader.size();
   require_not_negative({{"m", m}, {"n", n}});
   const Array a = reader.matrix("A", Access::kRead, type, m, n);
@@ -71,7 +60,7 @@ void dgmm(Call& call, Arguments& arguments, DataType type) {
   const Array c = reader.matrix("C", Access::kWrite, type, m, n);
   if (m == 0 || n == 0) return;
   const auto compute = [left](Views v) {
-    fill(v[2], [&](int64_t i, int64_t j) { return times(v[0].get(i, j), v[1].get(left ? i : j)); });
+    v[2].fill([&](int64_t i, int64_t j) { return times(v[0].get(i, j), v[1].get(left ? i : j)); });
   };
   run(call, reader.handle, {{a, x, c}, compute});
 }

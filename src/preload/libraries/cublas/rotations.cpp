@@ -4,12 +4,11 @@
 #include <array>
 #include <cmath>
 
-#include "preload/libraries/cublas/forms.h"
+#include "preload/libraries/algebra/forms.h"
+#include "preload/libraries/cublas/handle.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {
-
-using Views = std::span<const View>;
 
 /// Replaces each pair (x, y) with its product by the matrix {{h[0], h[2]}, {h[1], h[3]}}.
 void rotate(const View& x, const View& y, const std::array<Number, 4>& h) {
@@ -141,7 +140,7 @@ void rotmg(Call& call, Reader& reader, NamedType type) {
 /// Forms that have no _64 twin get an entry for one, which no library has a function for.
 void add(Table& table, const std::string& name, decltype(&rotg) routine, NamedType type) {
   table.add_both("cublas" + name + (type ? "_v2" : "Ex"), [=](Call& call, Arguments& arguments) {
-    Reader reader(call, arguments);
+    Reader reader(take_handle(call, arguments), arguments);
     routine(call, reader, type);
   });
 }

@@ -4,7 +4,8 @@
 #include "device/model/stream.h"
 #include "device/model/work.h"
 #include "device/queue/transfer.h"
-#include "preload/libraries/cublas/forms.h"
+#include "preload/libraries/algebra/forms.h"
+#include "preload/libraries/cublas/handle.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {
@@ -46,7 +47,7 @@ void transfer(Call& call, Arguments& arguments, Transfer form) {
 }
 
 void copy_vector(Call& call, Arguments& arguments, NamedType type) {
-  Reader reader(call, arguments);
+  Reader reader(take_handle(call, arguments), arguments);
   const int64_t n = reader.size();
   const Array x = reader.vector("x", Access::kRead, type, n), y = reader.vector("y", Access::kWrite, type, n);
   require_types(x.shape.type == y.shape.type);

@@ -4,12 +4,11 @@
 #include <cctype>
 #include <cmath>
 
-#include "preload/libraries/cublas/forms.h"
+#include "preload/libraries/algebra/forms.h"
+#include "preload/libraries/cublas/handle.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {
-
-using Views = std::span<const View>;
 
 /// The types of the vectors, and of the scalar or result.
 struct VectorForm {
@@ -137,7 +136,7 @@ void extreme(Call& call, Reader& reader, const VectorForm& form) {
 
 void add(Table& table, const std::string& name, decltype(&scal) routine, VectorForm form) {
   table.add_both("cublas" + name + (form.vector ? "_v2" : "Ex"), [=](Call& call, Arguments& arguments) {
-    Reader reader(call, arguments);
+    Reader reader(take_handle(call, arguments), arguments);
     routine(call, reader, form);
   });
 }

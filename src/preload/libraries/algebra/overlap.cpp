@@ -1,8 +1,8 @@
-#include "preload/libraries/cublas/overlap.h"
+#include "preload/libraries/algebra/overlap.h"
 
 #include <utility>
 
-namespace wg::preload::libraries::cublas {
+namespace wg::preload::libraries {
 namespace {
 
 using device::OperandLayout;
@@ -52,4 +52,4 @@ bool members_overlap(const Array& array, int64_t batches) {
   return false;
 }
 
-}  // namespace wg::preload::libraries::cublas
+}  // namespace wg::preload::libraries

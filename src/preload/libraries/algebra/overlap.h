@@ -2,13 +2,13 @@
 // none.
 #pragma once
 
-#include "preload/libraries/cublas/array.h"
+#include "preload/libraries/algebra/array.h"
 
-namespace wg::preload::libraries::cublas {
+namespace wg::preload::libraries {
 
 /// Of two batches, only the first members are compared.
 bool overlap(const Array& one, const Array& other);
 /// Whether two members of a strided batch do.
 bool members_overlap(const Array& array, int64_t batches);
 
-}  // namespace wg::preload::libraries::cublas
+}  // namespace wg::preload::libraries

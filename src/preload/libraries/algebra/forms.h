@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "preload/libraries/cublas/job.h"
+#include "preload/libraries/algebra/job.h"
 
-namespace wg::preload::libraries::cublas {
+namespace wg::preload::libraries {
 
 struct Precision {
   char letter;
@@ -19,10 +19,13 @@ constexpr Precision kPrecisions[] = {
 /// None: an argument gives it.
 using NamedType = std::optional<DataType>;
 
+enum class Batching : uint8_t { kNone, kStrided, kPointers };
+
 class Reader {
  public:
-  Reader(Call& call, Arguments& arguments, Batching batching = Batching::kNone)
-      : handle(take_handle(call, arguments)), arguments_(arguments), batching_(batching) {}
+  /// `queue` is the handle, which has been taken already.
+  Reader(const Queue& queue, Arguments& arguments, Batching batching = Batching::kNone)
+      : handle(queue), arguments_(arguments), batching_(batching) {}
 
   template <class T>
   T take() {
@@ -43,7 +46,7 @@ class Reader {
   /// 1 if the form has no such argument.
   int64_t batches();
 
-  const Handle& handle;
+  const Queue& handle;
 
  private:
   Array with_stride(Array array);
@@ -52,8 +55,13 @@ class Reader {
   const Batching batching_;
 };
 
+/// Whether a cublasSideMode_t puts the special matrix on the left.
+bool is_left_side(int side);
+/// The structure that a cublasDiagType_t gives a triangular matrix.
+Structure structure_of_diagonal(int type);
+
 /// Throws kNotSupported.
 void require_types(bool supported);
 bool is_floating(DataType type);
 
-}  // namespace wg::preload::libraries::cublas
+}  // namespace wg::preload::libraries
