@@ -12,7 +12,7 @@ file(CONFIGURE OUTPUT generated/driver_error_names.inc CONTENT "${error_lines}\n
 
 # What both preloaded libraries have.
 file(GLOB common CONFIGURE_DEPENDS calls/*.cpp compilers/*.cpp pytorch/*.cpp)
-foreach(name IN ITEMS lasting loaded_object nvtx python/carriers python/interpreter python/test_runner)
+foreach(name IN ITEMS exports lasting loaded_object nvtx python/carriers python/interpreter python/test_runner)
   list(APPEND common ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp)
 endforeach()
 add_library(wg_preload_common OBJECT ${common})
@@ -39,15 +39,15 @@ target_link_libraries(wg_preload_gpu PRIVATE wg_gpu)
 # The core, for the CPU.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${common} ${for_gpu})
-list(FILTER sources EXCLUDE REGEX /algebra/eigen/)
+list(FILTER sources EXCLUDE REGEX /libraries/maths/)
 wg_preloaded(wg_preload warpgrind exports.map ${sources})
 target_include_directories(wg_preload SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ${KISSFFT_INCLUDE_DIR})
 target_link_libraries(wg_preload PRIVATE wg_debugger wg_eigen wg_eigen_avx2)
 
 # What includes Eigen is slow to compile, so it is kept apart from the code that changes.
-file(GLOB with_eigen CONFIGURE_DEPENDS libraries/algebra/eigen/*.cpp)
+file(GLOB with_eigen CONFIGURE_DEPENDS libraries/maths/*.cpp)
 add_library(wg_eigen STATIC ${with_eigen})
-add_library(wg_eigen_avx2 STATIC libraries/algebra/eigen/real_product.cpp)
+add_library(wg_eigen_avx2 STATIC libraries/maths/real_product.cpp)
 target_compile_definitions(wg_eigen_avx2 PRIVATE WG_FOR_AVX2)
 target_compile_options(wg_eigen_avx2 PRIVATE -mavx2 -mfma)
 foreach(target IN ITEMS wg_eigen wg_eigen_avx2)
@@ -86,9 +86,7 @@ wg_shim(wg_cuda libcuda.so.1 shims/cuda.c)
 wg_shim(wg_cuda_unversioned libcuda.so shims/cuda.c)
 set_target_properties(wg_cuda_unversioned PROPERTIES NO_SONAME ON)
 target_link_options(wg_cuda_unversioned PRIVATE LINKER:-soname,libcuda.so.1)
-wg_shim(wg_nvml libnvidia-ml.so.1 shims/nvml.c)
-set_target_properties(wg_nvml PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvml)
 
-add_custom_target(wg_libraries DEPENDS wg_cudart12 wg_cudart13 wg_cuda wg_cuda_unversioned wg_nvml wg_preload_gpu wg_replay)
+add_custom_target(wg_libraries DEPENDS wg_cudart12 wg_cudart13 wg_cuda wg_cuda_unversioned wg_preload_gpu wg_replay)
 
 include(libraries/registry.cmake)

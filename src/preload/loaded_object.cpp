@@ -8,24 +8,21 @@
 namespace wg::preload {
 namespace {
 
-std::optional<uint64_t> dynamic_value(const LoadedObject& object, int64_t tag) {
-  for (const Elf64_Phdr& segment : object.segments) {
+std::string_view dynamic_strings(const LoadedObject& object) {
+  return {object.dynamic_table<const char>(DT_STRTAB), object.dynamic_value(DT_STRSZ).value_or(0)};
+}
+
+}  // namespace
+
+std::optional<uint64_t> LoadedObject::dynamic_value(int64_t tag) const {
+  for (const Elf64_Phdr& segment : segments) {
     if (segment.p_type != PT_DYNAMIC) continue;
-    for (const auto* entry = reinterpret_cast<const Elf64_Dyn*>(object.bias + segment.p_vaddr); entry->d_tag != DT_NULL;
-         ++entry) {
+    for (const auto* entry = reinterpret_cast<const Elf64_Dyn*>(bias + segment.p_vaddr); entry->d_tag != DT_NULL; ++entry) {
       if (entry->d_tag == tag) return entry->d_un.d_val;
     }
   }
   return std::nullopt;
 }
-
-std::string_view dynamic_strings(const LoadedObject& object) {
-  uintptr_t strings = dynamic_value(object, DT_STRTAB).value_or(0);
-  if (object.segment_at(strings) == nullptr) strings += object.bias;  // the loader relocates only a writable table
-  return {reinterpret_cast<const char*>(strings), dynamic_value(object, DT_STRSZ).value_or(0)};
-}
-
-}  // namespace
 
 const Elf64_Phdr* LoadedObject::segment_at(uintptr_t address) const {
   for (const Elf64_Phdr& segment : segments) {
@@ -40,7 +37,7 @@ bool LoadedObject::mentions(std::string_view text) const {
 }
 
 std::string_view LoadedObject::soname() const {
-  const std::optional<uint64_t> offset = dynamic_value(*this, DT_SONAME);
+  const std::optional<uint64_t> offset = dynamic_value(DT_SONAME);
   return offset ? &dynamic_strings(*this)[*offset] : "";
 }
 

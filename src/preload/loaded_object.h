@@ -21,6 +21,14 @@ struct LoadedObject {
 
   /// The loaded segment that holds `address`, or null.
   const Elf64_Phdr* segment_at(uintptr_t address) const;
+  /// An entry of its dynamic section, and the table that one points to.
+  std::optional<uint64_t> dynamic_value(int64_t tag) const;
+  template <class Entry>
+  Entry* dynamic_table(int64_t tag) const {
+    const uintptr_t address = dynamic_value(tag).value_or(0);
+    // The loader relocates only a writable dynamic section.
+    return reinterpret_cast<Entry*>(segment_at(address) != nullptr ? address : address + bias);
+  }
   /// Whether the text is among the names that it imports, exports or needs. A name ends with a zero byte.
   bool mentions(std::string_view text) const;
   /// Empty if it has none.

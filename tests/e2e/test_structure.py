@@ -43,7 +43,7 @@ ORDERS = {
     "engine/isa": [".", "arithmetic async texture", "matrix"],
     "device": ["model", "code memory", "queue", "graph", "host"],
     "preload": [".", "calls compilers libraries pytorch", "cudart gpu shims", "driver python", "cpu", "start"],
-    "preload/libraries": [".", *(folder for folder, _, _ in STAND_INS)],
+    "preload/libraries": [".", "routines", "maths", "curand", *(folder for folder, _, _ in STAND_INS)],
     "report": [".", "render"],
     "timeline": [". render"],
 }
@@ -54,7 +54,7 @@ each_library = pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: pa
 # Beside CUDA's and NVTX's names: the versions and entry point of our stand-ins, and the hook before constructors.
 OWN_NAME = re.compile(
     "".join(rf"(__)?{prefix}[A-Z]\w+|{library}\.so\.\d+|" for _, library, prefix in STAND_INS)
-    + r"(__)?cuda[A-Z]\w+|(cu|nvml)[A-Z]\w+|libcuda(rt)?\.so\.\d+|warpgrind[A-Z]\w+|__gmon_start__"
+    + r"(__)?cuda[A-Z]\w+|cu[A-Z]\w+|libcuda(rt)?\.so\.\d+|warpgrind[A-Z]\w+|__gmon_start__"
     r"|InitializeInjectionNvtx(2|Extension)"
 )
 # What the core takes over from the C library, its hook before constructors, and its door for the libcudart stand-ins.

@@ -12,7 +12,6 @@ TABLE = (
     ("cupy.cuda", "cupy.arrays", CPU),
     ("cupy.cuda.compiler", "cupy.compiler", CPU | DEEP_CHECKS),
     ("cupy.random._bit_generator", "cupy.bit_generators", CPU),
-    ("cupy_backends.cuda.libs.curand", "cupy.curand", CPU),
     ("cupyx.jit._compile", "cupy.jit", CPU),
     ("cutlass.cutlass_dsl.cutlass_env_manager", "cute_dsl", CPU),
     ("jax", "gpu.jax", GPU),

@@ -30,6 +30,8 @@ std::string prepended(const char* name, const std::string& first) {
   return old.empty() ? first : first + ':' + old;
 }
 
+bool has_nvml() { return dlopen("libnvidia-ml.so.1", RTLD_LAZY) != nullptr; }
+
 }  // namespace
 
 std::string library_folder() {
@@ -62,6 +64,9 @@ Variables preload_variables(const std::string& folder, const RunOptions& options
       {"ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0")},
       {names.options, report::encode(options)},
       {names.destination, report::encode(destination)}};
+  // The driver's own NVML must not be hidden, since nvidia-smi works with no other.
+  if (!options.on_gpu && !has_nvml())
+    variables["LD_LIBRARY_PATH"] = prepended("LD_LIBRARY_PATH", folder + ':' + folder + "/nvml");
   if (options.on_gpu) variables.emplace(report::kGpuPtxVariable, options.checks_deeply() ? "1" : "0");
   if (!options.on_gpu) add_nvtx_variable(variables, folder, options);  // for the program's own pools
   return variables;

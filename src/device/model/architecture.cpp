@@ -2,7 +2,10 @@
 // are as an H200 reported them, but for features that warpgrind lacks, which it says it lacks.
 #include "device/model/architecture.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "device/model/cuda_enums.h"
@@ -123,7 +126,7 @@ std::optional<int> Architecture::attribute(int which, int ordinal) const {
   const std::pair<int, uint32_t> computed[] = {
       {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, clock_khz},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, sm_count},
-      {CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, ordinal + 1},
+      {CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, pci_bus(ordinal)},
       {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, memory_clock_khz},
       {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, bus_bits},
       {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, l2_bytes},
@@ -163,6 +166,15 @@ const Architecture* find_architecture(std::string_view name) {
 
 std::array<uint8_t, 16> device_uuid(int ordinal) {
   return {'w', 'a', 'r', 'p', 'g', 'r', 'i', 'n', 'd', 0, 0, 0, 0, 0, 0, static_cast<uint8_t>(ordinal)};
+}
+
+std::string pci_address(int ordinal) { return fmt::format("0000:{:02X}:00.0", pci_bus(ordinal)); }
+
+std::optional<int> device_at_pci_address(const char* text) {
+  const std::string_view address = text;
+  const size_t last = address.rfind(':');
+  if (last == std::string_view::npos || last == 0) return std::nullopt;
+  return static_cast<int>(std::strtol(text + (address.rfind(':', last - 1) + 1), nullptr, 16) - pci_bus(0));
 }
 
 }  // namespace wg::device

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "support/dim3.h"
@@ -46,5 +47,11 @@ struct Architecture {
 const Architecture* find_architecture(std::string_view name);
 
 std::array<uint8_t, 16> device_uuid(int ordinal);
+
+constexpr int pci_bus(int ordinal) { return ordinal + 1; }
+/// "0000:01:00.0"
+std::string pci_address(int ordinal);
+/// The ordinal that such an address would have. The domain may be longer, or missing.
+std::optional<int> device_at_pci_address(const char* text);
 
 }  // namespace wg::device

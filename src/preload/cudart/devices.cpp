@@ -61,14 +61,12 @@ void add_selection(Table& table) {
   });
   table.add("cudaDeviceGetPCIBusId", [](Call&, char* text, int size, int ordinal) {
     require(text != nullptr && size > 0, "there is no room for the result");
-    *fmt::format_to_n(text, size - 1, "0000:{:02X}:00.0", device::device_at(ordinal).ordinal + 1).out = '\0';
+    *fmt::format_to_n(text, size - 1, "{}", device::pci_address(device::device_at(ordinal).ordinal)).out = '\0';
   });
   table.add("cudaDeviceGetByPCIBusId", [](Call&, int* ordinal, const char* text) {
-    const std::string_view name = &deref(text);
-    const size_t last = name.rfind(':');
-    require(last != std::string_view::npos && last != 0, "that is no PCI address");
-    const long bus = std::strtol(text + (name.rfind(':', last - 1) + 1), nullptr, 16);
-    deref(ordinal) = device::device_at(static_cast<int>(bus - 1)).ordinal;
+    const std::optional<int> found = device::device_at_pci_address(&deref(text));
+    if (!found) throw device::Error(Status::kInvalidValue, "that is no PCI address");
+    deref(ordinal) = device::device_at(*found).ordinal;
   });
 }
 

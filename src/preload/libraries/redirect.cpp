@@ -42,6 +42,7 @@ report::Gap failure(const LoadedObject& object, const StandIn& stand_in, const s
 
 /// All that the library exports, so that what a later release adds fails by name too.
 std::optional<report::Gap> redirect_shared(const LoadedObject& object, const StandIn& stand_in) try {
+  if (stand_in.is_fallback && !object.mentions("libwarpgrind.so")) return std::nullopt;
   const Elf elf = Elf::open(object.path());
   stand_in.table().major = major_version(object.soname());
   send_functions(object, elf, elf.symbols(Elf::Table::kDynamic), stand_in, &StandIn::may_export);

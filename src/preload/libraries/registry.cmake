@@ -3,7 +3,7 @@ set(stand_in_tables "")
 set(stand_in_rows "")
 
 function(wg_stand_in folder)
-  cmake_parse_arguments(PARSE_ARGV 1 row STATIC "TITLE;LIBRARY;PREFIX" VERSIONS)
+  cmake_parse_arguments(PARSE_ARGV 1 row "STATIC;FALLBACK" "TITLE;LIBRARY;PREFIX" VERSIONS)
   set(names ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${folder}/names.inc)
   if(NOT EXISTS ${names})
     # The library then has just the functions that its sources name.
@@ -30,14 +30,18 @@ function(wg_stand_in folder)
     wg_shim(wg_${soname} ${soname} shims/library.c)
     target_compile_definitions(wg_${soname} PRIVATE WG_NAMES="${names}")
     target_link_options(wg_${soname} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${soname}.map)
+    if(row_FALLBACK)
+      set_target_properties(wg_${soname} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${folder}
+                                                    INSTALL_RPATH $ORIGIN/..)
+    endif()
     add_dependencies(wg_libraries wg_${soname})
   endforeach()
 
   # A relative path keeps the generated text the same in every checkout.
   file(RELATIVE_PATH names ${CMAKE_CURRENT_BINARY_DIR}/generated ${names})
-  string(TOLOWER ${row_STATIC} static)
+  string(TOLOWER "${row_STATIC}, ${row_FALLBACK}" flags)
   string(APPEND stand_in_tables "namespace ${folder} { Table& table(); }\n")
-  string(APPEND stand_in_rows "{\"${row_TITLE}\", \"${row_LIBRARY}\", \"${row_PREFIX}\", ${static}, ${folder}::table, \" \"\n"
+  string(APPEND stand_in_rows "{\"${row_TITLE}\", \"${row_LIBRARY}\", \"${row_PREFIX}\", ${flags}, ${folder}::table, \" \"\n"
                               "#include \"${names}\"\n},\n")
   set(stand_in_tables "${stand_in_tables}" PARENT_SCOPE)
   set(stand_in_rows "${stand_in_rows}" PARENT_SCOPE)

@@ -13,6 +13,7 @@ struct StandIn {
   std::string_view library;  // its soname, up to the first dot
   std::string_view prefix;   // of its functions, after any two underscores
   bool may_be_static;        // programs can link it in
+  bool is_fallback;          // NVIDIA's copy is left alone
   Table& (*table)();
   std::string_view functions;  // each between two spaces
 

@@ -11,6 +11,7 @@
 #include "preload/compilers/child_tools.h"
 #include "preload/compilers/interpose.h"
 #include "preload/hook.h"
+#include "preload/libraries/curand/generators.h"
 #include "preload/libraries/redirect.h"
 #include "preload/signals.h"
 #include "preload/start/redirect.h"
@@ -33,6 +34,7 @@ void send_gaps() {
 
 void redirect(const LoadedObject& object) {
   compilers::interpose(object);
+  libraries::curand::interpose(object);
   for (const auto attempt : {redirect_runtime, libraries::redirect}) {
     if (std::optional<report::Gap> gap = attempt(object)) unsent_gaps().push_back(std::move(*gap));
   }

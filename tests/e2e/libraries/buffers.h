@@ -11,7 +11,7 @@
 
 #include "../runtime/scenarios.h"
 
-// Both libraries return 0 for success.
+// Every library returns 0 for success.
 #define DO(call) EXPECT(static_cast<int>(call) == 0)
 
 using Number = std::complex<double>;
@@ -33,7 +33,7 @@ template <class T>
 Number widen(T value) {
   if constexpr (kIsComplex<T>) {
     return {value.x, value.y};
-  } else if constexpr (sizeof(T) == 2) {
+  } else if constexpr (std::is_class_v<T>) {
     return float(value);
   } else {
     return double(value);

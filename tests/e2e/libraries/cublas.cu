@@ -8,7 +8,7 @@
 //@ scenarios: stream_never_set late_pointer_array managed_read_too_early in_place same_output misaligned
 //@ scenarios: destroyed_handle not_covered overlaps overflows bad_algorithm
 //@ [refusals, graph] options: --check memory,init,stream
-//@ [not_covered] incomplete: `cublasStrsm`
+//@ [not_covered] incomplete: `cublasStpsv`
 #include <cublas_v2.h>
 
 #include "buffers.h"
@@ -614,6 +614,5 @@ SCENARIO(destroyed_handle) {
 
 SCENARIO(not_covered) {
   Buffer<float> a(4), b(4);
-  EXPECT(cublasStrsm(h, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, N, CUBLAS_DIAG_UNIT, 2, 2, &kOne, a, 2, b, 2) ==
-         CUBLAS_STATUS_NOT_SUPPORTED);
+  EXPECT(cublasStpsv(h, CUBLAS_FILL_MODE_LOWER, N, CUBLAS_DIAG_UNIT, 2, a, b, 1) == CUBLAS_STATUS_NOT_SUPPORTED);
 }

@@ -79,11 +79,6 @@ def test_a_handle_of_cublaslt_is_harmless(run):
     assert result.clean and result.stdout == "0 13 0\n", str(result)
 
 
-def test_cublaslt_fails_by_name(run, opener):
-    result = run(opener, *map(nvidias, SONAMES[13]), "cublasLtMatmul")
-    assert result.status == 125 and "`cublasLtMatmul`" in result.stderr, str(result)
-
-
 @pytest.mark.parametrize("soname", SONAMES[13])
 def test_the_stand_in_has_every_function_of_the_toolkits_library(soname):
     def exported(library):

@@ -1,8 +1,8 @@
 // LU, QR, inverses and least squares, each for a batch of pointers.
 #include <fmt/core.h>
 
-#include "preload/libraries/algebra/factors.h"
-#include "preload/libraries/algebra/forms.h"
+#include "preload/libraries/maths/factors.h"
+#include "preload/libraries/routines/forms.h"
 #include "preload/libraries/cublas/handle.h"
 
 namespace wg::preload::libraries::cublas {

@@ -1,9 +1,9 @@
 // GEMM and GEMV, in all their forms.
 #include <fmt/core.h>
 
-#include "preload/libraries/algebra/forms.h"
+#include "preload/libraries/routines/forms.h"
 #include "preload/libraries/cublas/handle.h"
-#include "preload/libraries/algebra/product.h"
+#include "preload/libraries/maths/product.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "preload/libraries/algebra/forms.h"
+#include "preload/libraries/routines/forms.h"
 #include "preload/libraries/cublas/handle.h"
 
 namespace wg::preload::libraries::cublas {

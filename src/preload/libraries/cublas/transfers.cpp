@@ -4,7 +4,7 @@
 #include "device/model/stream.h"
 #include "device/model/work.h"
 #include "device/queue/transfer.h"
-#include "preload/libraries/algebra/forms.h"
+#include "preload/libraries/routines/forms.h"
 #include "preload/libraries/cublas/handle.h"
 
 namespace wg::preload::libraries::cublas {

@@ -1,9 +1,9 @@
 // The routines whose matrix is triangular, symmetric or Hermitian. Only its stored half is touched.
 #include <fmt/core.h>
 
-#include "preload/libraries/algebra/factors.h"
-#include "preload/libraries/algebra/forms.h"
-#include "preload/libraries/algebra/product.h"
+#include "preload/libraries/maths/factors.h"
+#include "preload/libraries/routines/forms.h"
+#include "preload/libraries/maths/product.h"
 #include "preload/libraries/cublas/handle.h"
 
 namespace wg::preload::libraries::cublas {

@@ -1,7 +1,7 @@
 // cuBLASLt's descriptors need no GPU, so NVIDIA's library makes and keeps them, and is asked what they hold.
 #pragma once
 
-#include "preload/libraries/algebra/job.h"
+#include "preload/libraries/routines/job.h"
 
 namespace wg::preload::libraries::cublaslt {
 

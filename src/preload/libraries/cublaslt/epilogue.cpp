@@ -5,7 +5,7 @@
 #include <numbers>
 #include <optional>
 
-#include "preload/libraries/algebra/product.h"
+#include "preload/libraries/maths/product.h"
 
 namespace wg::preload::libraries::cublaslt {
 namespace {

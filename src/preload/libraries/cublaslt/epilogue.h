@@ -1,7 +1,7 @@
 // The arithmetic of cublasLtMatmul.
 #pragma once
 
-#include "preload/libraries/algebra/array.h"
+#include "preload/libraries/routines/array.h"
 
 namespace wg::preload::libraries::cublaslt {
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "device/model/run.h"
-#include "preload/libraries/algebra/product.h"
+#include "preload/libraries/routines/forms.h"
 #include "preload/libraries/cublaslt/epilogue.h"
 #include "support/error.h"
 

@@ -1,5 +1,5 @@
 // Cholesky, LU and QR, and what uses their results. The last array of each job is its `info`.
-#include "preload/libraries/algebra/factors.h"
+#include "preload/libraries/maths/factors.h"
 #include "preload/libraries/cusolver/reader.h"
 
 namespace wg::preload::libraries::cusolver {

@@ -3,7 +3,7 @@
 // SolverReader takes the arguments of either.
 #pragma once
 
-#include "preload/libraries/algebra/forms.h"
+#include "preload/libraries/routines/forms.h"
 
 namespace wg::preload::libraries::cusolver {
 

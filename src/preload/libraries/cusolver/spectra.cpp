@@ -1,5 +1,5 @@
 // Eigenvalues and singular values. The last array of each job is its `info`.
-#include "preload/libraries/algebra/factors.h"
+#include "preload/libraries/maths/factors.h"
 #include "preload/libraries/cusolver/reader.h"
 
 namespace wg::preload::libraries::cusolver {
@@ -48,7 +48,8 @@ Job gesvd(SolverReader& in) {
   require(job_u != 'O' || job_v != 'O', "`jobu` and `jobvt` are both 'O'");
   const int64_t m = in.size("m"), n = in.size("n");
   require(m >= n, "it needs m >= n; give it the transposed matrix");
-  const Array a = in.matrix("A", Access::kWrite, m, n), values = in.real_vector("S", n);
+  Array a = in.matrix("A", Access::kWrite, m, n);
+  const Array values = in.real_vector("S", n);
   Array u = in.matrix("U", Access::kWrite, m, job_u == 'A' ? m : n, job_u == 'A' || job_u == 'S');
   Array v = in.matrix("VT", Access::kWrite, n, n, job_v == 'A' || job_v == 'S');
   if (job_u == 'O') u = a;
@@ -56,7 +57,8 @@ Job gesvd(SolverReader& in) {
   if (job_v != 'N') v.shape = transformed(v.shape, Transform::kAdjoint);
   const Array work = in.workspace();
   if (in.is_lettered()) in.take<const void*>();  // `rwork`, which is written only if the values do not converge
-  return {{destroyed(a), values, u, v, work, in.info()}, compute_svd};
+  a.access = Access::kRead;
+  return {{job_u == 'O' || job_v == 'O' ? a : destroyed(a), values, u, v, work, in.info()}, compute_svd};
 }
 
 /// The forms that give V, and not its adjoint.

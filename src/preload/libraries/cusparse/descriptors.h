@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "preload/libraries/algebra/job.h"
+#include "preload/libraries/routines/job.h"
 #include "support/function_ref.h"
 
 namespace wg::preload::libraries::cusparse {

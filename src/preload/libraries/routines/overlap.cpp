@@ -1,4 +1,4 @@
-#include "preload/libraries/algebra/overlap.h"
+#include "preload/libraries/routines/overlap.h"
 
 #include <utility>
 

@@ -2,7 +2,7 @@
 // none.
 #pragma once
 
-#include "preload/libraries/algebra/array.h"
+#include "preload/libraries/routines/array.h"
 
 namespace wg::preload::libraries {
 

@@ -1,31 +1,14 @@
 // A and B are first widened to doubles. A complex product is four real ones.
-#include "preload/libraries/algebra/product.h"
+#include "preload/libraries/maths/product.h"
 
 #include <algorithm>
 #include <vector>
 
 #include "engine/simt/simd.h"
-#include "preload/libraries/algebra/eigen/real_product.h"
+#include "preload/libraries/maths/real_product.h"
 
 namespace wg::preload::libraries {
 namespace {
-
-/// cublasComputeType_t.
-enum ComputeType : int {
-  CUBLAS_COMPUTE_16F = 64,
-  CUBLAS_COMPUTE_16F_PEDANTIC = 65,
-  CUBLAS_COMPUTE_32F = 68,
-  CUBLAS_COMPUTE_32F_PEDANTIC = 69,
-  CUBLAS_COMPUTE_64F = 70,
-  CUBLAS_COMPUTE_64F_PEDANTIC = 71,
-  CUBLAS_COMPUTE_32I = 72,
-  CUBLAS_COMPUTE_32I_PEDANTIC = 73,
-  CUBLAS_COMPUTE_32F_FAST_16F = 74,
-  CUBLAS_COMPUTE_32F_FAST_16BF = 75,
-  CUBLAS_COMPUTE_32F_FAST_TF32 = 77,
-  CUBLAS_COMPUTE_32F_EMULATED_16BFX9 = 78,
-  CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT = 79,
-};
 
 /// The two parts of a matrix, each by columns. A real one has no second.
 struct Parts {
@@ -70,30 +53,6 @@ void add_terms(const Parts& a, const Parts& b, int64_t first, int64_t terms, Par
 }
 
 }  // namespace
-
-DataType precision_of(int compute) {
-  switch (compute) {
-    case CUBLAS_COMPUTE_16F:
-    case CUBLAS_COMPUTE_16F_PEDANTIC:
-      return DataType::CUDA_R_16F;
-    case CUBLAS_COMPUTE_32F:
-    case CUBLAS_COMPUTE_32F_PEDANTIC:
-    case CUBLAS_COMPUTE_32F_FAST_16F:
-    case CUBLAS_COMPUTE_32F_FAST_16BF:
-    case CUBLAS_COMPUTE_32F_FAST_TF32:
-    case CUBLAS_COMPUTE_32F_EMULATED_16BFX9:
-      return DataType::CUDA_R_32F;
-    case CUBLAS_COMPUTE_64F:
-    case CUBLAS_COMPUTE_64F_PEDANTIC:
-    case CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT:
-      return DataType::CUDA_R_64F;
-    case CUBLAS_COMPUTE_32I:
-    case CUBLAS_COMPUTE_32I_PEDANTIC:
-      return DataType::CUDA_R_32I;
-    default:
-      return real_of(static_cast<DataType>(compute));
-  }
-}
 
 void multiply(Number alpha, const View& a, const View& b, Number beta, const View& c, DataType precision) {
   if (a.bytes == nullptr || b.bytes == nullptr)

@@ -2,7 +2,7 @@
 // LAPACK's `info`: 0, or the place, counted from 1, at which they did.
 #pragma once
 
-#include "preload/libraries/algebra/array.h"
+#include "preload/libraries/routines/array.h"
 
 namespace wg::preload::libraries {
 

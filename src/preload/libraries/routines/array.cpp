@@ -1,4 +1,4 @@
-#include "preload/libraries/algebra/array.h"
+#include "preload/libraries/routines/array.h"
 
 #include <fmt/core.h>
 

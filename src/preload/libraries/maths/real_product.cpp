@@ -1,6 +1,6 @@
-#include "preload/libraries/algebra/eigen/real_product.h"
+#include "preload/libraries/maths/real_product.h"
 
-#include "preload/libraries/algebra/eigen/configuration.h"
+#include "preload/libraries/maths/configuration.h"
 
 // The linker keeps one copy of each inline function, so those with wider instructions need names of their own.
 #ifdef WG_FOR_AVX2

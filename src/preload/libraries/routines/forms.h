@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "preload/libraries/algebra/job.h"
+#include "preload/libraries/routines/job.h"
 
 namespace wg::preload::libraries {
 
@@ -55,6 +55,9 @@ class Reader {
   const Batching batching_;
 };
 
+/// The real type of alpha and beta, by the number of a cublasComputeType_t, or of the cudaDataType that stood in its
+/// place before CUDA 11.
+DataType precision_of(int compute);
 /// Whether a cublasSideMode_t puts the special matrix on the left.
 bool is_left_side(int side);
 /// The structure that a cublasDiagType_t gives a triangular matrix.

@@ -1,12 +1,12 @@
 // Eigen's solvers take long to compile, so a real matrix goes through the complex ones where it can. All their
 // rotations and reflections are then real, and so are the results.
-#include "preload/libraries/algebra/eigen/dense.h"
+#include "preload/libraries/maths/dense.h"
 // These must come after it.
 #include <Eigen/Eigenvalues>
 #include <Eigen/SVD>
 #include <limits>
 
-#include "preload/libraries/algebra/factors.h"
+#include "preload/libraries/maths/factors.h"
 
 namespace wg::preload::libraries {
 namespace {

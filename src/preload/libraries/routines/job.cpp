@@ -1,7 +1,7 @@
 // Operand i of the routine stands for array i. In a batch of pointers it is the array of those, and the matrices that
 // they name are added when the routine starts, since only then does device memory hold them. Scalars on the device are
 // known just as late, and decide whether the arrays that they multiply are read.
-#include "preload/libraries/algebra/job.h"
+#include "preload/libraries/routines/job.h"
 
 #include <fmt/core.h>
 
@@ -17,7 +17,7 @@
 #include "device/queue/routine_task.h"
 #include "device/queue/submit.h"
 #include "device/queue/waits.h"
-#include "preload/libraries/algebra/overlap.h"
+#include "preload/libraries/routines/overlap.h"
 
 namespace wg::preload::libraries {
 namespace {
@@ -89,7 +89,7 @@ class Work {
       if (allocation != nullptr ? !allocation->host_visible() : memory::AddressSpace::is_device_address(array.base)) {
         throw Error(Status::kInvalidValue,
                     fmt::format("`{}` is a device pointer, but the handle expects a host pointer", array.name),
-                    "set the pointer mode to that of the device first; on a GPU, this call crashes");
+                    "first set the pointer mode, in cuBLAS to CUBLAS_POINTER_MODE_DEVICE; on a GPU, this call crashes");
       }
       staged_[index].resize(bytes_for(array.shape.rows, array.shape.type));
       if (array.access != Access::kWrite)

@@ -1,11 +1,11 @@
 // Between a routine's arrays and Eigen's matrices.
 #pragma once
 
-#include "preload/libraries/algebra/eigen/configuration.h"
+#include "preload/libraries/maths/configuration.h"
 // It must come second.
 #include <Eigen/Core>
 
-#include "preload/libraries/algebra/array.h"
+#include "preload/libraries/routines/array.h"
 
 namespace wg::preload::libraries {
 

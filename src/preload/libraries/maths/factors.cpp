@@ -1,10 +1,10 @@
 // Eigen's own classes for LU and QR keep their results in other forms than LAPACK's, so those two are put together
 // here from its operations on blocks.
-#include "preload/libraries/algebra/factors.h"
+#include "preload/libraries/maths/factors.h"
 
 #include <fmt/core.h>
 
-#include "preload/libraries/algebra/eigen/dense.h"
+#include "preload/libraries/maths/dense.h"
 // These must come after it.
 #include <Eigen/Cholesky>
 #include <Eigen/Householder>

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "preload/libraries/algebra/array.h"
+#include "preload/libraries/routines/array.h"
 #include "preload/libraries/handle.h"
 
 namespace wg::preload::libraries {
