@@ -17,7 +17,8 @@ std::string_view dynamic_strings(const LoadedObject& object) {
 std::optional<uint64_t> LoadedObject::dynamic_value(int64_t tag) const {
   for (const Elf64_Phdr& segment : segments) {
     if (segment.p_type != PT_DYNAMIC) continue;
-    for (const auto* entry = reinterpret_cast<const Elf64_Dyn*>(bias + segment.p_vaddr); entry->d_tag != DT_NULL; ++entry) {
+    for (const auto* entry = reinterpret_cast<const Elf64_Dyn*>(bias + segment.p_vaddr); entry->d_tag != DT_NULL;
+         ++entry) {
       if (entry->d_tag == tag) return entry->d_un.d_val;
     }
   }

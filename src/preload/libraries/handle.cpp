@@ -6,7 +6,8 @@ namespace wg::preload::libraries {
 
 void HandleCalls::add_lifetime(bool owns_memory) const {
   const auto advice = std::make_shared<const check::StreamAdvice>(check::StreamAdvice{
-      .help = fmt::format("the {} works on the default stream, since `{}SetStream` was never called on it", noun, prefix)});
+      .help =
+          fmt::format("the {} works on the default stream, since `{}SetStream` was never called on it", noun, prefix)});
   table.add(prefix + "Create" + suffix, [make = make, advice](Call& call, void** handle) {
     void*& variable = deref(handle);
     call.context();
@@ -33,12 +34,13 @@ void HandleCalls::add_streams() const {
 
 void HandleCalls::add_pointer_modes() const {
   enum PointerMode : int { kHost = 0, kDevice = 1 };
-  table.add(prefix + "SetPointerMode" + suffix, [find = find, prefix = prefix](Call& call, const void* handle, int mode) {
-    Queue& queue = find(call, handle);
-    if (mode != kHost && mode != kDevice)
-      throw Error(Status::kInvalidValue, fmt::format("the mode is no {}PointerMode_t", prefix));
-    queue.scalars_on_device = mode == kDevice;
-  });
+  table.add(prefix + "SetPointerMode" + suffix,
+            [find = find, prefix = prefix](Call& call, const void* handle, int mode) {
+              Queue& queue = find(call, handle);
+              if (mode != kHost && mode != kDevice)
+                throw Error(Status::kInvalidValue, fmt::format("the mode is no {}PointerMode_t", prefix));
+              queue.scalars_on_device = mode == kDevice;
+            });
   table.add(prefix + "GetPointerMode" + suffix, [find = find](Call& call, const void* handle, int* mode) {
     deref(mode) = find(call, handle).scalars_on_device ? kDevice : kHost;
   });
@@ -46,14 +48,17 @@ void HandleCalls::add_pointer_modes() const {
 
 void HandleCalls::add_modes(std::span<const Mode> modes) const {
   for (const Mode& mode : modes) {
-    table.add(fmt::format("{}Set{}", prefix, mode.name), [find = find, &mode](Call& call, const void* number, int value) {
-      LibraryHandle& handle = find(call, number);
-      if (!mode.allows(value)) throw Error(Status::kInvalidValue, fmt::format("{} is no valid setting", value));
-      handle.modes[mode.name] = value;
-    });
-    table.add(fmt::format("{}Get{}", prefix, mode.name), [find = find, &mode](Call& call, const void* handle, int* value) {
-      deref(value) = find(call, handle).modes.try_emplace(mode.name, mode.initial).first->second;
-    });
+    table.add(fmt::format("{}Set{}", prefix, mode.name),
+              [find = find, &mode](Call& call, const void* number, int value) {
+                LibraryHandle& handle = find(call, number);
+                if (!mode.allows(value))
+                  throw Error(Status::kInvalidValue, fmt::format("{} is no valid setting", value));
+                handle.modes[mode.name] = value;
+              });
+    table.add(fmt::format("{}Get{}", prefix, mode.name),
+              [find = find, &mode](Call& call, const void* handle, int* value) {
+                deref(value) = find(call, handle).modes.try_emplace(mode.name, mode.initial).first->second;
+              });
   }
 }
 

@@ -131,7 +131,7 @@ SCENARIO(forward) {
     const unsigned bits = fetch(reinterpret_cast<int*>(mask + 16 * j));
     for (int i = 0; i < kM; ++i) EXPECT(before(i, j) == 0.0 || (bits >> i & 1) == (before(i, j).real() > 0));
   }
-  DO(product.SET(EPILOGUE, CUBLASLT_EPILOGUE_DRELU)(&kOne, da, db, &kZero, masked, masked));
+  DO(Product().SET(TRANSA, T).SET(EPILOGUE, CUBLASLT_EPILOGUE_DRELU).SET(EPILOGUE_AUX_POINTER, mask.at).SET(EPILOGUE_AUX_LD, int64_t(128))(&kOne, OnDevice<Bf16>(op(T, a)), db, &kZero, masked, masked));
   EXPECT(near(masked.all(), Matrix(kM, kN, EACH { return before(i, j).real() > 0 ? ab(i, j) : 0; })));
 }
 
@@ -149,11 +149,11 @@ SCENARIO(gradients) {
 }
 
 SCENARIO(alpha_vector) {
-  const Matrix a = random<Bf16>(kM, kK), b = random<Bf16>(kK, kN), c = random<Bf16>(kM, kN), alpha = random<float>(kM, 1);
-  OnDevice<Bf16> da(a), db(b), d(c);
+  const Matrix a = random<int8_t>(kM, kK), b = random<int8_t>(kK, kN), alpha(kM, 1, EACH { return i % 3 - 1; });
+  OnDevice<int8_t> at(op(T, a)), db(b), d(kM, kN);
   OnDevice<float> factors(alpha);
-  DO(Product().SET(POINTER_MODE, CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST)(factors, da, db, &kBeta, d, d));
-  EXPECT(near(d.all(), diagonal(alpha, kM, kM) * a * b + kBeta * c, 1e-2));
+  DO(Product(CUBLAS_COMPUTE_32I).SET(TRANSA, T).SET(POINTER_MODE, CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO)(factors, at, db, nullptr, d, d));
+  EXPECT(near(d.all(), diagonal(alpha, kM, kM) * a * b));
 }
 
 SCENARIO(fp8) {
@@ -214,6 +214,13 @@ SCENARIO(questions) {
   OnDevice<Bf16> d(kK, kK);
   Product product;
   EXPECT(product.ask(a, a, d, d) == CUBLAS_STATUS_NOT_SUPPORTED && product.found == 0);
+  EXPECT(product.ask(d, a, d, d) == CUBLAS_STATUS_INVALID_VALUE);
+  const auto with = [](cublasLtEpilogue_t epilogue, int bias_type, Layout all) {
+    return Product().SET(EPILOGUE, epilogue).SET(BIAS_POINTER, all.at).SET(BIAS_DATA_TYPE, bias_type).ask(all, all, all, all);
+  };
+  EXPECT(with(CUBLASLT_EPILOGUE_BIAS, CUDA_R_32F, d) == CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT(with(CUBLASLT_EPILOGUE_RELU, -1, Layout(d).by_rows(kK, kK)) == CUBLAS_STATUS_NOT_SUPPORTED);
+  EXPECT(with(CUBLASLT_EPILOGUE_BGRADB, -1, d) == CUBLAS_STATUS_NOT_SUPPORTED);
   DO(product.SET(TRANSA, T).ask(a, a, d, d));
   EXPECT(product.found == 1 && product.chosen.state == CUBLAS_STATUS_SUCCESS);
   DO(product(&kOne, a, a, &kZero, d, d));

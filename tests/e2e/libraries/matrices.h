@@ -22,16 +22,25 @@ struct Matrix {
   Numbers values;
 };
 
-#define EACH [&](int i, int j) -> Number
+#define EACH [&](int i, int j)->Number
 
 /// Small whole numbers, with `diagonal` added so that a square one is far from singular.
 template <class E>
 Matrix random(int rows, int columns, double diagonal = 0) {
-  return {rows, columns, EACH { return widen(narrow<E>({rand() % 7 - 3.0 + (i == j) * diagonal, rand() % 7 - 3.0})); }};
+  return {rows, columns, EACH{return widen(narrow<E>({rand() % 7 - 3.0 + (i == j) * diagonal, rand() % 7 - 3.0}));
+}
+}
+;
 }
 
-inline Matrix identity(int n) { return {n, n, EACH { return i == j; }}; }
-inline Matrix corner(const Matrix& a, int rows, int columns) { return {rows, columns, EACH { return a(i, j); }}; }
+inline Matrix identity(int n) { return {n, n, EACH{return i == j; }
+}
+;
+}
+inline Matrix corner(const Matrix& a, int rows, int columns) { return {rows, columns, EACH{return a(i, j); }
+}
+;
+}
 
 inline Matrix op(cublasOperation_t how, const Matrix& a) {
   return how == N ? a : Matrix(a.columns, a.rows, EACH { return how == C ? conj(a(j, i)) : a(j, i); });
@@ -39,23 +48,36 @@ inline Matrix op(cublasOperation_t how, const Matrix& a) {
 
 inline Matrix operator*(const Matrix& a, const Matrix& b) {
   EXPECT(a.columns == b.rows);
-  return {a.rows, b.columns, EACH {
-            Number sum = 0;
-            for (int k = 0; k < a.columns; ++k) sum += a(i, k) * b(k, j);
-            return sum;
-          }};
+  return {a.rows, b.columns, EACH{Number sum = 0;
+  for (int k = 0; k < a.columns; ++k) sum += a(i, k) * b(k, j);
+  return sum;
 }
-inline Matrix operator*(Number factor, const Matrix& a) { return {a.rows, a.columns, EACH { return factor * a(i, j); }}; }
-inline Matrix operator+(const Matrix& a, const Matrix& b) { return {a.rows, a.columns, EACH { return a(i, j) + b(i, j); }}; }
+}
+;
+}
+inline Matrix operator*(Number factor, const Matrix& a) { return {a.rows, a.columns, EACH{return factor * a(i, j); }
+}
+;
+}
+inline Matrix operator+(const Matrix& a, const Matrix& b) { return {a.rows, a.columns, EACH{return a(i, j) + b(i, j); }
+}
+;
+}
 
 inline bool in_half(cublasFillMode_t half, int i, int j) { return half == kLower ? i >= j : i <= j; }
 
 inline Matrix triangle(cublasFillMode_t half, const Matrix& a, bool unit = false) {
-  return {a.rows, a.columns, EACH { return unit && i == j ? 1 : in_half(half, i, j) ? a(i, j) : 0; }};
+  return {a.rows, a.columns, EACH{return unit && i == j ? 1 : in_half(half, i, j) ? a(i, j) : 0;
+}
+}
+;
 }
 
 inline Matrix diagonal(const Matrix& values, int rows, int columns) {
-  return {rows, columns, EACH { return i == j ? values(i, 0) : 0; }};
+  return {rows, columns, EACH{return i == j ? values(i, 0) : 0;
+}
+}
+;
 }
 
 inline bool near(const Matrix& a, const Matrix& b, double tolerance = 2e-3) {
@@ -86,20 +108,24 @@ struct OnDevice : Unwritten<E> {
 
   Matrix all() const {
     const Numbers found = this->get();
-    return {rows, columns, EACH { return found[i + j * rows]; }};
+    return {rows, columns, EACH{return found[i + j * rows];
   }
-  /// The other half is zeros.
-  Matrix half(cublasFillMode_t which) const {
-    OK(cudaDeviceSynchronize());
-    return {rows, columns, EACH {
-              E element{};
-              if (in_half(which, i, j)) OK(cudaMemcpy(&element, this->at + i + j * rows, sizeof(E), kToHost));
-              return widen(element);
-            }};
-  }
-
-  int rows, columns;
 };
+}
+/// The other half is zeros.
+Matrix half(cublasFillMode_t which) const {
+  OK(cudaDeviceSynchronize());
+  return {rows, columns, EACH{E element{};
+  if (in_half(which, i, j)) OK(cudaMemcpy(&element, this->at + i + j * rows, sizeof(E), kToHost));
+  return widen(element);
+}
+}
+;
+}
+
+int rows, columns;
+}
+;
 
 /// An array of pointers on the device.
 template <class E>
@@ -112,7 +138,8 @@ inline Matrix from_lu(const Matrix& lu, const Numbers& pivots) {
   const int k = std::min(lu.rows, lu.columns);
   Matrix a = corner(triangle(kLower, lu, true), lu.rows, k) * corner(triangle(kUpper, lu), k, lu.columns);
   for (int row = k - 1; row >= 0; --row) {
-    for (int j = 0; j < a.columns; ++j) std::swap(a.values[row + j * a.rows], a.values[int(pivots[row].real()) - 1 + j * a.rows]);
+    for (int j = 0; j < a.columns; ++j)
+      std::swap(a.values[row + j * a.rows], a.values[int(pivots[row].real()) - 1 + j * a.rows]);
   }
   return a;
 }

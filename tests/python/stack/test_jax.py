@@ -65,8 +65,3 @@ def test_a_pallas_kernel_is_checked(python):
 def test_the_cpu_back_end_is_remarked_on(python):
     result = python("import jax\njax.numpy.ones(3)\n", env={"JAX_PLATFORMS": "cpu"})
     assert "JAX ran unchecked on its CPU back end" in result.stderr, str(result)
-
-
-def test_a_closed_library_is_named(python):
-    result = python("import jax.numpy as jnp\neye = jnp.eye(3)\nprint(jnp.linalg.solve(eye, eye))\n")
-    assert "libcusolver.so" in result.stderr and "`--on gpu`" in result.stderr and not result.complete, str(result)

@@ -1,9 +1,9 @@
 // LU, QR, inverses and least squares, each for a batch of pointers.
 #include <fmt/core.h>
 
+#include "preload/libraries/cublas/handle.h"
 #include "preload/libraries/maths/factors.h"
 #include "preload/libraries/routines/forms.h"
-#include "preload/libraries/cublas/handle.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {
@@ -45,9 +45,10 @@ Job getrs(Call& call, Reader& reader, DataType type) {
   const auto transform = reader.take<Transform>();
   transformed({}, transform);
   const int64_t n = order_of(reader, "n"), nrhs = order_of(reader, "nrhs");
-  Job job{{reader.matrix("A", Access::kRead, type, n, n), unless_null(batch_of_ints(reader, "devIpiv", Access::kRead, n)),
-           reader.matrix("B", Access::kUpdate, type, n, nrhs)},
-          [transform](Views v) { solve_lu(v[0], v[1], transform, v[2]); }};
+  Job job{
+      {reader.matrix("A", Access::kRead, type, n, n), unless_null(batch_of_ints(reader, "devIpiv", Access::kRead, n)),
+       reader.matrix("B", Access::kUpdate, type, n, nrhs)},
+      [transform](Views v) { solve_lu(v[0], v[1], transform, v[2]); }};
   accept_arguments(call, reader);
   return job;
 }

@@ -1,9 +1,9 @@
 // GEMM and GEMV, in all their forms.
 #include <fmt/core.h>
 
-#include "preload/libraries/routines/forms.h"
 #include "preload/libraries/cublas/handle.h"
 #include "preload/libraries/maths/product.h"
+#include "preload/libraries/routines/forms.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {
@@ -19,25 +19,6 @@ struct Form {
 constexpr std::pair<const char*, Batching> kBatchings[] = {
     {"_v2", Batching::kNone}, {"Batched", Batching::kPointers}, {"StridedBatched", Batching::kStrided}};
 
-/// The manual's table for cublasGemmEx.
-bool is_supported(DataType precision, DataType input, DataType output) {
-  switch (precision) {
-    case DataType::CUDA_R_16F:
-      return input == DataType::CUDA_R_16F && output == DataType::CUDA_R_16F;
-    case DataType::CUDA_R_32I:
-      return input == DataType::CUDA_R_8I && output == DataType::CUDA_R_32I;
-    case DataType::CUDA_R_64F:
-      return input == output && real_of(input) == DataType::CUDA_R_64F;
-    case DataType::CUDA_R_32F:
-      if (output == DataType::CUDA_C_32F) return input == output || input == DataType::CUDA_C_8I;
-      if (input == DataType::CUDA_R_16F || input == DataType::CUDA_R_16BF)
-        return output == input || output == DataType::CUDA_R_32F;
-      return output == DataType::CUDA_R_32F && (input == output || input == DataType::CUDA_R_8I);
-    default:
-      return false;
-  }
-}
-
 /// C = alpha A B + beta C, as far as the arguments have been read.
 struct Product {
   Address alpha = 0, beta = 0;
@@ -47,7 +28,7 @@ struct Product {
 
 void check_types(const Product& product, DataType precision) {
   const Shape &a = product.a.shape, &b = product.b.shape;
-  require_types(a.type == b.type && is_supported(precision, a.type, product.c.shape.type));
+  require_types(a.type == b.type && is_product_of(precision, a.type, product.c.shape.type));
   if (precision != DataType::CUDA_R_32I) return;
   const auto is_aligned = [](const Array& array) {
     return array.base % 4 == 0 && std::max(array.shape.row_step, array.shape.column_step) % 4 == 0;

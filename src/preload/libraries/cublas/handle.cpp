@@ -37,8 +37,9 @@ void add_descriptions(Table& table) {
   table.add("cublasGetProperty",
             [version](Call&, int which, int* value) { deref(value) = version_part(which, version()); });
   table.add_plain("cublasGetCudartVersion", [&table](Arguments&) { return table.major == 12 ? 12080 : 13000; });
-  table.add_plain("cublasGetStatusName",
-                  [](Arguments& arguments) { return reinterpret_cast<uint64_t>(text_of(kStatuses, arguments.take<int>()).name); });
+  table.add_plain("cublasGetStatusName", [](Arguments& arguments) {
+    return reinterpret_cast<uint64_t>(text_of(kStatuses, arguments.take<int>()).name);
+  });
   table.add_plain("cublasGetStatusString", [](Arguments& arguments) {
     return reinterpret_cast<uint64_t>(text_of(kStatuses, arguments.take<int>()).meaning);
   });
@@ -50,8 +51,8 @@ Table& table() {
   static Table* const all = [] {
     auto* made = new Table(status_code<kStatuses>, status_name<kStatuses>);
     made->superseded = "the legacy API of cublas.h is not supported; include cublas_v2.h";
-    for (const auto add : {add_handles, add_descriptions, add_transfers, add_vectors, add_rotations,
-                           add_matrices, add_gemm, add_triangles, add_factorisations}) {
+    for (const auto add : {add_handles, add_descriptions, add_transfers, add_vectors, add_rotations, add_matrices,
+                           add_gemm, add_triangles, add_factorisations}) {
       add(*made);
     }
     return made;

@@ -1,8 +1,8 @@
 // The routines that make each element of a matrix from one or two others: GER, GEAM and DGMM.
 #include <fmt/core.h>
 
-#include "preload/libraries/routines/forms.h"
 #include "preload/libraries/cublas/handle.h"
+#include "preload/libraries/routines/forms.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "preload/libraries/routines/forms.h"
 #include "preload/libraries/cublas/handle.h"
+#include "preload/libraries/routines/forms.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {

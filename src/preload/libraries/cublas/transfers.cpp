@@ -4,8 +4,8 @@
 #include "device/model/stream.h"
 #include "device/model/work.h"
 #include "device/queue/transfer.h"
-#include "preload/libraries/routines/forms.h"
 #include "preload/libraries/cublas/handle.h"
+#include "preload/libraries/routines/forms.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {

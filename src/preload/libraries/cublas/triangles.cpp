@@ -1,10 +1,10 @@
 // The routines whose matrix is triangular, symmetric or Hermitian. Only its stored half is touched.
 #include <fmt/core.h>
 
-#include "preload/libraries/maths/factors.h"
-#include "preload/libraries/routines/forms.h"
-#include "preload/libraries/maths/product.h"
 #include "preload/libraries/cublas/handle.h"
+#include "preload/libraries/maths/factors.h"
+#include "preload/libraries/maths/product.h"
+#include "preload/libraries/routines/forms.h"
 
 namespace wg::preload::libraries::cublas {
 namespace {
@@ -80,7 +80,8 @@ void symmetric_product(Call& call, Reader& reader, const HalfForm& form) {
   a.factor = b.factor = 0;
   c.factor = 1;
   if (!sides.on_left) std::swap(a, b);
-  run(call, reader.handle, {{alpha, beta, a, b, c}, [](Views v) { multiply(v[0].get(), v[2], v[3], v[1].get(), v[4]); }});
+  run(call, reader.handle,
+      {{alpha, beta, a, b, c}, [](Views v) { multiply(v[0].get(), v[2], v[3], v[1].get(), v[4]); }});
 }
 
 /// What is added to the half: A Aᵀ, A Bᵀ, or A Bᵀ + B Aᵀ. A Hermitian half takes adjoints.

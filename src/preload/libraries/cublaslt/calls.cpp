@@ -4,6 +4,7 @@
 #include "preload/libraries/cublas/handle.h"
 #include "preload/libraries/cublas/status.h"
 #include "preload/libraries/cublaslt/matmul.h"
+#include "preload/libraries/cublaslt/support.h"
 #include "support/error.h"
 
 namespace wg::preload::libraries::cublaslt {
@@ -35,9 +36,8 @@ void check_question(Call& call, Arguments& in) {
   for (Matrix* matrix : {&matmul.a, &matmul.b, &matmul.c, &matmul.d}) matrix->layout = in.take<const void*>();
   try {
     check(matmul);
-  } catch (Error& error) {
-    error.reportable = error.status != Status::kNotSupported;
-    throw;
+  } catch (const NoKernel& error) {
+    throw Error::quiet(error.status);
   }
 }
 
@@ -99,14 +99,16 @@ void transform(Call& call, Arguments& in) {
     const Array factor = scalar(is_a ? "alpha" : "beta", Access::kRead, {in.take<Address>(), scale});
     const Matrix input = take_matrix(in);
     if (input.layout == nullptr) continue;
-    const auto how = setting<Transform>(operation, is_a ? TransformSetting::kTransformA : TransformSetting::kTransformB);
+    const auto how =
+        setting<Transform>(operation, is_a ? TransformSetting::kTransformA : TransformSetting::kTransformB);
     job.arrays.insert(job.arrays.end(), {factor, input.array(is_a ? "A" : "B", Access::kRead, how)});
     job.arrays.back().factor = job.arrays.size() - 2;
   }
   const Matrix output = take_matrix(in);
   const Shape c = job.arrays.emplace_back(output.array("C", Access::kWrite)).shape;
   for (const Array& array : job.arrays)
-    require(array.is_scalar || (array.shape.rows == c.rows && array.shape.columns == c.columns), "the sizes do not fit");
+    require(array.is_scalar || (array.shape.rows == c.rows && array.shape.columns == c.columns),
+            "the sizes do not fit");
   job.batches = output.batches();
   job.compute = [](Views v) {
     v.back().fill([&](int64_t i, int64_t j) {
@@ -124,7 +126,8 @@ Table* make_table() {
   add_algorithms(*made);
   made->add("cublasLtMatmul", [](Call& call, Arguments& in) { matmul(call, in); });
   made->add("cublasLtMatrixTransform", [](Call& call, Arguments& in) { transform(call, in); });
-  for (const std::string kind : {"MatrixLayout", "MatmulDesc", "MatmulPreference", "MatrixTransformDesc", "EmulationDesc"}) {
+  for (const std::string kind :
+       {"MatrixLayout", "MatmulDesc", "MatmulPreference", "MatrixTransformDesc", "EmulationDesc"}) {
     for (const char* action : {"Create", "Init_internal", "Destroy", "SetAttribute", "GetAttribute"})
       made->keep({"cublasLt" + kind + action});
   }

@@ -55,7 +55,8 @@ T attribute(std::string_view getter, const void* descriptor, int which) {
   require(descriptor != nullptr, "a descriptor is null");
   T value{};
   size_t written = 0;
-  table().kept<int(const void*, int, void*, size_t, size_t*)>(getter)(descriptor, which, &value, sizeof value, &written);
+  table().kept<int(const void*, int, void*, size_t, size_t*)>(getter)(descriptor, which, &value, sizeof value,
+                                                                      &written);
   return value;
 }
 

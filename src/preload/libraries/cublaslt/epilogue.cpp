@@ -31,7 +31,8 @@ Number factor_for(const View& factor, int64_t row) { return factor.get(factor.ro
 View dequantised(const View& matrix, const View& scales, Block block, std::optional<Scratch>& storage) {
   if (scales.rows() == 0 || matrix.bytes == nullptr) return matrix;
   const View& scaled = *storage.emplace(matrix.rows(), matrix.columns(), false);
-  scaled.fill([&](int64_t i, int64_t k) { return times(matrix.get(i, k), scales.get(i / block.rows, k / block.columns)); });
+  scaled.fill(
+      [&](int64_t i, int64_t k) { return times(matrix.get(i, k), scales.get(i / block.rows, k / block.columns)); });
   return scaled;
 }
 
@@ -87,8 +88,8 @@ void compute(const Recipe& recipe, Views v) {
            dequantised(b_rows, v[kScaleB], recipe.of_b, b).as(Transform::kTranspose), 0, *results, recipe.precision);
   const double scale_c = scale_in(v[kScaleC]);
   results->fill([&](int64_t i, int64_t j) {
-    return times(factor_for(v[kAlpha], i), results->get(i, j)) + scaled(factor_for(v[kBeta], i), v[kC].get(i, j) * scale_c) +
-           (has(kAddsBias) ? v[kBias].get(i) : 0);
+    return times(factor_for(v[kAlpha], i), results->get(i, j)) +
+           scaled(factor_for(v[kBeta], i), v[kC].get(i, j) * scale_c) + (has(kAddsBias) ? v[kBias].get(i) : 0);
   });
   if (has(kHasAux) && has(kRelu)) store_mask(*results, v[kAux]);
   if (has(kHasAux) && has(kGelu)) quantise(*results, v[kAux], v[kScaleAux], v[kAmaxAux]);

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "device/model/run.h"
+#include "preload/libraries/cublaslt/support.h"
 #include "preload/libraries/routines/forms.h"
-#include "preload/libraries/cublaslt/epilogue.h"
 #include "support/error.h"
 
 namespace wg::preload::libraries::cublaslt {
@@ -17,8 +16,6 @@ enum class PointerMode : int { kHost, kDevice, kVectors, kAlphaVectorNoBeta, kAl
 
 /// cublasLtMatmulMatrixScale_t. Those between are for Blackwell.
 enum class ScaleMode : int { kScalar = 0, kOuterVector = 3, kRowsOf128 = 4, kSquaresOf128 = 5, kEachMember = 6 };
-
-bool is_fp8(const Array& array) { return format_of(array.shape.type)->is_floating() && bytes_of(array.shape.type) == 1; }
 
 int64_t blocks_in(int64_t elements, int64_t block) { return elements == 0 ? 0 : (elements - 1) / block + 1; }
 
@@ -33,6 +30,7 @@ class Problem {
     add_scales();
     add_bias();
     add_aux();
+    check_support(recipe_, at(kAlpha).shape.type, job.arrays);
     job.compute = [recipe = recipe_](Views v) { compute(recipe, v); };
   }
 
@@ -59,7 +57,8 @@ class Problem {
     at(kC) = matmul_.c.array("C", Access::kRead);
     at(kD) = matmul_.d.array("D", Access::kWrite);
     const Shape &a = at(kA).shape, &b = at(kB).shape, &c = at(kC).shape, &d = at(kD).shape;
-    if (a.rows != d.rows || b.columns != d.columns || a.columns != b.rows || c.rows != d.rows || c.columns != d.columns) {
+    if (a.rows != d.rows || b.columns != d.columns || a.columns != b.rows || c.rows != d.rows ||
+        c.columns != d.columns) {
       throw Error(Status::kInvalidValue,
                   fmt::format("the sizes do not fit: ({} x {}) times ({} x {}), plus ({} x {}), into ({} x {})", a.rows,
                               a.columns, b.rows, b.columns, c.rows, c.columns, d.rows, d.columns),
@@ -68,29 +67,9 @@ class Problem {
     job.batches = matmul_.d.batches();
     for (const Matrix* input : {&matmul_.a, &matmul_.b, &matmul_.c})
       require(input->batches() == job.batches || input->batches() == 1, "the batches of the matrices differ in length");
-    require(get<Transform>(Setting::kTransformC) == Transform::kNone, "`C` cannot be transposed", Status::kNotSupported);
+    require(get<Transform>(Setting::kTransformC) == Transform::kNone, "`C` cannot be transposed",
+            Status::kNotSupported);
     if (get<Half>(Setting::kFillMode) != Half::kBoth) throw Unsupported("a fill mode is not supported on the CPU");
-    if (is_fp8(at(kA)) || is_fp8(at(kB))) return check_fp8();
-    require(a.type == b.type && is_complex(a.type) == is_complex(d.type) && !is_fp8(at(kD)),
-            "it does not take this combination of types", Status::kNotSupported);
-  }
-
-  void check_fp8() {
-    const auto allow = [](bool holds, const char* reason) { require(holds, reason, Status::kNotSupported); };
-    constexpr int kFirstWithFp8 = 89, kFirstWithEveryOrder = 100, kAlignment = 16;
-    const int architecture = device::posed_architecture().number;
-    const Shape &a = at(kA).shape, &b = at(kB).shape;
-    allow(architecture >= kFirstWithFp8, "fp8 needs sm_89 or later");
-    allow(is_fp8(at(kA)) && is_fp8(at(kB)) && (a.type == DataType::CUDA_R_8F_E4M3 || b.type == DataType::CUDA_R_8F_E4M3),
-          "with fp8, `A` and `B` must both be fp8, and one of them e4m3");
-    allow(architecture >= kFirstWithEveryOrder || (a.column_step == 1 && b.row_step == 1),
-          "with fp8, `A` must be transposed and `B` must not");
-    for (const Slot slot : {kA, kB, kD}) {
-      const Array& array = at(slot);
-      allow((array.by_pointers ? 0 : array.base) % kAlignment == 0 &&
-                std::max(array.shape.row_step, array.shape.column_step) % kAlignment == 0,
-            "with fp8, each pointer and leading dimension must be a multiple of 16 bytes");
-    }
   }
 
   void add_factors() {
@@ -139,8 +118,9 @@ class Problem {
       case ScaleMode::kSquaresOf128:
         block = {kSide, kSide};
         rows = blocks_in(rows, kSide);
-        return strided(matrix(name, Access::kRead, first, rows, depth, std::max(padded, kPadding), Transform::kTranspose),
-                       rows * padded);
+        return strided(
+            matrix(name, Access::kRead, first, rows, depth, std::max(padded, kPadding), Transform::kTranspose),
+            rows * padded);
     }
     throw Unsupported("scales for blocks of 16 or 32 elements are not supported on the CPU");
   }
@@ -159,11 +139,8 @@ class Problem {
 
   void add_bias() {
     if (!has(kAddsBias | kSumsResult | kSumsA | kSumsB)) return;
-    DataType usual = at(kD).shape.type;
-    if (usual == DataType::CUDA_R_8I) usual = DataType::CUDA_R_32F;
-    if (is_fp8(at(kA))) usual = at(kC).shape.type == DataType::CUDA_R_16F ? DataType::CUDA_R_16F : DataType::CUDA_R_16BF;
     at(kBias) = strided(vector("bias", has(kAddsBias) ? Access::kRead : Access::kWrite,
-                               {get<Address>(Setting::kBias), type_or(Setting::kBiasType, usual)},
+                               {get<Address>(Setting::kBias), type_or(Setting::kBiasType, bias_type(job.arrays))},
                                has(kSumsB) ? at(kD).shape.columns : at(kD).shape.rows, 1),
                         get<int64_t>(Setting::kBiasStride));
   }
@@ -175,10 +152,12 @@ class Problem {
     const bool is_mask = has(kRelu | kReluGradient);
     const int64_t leading = get<int64_t>(Setting::kAuxLeading), unit = is_mask ? 8 : 1;
     require(leading >= d.rows, "CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD is less than the rows of `D`");
-    require(!is_mask || leading % 128 == 0, "with ReLU, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD must be a multiple of 128");
-    const Pointer first{get<Address>(Setting::kAux), is_mask ? DataType::CUDA_R_8U : type_or(Setting::kAuxType, d.type)};
-    at(kAux) = strided(matrix("aux", has(kRelu | kGelu) ? Access::kWrite : Access::kRead, first, blocks_in(d.rows, unit),
-                              d.columns, std::max<int64_t>(leading / unit, 1)),
+    require(!is_mask || leading % 128 == 0,
+            "with ReLU, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD must be a multiple of 128");
+    const Pointer first{get<Address>(Setting::kAux),
+                        is_mask ? DataType::CUDA_R_8U : type_or(Setting::kAuxType, d.type)};
+    at(kAux) = strided(matrix("aux", has(kRelu | kGelu) ? Access::kWrite : Access::kRead, first,
+                              blocks_in(d.rows, unit), d.columns, std::max<int64_t>(leading / unit, 1)),
                        get<int64_t>(Setting::kAuxStride) / unit);
     if (!has(kGelu)) return;
     at(kScaleAux) = one_float("scaleAux", Access::kRead, Setting::kScaleAux);

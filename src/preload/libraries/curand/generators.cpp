@@ -19,7 +19,10 @@ constexpr StatusText kStatuses[] = {
     {102, "CURAND_STATUS_ALLOCATION_FAILED", Status::kOutOfMemory, "memory ran out"},
     {103, "CURAND_STATUS_TYPE_ERROR", {}, "the generator is of the wrong type"},
     {104, "CURAND_STATUS_OUT_OF_RANGE", Status::kInvalidValue, "an argument is out of range"},
-    {105, "CURAND_STATUS_LENGTH_NOT_MULTIPLE", {}, "the count must be even for normal numbers, and else a multiple of the dimensions"},
+    {105,
+     "CURAND_STATUS_LENGTH_NOT_MULTIPLE",
+     {},
+     "the count must be even for normal numbers, and else a multiple of the dimensions"},
     {201, "CURAND_STATUS_LAUNCH_FAILURE", Status::kLaunchFailure},
     {203, "CURAND_STATUS_INITIALIZATION_FAILED", Status::kNotInitialized},
     {999, "CURAND_STATUS_INTERNAL_ERROR", {}, "an internal error"},
@@ -112,7 +115,8 @@ struct Filler<kDraw> {
     // With the lock held, this is one of NVIDIA's functions calling another.
     if (!queue || device::DeviceLock::held()) return (api.*kDraw)(generator, output, count, parameters...);
     return as_call(name, [&](Call& call) {
-      if (call.stream(queue->stream).capture) throw Unsupported("cuRAND's numbers cannot be captured into a graph on the CPU");
+      if (call.stream(queue->stream).capture)
+        throw Unsupported("cuRAND's numbers cannot be captured into a graph on the CPU");
       // More than that is out of bounds, and nothing is copied then.
       const size_t most = device::posed_architecture().memory_bytes / sizeof(Element);
       const auto numbers = std::make_shared<std::vector<Element>>(count <= most ? count : 0);

@@ -1,6 +1,6 @@
 // Cholesky, LU and QR, and what uses their results. The last array of each job is its `info`.
-#include "preload/libraries/maths/factors.h"
 #include "preload/libraries/cusolver/reader.h"
+#include "preload/libraries/maths/factors.h"
 
 namespace wg::preload::libraries::cusolver {
 namespace {
@@ -15,7 +15,9 @@ Array hermitian_half(SolverReader& in, Access access) {
 
 void compute_cholesky(Views v) { v.back().set_integer(0, factor_cholesky(v[0])); }
 
-Job potrf(SolverReader& in) { return {{hermitian_half(in, Access::kUpdate), in.workspace(), in.info()}, compute_cholesky}; }
+Job potrf(SolverReader& in) {
+  return {{hermitian_half(in, Access::kUpdate), in.workspace(), in.info()}, compute_cholesky};
+}
 
 Job potrf_batched(SolverReader& in) {
   const Array a = hermitian_half(in, Access::kUpdate);

@@ -1,6 +1,6 @@
 // Eigenvalues and singular values. The last array of each job is its `info`.
-#include "preload/libraries/maths/factors.h"
 #include "preload/libraries/cusolver/reader.h"
+#include "preload/libraries/maths/factors.h"
 
 namespace wg::preload::libraries::cusolver {
 namespace {

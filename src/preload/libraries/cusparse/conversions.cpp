@@ -43,7 +43,8 @@ void write_elements(const Pattern& pattern, const std::vector<Element>& elements
     ++place;
   }
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  if (!offsets.empty()) first.fill([&](int64_t line, int64_t) { return static_cast<double>(offsets[line] + pattern.base); });
+  if (!offsets.empty())
+    first.fill([&](int64_t line, int64_t) { return static_cast<double>(offsets[line] + pattern.base); });
 }
 
 const View kNoView{.shape = {.rows = 0}};
@@ -125,7 +126,8 @@ void add_format_conversions(Table& table) {
                                      Address new_indices, DataType type, int copies_values, int base) {
     require_not_negative({{"m", rows}, {"n", columns}, {"nnz", count}});
     require(bytes_of(type) != 0, "it takes no values of this cudaDataType", Status::kNotSupported);
-    const Pattern from{Format::kCsr, rows, columns, count, index_base(base)}, to{Format::kCsc, rows, columns, count, base};
+    const Pattern from{Format::kCsr, rows, columns, count, index_base(base)},
+        to{Format::kCsc, rows, columns, count, base};
     const int copied = copies_values != 0 ? count : 0;
     run(call, call.handles.get<Handle>(handle),
         {{from.first_array(Access::kRead, ints(offsets)), from.second_array(Access::kRead, ints(indices)),
@@ -143,23 +145,24 @@ void add_format_conversions(Table& table) {
 
 /// Sorts the indices in place, and `P` along with them.
 void add_sort(Table& table, const char* name, Format format, bool by_columns) {
-  table.add(name, [format, by_columns](Call& call, const void* handle, int rows, int columns, int count, Arguments& in) {
-    require_not_negative({{"m", rows}, {"n", columns}, {"nnz", count}});
-    const bool is_coo = format == Format::kCoo;
-    const auto base_of = cusparse::table().kept<int(const void*)>("cusparseGetMatIndexBase");
-    // A list of coordinates has no base, so it may go up to either end.
-    const Pattern pattern = is_coo ? Pattern{format, rows + int64_t{1}, columns + int64_t{1}, count}
-                                   : Pattern{format, rows, columns, count, base_of(&deref(in.take<const char*>()))};
-    Job job{{pattern.first_array(is_coo ? Access::kUpdate : Access::kRead, ints(in.take<Address>())),
-             pattern.second_array(Access::kUpdate, ints(in.take<Address>())),
-             unless_null(vector("P", Access::kUpdate, ints(in.take<Address>()), count, 1))}};
-    job.compute = [pattern, is_coo, by_columns](Views v) {
-      std::vector<Element> elements = elements_of(pattern, v[0], v[1], v[2]);
-      sort_elements(elements, by_columns);
-      write_elements(pattern, elements, is_coo ? v[0] : kNoView, v[1], v[2]);
-    };
-    run(call, call.handles.get<Handle>(handle), std::move(job));
-  });
+  table.add(
+      name, [format, by_columns](Call& call, const void* handle, int rows, int columns, int count, Arguments& in) {
+        require_not_negative({{"m", rows}, {"n", columns}, {"nnz", count}});
+        const bool is_coo = format == Format::kCoo;
+        const auto base_of = cusparse::table().kept<int(const void*)>("cusparseGetMatIndexBase");
+        // A list of coordinates has no base, so it may go up to either end.
+        const Pattern pattern = is_coo ? Pattern{format, rows + int64_t{1}, columns + int64_t{1}, count}
+                                       : Pattern{format, rows, columns, count, base_of(&deref(in.take<const char*>()))};
+        Job job{{pattern.first_array(is_coo ? Access::kUpdate : Access::kRead, ints(in.take<Address>())),
+                 pattern.second_array(Access::kUpdate, ints(in.take<Address>())),
+                 unless_null(vector("P", Access::kUpdate, ints(in.take<Address>()), count, 1))}};
+        job.compute = [pattern, is_coo, by_columns](Views v) {
+          std::vector<Element> elements = elements_of(pattern, v[0], v[1], v[2]);
+          sort_elements(elements, by_columns);
+          write_elements(pattern, elements, is_coo ? v[0] : kNoView, v[1], v[2]);
+        };
+        run(call, call.handles.get<Handle>(handle), std::move(job));
+      });
 }
 
 void add_permutations(Table& table) {
@@ -167,7 +170,8 @@ void add_permutations(Table& table) {
   add_sort(table, "cusparseXcoosortByColumn", Format::kCoo, true);
   add_sort(table, "cusparseXcsrsort", Format::kCsr, false);
   add_sort(table, "cusparseXcscsort", Format::kCsc, true);
-  for (const std::string format : {"coo", "csr", "csc"}) add_buffer_query(table, "cusparseX" + format + "sort_bufferSizeExt", 5);
+  for (const std::string format : {"coo", "csr", "csc"})
+    add_buffer_query(table, "cusparseX" + format + "sort_bufferSizeExt", 5);
   table.add("cusparseCreateIdentityPermutation", [](Call& call, const void* handle, int count, Address output) {
     require_not_negative({{"n", count}});
     run(call, call.handles.get<Handle>(handle),
@@ -183,7 +187,8 @@ void add_permutations(Table& table) {
     run(call, call.handles.get<Handle>(handle),
         {{pattern.first_array(Access::kRead, x.indices), y, vector("vecX", Access::kWrite, x.values, pattern.count, 1)},
          [pattern](Views v) {
-           pattern.for_each(v[0], kNoView, [&](int64_t place, int64_t row, int64_t) { v[2].set(place, v[1].get(row)); });
+           pattern.for_each(v[0], kNoView,
+                            [&](int64_t place, int64_t row, int64_t) { v[2].set(place, v[1].get(row)); });
          }});
   });
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-
 namespace wg::preload::libraries::cusparse {
 namespace {
 
@@ -92,9 +91,10 @@ void add_common(Table& table, std::string_view name) {
     call.handles.get<T>(descriptor).values.address = values;
   });
   for (const char* kind : {"", "Const"}) {
-    table.add(fmt::format("cusparse{}{}GetValues", kind, name), [](Call& call, const void* descriptor, Address* values) {
-      deref(values) = call.handles.get<T>(descriptor).values.address;
-    });
+    table.add(fmt::format("cusparse{}{}GetValues", kind, name),
+              [](Call& call, const void* descriptor, Address* values) {
+                deref(values) = call.handles.get<T>(descriptor).values.address;
+              });
   }
 }
 
@@ -109,26 +109,27 @@ T& set_batch(Call& call, const void* descriptor, int batches, int64_t stride) {
 
 void add_sparse_settings(Table& table) {
   for (const char* format : {"Csr", "Csc", "Coo"}) {
-    table.add(fmt::format("cusparse{}SetPointers", format),
-              [](Call& call, const void* descriptor, Address first, Address second, Address values) {
-                auto& matrix = call.handles.get<SparseMatrix>(descriptor);
-                std::tie(matrix.first.address, matrix.second.address, matrix.values.address) =
-                    std::tie(first, second, values);
-              });
+    table.add(fmt::format("cusparse{}SetPointers", format), [](Call& call, const void* descriptor, Address first,
+                                                               Address second, Address values) {
+      auto& matrix = call.handles.get<SparseMatrix>(descriptor);
+      std::tie(matrix.first.address, matrix.second.address, matrix.values.address) = std::tie(first, second, values);
+    });
   }
-  table.add("cusparseCsrSetStridedBatch", [](Call& call, const void* matrix, int batches, int64_t offsets, int64_t rest) {
-    set_batch<SparseMatrix>(call, matrix, batches, rest).offsets_stride = offsets;
-  });
+  table.add("cusparseCsrSetStridedBatch",
+            [](Call& call, const void* matrix, int batches, int64_t offsets, int64_t rest) {
+              set_batch<SparseMatrix>(call, matrix, batches, rest).offsets_stride = offsets;
+            });
   table.add("cusparseCooSetStridedBatch", [](Call& call, const void* matrix, int batches, int64_t stride) {
     set_batch<SparseMatrix>(call, matrix, batches, stride).offsets_stride = stride;
   });
   table.add("cusparseSpMatGetStridedBatch", [](Call& call, const void* matrix, int* batches) {
     deref(batches) = call.handles.get<SparseMatrix>(matrix).batches;
   });
-  table.add("cusparseSpMatGetSize", [](Call& call, const void* matrix, int64_t* rows, int64_t* columns, int64_t* count) {
-    const Pattern& pattern = call.handles.get<SparseMatrix>(matrix).pattern;
-    std::tie(deref(rows), deref(columns), deref(count)) = std::tie(pattern.rows, pattern.columns, pattern.count);
-  });
+  table.add(
+      "cusparseSpMatGetSize", [](Call& call, const void* matrix, int64_t* rows, int64_t* columns, int64_t* count) {
+        const Pattern& pattern = call.handles.get<SparseMatrix>(matrix).pattern;
+        std::tie(deref(rows), deref(columns), deref(count)) = std::tie(pattern.rows, pattern.columns, pattern.count);
+      });
   table.add("cusparseSpMatGetFormat", [](Call& call, const void* matrix, Format* format) {
     deref(format) = call.handles.get<SparseMatrix>(matrix).pattern.format;
   });
@@ -173,8 +174,8 @@ void Pattern::for_each(const View& first, const View& second,
   const auto checked = [&](size_t which, int64_t place, int64_t least, int64_t most) {
     const int64_t value = (which == 0 ? first : second).integer(place) - base;
     if (value >= least && value <= most) return value;
-    throw BadIndex(fmt::format("`{}[{}]` is {}, but must be from {} to {}", names_of(format)[which], place, value + base,
-                               least + base, most + base));
+    throw BadIndex(fmt::format("`{}[{}]` is {}, but must be from {} to {}", names_of(format)[which], place,
+                               value + base, least + base, most + base));
   };
   const auto visit_in = [&](int64_t line, int64_t place) {
     const int64_t other = second.rows() == 0 ? 0 : checked(1, place, 0, (format == Format::kCsc ? rows : columns) - 1);

@@ -19,7 +19,8 @@ void multiply_sparse(const Pattern& pattern, Transform transform, Views v) {
     for (int64_t j = 0; j < columns; ++j) sums[row * columns + j] += times(value, input.get(column, j));
   });
   const Number alpha = v[kAlpha].get(), beta = v[kBeta].get();
-  output.fill([&](int64_t i, int64_t j) { return times(alpha, sums[i * columns + j]) + scaled(beta, output.get(i, j)); });
+  output.fill(
+      [&](int64_t i, int64_t j) { return times(alpha, sums[i * columns + j]) + scaled(beta, output.get(i, j)); });
 }
 
 Job product(Transform transform, memory::Address alpha, const SparseMatrix& a, Array input, memory::Address beta,
@@ -34,7 +35,9 @@ Job product(Transform transform, memory::Address alpha, const SparseMatrix& a, A
   require(bytes_of(scale) != 0 && is_complex(scale) == is_complex(output.shape.type),
           "it does not take this combination of types", Status::kNotSupported);
   output.factor = kBeta;
-  input.used_rows = [pattern = a.pattern, transform](Views v) { return pattern.lines_used(v[kFirst], v[kSecond], transform == Transform::kNone); };
+  input.used_rows = [pattern = a.pattern, transform](Views v) {
+    return pattern.lines_used(v[kFirst], v[kSecond], transform == Transform::kNone);
+  };
   const auto [first, second, values] = a.arrays(Access::kRead);
   return {{scalar("alpha", Access::kRead, {alpha, scale}), scalar("beta", Access::kRead, {beta, scale}), first, second,
            values, input, output},

@@ -195,7 +195,8 @@ void apply_q(const View& reflections, const View& tau, bool on_left, Transform t
 }
 
 void tridiagonalise(const View& a, const View& diagonal, const View& beside, const View& tau) {
-  if (a.shape.half == Half::kUpper) return tridiagonalise(reversed(a), reversed(diagonal), reversed(beside), reversed(tau));
+  if (a.shape.half == Half::kUpper)
+    return tridiagonalise(reversed(a), reversed(diagonal), reversed(beside), reversed(tau));
   in_type_of(a, [&]<class Scalar>(Scalar) {
     Dense<Scalar> matrix = dense<Scalar>(a);
     Eigen::VectorX<Scalar> tail;

@@ -1,5 +1,5 @@
-// NVML's account of the GPUs that warpgrind poses as. Programs use it to ask about GPUs without starting CUDA, as before
-// a fork, so nothing here starts it. Like the real one, it ignores CUDA_VISIBLE_DEVICES.
+// NVML's account of the GPUs that warpgrind poses as. Programs use it to ask about GPUs without starting CUDA, as
+// before a fork, so nothing here starts it. Like the real one, it ignores CUDA_VISIBLE_DEVICES.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -169,6 +169,17 @@ void add_resources(Table& table) {
   add_number(table, {"nvmlDeviceGetComputeMode"}, [](int) { return 0; });  // NVML_COMPUTEMODE_DEFAULT
 }
 
+/// The cards are on PCI Express, and have no other link.
+void add_links(Table& table) {
+  add_number(table, {"nvmlDeviceGetCurrPcieLinkWidth", "nvmlDeviceGetMaxPcieLinkWidth"}, [](int) { return 16; });
+  add_number(table, {"nvmlDeviceGetCurrPcieLinkGeneration", "nvmlDeviceGetMaxPcieLinkGeneration"}, [](int) {
+    const int architecture = device::posed_architecture().number;
+    return architecture >= 90 ? 5 : architecture >= 80 ? 4 : 3;
+  });
+  add(table, {"nvmlDeviceGetNvLinkState", "nvmlDeviceGetNvLinkCapability", "nvmlDeviceGetGpuFabricInfoV"},
+      [](Arguments&) { throw Error::quiet(Status::kNotSupported); });
+}
+
 Table* make_table() {
   auto* made = new Table(status_code<kStatuses>, status_name<kStatuses>);
   // Real cards lack some sensors and links too. No kernel goes unchecked for it, so the run stays complete.
@@ -176,7 +187,7 @@ Table* make_table() {
     report::process_sink().note(fmt::format("`{}` was answered with NVML_ERROR_NOT_SUPPORTED", name));
     return kUnsupported;
   };
-  for (const auto add_some : {add_system, add_identity, add_resources}) add_some(*made);
+  for (const auto add_some : {add_system, add_identity, add_resources, add_links}) add_some(*made);
   return made;
 }
 

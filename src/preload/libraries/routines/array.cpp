@@ -32,8 +32,9 @@ Array vector(const char* name, Access access, Pointer pointer, int64_t count, in
 Shape transformed(Shape shape, Transform transform) {
   if (transform == Transform::kNone) return shape;
   if (transform != Transform::kTranspose && transform != Transform::kAdjoint) {
-    throw device::Error(device::Status::kInvalidValue,
-                        fmt::format("an operation is {}, which is none of _OP_N, _T and _C", static_cast<int>(transform)));
+    throw device::Error(
+        device::Status::kInvalidValue,
+        fmt::format("an operation is {}, which is none of _OP_N, _T and _C", static_cast<int>(transform)));
   }
   std::swap(shape.rows, shape.columns);
   std::swap(shape.row_step, shape.column_step);
@@ -45,8 +46,8 @@ Shape transformed(Shape shape, Transform transform) {
 Array matrix(const char* name, Access access, Pointer pointer, int64_t rows, int64_t columns, int64_t leading,
              Transform transform) {
   if (transform != Transform::kNone) std::swap(rows, columns);
-  const Shape shape = transformed(
-      {pointer.type, rows, columns, bytes_of(pointer.type), bytes_for(leading, pointer.type)}, transform);
+  const Shape shape =
+      transformed({pointer.type, rows, columns, bytes_of(pointer.type), bytes_for(leading, pointer.type)}, transform);
   if (const int64_t least = std::max<int64_t>(rows, 1); leading < least) {
     throw device::Error(
         device::Status::kInvalidValue,

@@ -23,21 +23,21 @@ Array Reader::matrix(const char* name, Access access, NamedType named, int64_t r
 }
 
 DataType precision_of(int compute) {
-enum ComputeType : int {
-  CUBLAS_COMPUTE_16F = 64,
-  CUBLAS_COMPUTE_16F_PEDANTIC = 65,
-  CUBLAS_COMPUTE_32F = 68,
-  CUBLAS_COMPUTE_32F_PEDANTIC = 69,
-  CUBLAS_COMPUTE_64F = 70,
-  CUBLAS_COMPUTE_64F_PEDANTIC = 71,
-  CUBLAS_COMPUTE_32I = 72,
-  CUBLAS_COMPUTE_32I_PEDANTIC = 73,
-  CUBLAS_COMPUTE_32F_FAST_16F = 74,
-  CUBLAS_COMPUTE_32F_FAST_16BF = 75,
-  CUBLAS_COMPUTE_32F_FAST_TF32 = 77,
-  CUBLAS_COMPUTE_32F_EMULATED_16BFX9 = 78,
-  CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT = 79,
-};
+  enum ComputeType : int {
+    CUBLAS_COMPUTE_16F = 64,
+    CUBLAS_COMPUTE_16F_PEDANTIC = 65,
+    CUBLAS_COMPUTE_32F = 68,
+    CUBLAS_COMPUTE_32F_PEDANTIC = 69,
+    CUBLAS_COMPUTE_64F = 70,
+    CUBLAS_COMPUTE_64F_PEDANTIC = 71,
+    CUBLAS_COMPUTE_32I = 72,
+    CUBLAS_COMPUTE_32I_PEDANTIC = 73,
+    CUBLAS_COMPUTE_32F_FAST_16F = 74,
+    CUBLAS_COMPUTE_32F_FAST_16BF = 75,
+    CUBLAS_COMPUTE_32F_FAST_TF32 = 77,
+    CUBLAS_COMPUTE_32F_EMULATED_16BFX9 = 78,
+    CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT = 79,
+  };
   switch (compute) {
     case CUBLAS_COMPUTE_16F:
     case CUBLAS_COMPUTE_16F_PEDANTIC:
@@ -58,6 +58,24 @@ enum ComputeType : int {
       return DataType::CUDA_R_32I;
     default:
       return real_of(static_cast<DataType>(compute));
+  }
+}
+
+bool is_product_of(DataType precision, DataType input, DataType output) {
+  switch (precision) {
+    case DataType::CUDA_R_16F:
+      return input == DataType::CUDA_R_16F && output == DataType::CUDA_R_16F;
+    case DataType::CUDA_R_32I:
+      return input == DataType::CUDA_R_8I && output == DataType::CUDA_R_32I;
+    case DataType::CUDA_R_64F:
+      return input == output && real_of(input) == DataType::CUDA_R_64F;
+    case DataType::CUDA_R_32F:
+      if (output == DataType::CUDA_C_32F) return input == output || input == DataType::CUDA_C_8I;
+      if (input == DataType::CUDA_R_16F || input == DataType::CUDA_R_16BF)
+        return output == input || output == DataType::CUDA_R_32F;
+      return output == DataType::CUDA_R_32F && (input == output || input == DataType::CUDA_R_8I);
+    default:
+      return false;
   }
 }
 
@@ -84,7 +102,9 @@ Array Reader::with_stride(Array array) {
   return batching_ == Batching::kStrided ? strided(array, take<int64_t>()) : array;
 }
 
-void require_types(bool supported) { require(supported, "it does not take this combination of types", Status::kNotSupported); }
+void require_types(bool supported) {
+  require(supported, "it does not take this combination of types", Status::kNotSupported);
+}
 
 bool is_floating(DataType type) {
   const DataType part = real_of(type);

@@ -58,6 +58,8 @@ class Reader {
 /// The real type of alpha and beta, by the number of a cublasComputeType_t, or of the cudaDataType that stood in its
 /// place before CUDA 11.
 DataType precision_of(int compute);
+/// The manual's table of the types that a matrix product takes.
+bool is_product_of(DataType precision, DataType input, DataType output);
 /// Whether a cublasSideMode_t puts the special matrix on the left.
 bool is_left_side(int side);
 /// The structure that a cublasDiagType_t gives a triangular matrix.

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "preload/libraries/routines/array.h"
 #include "preload/libraries/handle.h"
+#include "preload/libraries/routines/array.h"
 
 namespace wg::preload::libraries {
 
