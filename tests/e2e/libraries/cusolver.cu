@@ -1,6 +1,6 @@
 // cuSOLVER's dense routines, held against the equations that define their results, and the bugs of its users.
 //@ nvcc: -l:libcusolver.so.12
-//@ scenarios: cholesky lu qr tridiagonal eigenvalues general_eigenvalues svd x_forms
+//@ scenarios: cholesky lu qr tridiagonal eigenvalues general_eigenvalues svd awkward_svds x_forms
 //@ scenarios: workspace_in_bytes shared_workspace input_after_svd wide_svd not_covered
 //@ [not_covered] incomplete: `cusolverDnSsytrf_bufferSize`
 #include <cusolverDn.h>
@@ -206,6 +206,21 @@ SCENARIO(svd) {
     DO(cusolverDnSgesvdjBatched_bufferSize(h, kVectors, 3, 5, member, 3, other_values, u, 3, v, 5, &lwork, settings, 1));
     DO(cusolverDnSgesvdjBatched(h, kVectors, 3, 5, member, 3, other_values, u, 3, v, 5, work<float>(), lwork, info, settings, 1));
     EXPECT(is_svd(a, u.all(), other_values.all(), v.all()));
+  }
+}
+
+/// Large enough to be divided and conquered, with repeated and vanishing values.
+SCENARIO(awkward_svds) {
+  OnDevice<int> info(1, 1);
+  for (int round = 0; round < 60; ++round) {
+    const int n = 17 + rand() % 30, m = n + rand() % 3, rank = 1 + rand() % n, sparseness = 1 + rand() % 40;
+    const Matrix a = round % 3 == 0   ? random<double>(m, rank) * random<double>(rank, n)
+                     : round % 3 == 1 ? Matrix(m, n, EACH { return rand() % sparseness == 0; })
+                                      : Matrix(m, n, EACH { return i % rank == j % rank || j == i + 1; });
+    OnDevice<double> input(a), u(m, m), vt(n, n), values(n, 1), rwork(n, 1);
+    DO(cusolverDnDgesvd_bufferSize(h, m, n, &lwork));
+    DO(cusolverDnDgesvd(h, 'A', 'A', m, n, input, m, values, u, m, vt, n, work<double>(), lwork, rwork, info));
+    EXPECT(is_svd(a, u.all(), values.all(), op(T, vt.all())) && info.holds({0}));
   }
 }
 

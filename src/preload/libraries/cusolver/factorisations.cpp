@@ -19,13 +19,18 @@ Job potrf(SolverReader& in) {
   return {{hermitian_half(in, Access::kUpdate), in.workspace(), in.info()}, compute_cholesky};
 }
 
+/// The manual says that the other half is its workspace. Programs copy whole matrices back, so that half is not made
+/// undefined. It gets the factor's adjoint, which shows any reliance on its old elements.
 Job potrf_batched(SolverReader& in) {
-  const Array a = hermitian_half(in, Access::kUpdate);
-  // The manual says that the other half is its workspace.
-  Array rest = half_of(a, transformed(a.shape, Transform::kTranspose).half, Structure::kUnitTriangular);
-  rest.access = Access::kWrite;
-  rest.clobbered = true;
-  return {{a, rest, in.info()}, compute_cholesky, in.size("batchSize")};
+  const Array a = hermitian_half(in, Access::kRead);
+  Array whole = a;
+  whole.access = Access::kWrite;
+  whole.shape.half = Half::kBoth;
+  const auto compute = [](Views v) {
+    compute_cholesky(v);
+    v[1].copy(v[0]);
+  };
+  return {{a, whole, in.info()}, compute, in.size("batchSize")};
 }
 
 Job potrs(SolverReader& in) {

@@ -36,6 +36,23 @@ int store_general(const Solver& solver, const View& values, const View& vectors)
   return 0;
 }
 
+using Svd = Eigen::BDCSVD<Dense<Number>>;
+
+/// Tries on one vector whether A V = U S, and whether U and V keep its length.
+bool is_right(const Svd& solver, const Dense<Number>& matrix) {
+  if (solver.info() != Eigen::Success) return false;
+  constexpr double kTolerance = 1e-11;
+  const Eigen::Index count = solver.singularValues().size();
+  const Eigen::VectorXcd x = Eigen::VectorXd::LinSpaced(count, 1, 2).normalized().cast<Number>();
+  const auto times = [](const Dense<Number>& left, const Eigen::VectorXcd& right) -> Eigen::VectorXcd {
+    return left.leftCols(right.size()) * right;
+  };
+  const Eigen::VectorXcd vx = times(solver.matrixV(), x);
+  const Eigen::VectorXcd error = times(matrix, vx) - times(solver.matrixU(), solver.singularValues().cwiseProduct(x));
+  return error.cwiseAbs().maxCoeff() <= kTolerance * solver.singularValues()(0) &&
+         std::abs(vx.norm() - 1) <= kTolerance && std::abs(times(solver.matrixU(), x).norm() - 1) <= kTolerance;
+}
+
 }  // namespace
 
 int hermitian_eigen(const View& a, const View& values, const View& vectors) {
@@ -59,26 +76,21 @@ int general_eigen(const View& a, const View& values, const View& vectors) {
 }
 
 int singular_values(const View& a, const View& values, const View& u, const View& v) {
-  if (a.rows() < a.columns()) return singular_values(a.as(Transform::kAdjoint), values, v, u);
-  const int64_t n = a.columns();
-  if (n == 0) return 0;
-  // With A = Q R, only the square R needs the rotations.
-  const Scratch qr(a.rows(), n, is_complex(a.shape.type)), tau(n, 1, true);
-  qr->copy(a);
-  factor_qr(*qr, *tau);
-  View r = *qr;
-  r.shape.rows = n;
-  r.shape.half = Half::kUpper;
-  const Eigen::JacobiSVD<Dense<Number>, Eigen::NoQRPreconditioner> solver(
-      dense<Number>(r), (u.rows() != 0 ? Eigen::ComputeFullU : 0) | (v.rows() != 0 ? Eigen::ComputeFullV : 0));
+  const int64_t least = std::min(a.rows(), a.columns());
+  if (least == 0) return 0;
+  const unsigned wanted = (u.rows() != 0 && u.columns() > least ? Eigen::ComputeFullU : Eigen::ComputeThinU) |
+                          (v.rows() != 0 && v.columns() > least ? Eigen::ComputeFullV : Eigen::ComputeThinV);
+  const Dense<Number> matrix = dense<Number>(a);
+  Svd solver(matrix, wanted);
+  // Eigen 3.4.0 divides and conquers wrongly on a few matrices. Its Jacobi method is much slower, and never does.
+  if (solver.info() != Eigen::InvalidInput && !is_right(solver, matrix)) {
+    solver.setSwitchSize(std::numeric_limits<int>::max());
+    solver.compute(matrix, wanted);
+  }
   if (solver.info() != Eigen::Success) return give_up({values, u, v});
   assign(values, solver.singularValues());
+  if (u.rows() != 0) assign(u, solver.matrixU());
   if (v.rows() != 0) assign(v, solver.matrixV());
-  if (u.rows() == 0) return 0;
-  const Scratch left(u.rows(), u.columns(), is_complex(a.shape.type));
-  left->fill([&](int64_t i, int64_t j) { return i < n && j < n ? solver.matrixU()(i, j) : identity(i, j); });
-  apply_q(*qr, *tau, true, Transform::kNone, *left);
-  u.copy(*left);
   return 0;
 }
 

@@ -210,7 +210,7 @@ class Work {
         member.name = fmt::format("{}[{}]", operands[index].name, batch);
         if (array.shape.half != Half::kBoth && may_fit(member)) member.runs = runs_of_half(array, 1);
         operands.push_back(std::move(member));
-        if (is_written(array) && !array.clobbered && pointer != 0) outputs.emplace_back(array).base = pointer;
+        if (is_written(array) && pointer != 0) outputs.emplace_back(array).base = pointer;
       }
     }
     std::ranges::sort(outputs, {}, &Array::base);
