@@ -97,7 +97,7 @@ std::span<const Framework> table() {
       },
       {
           .name = "JAX",
-          .packages = {"jax", "jaxlib", "jax_plugins"},
+          .packages = {"jax", "jaxlib", "jax_plugins", "jax_cuda12_plugin", "jax_cuda13_plugin"},
           .header_folders = {"xla"},
           .namespaces = {"xla::"},
           .checks_own_calls = true,

@@ -4,6 +4,8 @@
 // may touch any view. A pointer that points at no view says that the caller knows more than the views do, and lifts the
 // bounds. The access is carried out all the same, and the finding is a warning, since a kernel may mean to reach the
 // rest of the storage. Neither allowance holds for whole arrays that a framework has packed into one allocation.
+#include "check/memory/views.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,6 +17,31 @@
 
 namespace wg::check {
 namespace {
+
+bool is_whole_array_in(const View& view, const memory::Allocation& allocation) {
+  return view.is_whole_array && view.pointer - allocation.base < allocation.size;
+}
+
+/// For a byte outside the view. The message lacks its start, which says what the access is.
+report::Finding describe_escape(const View& view, const memory::Allocation& allocation, memory::Address at) {
+  const std::string_view place = at < view.layout.first                      ? "before the start of"
+                                 : at - view.layout.first < view.layout.span ? "in a gap between the elements of"
+                                                                             : "past the end of";
+  report::Finding finding{
+      .kind = report::Kind::kOutOfBounds,
+      .severity = report::Severity::kWarning,
+      .message = fmt::format("{} {}", place, view.description),
+      .why = "that is a view, and these bytes belong to the rest of its storage.",
+      .notes = {fmt::format("the access is {} bytes from its first element", static_cast<int64_t>(at - view.pointer))},
+      .help = "index it by its own strides and sizes, or pass a contiguous copy"};
+  if (view.is_whole_array) {
+    finding.severity = report::Severity::kError;
+    finding.why = "the framework packs arrays into one allocation, and these bytes are not this array's.";
+    finding.help.clear();
+  }
+  add_life_story(finding.sites, allocation);
+  return finding;
+}
 
 class ViewObserver final : public engine::Observer {
  public:
@@ -39,7 +66,7 @@ class ViewObserver final : public engine::Observer {
       }
       if (views.size() != before) continue;
       for (const View& view : all) {
-        if (view.is_whole_array && view.pointer - allocation.base < allocation.size) views.push_back(&view);
+        if (is_whole_array_in(view, allocation)) views.push_back(&view);
       }
       if (views.size() == before) return {};
     }
@@ -75,22 +102,9 @@ class ViewObserver final : public engine::Observer {
     LaunchFindings& findings = launch_.findings;
     findings.add({report::Kind::kOutOfBounds, view.pointer, where.site}, where, 1, [&] {
       const std::string what = fmt::format("{}-byte {}", access.bytes, name_of(access.op.use));
-      const std::string_view place = at < view.layout.first                      ? "before the start of"
-                                     : at - view.layout.first < view.layout.span ? "in a gap between the elements of"
-                                                                                 : "past the end of";
-      report::Finding finding{.severity = report::Severity::kWarning,
-                              .message = fmt::format("{} {} {}", what, place, view.description),
-                              .sites = {findings.site(name_of(access.op.use), where, what)},
-                              .why = "that is a view, and these bytes belong to the rest of its storage.",
-                              .notes = {fmt::format("the access is {} bytes from its first element",
-                                                    static_cast<int64_t>(at - view.pointer))},
-                              .help = "index it by its own strides and sizes, or pass a contiguous copy"};
-      if (view.is_whole_array) {
-        finding.severity = report::Severity::kError;
-        finding.why = "the framework packs arrays into one allocation, and these bytes are not this array's.";
-        finding.help.clear();
-      }
-      add_life_story(finding.sites, *access.allocation);
+      report::Finding finding = describe_escape(view, *access.allocation, at);
+      finding.message = fmt::format("{} {}", what, finding.message);
+      finding.sites.insert(finding.sites.begin(), findings.site(name_of(access.op.use), where, what));
       return finding;
     });
   }
@@ -100,6 +114,20 @@ class ViewObserver final : public engine::Observer {
 };
 
 }  // namespace
+
+std::optional<report::Finding> leaves_its_array(std::span<const View> views, const memory::Allocation& allocation,
+                                                const MemorySpan& span) {
+  const memory::Address end = span.first + (span.rows - 1) * span.pitch + span.width;
+  const View* nearest = nullptr;
+  for (const View& view : views) {
+    if (!is_whole_array_in(view, allocation)) continue;
+    if (view.layout.end_of_row(span.first) >= end) return std::nullopt;
+    // The difference wraps for an array that starts later, so one that starts earlier is preferred.
+    if (nearest == nullptr || span.first - view.pointer < span.first - nearest->pointer) nearest = &view;
+  }
+  if (nearest == nullptr) return std::nullopt;
+  return describe_escape(*nearest, allocation, nearest->layout.end_of_row(span.first).value_or(span.first));
+}
 
 LaunchCheck observe_views(CheckedLaunch& launch) {
   const bool wanted = launch.checks.memory && !launch.intent().views.empty();
