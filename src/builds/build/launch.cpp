@@ -58,8 +58,10 @@ void install_hook(const BuildOptions& options, const std::string& helpers, const
     // Their caches of built wheels know nothing of our flags, so must neither serve this build nor keep its result.
     setenv("PIP_NO_CACHE_DIR", "1", 0);
     setenv("UV_NO_CACHE", "1", 0);
-    // PyTorch's extension builder otherwise asks the GPU what to build for, and fails if there is none.
-    if (is_one_of(variable("TORCH_CUDA_ARCH_LIST"), {"", "native"}) && !has_visible_gpu())
+    if (has_visible_gpu()) return;
+    // CMake, nvcc and PyTorch's extension builder may ask the GPU what to build for, and fail if there is none.
+    setenv(WG_NATIVE_VARIABLE, std::to_string(options.gpu).c_str(), 1);
+    if (is_one_of(variable("TORCH_CUDA_ARCH_LIST"), {"", "native"}))
       setenv("TORCH_CUDA_ARCH_LIST", Arch{options.gpu}.dotted().c_str(), 1);
   }
 }

@@ -149,6 +149,7 @@ Tool tool_named(std::string_view path) {
   if (is_one_of(name, {"make", "gmake", "ninja", "ninja-build"})) return Tool::kBuildTool;
   name = name.substr(0, name.find_last_not_of("0123456789.-") + 1);
   name = name.substr(name.rfind('-') + 1);
+  if (name == "strip") return Tool::kStrip;
   return is_one_of(name, {"gcc", "g++", "cc", "c++", "clang", "clang++"}) ? Tool::kHostCompiler : Tool::kOther;
 }
 

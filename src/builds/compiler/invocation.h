@@ -10,7 +10,7 @@
 
 namespace wg::builds {
 
-enum class Tool : uint8_t { kOther, kNvcc, kHostCompiler, kCache, kBuildTool };
+enum class Tool : uint8_t { kOther, kNvcc, kHostCompiler, kCache, kBuildTool, kStrip };
 /// By the file's name: "x86_64-linux-gnu-g++-12" is a host compiler, "ccache" a cache, "ninja" a build tool.
 Tool tool_named(std::string_view path);
 

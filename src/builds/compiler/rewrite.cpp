@@ -139,7 +139,7 @@ Rewritten with_flavor(Invocation call, Flavor flavor, std::optional<int> gpu) {
 
 Invocation without_stripping(Invocation call) {
   drop_linker_options(call, [](std::string_view option) {
-    return is_one_of(option, {"-s", "--strip-all", "-strip-all", "-x", "--discard-all"});
+    return is_one_of(option, {"-s", "--strip-all", "-strip-all", "--strip-debug", "-x", "--discard-all"});
   });
   return call;
 }

@@ -2,6 +2,7 @@
 // main runs. Acting in the compiler, and not in whoever starts it, catches every way of finding it, and leaves no trace
 // in the build's cached paths.
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#include <errno.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -13,8 +14,18 @@
 
 // The wrapper makes the exact choice. "cc" is in nvcc, gcc and ccache, and "++" in g++ and c++.
 static bool may_matter(const char* name) {
-  return strstr(name, "cc") || strstr(name, "++") || strstr(name, "clang") || strstr(name, "ninja") ||
+  return strstr(name, "cc") || strstr(name, "++") || strstr(name, "clang") || strstr(name, "ninja") || strstr(name, "strip") ||
          strcmp(name, "make") == 0 || strcmp(name, "gmake") == 0;
+}
+
+// nvcc and CMake each learn what `native` means from a program of their own, which prints the GPU's capability.
+__attribute__((constructor)) static void answer_for_gpu(void) {
+  const char* capability = getenv(WG_NATIVE_VARIABLE);
+  if (!capability || (strcmp(program_invocation_short_name, "__nvcc_device_query") != 0 &&
+                      strcmp(program_invocation_short_name, "CMakeDetermineCompilerABI_CUDA.bin") != 0)) {
+    return;
+  }
+  _exit(write(STDOUT_FILENO, capability, strlen(capability)) < 0);
 }
 
 // glibc passes main's arguments to constructors too.

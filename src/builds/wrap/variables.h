@@ -5,6 +5,8 @@
 #define WG_WRAPPER_VARIABLE "WARPGRIND_BUILD_WRAPPER"
 /// The build's private folder, which holds the supervisor's socket.
 #define WG_FOLDER_VARIABLE "WARPGRIND_BUILD_FOLDER"
+/// The capability, such as "90", that stands for the machine's GPU. Set only if it has none.
+#define WG_NATIVE_VARIABLE "WARPGRIND_BUILD_NATIVE"
 /// Set below a compiler that has been through the wrapper, so that the tools that it starts are left alone.
 #define WG_INSIDE_VARIABLE "WARPGRIND_BUILD_INSIDE"
 /// The id of a process that has been through the wrapper, and whose children must still go through it.

@@ -73,6 +73,15 @@ Order announce_link(const Invocation& call) {
   end_like(status);
 }
 
+/// An install step often strips what it installs, and findings would then lose their host lines.
+void try_to_strip_all_but_lines(const std::string& program, const Invocation& call, Words words) {
+  if (announce_link(call).flavor == Flavor::kPlain) return;
+  words.insert(words.begin() + 1, "--keep-section=.debug_*");
+  setenv(WG_INSIDE_VARIABLE, "1", 1);
+  // An old strip does not know the option.
+  if (run_in_child([&] { become(program, words); }) == 0) end_like(0);
+}
+
 class WrappedCompile {
  public:
   WrappedCompile(std::string program, Invocation call, Words words, FileDescriptor supervisor)
@@ -200,6 +209,7 @@ void wrap(const std::string& program, const std::string& executable, const Words
   const Invocation call = Invocation::parse(executable, words);
   if (call.tool != Tool::kNvcc && call.tool != Tool::kHostCompiler) {
     if (call.tool == Tool::kBuildTool) consult({"enter", build_folder(words)});
+    if (call.tool == Tool::kStrip) try_to_strip_all_but_lines(program, call, words);
     setenv(WG_SEEN_VARIABLE, std::to_string(getpid()).c_str(), 1);
     become(program, words);
   }

@@ -219,6 +219,14 @@ def test_a_stripped_build_for_a_newer_gpu_runs(mode, warpgrind, tmp_path):
     assert (done.returncode, done.stdout) == (0, "900")
 
 
+@pytest.mark.parametrize(("mode", "has_line"), [(["--ptx"], True), ([], False)])
+def test_a_mode_keeps_host_lines_through_strip(mode, has_line, warpgrind, tmp_path):
+    (tmp_path / "a.cu").write_text("int main() {\n  cudaFree((void*)64);\n}\n")
+    warpgrind("build", *mode, "--", "sh", "-c", "nvcc -g -cudart shared a.cu -o app && strip app")
+    done = warpgrind("run", "./app")
+    assert "error[" in done.stderr and ("a.cu:2" in done.stderr) == has_line, done.stderr
+
+
 def test_a_source_for_a_newer_gpu_alone_still_builds(warpgrind, tmp_path):
     (tmp_path / "a.cu").write_text("#if __CUDA_ARCH__ == 900\n#error\n#endif\n__global__ void k() {}\n")
     done = warpgrind("build", "--ptx", "--", "nvcc", "-arch=sm_120", "-c", "a.cu")
@@ -233,6 +241,15 @@ def test_pytorch_is_given_an_architecture_if_there_is_no_gpu(warpgrind):
 
     assert (seen(), seen("--ptx"), seen("--ptx-only", "--arch", "sm_80")) == ("", "9.0", "8.0")
     assert seen("--ptx", TORCH_CUDA_ARCH_LIST="8.6") == "8.6"
+
+
+def test_native_is_the_gpu_of_the_run_if_there_is_none(warpgrind, tmp_path):
+    (tmp_path / "a.cu").write_text("#if defined __CUDA_ARCH__ && __CUDA_ARCH__ != 860\n#error\n#endif\n")
+    project = "set(CMAKE_CUDA_ARCHITECTURES native)\nproject(a CUDA)\nadd_library(a a.cu)\n"
+    (tmp_path / "CMakeLists.txt").write_text("cmake_minimum_required(VERSION 3.24)\n" + project)
+    for command in ("nvcc -arch=native -c a.cu", "cmake -B out && cmake --build out"):
+        done = warpgrind("build", "--ptx", "--arch", "sm_86", "--", "sh", "-c", command, CUDA_VISIBLE_DEVICES="")
+        assert (done.returncode, done.report["warnings"]) == (0, []), done.stdout + done.stderr
 
 
 def test_what_cmake_and_meson_try_out_and_what_sccache_renames_is_not_called_stale(warpgrind, shell, tmp_path):
