@@ -99,15 +99,10 @@ void Code::add_embedded_fatbins(binary::Bytes file) {
 std::vector<std::string> Code::ptx_for(int architecture) const {
   std::vector<std::string> units = ptx;
   if (!ptx.empty()) add_grid_sync(units);
-  std::vector<binary::FatbinEntry> later;
-  for (const binary::Bytes fatbin : fatbins) {
-    const std::vector<binary::FatbinEntry> entries = binary::read_fatbin(fatbin);
-    const PtxChoice choice = choose_ptx(entries, architecture);
+  for (const PtxChoice& choice : choose_ptx(fatbins, architecture, ptx.empty())) {
     units.insert(units.end(), choice.of_cubin.begin(), choice.of_cubin.end());
     if (choice.entry != nullptr) units.push_back(choice.entry->contents());
-    if (choice.later != nullptr) later.push_back(*choice.later);
   }
-  if (units.empty()) std::ranges::transform(later, std::back_inserter(units), &binary::FatbinEntry::contents);
   return units;
 }
 

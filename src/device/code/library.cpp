@@ -109,19 +109,25 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
   try {
     std::vector<std::string> units = code_.ptx;
     for (std::string& unit : units) place_sources(unit, [&] { return call.stack().frames(); });
-    std::vector<FatbinEntry> unusable, later;
-    for (const binary::Bytes fatbin : code_.fatbins) {
-      const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
-      const PtxChoice choice = choose_ptx(entries, architecture);
+    std::vector<FatbinEntry> unusable;
+    const bool may_use_later = units.empty() && owner.no_ptx_help.empty();
+    for (const PtxChoice& choice : choose_ptx(code_.fatbins, architecture, may_use_later)) {
+      const std::vector<FatbinEntry>& entries = choice.entries;
       const FatbinEntry *ptx = choice.entry, *cubin = choice.cubin;
       units.insert(units.end(), choice.of_cubin.begin(), choice.of_cubin.end());
       if (!choice.of_cubin.empty()) continue;
       if (ptx == nullptr) {
-        if (choice.later != nullptr && owner.no_ptx_help.empty()) later.push_back(*choice.later);
         unusable.insert(unusable.end(), entries.begin(), entries.end());
         continue;
       }
       units.push_back(ptx_of(call, *ptx, kernel, is_partial));
+      if (choice.is_for_later_gpu) {
+        run_sink().note(
+            fmt::format("{} ran from its PTX for compute_{}, having none for sm_{}; what the source does only for "
+                        "the earlier GPU went unchecked",
+                        what, target_of(*ptx), architecture));
+        continue;
+      }
       if (const FatbinEntry* newer = only_newer_cubin(entries, architecture)) {
         run_sink().note(
             fmt::format("{} ran from its PTX for compute_{}, but its machine code is for sm_{}; what the source does "
@@ -134,16 +140,8 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
             what, target_of(*ptx), target_of(*cubin), gencode_for(target_of(*cubin))));
       }
     }
-    if (!units.empty()) later.clear();
-    for (const FatbinEntry& ptx : later) {
-      units.push_back(ptx_of(call, ptx, kernel, is_partial));
-      run_sink().note(
-          fmt::format("{} ran from its PTX for compute_{}, having none for sm_{}; what the source does only for "
-                      "the earlier GPU went unchecked",
-                      what, target_of(ptx), architecture));
-    }
     if (units.empty()) refuse(call, unusable, what, frameworks::help_for_prebuilt(code_.origin));
-    lacks_units_ = !unusable.empty() && later.size() != code_.fatbins.size();
+    lacks_units_ = !unusable.empty();
     notify(&Listener::loaded, units);
     if (!code_.ptx.empty()) add_grid_sync(units);
     return std::make_shared<engine::Module>(std::move(units), address_space(), context.device.ordinal);

@@ -1,5 +1,6 @@
 #include "device/code/ptx_choice.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "binary/elf.h"
@@ -25,6 +26,18 @@ const FatbinEntry* earliest_portable_ptx(const std::vector<FatbinEntry>& entries
   return earliest;
 }
 
+void choose_own_ptx(PtxChoice& choice, binary::Bytes fatbin, int architecture) {
+  choice.entries = binary::read_fatbin(fatbin);
+  choice.cubin = best_entry(choice.entries, FatbinEntry::Kind::kCubin, architecture);
+  choice.entry = best_entry(choice.entries, FatbinEntry::Kind::kPtx, architecture);
+  if (choice.cubin == nullptr || (choice.entry != nullptr && !is_later(*choice.cubin, *choice.entry))) return;
+  const std::string bytes = choice.cubin->contents();
+  const binary::Elf cubin({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
+  // Only an entry of PTX describes the variables of a build with -G.
+  if (choice.entry == nullptr || cubin.section(".debug_info") == nullptr) choice.of_cubin = ptx::ptx_in(cubin);
+  if (!choice.of_cubin.empty()) choice.entry = nullptr;
+}
+
 }  // namespace
 
 bool is_later(const FatbinEntry& a, const FatbinEntry& b) {
@@ -40,20 +53,15 @@ const FatbinEntry* best_entry(const std::vector<FatbinEntry>& entries, FatbinEnt
   return best;
 }
 
-PtxChoice choose_ptx(const std::vector<FatbinEntry>& entries, int architecture) {
-  PtxChoice choice{.cubin = best_entry(entries, FatbinEntry::Kind::kCubin, architecture),
-                   .entry = best_entry(entries, FatbinEntry::Kind::kPtx, architecture)};
-  if (choice.cubin == nullptr || (choice.entry != nullptr && !is_later(*choice.cubin, *choice.entry))) return choice;
-  const std::string bytes = choice.cubin->contents();
-  const binary::Elf cubin({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
-  // Only an entry of PTX describes the variables of a build with -G.
-  if (choice.entry == nullptr || cubin.section(".debug_info") == nullptr) choice.of_cubin = ptx::ptx_in(cubin);
-  if (!choice.of_cubin.empty()) {
-    choice.entry = nullptr;
-  } else if (choice.entry == nullptr) {
-    choice.later = earliest_portable_ptx(entries);
+std::vector<PtxChoice> choose_ptx(std::span<const binary::Bytes> fatbins, int architecture, bool may_use_later) {
+  std::vector<PtxChoice> choices(fatbins.size());
+  for (size_t at = 0; at < fatbins.size(); ++at) choose_own_ptx(choices[at], fatbins[at], architecture);
+  if (!may_use_later || std::ranges::any_of(choices, &PtxChoice::can_run)) return choices;
+  for (PtxChoice& choice : choices) {
+    if (choice.cubin != nullptr) choice.entry = earliest_portable_ptx(choice.entries);
+    choice.is_for_later_gpu = choice.entry != nullptr;
   }
-  return choice;
+  return choices;
 }
 
 }  // namespace wg::device

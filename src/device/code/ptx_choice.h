@@ -1,6 +1,7 @@
 // Which PTX stands for a fatbin. A GPU prefers machine code, so this is the PTX that comes nearest to that.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,17 +13,21 @@ namespace wg::device {
 const binary::FatbinEntry* best_entry(const std::vector<binary::FatbinEntry>& entries, binary::FatbinEntry::Kind kind,
                                       int architecture);
 
+/// It points into itself, so it may be moved but not copied.
 struct PtxChoice {
+  std::vector<binary::FatbinEntry> entries;
   const binary::FatbinEntry* cubin = nullptr;  // what a GPU would run, if not PTX
   std::vector<std::string> of_cubin;           // the PTX that it was made from, if it holds that
   /// Null if `of_cubin` is to run, or if nothing can.
   const binary::FatbinEntry* entry = nullptr;
-  /// PTX for a later GPU, if there is neither. It is a last resort, for code of which no other unit can run.
-  const binary::FatbinEntry* later = nullptr;
+  bool is_for_later_gpu = false;
+
+  bool can_run() const { return entry != nullptr || !of_cubin.empty(); }
 };
 
-/// Throws InputError.
-PtxChoice choose_ptx(const std::vector<binary::FatbinEntry>& entries, int architecture);
+/// One for each fatbin. PTX for a later GPU is a last resort, which is taken if `may_use_later` and if none of the
+/// fatbins can run otherwise. Throws InputError.
+std::vector<PtxChoice> choose_ptx(std::span<const binary::Bytes> fatbins, int architecture, bool may_use_later);
 
 /// Whether `a` is for a later GPU than `b`, or uses more of the same one.
 bool is_later(const binary::FatbinEntry& a, const binary::FatbinEntry& b);
