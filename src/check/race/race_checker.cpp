@@ -339,12 +339,15 @@ bool RaceChecker::is_ordered_by_narrow_fence(const Current& current, const Recor
           is_known_for(Facet::kSharedMemory));
 }
 
+bool RaceChecker::overwrites_common_load(const Record& record, const Record& older) {
+  return older.reads() && older.shift == Record::kNotLinear && (record.lanes & ~older.lanes) == 0;
+}
+
 bool RaceChecker::has_read_together(const Current& current, const Record& older) {
   const Record& record = current.record;
   // The record of a spare load leaves out the lanes that had no use for it.
-  const bool took_part =
-      older.trait == engine::Trait::kSpare || (older.shift == Record::kNotLinear && (record.lanes & ~older.lanes) == 0);
-  if (!older.reads() || !took_part || older.block != record.block || older.actor != record.actor) return false;
+  const bool took_part = older.trait == engine::Trait::kSpare || overwrites_common_load(record, older);
+  if (!took_part || older.block != record.block || older.actor != record.actor) return false;
   const engine::Frame& frame = *current.context->frame;
   const uint32_t read = older.site - frame.sites, write = frame.function->position(current.access->instr);
   const auto& details = frame.function->details;

@@ -123,7 +123,9 @@ class RaceChecker final : public engine::Observer {
   static bool is_known_to_access(const Current& current, const Record& older);
   bool is_clearly_ordered(const Current& current, const Record& older);
   static bool is_ordered_by_narrow_fence(const Current& current, const Record& older);
-  /// Whether the writing lanes themselves took part in the one load that `older` is, and the warp has met since.
+  /// Whether `older` is one load of one word, in which the writing lanes of its warp themselves took part.
+  static bool overwrites_common_load(const Record& record, const Record& older);
+  /// Whether that is so, and the warp has met since.
   static bool has_read_together(const Current& current, const Record& older);
   static bool is_observed(const Current& current, const Record& older);
   bool is_morally_strong(const Record& a, const Record& b) const;

@@ -76,6 +76,12 @@ Race::Reason RaceChecker::find_reason(const Current& current, const Record& olde
     if (!shared && !engine::is_volatile(write.trait)) return Reason::kSampled;
     if (shared && program_.effects.has(engine::effect::kSpins)) return Reason::kVolatileFlag;
   }
+  const engine::Frame& frame = *current.context->frame;
+  const uint32_t load = older.site - frame.sites;
+  if (same_warp && current.context->worker->grid.spec.block.volume() <= engine::kWarpSize &&
+      overwrites_common_load(record, older) && load < frame.function->details.size() &&
+      frame.function->details[load].in_step)
+    return Reason::kReadInStep;
   if (!same_block) return program_.polls() ? Reason::kNoRelease : Reason::kOtherBlock;
   return same_warp ? Reason::kOtherLane : Reason::kOtherWarp;
 }

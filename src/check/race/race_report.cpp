@@ -76,6 +76,13 @@ void explain(const Race& race, const std::string& first, const std::string& seco
       finding.help = fmt::format("call __syncwarp() between {} and {}", first, second);
       insert(false);
       break;
+    case Reason::kReadInStep:
+      finding.why =
+          "the threads are lanes of one warp, which load the word together straight after a barrier. A GPU keeps them "
+          "in step there, but the manual does not promise it. With a second warp, the race would be real.";
+      finding.help = fmt::format("call __syncthreads() between {} and {}", first, second);
+      insert(true);
+      break;
     case Reason::kLostUpdate:
       finding.why = "several lanes read the word and then write it, so all but one of their updates are lost.";
       finding.help = "update it with an atomic, such as atomicAdd";

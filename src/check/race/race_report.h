@@ -11,6 +11,7 @@ struct Race {
     // Warnings.
     kUnfencedRefill,     // a bulk copy overwrites shared memory with no proxy fence
     kLockstep,           // volatile accesses of one warp
+    kReadInStep,         // a lane overwrites what its block's one warp loaded straight after a barrier
     kVolatileFlag,       // volatile shared memory, in a kernel that waits on volatile flags
     kSampled,            // a volatile read of what atomics keep up to date
     kLastBlock,          // the later thread has drawn a number from a counter, with no fence after it

@@ -53,6 +53,7 @@ struct Detail {
   bool aligned = false;         // the whole warp must run this very operation
   bool uniform = false;         // a branch that all threads of a block are known to take in the same way
   bool may_be_private = false;  // of a store: see passes/private_stores.h
+  bool in_step = false;         // of a load: see passes/loads_in_step.h
   uint8_t reduced_bits = 0;     // of a store: see passes/reduced_stores.h
   uint16_t idle_bits = 0;       // of a load: see passes/spare_loads.h
 

@@ -9,6 +9,7 @@
 #include "engine/passes/for_debugger.h"
 #include "engine/passes/instrumentation.h"
 #include "engine/passes/kernel_layout.h"
+#include "engine/passes/loads_in_step.h"
 #include "engine/passes/private_stores.h"
 #include "engine/passes/provenance.h"
 #include "engine/passes/reduced_stores.h"
@@ -21,9 +22,10 @@ namespace wg::engine {
 namespace {
 
 void find_line_leaders(Function& function) {
-  std::vector<uint32_t> leaders(function.source->places.size(), UINT32_MAX);
+  // The race check knows an earlier load only by its leader, so those that are in step have their own.
+  std::vector<uint32_t> leaders(2 * function.source->places.size(), UINT32_MAX);
   for (uint32_t at = 0; at < function.details.size(); ++at) {
-    uint32_t& leader = leaders[function.source->place_of[at]];
+    uint32_t& leader = leaders[2 * size_t{function.source->place_of[at]} + (function.details[at].in_step ? 1 : 0)];
     function.details[at].line_leader = leader = std::min(leader, at);
   }
 }
@@ -82,6 +84,7 @@ std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel)
     function.least_stack_bytes = builder.frame().depot().size;
     function.local_alignment = builder.frame().alignment();
     function.source = map_sources(definition, body, listing);
+    find_loads_in_step(function);
     find_line_leaders(function);
   }
   program->debug = kernel.unit->debug();
