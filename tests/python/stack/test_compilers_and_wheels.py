@@ -53,6 +53,16 @@ start(from_dlpack(x), int(sys.argv[1]))
 assert sys.argv[1] == "1" or (x == 2).all()
 """
 
+CUTILE = """
+import sys, cuda.tile as ct, torch
+@ct.kernel
+def fill(x, by):
+    ct.scatter(x, ct.arange(32, dtype=ct.int32) + by, 2.0, check_bounds=False)  # here
+x = torch.ones(32, device="cuda")
+ct.launch(torch.cuda.current_stream(), (1,), fill, (x, int(sys.argv[1])))
+assert sys.argv[1] == "1" or (x == 2).all()
+"""
+
 CUPY = """
 import sys, cupy
 twice = cupy.RawKernel('extern "C" __global__ void twice(float* x, int by) { x[threadIdx.x + by] *= 2; }', "twice")
@@ -84,8 +94,10 @@ PROGRAMS = {name.lower(): text for name, text in list(globals().items()) if name
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_the_bug_is_found_and_its_twin_is_silent(python, name, tmp_path):
     text = PROGRAMS[name]
-    caches = {f"{each}_CACHE_DIR": str(tmp_path) for each in ("TILELANG", "PYCUDA", "CUTE_DSL")}
-    fixed, bug = (python(text, argument, env=caches | {"TI_SKIP_VERSION_CHECK": "ON"}) for argument in "01")
+    caches = {f"{each}_CACHE_DIR": str(tmp_path) for each in ("TILELANG", "PYCUDA", "CUTE_DSL", "CUDA_TILE")}
+    # The release of cuTile's compiler that goes with PyTorch's toolkit knows no Hopper.
+    settings = {"env": caches | {"TI_SKIP_VERSION_CHECK": "ON"}, "options": ["--arch=sm_80"] * (name == "cutile")}
+    fixed, bug = (python(text, argument, **settings) for argument in "01")
     assert fixed.clean and fixed.report["stats"]["launches"] > 0, str(fixed)
     line_number = next(number for number, line in enumerate(text.splitlines(), 1) if line.endswith("# here"))
     assert set(bug.kinds) == {"out-of-bounds"}, str(bug)
@@ -93,8 +105,18 @@ def test_the_bug_is_found_and_its_twin_is_silent(python, name, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} <= {"warpgrind"}
 
 
-def test_flash_attention_4_is_right_and_silent(python):
+def test_the_race_in_torchvisions_nms_is_no_error(python):
     result = python("""
+import torch, torchvision
+corners, scores = torch.rand(150, 2) * 20, torch.rand(150)
+boxes = torch.cat([corners, corners + 6], 1)
+assert torch.equal(torchvision.ops.nms(boxes.cuda(), scores.cuda(), 0.4).cpu(), torchvision.ops.nms(boxes, scores, 0.4))
+""")
+    assert result.status == 0 and {each["severity"] for each in result.findings} == {"warning"}, str(result)
+
+
+def test_flash_attention_4_is_right_and_silent(python, tmp_path):
+    text = """
 import torch
 from flash_attn.cute import flash_attn_func
 q, k, v, g = (torch.randn(1, 150, 2, 64, device="cuda", dtype=torch.bfloat16, requires_grad=True) for _ in range(4))
@@ -102,5 +124,9 @@ heads_first = (x.float().transpose(1, 2) for x in (q, k, v))
 wanted = torch.nn.functional.scaled_dot_product_attention(*heads_first, is_causal=True).transpose(1, 2).bfloat16()
 results = [(o, *torch.autograd.grad(o, (q, k, v), g)) for o in (flash_attn_func(q, k, v, causal=True)[0], wanted)]
 torch.testing.assert_close(*results, atol=0.05, rtol=0.02)
-""")
-    assert result.clean and result.report["stats"]["launches"] >= 3, str(result)
+"""
+    cache = {"FLASH_ATTENTION_CUTE_DSL_CACHE_ENABLED": "1", "FLASH_ATTENTION_CUTE_DSL_CACHE_DIR": str(tmp_path)}
+    for _ in ("compiled", "cached"):
+        result = python(text, env=cache)
+        assert result.clean and result.report["stats"]["launches"] >= 3, str(result)
+        assert [path.name for path in tmp_path.iterdir()] == ["warpgrind"] and any(tmp_path.rglob("*.o"))
