@@ -73,7 +73,7 @@ struct Footprint {
     Use use = Use::kRead;
   };
 
-  static void set(PageBits& bits, uint64_t first, uint64_t end) {
+  [[gnu::always_inline]] static void set(PageBits& bits, uint64_t first, uint64_t end) {
     const uint64_t head = ~uint64_t{0} << (first % 64), tail = ~uint64_t{0} >> (63 - (end - 1) % 64);
     const uint64_t last_word = (end - 1) / 64;
     if (first / 64 == last_word) {

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 
 #include "engine/ir/lanes.h"
 
@@ -17,30 +18,76 @@ struct Span {
   bool linear;
 };
 
+/// A range of them, each worked out as it is reached. It refers to `offsets`.
 class Spans {
  public:
+  using Offsets = std::array<uint32_t, engine::kWarpSize>;
+
   /// `used` has a bit for each byte of a lane's access that counts.
-  Spans(const std::array<uint32_t, engine::kWarpSize>& offsets, engine::LaneMask lanes, uint32_t bytes, bool contiguous,
-        uint32_t used = UINT32_MAX) {
-    if (contiguous && lanes == engine::kAllLanes && used == UINT32_MAX) {
-      spans_[count_++] = {offsets[0], bytes * engine::kWarpSize, lanes, true};
-    } else {
-      used == UINT32_MAX ? add_runs(offsets, lanes, bytes, contiguous) : add_used_parts(offsets, lanes, used);
-    }
+  Spans(const Offsets& offsets, engine::LaneMask lanes, uint32_t bytes, bool contiguous, uint32_t used = UINT32_MAX)
+      : offsets_(&offsets), lanes_(lanes), bytes_(bytes), used_(used) {
+    if (used != UINT32_MAX) return;
+    follows_ = lanes & (lanes << 1);
+    if (!contiguous) compare_neighbours();
   }
 
-  const Span* begin() const { return spans_.data(); }
-  const Span* end() const { return spans_.data() + count_; }
+  /// About how many there are.
+  unsigned count() const { return engine::lane_count(lanes_ & ~follows_ & ~repeats_); }
+
+  /// Whether nearly every lane is a span of its own, so that it is quicker to go through the lanes.
+  bool is_scattered() const { return used_ == UINT32_MAX && count() > 12; }
+  const Offsets& offsets() const { return *offsets_; }
+  engine::LaneMask lanes() const { return lanes_; }
+  uint32_t lane_bytes() const { return bytes_; }
+  /// The same, for a copy of the offsets.
+  Spans with(const Offsets& copy) const {
+    Spans spans = *this;
+    spans.offsets_ = &copy;
+    return spans;
+  }
+
+  struct Iterator;
+  Iterator begin() const;
+  static std::default_sentinel_t end() { return {}; }
 
  private:
-  static constexpr size_t kMostPartsOfALane = 16;
+  void compare_neighbours();
 
-  void add_runs(const std::array<uint32_t, engine::kWarpSize>& offsets, engine::LaneMask lanes, uint32_t bytes,
-                bool contiguous);
-  void add_used_parts(const std::array<uint32_t, engine::kWarpSize>& offsets, engine::LaneMask lanes, uint32_t used);
-
-  size_t count_ = 0;
-  std::array<Span, engine::kWarpSize * kMostPartsOfALane> spans_;
+  const Offsets* offsets_;
+  engine::LaneMask lanes_;
+  uint32_t bytes_, used_;
+  engine::LaneMask follows_ = 0, repeats_ = 0;  // bit l says how lane l stands to lane l - 1
 };
+
+struct Spans::Iterator {
+  [[gnu::always_inline]] Span operator*() const {
+    const unsigned first = engine::first_lane(rest.lanes_);
+    const Span one{rest.offsets()[first], rest.bytes_, rest.lanes_ & -rest.lanes_, false};
+    if (parts != UINT32_MAX) [[unlikely]] {
+      const unsigned start = engine::first_lane(parts);
+      return {one.offset + start, static_cast<uint32_t>(std::countr_one(parts >> start)), one.lanes, false};
+    }
+    if (((rest.follows_ | rest.repeats_) & one.lanes << 1) == 0) return one;
+    const auto linear = static_cast<unsigned>(std::countr_one(rest.follows_ >> first >> 1));
+    const auto more = linear + static_cast<unsigned>(std::countr_one(rest.repeats_ >> first >> 1));
+    return {one.offset, one.bytes * (linear + 1), engine::kAllLanes >> (engine::kWarpSize - 1 - more) << first,
+            linear != 0};
+  }
+  [[gnu::always_inline]] void operator++() {
+    const engine::LaneMask done = (**this).lanes;
+    if (parts != UINT32_MAX) [[unlikely]] {
+      parts &= parts + (parts & -parts);
+      if (parts != 0) return;
+      parts = rest.used_;
+    }
+    rest.lanes_ ^= done;
+  }
+  bool operator==(std::default_sentinel_t /*end*/) const { return rest.lanes_ == 0; }
+
+  Spans rest;
+  uint32_t parts;  // the used bytes of the first lane that are left
+};
+
+inline Spans::Iterator Spans::begin() const { return {*this, used_}; }
 
 }  // namespace wg::check

@@ -67,7 +67,8 @@ Definedness& Definedness::of(memory::Allocation& allocation) {
 Definedness::Definedness(uint64_t size, bool defined)
     : size_(size),
       starts_defined_(defined),
-      pages_(static_cast<std::atomic<Page*>*>(std::calloc(size / kPageBytes + 1, sizeof(Page*)))) {
+      pages_(static_cast<std::atomic<Page*>*>(std::calloc(size / kPageBytes + 1, sizeof(Page*)))),
+      doubtful_pages_(defined ? 0 : (size + kPageBytes - 1) / kPageBytes) {
   if (pages_ == nullptr) throw std::bad_alloc();
 }
 
@@ -90,6 +91,7 @@ Definedness::Page& Definedness::split_page(uint64_t index) {
     made->bits.assign(whole_words(bytes_in(index)), is_defined(page) ? 0 : 0xff);
     if (pages_[index].compare_exchange_strong(page, made.get())) {
       ++split_pages_;
+      if (is_defined(page)) ++doubtful_pages_;
       return *made.release();
     }
   }
@@ -113,7 +115,9 @@ void Definedness::define(uint64_t offset, uint64_t bytes, std::vector<std::pair<
     const uint64_t stop = std::min(end, (index + 1) * kPageBytes);
     Page* page = pages_[index].load(std::memory_order_acquire);
     const bool whole = page == nullptr && stop - offset == bytes_in(index);
-    if (!is_defined(page) && !(whole && pages_[index].compare_exchange_strong(page, defined_page()))) {
+    if (!is_defined(page) && whole && pages_[index].compare_exchange_strong(page, defined_page())) {
+      --doubtful_pages_;
+    } else if (!is_defined(page)) {
       if (page == nullptr && split != nullptr) split->emplace_back(this, index);
       std::memset(&split_page(index).bits[offset % kPageBytes], 0, stop - offset);
     }
@@ -149,7 +153,10 @@ void Definedness::write(uint64_t offset, uint32_t bytes, Undefined value) {
 
 bool Definedness::try_unwrite(uint64_t page) {
   Page* expected = defined_page();
-  return !starts_defined_ && (is_unwritten(page) || pages_[page].compare_exchange_strong(expected, nullptr));
+  if (is_unwritten(page)) return true;
+  if (starts_defined_ || !pages_[page].compare_exchange_strong(expected, nullptr)) return false;
+  ++doubtful_pages_;
+  return true;
 }
 
 void Definedness::unwrite(uint64_t offset, uint64_t bytes) {
@@ -171,6 +178,7 @@ void Definedness::settle(uint64_t index) {
   pages_[index] = defined_page();
   delete page;
   --split_pages_;
+  --doubtful_pages_;
 }
 
 }  // namespace wg::check

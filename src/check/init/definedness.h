@@ -65,6 +65,8 @@ class Definedness final : public memory::Attachment {
   Definedness(uint64_t size, bool defined);
   ~Definedness() override;
 
+  /// It may be false while a page that a running launch has filled is not settled yet.
+  bool is_all_defined() const { return doubtful_pages_.load(std::memory_order_relaxed) == 0; }
   bool is_defined(uint64_t offset, uint64_t bytes) const;
   /// Adds the pages that it has to split to `split`, if there is one.
   void define(uint64_t offset, uint64_t bytes, std::vector<std::pair<Definedness*, uint64_t>>* split = nullptr);
@@ -101,6 +103,7 @@ class Definedness final : public memory::Attachment {
   bool starts_defined_;
   std::atomic<Page*>* pages_;  // null entries are as allocated
   std::atomic<uint64_t> split_pages_ = 0;
+  std::atomic<uint64_t> doubtful_pages_;  // those that are split or unwritten
 };
 
 }  // namespace wg::check

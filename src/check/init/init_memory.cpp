@@ -79,7 +79,7 @@ void InitChecker::undefine_stack(FlatShadow& stacks, uint32_t from, uint32_t to,
   }
 }
 
-Definedness& InitChecker::definedness_of(memory::Allocation& allocation) {
+[[gnu::always_inline]] inline Definedness& InitChecker::definedness_of(memory::Allocation& allocation) {
   auto& [id, shadow] = recent_[allocation.id % recent_.size()];
   if (id != allocation.id) [[unlikely]] {
     shadow = &Definedness::of(allocation);
@@ -158,7 +158,10 @@ Undefined InitChecker::take(const engine::Context& context, const Target& target
 void InitChecker::on_access(engine::Context& context, const Access& access) {
   InitBlock* owner = access.op.space == Space::kShared ? &state_of(*access.owner) : nullptr;
   // In a traced warp an undefined guard or operand may be on its way in.
-  if (owner != nullptr && owner->is_all_defined() && !traces(*context.warp) && staged_origin_ == 0) return;
+  const bool is_all_defined =
+      owner != nullptr ? owner->is_all_defined()
+                       : access.op.space == Space::kGlobal && definedness_of(*access.allocation).is_all_defined();
+  if (is_all_defined && !traces(*context.warp) && staged_origin_ == 0) return;
   follow_access(context, access, owner);
 }
 

@@ -23,8 +23,10 @@ bool all_runs(const engine::Access& access, Visit visit) {
   if (access.op.space != ptx::Space::kLocal) {
     if (access.contiguous && solid && access.used == UINT32_MAX)
       return visit(first, access.bytes * engine::lane_count(access.lanes));
-    const Spans spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used);
-    return std::ranges::all_of(spans, [&](const Span& span) { return visit(span.offset, span.bytes); });
+    for (const Span span : Spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used)) {
+      if (!visit(span.offset, span.bytes)) return false;
+    }
+    return true;
   }
   const uint32_t reach = reach_of(access);
   if (access.contiguous && access.lanes == engine::kAllLanes && (first | reach) % 4 == 0) {

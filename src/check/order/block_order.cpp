@@ -66,7 +66,7 @@ LaneMask BlockOrder::known_for(Facet facet, uint32_t warp, LaneMask lanes, const
   const uint64_t key = key_of(stamp.block, facet);
   LaneMask known = common_.known.known(key, stamp.actor, stamp.time);
   for (const LaneGroup& group : warps_[warp].groups) {
-    if ((group.lanes & lanes) != 0) known |= group.view.known.known(key, stamp.actor, stamp.time);
+    if ((group.lanes & lanes) != 0 && known != kAllLanes) known |= group.view.known.known(key, stamp.actor, stamp.time);
   }
   return known;
 }

@@ -61,7 +61,7 @@ class BlockOrder {
 
   uint32_t id() const { return id_; }
   /// The stamp of an access that an agent of the warp makes now. Not for Agent::kMbarrier.
-  Stamp stamp(uint32_t warp, engine::Agent agent) const {
+  [[gnu::always_inline]] Stamp stamp(uint32_t warp, engine::Agent agent) const {
     if (agent == engine::Agent::kThread) return {id_, time_of(warp), static_cast<Actor>(warp)};
     const bool counts_groups = engine::info_of(agent).completion == engine::Completion::kWarpgroupGroups;
     return {id_, counts_groups ? warps_[warp].group_counts[actors::index_of(agent)] : time_of(warp),
@@ -72,8 +72,11 @@ class BlockOrder {
 
   // Questions. "Known" is said of the lanes of the stamp's actor.
 
+  bool is_before_barrier(const Stamp& stamp) const {
+    return stamp.block == id_ && stamp.actor < engine::kWarpSize && stamp.time < floor_;
+  }
   LaneMask known_to_block(const Stamp& stamp) const {
-    if (stamp.block == id_ && stamp.actor < engine::kWarpSize && stamp.time < floor_) return engine::kAllLanes;
+    if (is_before_barrier(stamp)) return engine::kAllLanes;
     return common_.known.known(key_of(stamp.block), stamp.actor, stamp.time);
   }
   /// To each one of `lanes`, beyond `known_to_block` and leaving out what a lane knows only of itself.

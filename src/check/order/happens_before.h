@@ -38,7 +38,7 @@ namespace wg::check {
 inline BlockOrder& order_of(const engine::Block& block) { return *block.attached.find<BlockOrder>(); }
 
 /// The stamp of an access that is being made now.
-inline Stamp stamp_of(const engine::Context& context, const engine::Access& access) {
+[[gnu::always_inline]] inline Stamp stamp_of(const engine::Context& context, const engine::Access& access) {
   if (access.op.agent != engine::Agent::kMbarrier)
     return order_of(*context.block).stamp(context.warp->index, access.op.agent);
   // What moves no pieces is the signal to that mbarrier itself.

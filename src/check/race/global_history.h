@@ -103,7 +103,13 @@ class GlobalHistory {
       }
       return (*group)[index % kGroupPages];
     }
-    RecordId* allocate_cells(size_t count) { return static_cast<RecordId*>(arena_.allocate(count * sizeof(RecordId))); }
+    /// The page's cells, which then start at both offsets.
+    CellPage& split(Page& page, uint32_t first, uint32_t end) {
+      page.cells.split_at(first, end, [this](size_t count) {
+        return static_cast<RecordId*>(arena_.allocate(count * sizeof(RecordId)));
+      });
+      return page.cells;
+    }
 
    private:
     friend GlobalHistory;
@@ -117,6 +123,8 @@ class GlobalHistory {
    public:
     GlobalRecords::Cursor store;
   };
+
+  ShapeTable shapes;  // those of shared memory too
 
   /// Returns whether it did. No worker may be running.
   bool compact_if_large(std::span<Access* const> workers);

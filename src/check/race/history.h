@@ -1,9 +1,9 @@
 // The race shadow: for every byte, the accesses that a later one may have to be ordered with.
 //
 // A cell holds the number of the newest access to its bytes, and each access links to the history that it found there.
-// One record serves all the bytes of a warp's access that had the same history, so a coalesced access costs one record,
-// and a page's cells are as wide as its accesses allow: 128 bytes at first, single bytes if need be. Nothing is
-// evicted; `compact` drops only what a newer record implies.
+// One record serves all the bytes of a warp's access that had the same history, so a coalesced or shaped access costs
+// one record, and a page's cells are as wide as its accesses allow: 128 bytes at first, single bytes if need be.
+// Nothing is evicted; `compact` drops only what a newer record implies.
 #pragma once
 
 #include <algorithm>
@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "check/order/block_order.h"
+#include "check/race/shapes.h"
 #include "engine/simt/events.h"
 
 namespace wg::check {
@@ -20,19 +21,21 @@ namespace wg::check {
 using RecordId = uint32_t;  // 0: no history
 
 struct Record {
-  static constexpr uint8_t kNotLinear = 0xff;
+  /// A `pattern` below the first of these is the log2 of a lane's bytes, each lane's following those of the one before.
+  /// With kNotLinear, all lanes touch all bytes. From the second on, it counts the shapes of shapes.h.
+  static constexpr uint32_t kNotLinear = 15, kFirstShape = 16;
 
   uint32_t block, time;
   engine::Site site;
   LaneMask lanes;
   RecordId next;
-  RecordId skip;  // the newest record behind it that is not compatible with it
+  RecordId skip;                       // the newest record behind it that is not compatible with it
+  uint32_t base : Shape::kOffsetBits;  // unless it is kNotLinear, the low bits of the first lane's offset
+  uint32_t pattern : 32 - Shape::kOffsetBits;
   Actor actor;
-  uint16_t base;  // for a linear access, the low bits of the first lane's offset
-  uint8_t shift;  // log2 of a lane's bytes, or kNotLinear if all lanes touch all bytes
-  engine::Use use;
   engine::Scope scope : 4;
   engine::Trait trait : 4;
+  engine::Use use : 2;
   bool strong : 1;
   bool wide : 1;      // strong, at a scope that includes everybody who can reach the memory
   bool covers : 1;    // everything behind it happened before it
@@ -43,10 +46,12 @@ struct Record {
   Stamp stamp() const { return {block, time, actor}; }
   bool reads() const { return use == engine::Use::kRead; }
 
-  /// The lanes that touch the byte at `offset`.
+  bool is_shaped() const { return pattern >= kFirstShape; }
+
+  /// The lanes that touch the byte at `offset`, unless it is shaped.
   LaneMask lanes_at(uint32_t offset) const {
-    if (shift == kNotLinear) return lanes;
-    return engine::lane_bit(engine::first_lane(lanes) + (static_cast<uint16_t>(offset - base) >> shift));
+    if (pattern == kNotLinear) return lanes;
+    return engine::lane_bit(engine::first_lane(lanes) + (((offset - base) & Shape::kOffsetMask) >> pattern));
   }
 
   /// Compatible accesses never race with each other, so a walk can jump over a whole run of them.
@@ -58,7 +63,7 @@ struct Record {
   /// The same lanes do the same to the same bytes.
   bool repeats(const Record& other) const {
     return actor == other.actor && block == other.block && lanes == other.lanes && use == other.use &&
-           base == other.base && shift == other.shift && strong == other.strong && scope == other.scope &&
+           base == other.base && pattern == other.pattern && strong == other.strong && scope == other.scope &&
            trait == other.trait;
   }
 
@@ -68,7 +73,7 @@ struct Record {
     skip = store.holds(older) && is_compatible(store[older]) ? store[older].skip : older;
   }
 };
-static_assert(sizeof(Record) == 32);
+static_assert(sizeof(Record) == 32 && Record::kFirstShape + ShapeTable::kMost <= 1U << (32 - Shape::kOffsetBits));
 
 struct CellPage {
   static constexpr uint8_t kWidestShift = 7;
@@ -83,9 +88,13 @@ struct CellPage {
   /// Makes sure that cells start at both offsets. `allocate(n)` gives room for n cells.
   template <class Allocate>
   void split_at(uint32_t first, uint32_t end, Allocate allocate) {
-    const auto needed = static_cast<uint8_t>(std::countr_zero(first | (end == bytes ? 0 : end) | 1U << shift));
-    if (cells != nullptr && needed == shift) [[likely]]
-      return;
+    if (cells == nullptr || ((first | end) & ((1U << shift) - 1)) != 0) [[unlikely]]
+      refine(static_cast<uint8_t>(std::countr_zero(first | (end == bytes ? 0 : end) | 1U << shift)), allocate);
+  }
+
+  template <class Allocate>
+  [[gnu::noinline]] void refine(uint8_t needed, Allocate allocate) {
+    if (cells != nullptr && needed == shift) return;
     RecordId* finer = allocate(count(needed));
     for (size_t i = 0; i < count(needed); ++i) finer[i] = cells == nullptr ? 0 : cells[i >> (shift - needed)];
     cells = finer;
@@ -113,7 +122,8 @@ class Compactor {
 
   RecordId move(RecordId head) {
     if (!from_.holds(head)) return 0;
-    if (from_[head].next == 0) return to_.add(from_[head]);  // the commonest, and not worth a table
+    // The commonest, and not worth a table unless its cells lie apart.
+    if (from_[head].next == 0 && !from_[head].is_shaped()) return to_.add(from_[head]);
     const auto [known, added] = heads_.try_emplace(head);
     if (!added) return known->second;
     kept_.clear();

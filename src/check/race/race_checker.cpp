@@ -18,6 +18,8 @@ using engine::Use;
 /// After a race is found, older records would only show it again.
 constexpr int kPatience = 8;
 constexpr int kLongHistory = 16;
+/// An access of more spans than this is entered as a whole.
+constexpr unsigned kFewSpans = 3;
 
 RaceBlock& race_state_of(const engine::Block& block) { return *block.attached.find<RaceBlock>(); }
 
@@ -25,8 +27,19 @@ RaceBlock& race_state_of(const engine::Block& block) { return *block.attached.fi
 void aim(Record& record, const Span& span, uint32_t lane_bytes, LaneMask issuers) {
   const bool linear = span.linear && issuers == 0;
   record.lanes = issuers != 0 ? issuers : span.lanes;
-  record.base = linear ? static_cast<uint16_t>(span.offset) : 0;
-  record.shift = linear ? static_cast<uint8_t>(std::countr_zero(lane_bytes)) : Record::kNotLinear;
+  record.base = linear ? span.offset & Shape::kOffsetMask : 0;
+  record.pattern = linear ? static_cast<uint32_t>(std::countr_zero(lane_bytes)) : Record::kNotLinear;
+}
+
+/// Calls `visit(start, first, end)` for the bytes of the span in each page, which begins at `start`.
+template <uint32_t kPageBytes, class Visit>
+[[gnu::always_inline]] inline void for_each_page(const Span& span, Visit visit) {
+  const uint32_t end = span.offset + span.bytes;
+  for (uint32_t first = span.offset; first < end;) {
+    const uint32_t start = first / kPageBytes * kPageBytes, stop = std::min(end, start + kPageBytes);
+    visit(start, first, stop);
+    first = stop;
+  }
 }
 
 /// Whether a bulk copy writes shared memory. One short piece may be an st.async, which needs no proxy fence.
@@ -55,7 +68,9 @@ RaceChecker::RaceChecker(RaceLaunch& launch)
       program_(launch.findings.spec().kernel->program()),
       cluster_size_(static_cast<uint32_t>(launch.findings.spec().cluster.volume())),
       barriers_forget_(cluster_size_ == 1 && !program_.effects.has(engine::effect::kAsynchronous)),
-      global_(launch.global) {
+      global_(launch.global),
+      shape_table_(launch.global.shapes),
+      shapes_(launch.global.shapes) {
   launch.workers.push_back(&global_);
   launch.stores.push_back(&store_);
 }
@@ -66,6 +81,7 @@ bool RaceChecker::on_block_start(engine::Block& block) {
   state.order = &order_of(block);
   state.history.reset(static_cast<uint32_t>(block.shared.size() * sizeof(engine::CacheLine)));
   state.verified_generation = state.last_barrier = 0;
+  state.known.reset();
   return true;
 }
 
@@ -95,10 +111,17 @@ void RaceChecker::on_barrier_complete(engine::Block& block, uint32_t barrier) {
          state.history.deferred.add(access, context.frame->line_site(access.instr), warp, state.order->time_of(warp));
 }
 
+[[gnu::always_inline]] inline bool RaceChecker::is_never_written(const engine::Access& access) {
+  if (!launch_.inputs.holds(*access.allocation)) return access.allocation->kind == memory::Kind::kConstant;
+  if (access.op.use == Use::kRead) return launch_.inputs.may_skip(input_reads_);
+  launch_.inputs.give_up();
+  return false;
+}
+
 void RaceChecker::on_access(engine::Context& context, const engine::Access& access) {
   RaceBlock& state = race_state_of(*context.block);
-  const bool harmless = access.op.space == ptx::Space::kGlobal ? access.allocation->kind == memory::Kind::kConstant
-                                                               : defer(context, access, state);
+  const bool harmless =
+      access.op.space == ptx::Space::kGlobal ? is_never_written(access) : defer(context, access, state);
   if (!harmless) check(context, access, state);
 }
 
@@ -126,9 +149,9 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
                  .site = context.frame->line_site(access.instr),
                  .lanes = lanes,
                  .actor = stamp.actor,
-                 .use = op.use,
                  .scope = op.scope,
                  .trait = op.trait,
+                 .use = op.use,
                  .strong = strong,
                  .wide = strong && op.scope >= reach,
                  .valued = valued},
@@ -144,13 +167,98 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
     if (!owner->history.deferred.listed().empty()) enter_listed(*owner);
     owner->history.compact_if_large();
   }
-  for (const Span& span : Spans(access.offsets, lanes, access.bytes, access.contiguous, access.used)) {
+  const Spans spans(access.offsets, lanes, access.bytes, access.contiguous, access.used);
+  SharedHistory* shared = owner != nullptr ? &owner->history : nullptr;
+  if (spans.count() > kFewSpans && enter_whole(current, spans, shared)) return;
+  for (const Span span : spans) {
     aim(current.record, span, access.bytes, access.issuers);
     current.record.differed = false;
     if (!strong && !access.stored.empty() && !span.linear && !std::has_single_bit(span.lanes))
       compare_own_lanes(current, span);
-    owner != nullptr ? enter_shared(current, span, owner->history) : enter_global(current, span);
+    shared != nullptr ? enter_shared(current, span, *shared) : enter_global(current, span);
   }
+}
+
+/// The histories that one access has met so far, and what each has become.
+class RaceChecker::Outcomes {
+ public:
+  /// `enter(head)` gives the new history, or 0 if the lanes must be compared one by one.
+  template <class Enter>
+  [[gnu::always_inline]] RecordId after(RecordId head, Enter enter) {
+    auto& [old_head, new_head] = known_[head * 0x9e3779b1 >> (32 - kLogCount)];
+    if (old_head != ~head) [[unlikely]] {
+      new_head = enter(head);
+      old_head = ~head;
+    }
+    return new_head;
+  }
+
+ private:
+  static constexpr unsigned kLogCount = 5;
+
+  std::array<std::pair<RecordId, RecordId>, 1U << kLogCount> known_{};  // the first is inverted, so that 0 is none
+};
+
+bool RaceChecker::enter_whole(Current& current, const Spans& spans, SharedHistory* shared) {
+  const engine::Access& access = *current.access;
+  Current whole = current;
+  whole.is_whole = true;
+  if (access.issuers != 0) {
+    aim(whole.record, {}, 0, access.issuers);
+  } else {
+    const std::optional<ShapeId> shape =
+        access.used == UINT32_MAX && !current.needs_proxy_fence
+            ? shapes_.find(access.offsets, whole.record.lanes, access.bytes, !whole.record.reads())
+            : std::nullopt;
+    if (!shape) return false;
+    whole.record.base = access.offsets[first_lane(whole.record.lanes)] & Shape::kOffsetMask;
+    whole.record.pattern = Record::kFirstShape + *shape;
+  }
+
+  Outcomes outcomes;
+  // The bytes from `first` to `end` of a span, which lie in the page that begins at `start`.
+  const auto enter = [&](auto& store, CellPage& page, const Span& span, uint32_t start, uint32_t first,
+                         uint32_t end) __attribute__((always_inline)) {
+    const uint8_t shift = page.shift;
+    RecordId* const stop = page.cells + ((end - start - 1) >> shift) + 1;
+    for (RecordId* cell = page.cells + ((first - start) >> shift); cell != stop;) {
+      const RecordId found = *cell;
+      const RecordId entered = outcomes.after(store.holds(found) ? found : 0,
+                                              [&](RecordId head) { return enter_run(whole, store, head, 0, 0); });
+      if (entered == 0) [[unlikely]] {
+        aim(current.record, span, access.bytes, access.issuers);
+        return enter_cells(current, store, page, start, start + (static_cast<uint32_t>(cell - page.cells) << shift),
+                           end);
+      }
+      do *cell++ = entered;
+      while (cell != stop && *cell == found);
+    }
+  };
+  if (shared != nullptr) {
+    for (const Span span : spans) {
+      for_each_page<SharedHistory::kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end) {
+        enter(shared->store, shared->page_for(start, first, end), span, start, first, end);
+      });
+    }
+    return true;
+  }
+  // Neighbouring lanes are mostly in one page, whose lock is then kept.
+  std::unique_lock<SpinLock> lock;
+  GlobalHistory::Page* page = nullptr;
+  uint32_t page_start = 1;
+  for (const Span span : spans) {
+    for_each_page<GlobalHistory::kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end) {
+      if (start != page_start) {
+        lock = {};
+        page_start = start;
+        page = &global_.page(*access.allocation, (access.origin + start) / GlobalHistory::kPageBytes);
+        lock = lock_page(*page);
+        if (page->listed != 0) enter_listed(*page, start);
+      }
+      enter(global_.store, global_.split(*page, first - start, end - start), span, start, first, end);
+    });
+  }
+  return true;
 }
 
 void RaceChecker::enter_listed(RaceBlock& state) {
@@ -161,14 +269,14 @@ void RaceChecker::enter_listed(RaceBlock& state) {
                                .time = listed.time,
                                .site = listed.site,
                                .actor = static_cast<Actor>(listed.warp),
-                               .use = op.use,
                                .scope = op.scope,
                                .trait = op.trait,
+                               .use = op.use,
                                .strong = op.strong(),
                                .wide = op.strong(),
                                .valued = listed.valued && op.use == Use::kWrite},
                     .warp = listed.warp};
-    for (const Span& span : Spans(listed.offsets, listed.lanes, op.bytes(), listed.contiguous)) {
+    for (const Span span : Spans(listed.offsets, listed.lanes, op.bytes(), listed.contiguous)) {
       aim(current.record, span, op.bytes(), 0);
       enter_shared(current, span, state.history);
     }
@@ -176,39 +284,32 @@ void RaceChecker::enter_listed(RaceBlock& state) {
   state.history.deferred.clear();
 }
 
+void RaceChecker::enter_listed(GlobalHistory::Page& page, uint32_t start) {
+  page.take_listed(global_.store, [&](const Record& read, uint32_t first, uint32_t end) {
+    enter_cells({.record = read}, global_.store, global_.split(page, first, end), start, start + first, start + end);
+  });
+}
+
 void RaceChecker::enter_shared(Current& current, const Span& span, SharedHistory& history) {
-  constexpr uint32_t kPage = SharedHistory::kPageBytes;
-  const uint32_t end = span.offset + span.bytes;
-  for (uint32_t first = span.offset; first < end;) {
-    const uint32_t start = first / kPage * kPage, stop = std::min(end, start + kPage);
-    CellPage& page = history.page(first / kPage);
-    page.split_at(first - start, stop - start, [&](size_t count) { return history.allocate_cells(count); });
-    enter_cells(current, history.store, page, start, first, stop);
-    first = stop;
-  }
+  for_each_page<SharedHistory::kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end) {
+    enter_cells(current, history.store, history.page_for(start, first, end), start, first, end);
+  });
+}
+
+std::unique_lock<SpinLock> RaceChecker::lock_page(GlobalHistory::Page& page) const {
+  return launch_.stores.size() > 1 ? std::unique_lock(page.lock) : std::unique_lock<SpinLock>();
 }
 
 void RaceChecker::enter_global(Current& current, const Span& span) {
-  constexpr uint32_t kPage = GlobalHistory::kPageBytes;
   const engine::Access& access = *current.access;
-  const uint32_t end = span.offset + span.bytes;
-  for (uint32_t first = span.offset; first < end;) {
-    const uint32_t start = first / kPage * kPage, stop = std::min(end, start + kPage);
-    GlobalHistory::Page& page = global_.page(*access.allocation, (access.origin + first) / kPage);
-    const std::lock_guard lock(page.lock);
-    const auto enter = [&](const Current& entered, uint32_t from, uint32_t to) {
-      page.cells.split_at(from, to, [&](size_t count) { return global_.allocate_cells(count); });
-      enter_cells(entered, global_.store, page.cells, start, start + from, start + to);
-    };
-    if (current.record.reads() && !current.record.strong && page.can_list()) {
-      page.list(current.record, first - start, stop - start, global_.store);
-    } else {
-      page.take_listed(global_.store,
-                       [&](const Record& read, uint32_t from, uint32_t to) { enter({.record = read}, from, to); });
-      enter(current, first - start, stop - start);
-    }
-    first = stop;
-  }
+  for_each_page<GlobalHistory::kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end) {
+    GlobalHistory::Page& page = global_.page(*access.allocation, (access.origin + start) / GlobalHistory::kPageBytes);
+    const std::unique_lock lock = lock_page(page);
+    if (current.record.reads() && !current.record.strong && page.can_list())
+      return page.list(current.record, first - start, end - start, global_.store);
+    if (page.listed != 0) enter_listed(page, start);
+    enter_cells(current, global_.store, global_.split(page, first - start, end - start), start, first, end);
+  });
 }
 
 template <class Store>
@@ -235,10 +336,10 @@ RecordId RaceChecker::enter_run(const Current& current, Store& store, RecordId h
   Record entered = current.record;
   entered.covers = !entered.reads();
   if (head == 0) return store.add(entered);
-  if (current.access != nullptr) {
-    compare_with_history(current, store, head, first, end, entered);
-  } else {
+  if (current.access == nullptr) {
     entered.covers = false;
+  } else if (!compare_with_history(current, store, head, first, end, entered)) {
+    return 0;
   }
   const Record& newest = store[head];
   const auto is_repeated_by = [&](const Record& older) {
@@ -257,7 +358,7 @@ RecordId RaceChecker::enter_run(const Current& current, Store& store, RecordId h
 }
 
 template <class Store>
-void RaceChecker::compare_with_history(const Current& current, const Store& store, RecordId head, uint32_t first,
+bool RaceChecker::compare_with_history(const Current& current, const Store& store, RecordId head, uint32_t first,
                                        uint32_t end, Record& entered) {
   const Record& record = current.record;
   RaceBlock& state = *current.state;
@@ -279,14 +380,20 @@ void RaceChecker::compare_with_history(const Current& current, const Store& stor
     }
     if (kGlobal && steps++ == 0 && record.reads() && !older.covers && record.trait != engine::Trait::kReadOnly) {
       first_write = id;
-      if (state.verified_generation == launch_.generation && state.verified[id % state.verified.size()] == id) return;
+      if (state.verified_generation == launch_.generation && state.verified[id % state.verified.size()] == id)
+        return true;
     }
     const bool known =
         kGlobal ? (older.lanes & ~state.order->known_to_block(older.stamp())) == 0 : is_known_to_access(current, older);
     block_knows_all &= known;
-    if (known || is_clearly_ordered(current, older) || compare_lanes(current, older, first, end, entered)) {
-      if (current.needs_proxy_fence) check_proxy(current, older, first);
-      if (record.trait == engine::Trait::kReadOnly) return report_stale(current, older, first);
+    bool ordered = known || is_clearly_ordered(current, older);
+    const bool is_stale = record.trait == engine::Trait::kReadOnly;
+    if (!ordered || is_stale || (current.needs_proxy_fence && unfenced_lanes(current, older) != 0)) {
+      if (current.is_whole) return false;
+      ordered = compare_parts(current, older, first, end, ordered, entered);
+      if (ordered && is_stale) return true;
+    }
+    if (ordered) {
       if (older.covers) break;
     } else {
       entered.covers = false;
@@ -294,20 +401,52 @@ void RaceChecker::compare_with_history(const Current& current, const Store& stor
     }
     id = older.next;
   }
-  if (first_write == 0 || steps < kLongHistory || !block_knows_all) return;
+  if (first_write == 0 || steps < kLongHistory || !block_knows_all) return true;
   if (std::exchange(state.verified_generation, launch_.generation) != launch_.generation) state.verified = {};
   state.verified[first_write % state.verified.size()] = first_write;
+  return true;
+}
+
+bool RaceChecker::compare_parts(const Current& current, const Record& older, uint32_t first, uint32_t end,
+                                bool is_known, Record& entered) {
+  const Shape* shape = older.is_shaped() ? &shape_table_[older.pattern - Record::kFirstShape] : nullptr;
+  Record part = older;
+  bool all_ordered = true;
+  for (uint32_t stop = end; first < end; first = stop) {
+    if (shape != nullptr) {
+      part.lanes = shape->lanes_at(first - older.base);
+      part.pattern = Record::kNotLinear;
+      const uint32_t inside = (first - older.base - shape->steps[first_lane(part.lanes)]) & Shape::kOffsetMask;
+      stop = std::min(end, first + shape->bytes - inside);
+    }
+    if (!is_known && (shape == nullptr || !is_clearly_ordered(current, part)) &&
+        !compare_lanes(current, part, first, stop, entered)) {
+      all_ordered = false;
+      continue;
+    }
+    if (current.needs_proxy_fence) check_proxy(current, part, first);
+    if (current.record.trait == engine::Trait::kReadOnly) report_stale(current, part, first);
+  }
+  return all_ordered;
+}
+
+template <class LookUp>
+LaneMask RaceChecker::remembered(const Current& current, LaneMask lanes, Facet facet, const Record& older,
+                                 LookUp look_up) {
+  return lanes == engine::kAllLanes && older.block == current.state->order->id()
+             ? current.state->known.lanes(current.warp, facet, older.stamp(), look_up)
+             : look_up();
 }
 
 bool RaceChecker::is_known_to_access(const Current& current, const Record& older) {
-  if (older.stamp() != current.looked_up) {
-    const BlockOrder& order = *current.state->order;
-    const LaneMask lanes = current.access->issuers != 0 ? current.access->issuers : current.access->lanes;
-    current.looked_up = older.stamp();
-    current.known = order.known_to_block(older.stamp());
-    if (current.known != engine::kAllLanes) current.known |= order.known_to_all(current.warp, lanes, older.stamp());
-  }
-  return (older.lanes & ~current.known) == 0;
+  const BlockOrder& order = *current.state->order;
+  if (order.is_before_barrier(older.stamp())) return true;
+  const LaneMask lanes = current.access->issuers != 0 ? current.access->issuers : current.access->lanes;
+  const auto look_up = [&] {
+    const LaneMask known = order.known_to_block(older.stamp());
+    return known == engine::kAllLanes ? known : known | order.known_to_all(current.warp, lanes, older.stamp());
+  };
+  return (older.lanes & ~remembered(current, lanes, Facet::kAll, older, look_up)) == 0;
 }
 
 bool RaceChecker::is_clearly_ordered(const Current& current, const Record& older) {
@@ -317,13 +456,13 @@ bool RaceChecker::is_clearly_ordered(const Current& current, const Record& older
     allow(Allowance::kReadsOver);
     return true;
   }
-  if (older.actor == current.warp && older.block == order.id() && older.shift == record.shift) {
+  if (older.actor == current.warp && older.block == order.id() && older.pattern == record.pattern) {
     // Each byte is touched by the same single lane both times.
     const auto origin = [](const Record& of) {
-      return static_cast<uint16_t>(of.base - (first_lane(of.lanes) << of.shift));
+      return (of.base - (of.is_shaped() ? 0 : first_lane(of.lanes) << of.pattern)) & Shape::kOffsetMask;
     };
-    if (record.shift == Record::kNotLinear ? older.lanes == record.lanes && std::has_single_bit(record.lanes)
-                                           : origin(older) == origin(record))
+    if (record.pattern == Record::kNotLinear ? older.lanes == record.lanes && std::has_single_bit(record.lanes)
+                                             : origin(older) == origin(record))
       return true;
   }
   return (older.lanes & ~order.known_to_all(current.warp, record.lanes, older.stamp())) == 0;
@@ -340,7 +479,7 @@ bool RaceChecker::is_ordered_by_narrow_fence(const Current& current, const Recor
 }
 
 bool RaceChecker::overwrites_common_load(const Record& record, const Record& older) {
-  return older.reads() && older.shift == Record::kNotLinear && (record.lanes & ~older.lanes) == 0;
+  return older.reads() && older.pattern == Record::kNotLinear && (record.lanes & ~older.lanes) == 0;
 }
 
 bool RaceChecker::has_read_together(const Current& current, const Record& older) {
@@ -389,7 +528,7 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
   // The lanes of a bulk operation issue it together.
   if (access.issuers != 0) known.fill(known_to_any);
   const bool by_value = record.valued && older.valued && !launch_.strict;
-  const uint8_t shift = std::min(record.shift, older.shift);
+  const uint32_t shift = std::min(record.pattern, older.pattern);
   std::optional<Race> race;
   bool ordered = true;
   for (uint32_t offset = first; offset < end;) {
@@ -483,17 +622,23 @@ void RaceChecker::compare_own_lanes(Current& current, const Span& span) {
   }
 }
 
-void RaceChecker::check_proxy(const Current& current, const Record& older, uint32_t first) {
+LaneMask RaceChecker::unfenced_lanes(const Current& current, const Record& older) const {
   // A proxy fence is followed only for the writes of its own cluster.
   if (engine::info_of(actors::agent_of(older.actor)).async_proxy ||
-      older.block / cluster_size_ != current.record.block / cluster_size_)
-    return;
+      (older.block != current.record.block && older.block / cluster_size_ != current.record.block / cluster_size_))
+    return 0;
   // Working pipelines refill a stage that was only read, with no fence.
-  if (older.reads() && !launch_.strict) return;
+  if (older.reads() && !launch_.strict) return 0;
   const bool shared = current.access->op.space == ptx::Space::kShared;
   const Facet facet = shared ? Facet::kSharedToAsyncProxy : Facet::kGlobalToAsyncProxy;
-  const LaneMask unfenced = older.lanes_at(first) &
-                            ~current.state->order->known_for(facet, current.warp, current.record.lanes, older.stamp());
+  const LaneMask lanes = current.record.lanes;
+  return older.lanes & ~remembered(current, lanes, facet, older, [&] {
+           return current.state->order->known_for(facet, current.warp, lanes, older.stamp());
+         });
+}
+
+void RaceChecker::check_proxy(const Current& current, const Record& older, uint32_t first) {
+  const LaneMask unfenced = older.lanes_at(first) & unfenced_lanes(current, older);
   if (unfenced == 0) return;
   Race race = describe(current, older, first, first_lane(current.record.lanes), first_lane(unfenced));
   race.reason = current.record.reads() ? Race::Reason::kNoProxyFence : Race::Reason::kUnfencedRefill;

@@ -22,8 +22,8 @@
 // A change here must keep three things true:
 // - Nothing is evicted. A record is dropped only if a newer one implies it, so a race is never lost to a full table.
 // - A shortcut may only say "ordered" or "cannot race", and only where the walk by lanes would say so too. The
-//   shortcuts are deferred_accesses.h for shared memory, the listed reads of global_history.h, and the skips of
-//   history.h.
+//   shortcuts are deferred_accesses.h for shared memory, inputs.h and the listed reads of global_history.h for global
+//   memory, the skips of history.h, and the entry of a whole access that has a shape (shapes.h).
 // - Reports do not depend on which worker came first, and the program's memory is only read (store_in_flight.h).
 //
 // tests/unit/check/race_test.cpp compares all this with a plain model on random kernels.
@@ -38,6 +38,8 @@
 #include "check/order/happens_before.h"
 #include "check/race/allowances.h"
 #include "check/race/global_history.h"
+#include "check/race/inputs.h"
+#include "check/race/known_stamps.h"
 #include "check/race/race_report.h"
 #include "check/race/shared_history.h"
 #include "check/race/store_in_flight.h"
@@ -48,6 +50,7 @@ namespace wg::check {
 struct RaceBlock {
   BlockOrder* order = nullptr;
   SharedHistory history;
+  KnownStamps known;
   engine::Site last_barrier = 0;
   /// The latest access to its shared memory by each bulk store and each actor of another block. It must outlive them.
   std::map<std::pair<uint32_t, Actor>, std::pair<Record, engine::Where>> visits;
@@ -74,6 +77,7 @@ struct RaceLaunch {
   const bool strict, deterministic;
   GlobalHistory global;
   std::vector<GlobalHistory::Access*> workers;
+  Inputs inputs{checked};
   std::vector<StoreInFlight*> stores;  // of each worker
   uint32_t generation = 1;             // changes when records are renumbered
 };
@@ -94,32 +98,43 @@ class RaceChecker final : public engine::Observer {
     Record record;
     uint32_t warp;
     bool needs_proxy_fence;
-    // The stamp that was looked up last, and its lanes that all of the access's lanes are ordered after.
-    mutable Stamp looked_up{.block = UINT32_MAX};
-    mutable LaneMask known = 0;
+    bool is_whole = false;  // the record stands for all the spans of the access, so no lanes can be compared
   };
+
+  class Outcomes;
 
   bool on_block_start(engine::Block& block) override;
   void on_block_end(engine::Block& block) override;
   void on_access(engine::Context& context, const engine::Access& access) override;
   void on_barrier_complete(engine::Block& block, uint32_t barrier) override;
 
+  /// The fast path for global memory.
+  bool is_never_written(const engine::Access& access);
   /// The fast path for shared memory. If it returns false, call `check`.
   bool defer(const engine::Context& context, const engine::Access& access, RaceBlock& state) const;
   void check(const engine::Context& context, const engine::Access& access, RaceBlock& state);
+  /// Enters one record for each history that the spans meet, and not one for each span. Returns false, having done
+  /// nothing, if no record can describe them. `shared` is null for global memory.
+  bool enter_whole(Current& current, const Spans& spans, SharedHistory* shared);
   void enter_listed(RaceBlock& state);
+  void enter_listed(GlobalHistory::Page& page, uint32_t start);
+  std::unique_lock<SpinLock> lock_page(GlobalHistory::Page& page) const;
   void enter_shared(Current& current, const Span& span, SharedHistory& history);
   void enter_global(Current& current, const Span& span);
   template <class Store>
   void enter_cells(const Current& current, Store& store, CellPage& page, uint32_t page_start, uint32_t first,
                    uint32_t end);
+  /// For a whole access, these two give 0 and false unless the history is clearly ordered before all of it.
   template <class Store>
   RecordId enter_run(const Current& current, Store& store, RecordId head, uint32_t first, uint32_t end);
   template <class Store>
-  void compare_with_history(const Current& current, const Store& store, RecordId head, uint32_t first, uint32_t end,
+  bool compare_with_history(const Current& current, const Store& store, RecordId head, uint32_t first, uint32_t end,
                             Record& entered);
 
-  /// A shortcut for a swizzled tile, whose many spans mostly meet records with one stamp.
+  /// `look_up()`, through known_stamps.h if it can be.
+  template <class LookUp>
+  static LaneMask remembered(const Current& current, LaneMask lanes, Facet facet, const Record& older, LookUp look_up);
+  /// To all its lanes.
   static bool is_known_to_access(const Current& current, const Record& older);
   bool is_clearly_ordered(const Current& current, const Record& older);
   static bool is_ordered_by_narrow_fence(const Current& current, const Record& older);
@@ -129,12 +144,17 @@ class RaceChecker final : public engine::Observer {
   static bool has_read_together(const Current& current, const Record& older);
   static bool is_observed(const Current& current, const Record& older);
   bool is_morally_strong(const Record& a, const Record& b) const;
+  /// Takes a shaped record apart, so that what follows sees only the lanes that touched these bytes. Returns whether
+  /// all are ordered, which the caller may know already.
+  bool compare_parts(const Current& current, const Record& older, uint32_t first, uint32_t end, bool is_known,
+                     Record& entered);
   /// Goes through the bytes lane by lane. Returns whether all are ordered.
   bool compare_lanes(const Current& current, const Record& older, uint32_t first, uint32_t end, Record& entered);
   /// For lanes that have read a flag which was released after `older`, with no fence since. Returns whether a GPU
   /// orders the two all the same.
   bool follows_flag(const Current& current, const Record& older, uint32_t offset, unsigned lane, LaneMask others);
   void compare_own_lanes(Current& current, const Span& span);
+  LaneMask unfenced_lanes(const Current& current, const Record& older) const;
   void check_proxy(const Current& current, const Record& older, uint32_t first);
   /// For a read through the read-only cache, and a write that is ordered before it.
   void report_stale(const Current& current, const Record& older, uint32_t first);
@@ -157,6 +177,9 @@ class RaceChecker final : public engine::Observer {
   /// Whether a barrier orders all that has happened to shared memory.
   const bool barriers_forget_;
   GlobalHistory::Access global_;
+  const ShapeTable& shape_table_;
+  ShapeFinder shapes_;
+  uint64_t input_reads_ = 0;
   StoreInFlight store_;
   std::array<uint64_t, kAllowanceNames.size()> allowed_{};
 };

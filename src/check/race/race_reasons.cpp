@@ -70,7 +70,8 @@ Race::Reason RaceChecker::find_reason(const Current& current, const Record& olde
   const Record& write = older.reads() ? record : older;
   if (read.trait == engine::Trait::kUnpolled && write.strong) {
     const bool shared = current.access->op.space == ptx::Space::kShared;
-    const bool lanes_collide = write.shift == Record::kNotLinear && (write.lanes & read.lanes & (write.lanes - 1)) != 0;
+    const bool lanes_collide =
+        write.pattern == Record::kNotLinear && (write.lanes & read.lanes & (write.lanes - 1)) != 0;
     if (same_warp && write.use == Use::kWrite && older.reads() && lanes_collide) return Reason::kLostUpdate;
     if (same_warp) return Reason::kLockstep;
     if (!shared && !engine::is_volatile(write.trait)) return Reason::kSampled;

@@ -32,8 +32,13 @@ class SharedHistory {
   void forget();
   void compact_if_large();
 
-  CellPage& page(uint32_t index) { return pages_[index]; }
-  RecordId* allocate_cells(size_t count) { return cell_storage_.emplace_back(count).data(); }
+  /// The page that begins at `start`, with cells that start at the two other offsets.
+  CellPage& page_for(uint32_t start, uint32_t first, uint32_t end) {
+    CellPage& page = pages_[start / kPageBytes];
+    page.split_at(first - start, end - start,
+                  [this](size_t count) { return cell_storage_.emplace_back(count).data(); });
+    return page;
+  }
 
   Store store;
   DeferredAccesses deferred;

@@ -14,13 +14,12 @@ void ClusterPhases::reset(uint32_t blocks, uint32_t warps_per_block) {
 
 void ClusterPhases::hold(const engine::Warp& warp, const Footprint::Touch& what, memory::Address start,
                          const Spans& spans) {
-  held_.push_back({what, start, static_cast<uint32_t>(spans.end() - spans.begin()), index_of(warp)});
-  spans_.insert(spans_.end(), spans.begin(), spans.end());
+  held_.push_back({what, start, index_of(warp), spans, spans.offsets()});
+  held_spans_ += spans.count();
 }
 
 void ClusterPhases::flush(FootprintRecorder& recorder, bool ended) {
   if (held_.empty()) return;
-  const Span* next = spans_.data();
   for (size_t time = 0; time < held_.size(); ++time) {
     Held& access = held_[time];
     const WarpState& warp = warps_[access.warp];
@@ -29,11 +28,10 @@ void ClusterPhases::flush(FootprintRecorder& recorder, bool ended) {
     } else if (ended && time >= warp.released && access.what.use != Footprint::Use::kRead) {
       access.what.phase.release = Footprint::Release::kUnfenced;
     }
-    recorder.record(access.what, access.start, next, next + access.span_count);
-    next += access.span_count;
+    recorder.record(access.what, access.start, access.spans.with(access.offsets));
   }
   held_.clear();
-  spans_.clear();
+  held_spans_ = 0;
   fenced_ = 0;
   for (WarpState& warp : warps_) warp.published = warp.signalled = warp.released = 0;
 }

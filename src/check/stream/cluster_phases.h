@@ -31,7 +31,7 @@ class ClusterPhases {
   Footprint::Phase phase_of(const engine::Warp& warp) const { return warps_[index_of(warp)].phase; }
   /// Keeps an access until `flush`. `spans` count from `start`.
   void hold(const engine::Warp& warp, const Footprint::Touch& what, memory::Address start, const Spans& spans);
-  size_t held() const { return spans_.size(); }
+  size_t held() const { return held_spans_; }
   /// Records the held accesses. Unless the cluster has `ended`, a flag may still follow, so all count as released.
   void flush(FootprintRecorder& recorder, bool ended);
 
@@ -60,7 +60,9 @@ class ClusterPhases {
   struct Held {
     Footprint::Touch what;
     memory::Address start = 0;
-    uint32_t span_count = 0, warp = 0;
+    uint32_t warp = 0;
+    Spans spans;
+    Spans::Offsets offsets;
   };
 
   uint32_t index_of(const engine::Warp& warp) const { return warp.block->rank * warps_per_block_ + warp.index; }
@@ -68,7 +70,7 @@ class ClusterPhases {
 
   std::vector<WarpState> warps_;
   std::vector<Held> held_;
-  std::vector<Span> spans_;  // of all held accesses, in their order
+  size_t held_spans_ = 0;
   uint32_t warps_per_block_ = 0;
   uint32_t untriggered_blocks_ = 0;  // a mask of ranks
   size_t fenced_ = 0;

@@ -99,7 +99,7 @@ class FootprintObserver final : public engine::Observer {
     if (FreshManaged::follows(allocation) && launch_.checked.checks.init)
       launch_.fresh_managed.access(context, access, spans, !touch.phase.unheard, fresh_cache_);
     if (strong) {
-      recorder_.record(touch, allocation.base + access.origin, spans.begin(), spans.end());
+      recorder_.record(touch, allocation.base + access.origin, spans);
       if (op.use != engine::Use::kRead) phases.write_flag(warp);
       if (op.use != engine::Use::kWrite) phases.read_flag(warp);
       return;
@@ -107,10 +107,10 @@ class FootprintObserver final : public engine::Observer {
     if (phases.fenced_system() && op.use != engine::Use::kRead && allocation.host_visible())
       set_shared(launch_.wrote_host_after_fence);
     if (ever_held_ >= kMostHeld && !launch_.fenced.load(std::memory_order_relaxed))
-      return recorder_.record(touch, allocation.base + access.origin, spans.begin(), spans.end());
+      return recorder_.record(touch, allocation.base + access.origin, spans);
     if (phases.held() >= kMostHeld) phases.flush(recorder_, false);
     phases.hold(warp, touch, allocation.base + access.origin, spans);
-    ever_held_ += static_cast<size_t>(spans.end() - spans.begin());
+    ever_held_ += spans.count();
     // An asynchronous copy tells other warps of its end by itself.
     if (op.agent != engine::Agent::kThread) phases.publish(warp);
   }
@@ -188,12 +188,12 @@ class FootprintCheck final : public WorkerObservers<FootprintObserver, Footprint
     if (freed == nullptr || !is_concurrent || !is_concurrent(*freed)) return false;
     const std::lock_guard lock(freed_mutex_);
     if (!freed_touches_) freed_touches_ = std::make_unique<FootprintRecorder>();
-    const Span span{0, static_cast<uint32_t>(fault.bytes), 1, false};
+    const Spans::Offsets offsets{};
     const Footprint::Touch touch{.allocation_id = freed->id,
                                  .site = fault.where.site,
                                  .use = static_cast<Footprint::Use>(fault.use),
                                  .freed = true};
-    freed_touches_->record(touch, fault.address, &span, &span + 1);
+    freed_touches_->record(touch, fault.address, Spans(offsets, 1, static_cast<uint32_t>(fault.bytes), true));
     return true;
   }
 

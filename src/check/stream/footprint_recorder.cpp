@@ -4,6 +4,9 @@
 
 namespace wg::check {
 
+/// An access of up to so many bytes for each lane is aligned to its size.
+constexpr uint32_t kWidestAligned = 16;
+
 FootprintRecorder::Entry*& FootprintRecorder::slot_for(Key key) {
   for (size_t at = key.hash();; ++at) {
     Entry*& slot = index_[at & (index_.size() - 1)];
@@ -18,45 +21,68 @@ FootprintRecorder::Entry& FootprintRecorder::entry_for(Key key, const Footprint:
   }
   Entry*& slot = slot_for(key);
   if (slot == nullptr) {
-    slot = &entries_.emplace_back(Entry{key, what});
+    slot = &entries_.emplace_back(Entry{key, nullptr, what});
     slot->touch.page = key.page;
     slot->touch.begin = slot->touch.end = offset;
   }
   return *slot;
 }
 
-void FootprintRecorder::add_apart(Entry& entry, uint16_t begin, uint16_t end) {
-  if (entry.bits == nullptr) {
-    if (!bits_) bits_ = std::make_shared<std::deque<Footprint::PageBits>>();
-    entry.touch.bits = entry.bits = &bits_->emplace_back();
-    Footprint::set(*entry.bits, entry.touch.begin, entry.touch.end);
-  }
-  Footprint::set(*entry.bits, begin, end);
+[[gnu::noinline]] void FootprintRecorder::give_bits(Entry& entry) {
+  if (!bits_) bits_ = std::make_shared<std::deque<Footprint::PageBits>>();
+  entry.touch.bits = entry.bits = &bits_->emplace_back();
+  if (entry.touch.begin != entry.touch.end) Footprint::set(*entry.bits, entry.touch.begin, entry.touch.end);
 }
 
-void FootprintRecorder::record(const Footprint::Touch& what, memory::Address start, const Span* first,
-                               const Span* last) {
+/// With `salt` as the hash of the key's page 0, the pages of one array take neighbouring places, and never each
+/// other's.
+[[gnu::always_inline]] inline FootprintRecorder::Entry& FootprintRecorder::recent_entry(Key key, uint64_t salt,
+                                                                                        const Footprint::Touch& what,
+                                                                                        uint16_t offset) {
+  Entry*& entry = recent_[(salt + key.page / Footprint::kPageBytes) % recent_.size()];
+  if (entry == nullptr || entry->key != key) [[unlikely]]
+    entry = &entry_for(key, what, offset);
+  return *entry;
+}
+
+/// Each lane's bytes lie within one word of bits.
+[[gnu::noinline]] void FootprintRecorder::record_lanes(const Footprint::Touch& what, uint64_t identity,
+                                                       memory::Address start, const Spans& spans) {
+  const uint64_t salt = Key{0, identity}.hash(), ones = ~uint64_t{0} >> (64 - spans.lane_bytes());
+  const Spans::Offsets& offsets = spans.offsets();
+  for (const unsigned lane : engine::lanes_of(spans.lanes())) {
+    const memory::Address at = start + offsets[lane];
+    const auto inside = static_cast<uint16_t>(at % Footprint::kPageBytes);
+    Entry& entry = recent_entry({at - inside, identity}, salt, what, inside);
+    if (entry.bits == nullptr) [[unlikely]]
+      give_bits(entry);
+    (*entry.bits)[inside / 64] |= ones << at % 64;
+  }
+}
+
+void FootprintRecorder::record(const Footprint::Touch& what, memory::Address start, const Spans& spans) {
   const uint64_t flags = static_cast<uint64_t>(what.use) | uint64_t{what.strong} << 2 | uint64_t{what.system} << 3 |
                          uint64_t{what.freed} << 4 | uint64_t{what.phase.unheard} << 5 |
                          uint64_t{what.phase.unwaited} << 6 | uint64_t{what.phase.triggered} << 7 |
                          static_cast<uint64_t>(what.phase.release) << 8;
   // Registered host ranges can share a page, so the allocation is part of the key.
   const uint64_t identity = what.allocation_id << 42 | flags << 32 | what.site;
-  for (const Span* span = first; span != last; ++span) {
-    const memory::Address end = start + span->offset + span->bytes;
-    for (memory::Address at = start + span->offset; at < end;) {
+  if (spans.is_scattered() && spans.lane_bytes() <= kWidestAligned && std::has_single_bit(spans.lane_bytes()))
+    return record_lanes(what, identity, start, spans);
+  const uint64_t salt = Key{0, identity}.hash();
+  for (const Span span : spans) {
+    const memory::Address end = start + span.offset + span.bytes;
+    for (memory::Address at = start + span.offset; at < end;) {
       const memory::Address page = at / Footprint::kPageBytes * Footprint::kPageBytes;
       const memory::Address stop = std::min(end, page + Footprint::kPageBytes);
-      const Key key{page, identity};
       const auto from = static_cast<uint16_t>(at - page), to = static_cast<uint16_t>(stop - page);
-      Entry*& entry = recent_[key.hash() % recent_.size()];
-      if (entry == nullptr || entry->key != key) [[unlikely]]
-        entry = &entry_for(key, what, from);
-      if (Footprint::Touch& touch = entry->touch; entry->bits == nullptr && from <= touch.end && to >= touch.begin) {
+      Entry& entry = recent_entry({page, identity}, salt, what, from);
+      if (Footprint::Touch& touch = entry.touch; entry.bits == nullptr && from <= touch.end && to >= touch.begin) {
         touch.begin = std::min(touch.begin, from);
         touch.end = std::max(touch.end, to);
       } else {
-        add_apart(*entry, from, to);
+        if (entry.bits == nullptr) give_bits(entry);
+        Footprint::set(*entry.bits, from, to);
       }
       at = stop;
     }

@@ -15,7 +15,7 @@ namespace wg::check {
 class FootprintRecorder {
  public:
   /// `spans` count from `start`, an address in the allocation. Only the flags of `what` matter.
-  void record(const Footprint::Touch& what, memory::Address start, const Span* first, const Span* last);
+  void record(const Footprint::Touch& what, memory::Address start, const Spans& spans);
   /// Adds the touches to `footprint`, and ends the recording. They point into what is returned.
   std::shared_ptr<const void> hand_over(Footprint& footprint);
 
@@ -31,13 +31,15 @@ class FootprintRecorder {
   /// An instruction mostly works its way along a page. So an entry gets bits only when it leaves a hole.
   struct Entry {
     Key key;
-    Footprint::Touch touch;
     Footprint::PageBits* bits = nullptr;
+    Footprint::Touch touch;
   };
 
   Entry*& slot_for(Key key);
   Entry& entry_for(Key key, const Footprint::Touch& what, uint16_t offset);
-  void add_apart(Entry& entry, uint16_t begin, uint16_t end);
+  Entry& recent_entry(Key key, uint64_t salt, const Footprint::Touch& what, uint16_t offset);
+  void give_bits(Entry& entry);
+  void record_lanes(const Footprint::Touch& what, uint64_t identity, memory::Address start, const Spans& spans);
 
   std::deque<Entry> entries_;
   std::shared_ptr<std::deque<Footprint::PageBits>> bits_;

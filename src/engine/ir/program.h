@@ -1,11 +1,13 @@
 // A kernel and the functions that it can reach, assembled and ready to run.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -82,6 +84,12 @@ struct Program {
   Effects effects;                     // of all its operations
   bool debug = false;                  // built with -G
   bool names_blocks = false;           // see Linkage::names_blocks
+
+  /// For each write that may be to global memory and not to a variable: the parameters of which its address is one plus
+  /// an offset, as in Provenance. None if some write goes through another pointer.
+  std::optional<std::vector<uint64_t>> written_parameters = std::vector<uint64_t>();
+  /// A launch has shown that such an offset leads into another allocation.
+  mutable std::atomic<bool> wrote_elsewhere = false;
 
   /// Whether it reads flags, so that its blocks may wait for each other.
   bool polls() const { return effects.has(effect::kPolls); }

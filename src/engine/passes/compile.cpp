@@ -72,7 +72,7 @@ std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel)
       find_spare_loads(listing);
       find_uniform(listing);
     }
-    find_provenance(listing);
+    find_provenance(listing, *program);
     mark_atomic_calls(listing, effects);
     program->effects |= effects[index] = listing.effects();
     if (DebugMap::wanted) listing.kept = registers_to_keep(*definition.unit, body);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "engine/ir/def_use.h"
+#include "memory/address_space.h"
 
 namespace wg::engine {
 namespace {
@@ -46,18 +47,65 @@ void spread_sets(const Listing& listing, const DefUse& def_use, std::vector<Set>
   }
 }
 
+/// Whether a pointer in that source is one in the result. A product is an offset, whatever its factors were.
+bool keeps_pointer(const Operation& op, unsigned index) {
+  if (op.is(Opcode::kMultiplyAdd)) return index == 2;
+  return !op.is(Opcode::kMultiply) && !op.is(Opcode::kShiftLeft) && op.detail.result_type != ptx::Type::kS32;
+}
+
 std::vector<uint64_t> find_parameter_sets(const Listing& listing, const DefUse& def_use) {
   std::vector<uint64_t> sets(listing.registers.size());
   for (const Operation& op : listing.operations) {
     if (op.is(Opcode::kLoadParameter) && op.bytes == sizeof(uint64_t))
       sets[listing.results(op)[0].id] |= Provenance::parameter_bit(op.imm);
   }
-  // A product is an offset, whatever its factors were.
-  spread_sets(listing, def_use, sets, [](const Operation& op, unsigned index) {
-    if (op.is(Opcode::kMultiplyAdd)) return index == 2;
-    return !op.is(Opcode::kMultiply) && !op.is(Opcode::kShiftLeft) && op.detail.result_type != ptx::Type::kS32;
+  spread_sets(listing, def_use, sets, keeps_pointer);
+  return sets;
+}
+
+bool is_variable(const Listing& listing, Reg source) {
+  return source.constant && memory::AddressSpace::is_device_address(listing.constants[source.id].bits);
+}
+
+/// The pointers that are no parameters.
+enum OtherPointer : uint8_t { kVariable = 1, kUnknownPointer = 2 };
+
+std::vector<uint8_t> find_other_pointers(const Listing& listing, const DefUse& def_use) {
+  const auto is_wide = [](Reg reg) { return reg.width == Width::k64; };
+  std::vector<uint8_t> sets(listing.registers.size());
+  for (const Operation& op : listing.operations) {
+    const std::span<const Reg> sources = listing.sources(op);
+    uint8_t made = 0;
+    if (op.has(effect::kMemory)) {
+      made = kUnknownPointer;
+    } else if (op.is(Opcode::kCompute) && sources.size() > 1 && std::ranges::none_of(sources, is_wide)) {
+      made = kUnknownPointer;  // two halves are joined
+    } else if (std::ranges::any_of(sources, [&](Reg source) { return is_variable(listing, source); })) {
+      made = kVariable;
+    }
+    for (const Reg result : listing.results(op)) sets[result.id] |= is_wide(result) ? made : 0;
+  }
+  spread_sets(listing, def_use, sets, [&](const Operation& op, unsigned index) {
+    return keeps_pointer(op, index) && op.result_count != 0 && is_wide(listing.results(op)[0]);
   });
   return sets;
+}
+
+void add_writes(const Listing& listing, const DefUse& def_use, std::span<const uint64_t> parameters, Program& program) {
+  auto& written = program.written_parameters;
+  if (listing.effects().has(effect::kTensorMaps)) written.reset();
+  if (!written) return;
+  const std::vector<uint8_t> others = find_other_pointers(listing, def_use);
+  for (const Operation& op : listing.operations) {
+    if (info_of(op.detail.opcode).writes_through == 0) continue;
+    const Reg pointer = listing.sources(op)[0];
+    const bool is_bulk = op.is(Opcode::kBulkCopy) || op.is(Opcode::kBulkReduce);
+    if (pointer.constant || pointer.width != Width::k64 || (!is_bulk && op.memory_op().space == ptx::Space::kLocal))
+      continue;
+    if ((others[pointer.id] & kUnknownPointer) != 0) return written.reset();
+    const uint64_t set = parameters[pointer.id];
+    if ((set != 0 || others[pointer.id] == 0) && std::ranges::count(*written, set) == 0) written->push_back(set);
+  }
 }
 
 /// One thread hands a value to its block by a store to shared memory, and the next load from there gives it to all.
@@ -130,7 +178,7 @@ void find_control_loads(Listing& listing, const std::vector<uint32_t>& sets) {
 
 }  // namespace
 
-void find_provenance(Listing& listing) {
+void find_provenance(Listing& listing, Program& program) {
   const DefUse def_use(listing);
   const std::vector<uint64_t> parameters = find_parameter_sets(listing, def_use);
   const std::vector<uint32_t> loads = find_load_sets(listing, def_use);
@@ -141,6 +189,7 @@ void find_provenance(Listing& listing) {
     });
   }
   find_control_loads(listing, loads);
+  add_writes(listing, def_use, parameters, program);
 }
 
 }  // namespace wg::engine

@@ -10,11 +10,11 @@
 // share a bit, and the first 32 such places of a function get one.
 #pragma once
 
-#include "engine/ir/listing.h"
+#include "engine/ir/program.h"
 
 namespace wg::engine {
 
-/// Fills in Detail::provenance, for an ordered listing.
-void find_provenance(Listing& listing);
+/// Fills in Detail::provenance for an ordered listing, and adds its writes to Program::written_parameters.
+void find_provenance(Listing& listing, Program& program);
 
 }  // namespace wg::engine

@@ -55,7 +55,7 @@ struct Fetch {
 
 using RowAddresses = std::array<uint32_t, 8>;
 
-[[gnu::noinline]] void read_slowly(Context& context, Access& access, const RowAddresses& rows) {
+[[gnu::noinline]] void read_by_lanes(Context& context, Access& access, const RowAddresses& rows) {
   std::array<uint64_t, kWarpSize> addresses;
   for (unsigned lane = 0; lane < kWarpSize; ++lane) addresses[lane] = kSharedWindow + rows[lane / 4] + lane % 4 * 4;
   uint32_t* to = context.row<uint32_t>(access.loaded[0]);
@@ -64,13 +64,76 @@ using RowAddresses = std::array<uint32_t, 8>;
   });
 }
 
-inline void announce_rows(Context& context, Access& access, const RowAddresses& rows) {
-#pragma GCC unroll 32
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) access.offsets[lane] = rows[lane / 4] + lane % 4 * 4;
-  access.lanes = kAllLanes;
-  access.contiguous = false;
-  announce(context, access);
-}
+/// The rows of one fetch, to be shown to the observers as a few long pieces and not as one access for each register.
+class RowSet {
+ public:
+  static constexpr uint32_t kMostBytes = 1 << 18;
+
+  /// The rows lie from `lowest` to `highest`.
+  RowSet(std::span<const RowAddresses> cores, uint32_t lowest, uint32_t highest)
+      : first_(lowest / kWordBytes), end_(highest / kWordBytes + 1) {
+    std::fill(&bits_[first_], &bits_[end_], 0);
+    for (const RowAddresses& rows : cores) {
+      const auto bit_of = [](uint32_t row) { return uint64_t{1} << row / kRowBytes % 64; };
+      // Its rows rise, and mostly lie in one word.
+      if (rows.front() / kWordBytes == rows.back() / kWordBytes) {
+        uint64_t all = 0;
+        for (const uint32_t row : rows) all |= bit_of(row);
+        bits_[rows.front() / kWordBytes] |= all;
+      } else {
+        for (const uint32_t row : rows) bits_[row / kWordBytes] |= bit_of(row);
+      }
+    }
+  }
+
+  /// Returns whether that was enough. If not, some observer follows a value in them, and must see it reach its
+  /// register.
+  bool announce_pieces(Context& context, Access access) const {
+    const unsigned rows = rows_in_piece();
+    uint32_t total = 0;
+    for (uint32_t word = first_; word < end_; ++word) total += std::popcount(bits_[word]) * kRowBytes;
+    for (Observer& observer : observers_of(context, Event::kStaging)) observer.on_staging(total);
+    begin_access(access, access.instr, access.op, rows * kRowBytes);
+    access.issuers = kAllLanes;
+    access.contiguous = false;
+    access.staged_at = 0;
+    access.offsets = {};
+    unsigned count = 0;
+    const auto flush = [&] {
+      access.lanes = kAllLanes >> (kWarpSize - count);
+      announce(context, access);
+      access.staged_at += std::exchange(count, 0) * access.bytes;
+    };
+    const uint64_t starts = rows == 64 ? 1 : ~uint64_t{0} / ((uint64_t{1} << rows) - 1);
+    for (uint32_t word = first_; word < end_; ++word) {
+      for (uint64_t left = bits_[word] & starts; left != 0; left &= left - 1) {
+        access.offsets[count++] = word * kWordBytes + std::countr_zero(left) * kRowBytes;
+        if (count == kWarpSize) flush();
+      }
+    }
+    if (count != 0) flush();
+    for (const Observer& observer : observers_of(context, Event::kStaging)) {
+      if (observer.follows_staged_bytes()) return false;
+    }
+    return true;
+  }
+
+ private:
+  static constexpr uint32_t kWordBytes = 64 * kRowBytes;
+
+  /// The largest power of two for which every aligned group of so many rows is whole or absent.
+  unsigned rows_in_piece() const {
+    uint64_t edges = 0;
+    for (uint32_t word = first_; word < end_; ++word) edges |= bits_[word] ^ bits_[word] << 1;
+    unsigned rows = 64;
+    for (edges &= ~uint64_t{1}; edges != 0; edges &= edges - 1)
+      rows = std::min(rows, 1U << std::countr_zero(static_cast<unsigned>(std::countr_zero(edges))));
+    return rows;
+  }
+
+  uint32_t first_, end_;
+  std::array<uint64_t, kMostBytes / kWordBytes + 1> bits_;
+};
 
 /// The source is a descriptor, and the results are fragments in the order of Operands.
 struct FetchMatrix {
@@ -78,37 +141,39 @@ struct FetchMatrix {
   static const Instr* run(Context& context, const Instr* instr) {
     const auto fetch = unpack<Fetch>(Imm{instr->imm});
     const Descriptor descriptor(context.value(instr->sources()[0], first_lane(context.active)), fetch.transposed);
-    Access access;
-    begin_access(access, instr, kMatrixRead, 4);
-    Region region;
     const auto log_chunks = static_cast<unsigned>(std::countr_zero(fetch.chunks));
-    for (uint32_t i = 0; i < instr->result_count; ++i) {
+    std::array<RowAddresses, kMostFragments> storage;
+    const std::span cores = std::span(storage).first(instr->result_count);
+    uint32_t lowest = UINT32_MAX, highest = 0;
+    for (uint32_t i = 0; i < cores.size(); ++i) {
       const uint32_t core = fetch.is_a
                                 ? descriptor.core_matrix(context.warp->index % 4 * 2 + i % 2, i / 2)
                                 : descriptor.core_matrix(fetch.first_tile + (i >> log_chunks), i & (fetch.chunks - 1U));
-      RowAddresses rows;
-      for (uint32_t r = 0; r < rows.size(); ++r) rows[r] = descriptor.row(core, r);
-      const bool direct =
-          context.active == kAllLanes &&
-          (holds(region, rows) || (locate_shared(context, rows[0], access, region) && holds(region, rows)));
-      access.loaded = instr->results().subspan(i, 1);
-      if (!direct) {
-        read_slowly(context, access, rows);
+      for (uint32_t r = 0; r < cores[i].size(); ++r) cores[i][r] = descriptor.row(core, r);
+    }
+    for (const uint32_t row : std::span(cores[0].data(), cores.size() * cores[0].size())) {
+      lowest = std::min(lowest, row);
+      highest = std::max(highest, row);
+    }
+    Access access;
+    begin_access(access, instr, kMatrixRead, 4);
+    Region region;
+    const bool is_inside = context.active == kAllLanes && locate_shared(context, lowest, access, region) &&
+                           uint64_t{highest} - region.start + kRowBytes <= region.size;
+    const bool is_shown =
+        is_inside && (context.watchers == 0 || RowSet(cores, lowest, highest).announce_pieces(context, access));
+    const uint8_t* shared = context.block->shared_base();
+    for (uint32_t i = 0; i < cores.size(); ++i) {
+      if (!is_shown) [[unlikely]] {
+        access.loaded = instr->results().subspan(i, 1);
+        read_by_lanes(context, access, cores[i]);
         continue;
       }
-      if (context.watchers != 0) announce_rows(context, access, rows);
       auto* to = context.row<uint8_t>(instr->rows[i]);
-      const uint8_t* shared = context.block->shared_base();
 #pragma GCC unroll 8
-      for (size_t r = 0; r < rows.size(); ++r) std::memcpy(to + r * kRowBytes, shared + rows[r], kRowBytes);
+      for (size_t r = 0; r < cores[i].size(); ++r) std::memcpy(to + r * kRowBytes, shared + cores[i][r], kRowBytes);
     }
     return instr + 1;
-  }
-
-  static bool holds(Region region, const RowAddresses& rows) {
-    uint32_t furthest = 0;
-    for (const uint32_t row : rows) furthest = std::max(furthest, row - region.start);
-    return uint64_t{furthest} + kRowBytes <= region.size;
   }
 };
 
