@@ -1,6 +1,7 @@
 // An access as a few runs of bytes, which is how the shadows want it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -34,8 +35,15 @@ class Spans {
   /// About how many there are.
   unsigned count() const { return engine::lane_count(lanes_ & ~follows_ & ~repeats_); }
 
-  /// Whether nearly every lane is a span of its own, so that it is quicker to go through the lanes.
-  bool is_scattered() const { return used_ == UINT32_MAX && count() > 12; }
+  /// Whether it is quicker to go through the lanes, since there are many spans. Each lane's bytes then lie within 64
+  /// that are aligned.
+  bool is_scattered() const {
+    constexpr unsigned kManySpans = 12;
+    if (used_ != UINT32_MAX || count() <= kManySpans || bytes_ > 64 || !std::has_single_bit(bytes_)) return false;
+    // Only the longer pieces of a bulk operation may be aligned to less than their size.
+    return bytes_ <= 16 ||
+           std::ranges::all_of(offsets(), [&](uint32_t offset) { return (offset & (bytes_ - 1)) == 0; });
+  }
   const Offsets& offsets() const { return *offsets_; }
   engine::LaneMask lanes() const { return lanes_; }
   uint32_t lane_bytes() const { return bytes_; }

@@ -121,13 +121,16 @@ void BlockOrder::update(uint32_t warp, LaneMask lanes, Change change) {
     change(groups[i]);
   }
   if (ungrouped != 0) change(groups.emplace_back(LaneGroup{ungrouped}));
-  for (size_t i = groups.size(); i-- > 1;) {
-    for (size_t j = 0; j < i; ++j) {
-      if (groups[i].view != groups[j].view || groups[i].fence_times != groups[j].fence_times) continue;
-      groups[j].lanes |= groups[i].lanes;
-      groups.erase(groups.begin() + static_cast<ptrdiff_t>(i));
-      break;
-    }
+  // Only a group that has changed can have become like another.
+  for (size_t i = groups.size(); i-- > 0;) {
+    if ((groups[i].lanes & lanes) == 0) continue;
+    const auto twin = std::ranges::find_if(groups, [&changed = groups[i]](const LaneGroup& other) {
+      return other.view == changed.view && other.fence_times == changed.fence_times && &other != &changed;
+    });
+    if (twin == groups.end()) continue;
+    twin->lanes |= groups[i].lanes;
+    std::swap(groups[i], groups.back());
+    groups.pop_back();
   }
 }
 

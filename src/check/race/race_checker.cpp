@@ -42,6 +42,23 @@ template <uint32_t kPageBytes, class Visit>
   }
 }
 
+/// The same for all spans, with the lanes as a fourth argument.
+template <uint32_t kPageBytes, class Visit>
+[[gnu::always_inline]] inline void for_each_piece(const Spans& spans, Visit visit) {
+  if (const uint32_t bytes = spans.lane_bytes(); spans.is_scattered()) {
+    const uint32_t* offsets = spans.offsets().data();
+    for (LaneMask left = spans.lanes(); left != 0; left &= left - 1) {
+      const uint32_t first = offsets[first_lane(left)];
+      visit(first / kPageBytes * kPageBytes, first, first + bytes, left & -left);
+    }
+    return;
+  }
+  for (const Span span : spans) {
+    for_each_page<kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end)
+                                        __attribute__((always_inline)) { visit(start, first, end, span.lanes); });
+  }
+}
+
 /// Whether a bulk copy writes shared memory. One short piece may be an st.async, which needs no proxy fence.
 bool refills_shared(const engine::Access& access) {
   return access.op.use == Use::kWrite && access.op.space == ptx::Space::kShared && access.issuers != 0 &&
@@ -216,48 +233,46 @@ bool RaceChecker::enter_whole(Current& current, const Spans& spans, SharedHistor
   }
 
   Outcomes outcomes;
-  // The bytes from `first` to `end` of a span, which lie in the page that begins at `start`.
-  const auto enter = [&](auto& store, CellPage& page, const Span& span, uint32_t start, uint32_t first,
-                         uint32_t end) __attribute__((always_inline)) {
+  const auto enter = [&](auto& store, CellPage& page, uint32_t start, uint32_t first, uint32_t end,
+                         LaneMask lanes) __attribute__((always_inline)) {
     const uint8_t shift = page.shift;
     RecordId* const stop = page.cells + ((end - start - 1) >> shift) + 1;
-    for (RecordId* cell = page.cells + ((first - start) >> shift); cell != stop;) {
-      const RecordId found = *cell;
-      const RecordId entered = outcomes.after(store.holds(found) ? found : 0,
-                                              [&](RecordId head) { return enter_run(whole, store, head, 0, 0); });
+    for (RecordId* cell = page.cells + ((first - start) >> shift); cell != stop; ++cell) {
+      const RecordId entered =
+          outcomes.after(store.holds(*cell) ? *cell : 0,
+                         [&](RecordId head) __attribute__((noinline)) { return enter_run(whole, store, head, 0, 0); });
       if (entered == 0) [[unlikely]] {
-        aim(current.record, span, access.bytes, access.issuers);
+        const uint32_t offset = access.offsets[first_lane(lanes)];
+        aim(current.record, {offset, 0, lanes, access.offsets[engine::last_lane(lanes)] != offset}, access.bytes,
+            access.issuers);
         return enter_cells(current, store, page, start, start + (static_cast<uint32_t>(cell - page.cells) << shift),
                            end);
       }
-      do *cell++ = entered;
-      while (cell != stop && *cell == found);
+      *cell = entered;
     }
   };
   if (shared != nullptr) {
-    for (const Span span : spans) {
-      for_each_page<SharedHistory::kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end) {
-        enter(shared->store, shared->page_for(start, first, end), span, start, first, end);
-      });
-    }
+    for_each_piece<SharedHistory::kPageBytes>(
+        spans, [&](uint32_t start, uint32_t first, uint32_t end, LaneMask lanes) __attribute__((always_inline)) {
+          enter(shared->store, shared->page_for(start, first, end), start, first, end, lanes);
+        });
     return true;
   }
   // Neighbouring lanes are mostly in one page, whose lock is then kept.
   std::unique_lock<SpinLock> lock;
   GlobalHistory::Page* page = nullptr;
   uint32_t page_start = 1;
-  for (const Span span : spans) {
-    for_each_page<GlobalHistory::kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end) {
-      if (start != page_start) {
-        lock = {};
-        page_start = start;
-        page = &global_.page(*access.allocation, (access.origin + start) / GlobalHistory::kPageBytes);
-        lock = lock_page(*page);
-        if (page->listed != 0) enter_listed(*page, start);
-      }
-      enter(global_.store, global_.split(*page, first - start, end - start), span, start, first, end);
-    });
-  }
+  for_each_piece<GlobalHistory::kPageBytes>(
+      spans, [&](uint32_t start, uint32_t first, uint32_t end, LaneMask lanes) __attribute__((always_inline)) {
+        if (start != page_start) {
+          lock = {};
+          page_start = start;
+          page = &global_.page(*access.allocation, (access.origin + start) / GlobalHistory::kPageBytes);
+          lock = lock_page(*page);
+          if (page->listed != 0) enter_listed(*page, start);
+        }
+        enter(global_.store, global_.split(*page, first - start, end - start), start, first, end, lanes);
+      });
   return true;
 }
 

@@ -4,9 +4,6 @@
 
 namespace wg::check {
 
-/// An access of up to so many bytes for each lane is aligned to its size.
-constexpr uint32_t kWidestAligned = 16;
-
 FootprintRecorder::Entry*& FootprintRecorder::slot_for(Key key) {
   for (size_t at = key.hash();; ++at) {
     Entry*& slot = index_[at & (index_.size() - 1)];
@@ -67,8 +64,7 @@ void FootprintRecorder::record(const Footprint::Touch& what, memory::Address sta
                          static_cast<uint64_t>(what.phase.release) << 8;
   // Registered host ranges can share a page, so the allocation is part of the key.
   const uint64_t identity = what.allocation_id << 42 | flags << 32 | what.site;
-  if (spans.is_scattered() && spans.lane_bytes() <= kWidestAligned && std::has_single_bit(spans.lane_bytes()))
-    return record_lanes(what, identity, start, spans);
+  if (spans.is_scattered() && start % spans.lane_bytes() == 0) return record_lanes(what, identity, start, spans);
   const uint64_t salt = Key{0, identity}.hash();
   for (const Span span : spans) {
     const memory::Address end = start + span.offset + span.bytes;
