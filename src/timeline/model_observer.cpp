@@ -73,6 +73,7 @@ Kind kind_of(WorkKind kind) {
     case WorkKind::kFill:
       return Kind::kFill;
     case WorkKind::kValue:
+    case WorkKind::kDecision:
       return Kind::kValue;
     case WorkKind::kHostFunction:
       return Kind::kHostFunction;
@@ -195,9 +196,10 @@ class ModelObserver final : public device::Listener {
     shown.kind = kind_of(command.kind);
     shown.lane = recorder_.add_once(lane_of(*command.stream));
     if (command.kind == WorkKind::kHostFunction) shown.name = "host function";
+    if (command.kind == WorkKind::kDecision) shown.name = "conditional node";
     if (shown.name.empty() && shown.kernel == 0) shown.name = command.call;
     shown.launch = command.launch.value_or(report::LaunchShape{});
-    shown.call = this_call();
+    shown.call = open_call.start != 0 ? this_call() : 0;  // a body or a child grid is enqueued in no call
     shown.stack = recorder_.add_once(command.stack);
     shown.node_stack = recorder_.add_once(command.node_stack);
     recorder_.add(std::move(shown));

@@ -54,6 +54,7 @@ struct Command {
     kCopy,
     kFill,
     kValue,
+    kDecision,  // a conditional node reads its handle
     kAllocate,
     kFree,
     kHostFunction,

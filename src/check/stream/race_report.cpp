@@ -47,6 +47,8 @@ std::string subject_of(const Command& command) {
     }
     case Kind::kRoutine:
       return fmt::format("`{}`", command.call);
+    case Kind::kDecision:
+      return "a conditional node";
     case Kind::kHostAccess:
       return command.stream ? "a host function" : "the host";
     case Kind::kCopy:

@@ -33,11 +33,11 @@ void StreamClock::meet(const StreamClock& other) {
   for (uint32_t chain = 0; chain < chains(); ++chain) ticks_[chain] = std::min(ticks_[chain], other[chain]);
 }
 
-CommandStamp Chains::append(StreamClock& clock) {
+CommandStamp Chains::append(StreamClock& clock, uint64_t ticks) {
   clock.join(StreamClock(tips_.epoch()));
   uint32_t chain = kHost + 1;
   while (clock[chain] != tips_[chain]) ++chain;
-  const CommandStamp stamp{chain, tips_.epoch(), tips_[chain] + 1};
+  const CommandStamp stamp{chain, tips_.epoch(), tips_[chain] + ticks};
   tips_.add(stamp);
   clock.add(stamp);
   return stamp;

@@ -55,8 +55,9 @@ class Chains {
   /// The chain of what the host does itself. `append` never continues it.
   static constexpr uint32_t kHost = 0;
 
-  /// A stamp for a new command that comes after all of `clock`, to which it is added.
-  CommandStamp append(StreamClock& clock);
+  /// A stamp for a new command that comes after all of `clock`, to which it is added. It lies `ticks` after its
+  /// chain's last.
+  CommandStamp append(StreamClock& clock, uint64_t ticks = 1);
 
   /// Every later command will come after all earlier ones. Returns the clock that says just that.
   StreamClock begin_epoch() { return tips_ = StreamClock(tips_.epoch() + 1); }

@@ -88,6 +88,8 @@ bool can_call(const LoadedKernel& loaded, std::initializer_list<std::string_view
 
 }  // namespace
 
+bool LoadedKernel::launches_grids() const { return kernel->program().effects.has(engine::effect::kDeviceRuntime); }
+
 std::string Library::ptx_of(Call& call, const FatbinEntry& entry, const std::string& kernel, bool& is_partial) const {
   if (entry.deferred_id().empty()) return entry.contents();
   DeferredAnswer answer = deferred_ptx(code_.origin, entry.deferred_id(), kernel);

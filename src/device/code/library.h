@@ -30,6 +30,8 @@ struct LoadedKernel {
   std::string binary;  // see Code::origin
 
   const engine::KernelInfo& info() const { return kernel->info(); }
+  /// Whether it calls the device runtime.
+  bool launches_grids() const;
 };
 
 /// What cudaFuncSetAttribute and cuFuncSetAttribute change.

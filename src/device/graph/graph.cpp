@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "device/code/library.h"
+#include "device/graph/condition.h"
 #include "device/memory/graph_memory.h"
 #include "device/memory/routine.h"
 #include "device/model/handles.h"
@@ -29,9 +30,19 @@ Work owned(Call& call, Work work) {
 }
 
 void discard(Call& call, Node& node) {
-  if (auto* child = std::get_if<ChildWork>(&node.work)) {
-    child->graph->embedded = false;
-    child->graph->destroy(call);
+  for (Graph* inner : graphs_in(node.work)) {
+    inner->embedded = false;
+    inner->destroy(call);
+  }
+}
+
+void give_bodies(Call& call, Node& node, ConditionalWork& work) {
+  work.condition->node = node.handle();
+  for (Handle& handle : work.bodies) {
+    auto& body = call.handles.make<Graph>();
+    body.embedded = true;
+    body.outer = &node.graph;
+    handle = body.handle();
   }
 }
 
@@ -39,7 +50,7 @@ std::string label_of(const Work& work) {
   if (const auto* kernel = std::get_if<KernelWork>(&work)) return kernel->function->name;
   if (const auto* library = std::get_if<RoutineWork>(&work)) return library->routine->name;
   constexpr std::array kLabels = {"EMPTY",        "KERNEL",     "MEMCPY",    "MEMSET",   "HOST", "MEM_OP",
-                                  "EVENT_RECORD", "EVENT_WAIT", "MEM_ALLOC", "MEM_FREE", "GRAPH"};
+                                  "EVENT_RECORD", "EVENT_WAIT", "MEM_ALLOC", "MEM_FREE", "GRAPH", "KERNEL", "CONDITIONAL"};
   return kLabels.at(work.index());
 }
 
@@ -48,8 +59,17 @@ std::string label_of(const Work& work) {
 NodeType type_of(const Work& work) {
   constexpr std::array<NodeType, std::variant_size_v<Work>> kTypes = {
       NodeType::kEmpty,  NodeType::kKernel, NodeType::kCopy,     NodeType::kFill, NodeType::kHost,  NodeType::kValue,
-      NodeType::kRecord, NodeType::kWait,   NodeType::kAllocate, NodeType::kFree, NodeType::kChild, NodeType::kKernel};
+      NodeType::kRecord, NodeType::kWait,   NodeType::kAllocate, NodeType::kFree, NodeType::kChild, NodeType::kKernel, NodeType::kConditional};
   return kTypes.at(work.index());
+}
+
+std::vector<Graph*> graphs_in(const Work& work) {
+  std::vector<Graph*> graphs;
+  if (const auto* child = std::get_if<ChildWork>(&work)) graphs.push_back(child->graph.get());
+  if (const auto* conditional = std::get_if<ConditionalWork>(&work)) {
+    for (const Handle body : conditional->bodies) graphs.push_back(&all_handles().get<Graph>(body));
+  }
+  return graphs;
 }
 
 void** Node::argument_pointers() {
@@ -100,6 +120,7 @@ Node& Graph::add(Call& call, Work work, std::span<const Handle> dependencies, co
   }
   Node& node = call.handles.make<Node>(*this, owned(call, std::move(work)), call.stack());
   nodes.push_back(&node);
+  if (auto* conditional = std::get_if<ConditionalWork>(&node.work)) give_bodies(call, node, *conditional);
   for (size_t index = 0; index < before.size(); ++index)
     connect(*before[index], node, edges != nullptr ? edges[index] : EdgeData{});
   return node;
@@ -134,6 +155,9 @@ void Graph::disconnect(Node& from, Node& to) {
 
 Graph& Graph::clone(Call& call) const {
   forbid_with_memory_nodes(*this, "cannot be cloned or be a child");
+  require(conditions.empty() && outer == nullptr,
+          "a graph with conditional handles, or the body of a conditional node, cannot be cloned or be a child",
+          Status::kNotSupported);
   auto& copy = call.handles.make<Graph>();
   copy.user_objects = user_objects;
   std::unordered_map<const Node*, Node*> twins;
@@ -157,6 +181,7 @@ void Graph::destroy(Call& call) {
     call.handles.remove(*node);
   }
   user_objects.clear();
+  conditions.clear();
   call.handles.remove(*this);
 }
 

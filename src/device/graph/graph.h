@@ -28,9 +28,12 @@ enum class NodeType : uint8_t {
   kAllocate = CU_GRAPH_NODE_TYPE_MEM_ALLOC,
   kFree = CU_GRAPH_NODE_TYPE_MEM_FREE,
   kValue = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+  kConditional = CU_GRAPH_NODE_TYPE_CONDITIONAL,
 };
 
 NodeType type_of(const Work& work);
+/// A child graph, or the bodies of a conditional node.
+std::vector<Graph*> graphs_in(const Work& work);
 
 /// The bytes of a cudaGraphEdgeData or CUgraphEdgeData.
 using EdgeData = std::array<uint8_t, 8>;
@@ -93,7 +96,7 @@ class Graph : public Object {
   static constexpr std::string_view kNoun = "graph";
   static constexpr Status kBadHandle = Status::kInvalidValue;
 
-  /// `work` has been validated. A child graph is cloned. `edges` is null, or has an entry for each dependency.
+  /// `work` has been validated. A child graph is cloned, and a conditional node gets empty bodies. `edges` is null, or has an entry for each dependency.
   Node& add(Call& call, Work work, std::span<const Handle> dependencies, const EdgeData* edges = nullptr);
   void remove(Call& call, Node& node);
   void connect(Node& from, Node& to, EdgeData data = {});
@@ -113,9 +116,11 @@ class Graph : public Object {
 
   std::vector<Node*> nodes;  // in the order in which they were added
   std::map<std::shared_ptr<UserObject>, uint64_t> user_objects;
+  std::vector<std::shared_ptr<Condition>> conditions;  // that were created for it
+  const Graph* outer = nullptr;  // the graph of the conditional node whose body it is
   int open_captures = 0;               // of streams into it
-  bool embedded = false;               // it belongs to a child node
-  std::weak_ptr<const void> instance;  // one with memory nodes may have only one executable graph at a time
+  bool embedded = false;               // it belongs to a child node or a conditional one
+  std::weak_ptr<const void> instance;  // one with memory or conditional nodes may have only one executable graph at a time
 };
 
 /// Replaces a node's work by validated work of the same type.

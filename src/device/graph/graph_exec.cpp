@@ -1,8 +1,9 @@
 #include "device/graph/graph_exec.h"
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "device/graph/conditional_node.h"
+#include "device/graph/conditional_rules.h"
 #include "device/graph/update_rules.h"
 #include "device/memory/allocations.h"
 #include "device/memory/details.h"
@@ -13,14 +14,9 @@
 #include "device/model/status.h"
 #include "device/model/stream.h"
 #include "device/model/work.h"
-#include "device/queue/events.h"
 #include "device/queue/executor.h"
-#include "device/queue/host_functions.h"
-#include "device/queue/launch.h"
-#include "device/queue/routine_task.h"
 #include "device/queue/stream_memory.h"
 #include "device/queue/submit.h"
-#include "device/queue/transfer.h"
 #include "support/error.h"
 
 namespace wg::device {
@@ -28,58 +24,102 @@ namespace {
 
 constexpr uint64_t kAllFlags = 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY - 1;
 
-// The bytes of a CUgraphEdgeData that name the port of the earlier node, and the values that CUDA 12.3 gave them.
-constexpr size_t kFromPort = 0;
-constexpr uint8_t kPortProgrammatic = 1, kPortLaunchCompletion = 2;
+using Update = GraphExec::Update;
 
-/// Anything but a child graph.
-void enqueue_work(Submission& submission, Work work) {
-  std::visit(
-      [&]<class T>(T& each) {
-        if constexpr (!std::is_same_v<T, ChildWork>) enqueue(submission, std::move(each));
-      },
-      work);
+void enqueue_steps(Submission& submission, const Steps& steps) {
+  const check::StreamClock start = submission.clock;
+  std::vector<Placed> placed(steps.all.size());
+  check::StreamClock end = start;
+  for (const size_t index : steps.order) {
+    const Step& step = steps.all[index];
+    submission.clock = start;
+    std::vector<check::Overlap> overlaps = follow(step, placed, submission.clock);
+    placed[index].start = submission.clock;
+    submission.node_stack = step.stack;
+    if (step.inner.empty()) {
+      placed[index].kernel = enqueue_plain(submission, step, std::move(overlaps));
+    } else if (std::holds_alternative<ConditionalWork>(step.work)) {
+      enqueue_conditional(submission, step);
+    } else {
+      enqueue_steps(submission, step.inner.front());
+    }
+    end.join(placed[index].end = submission.clock);
+  }
+  submission.clock = std::move(end);
+  if (!steps.user_objects.empty())
+    enqueue_keep_alive(submission, std::make_shared<decltype(steps.user_objects)>(steps.user_objects));
+}
+
+GraphExec::UpdateResult compare_steps(const Steps& olds, const Steps& others, uint64_t flags) {
+  if (others.all.size() != olds.all.size()) return {Update::kTopologyChanged};
+  for (size_t index = 0; index < olds.all.size(); ++index) {
+    const Step &old = olds.all[index], &fresh = others.all[index];
+    if (!std::ranges::is_permutation(old.dependencies, fresh.dependencies))
+      return {Update::kTopologyChanged, fresh.node};
+    if (old.work.index() != fresh.work.index()) return {Update::kTypeChanged, fresh.node};
+    if (const int result = judge_update(old.work, fresh.work, flags); result != 0)
+      return {static_cast<Update>(result), fresh.node};
+    for (size_t graph = 0; graph < old.inner.size(); ++graph) {
+      const GraphExec::UpdateResult inner = compare_steps(old.inner[graph], fresh.inner[graph], 0);
+      if (inner.result != Update::kDone) return inner;
+    }
+  }
+  return {};
+}
+
+void adopt_steps(Steps& steps, Steps& others) {
+  for (size_t index = 0; index < steps.all.size(); ++index) {
+    Step &step = steps.all[index], &fresh = others.all[index];
+    step.work = std::move(fresh.work);
+    step.stack = fresh.stack;
+    for (size_t graph = 0; graph < step.inner.size(); ++graph) adopt_steps(step.inner[graph], fresh.inner[graph]);
+  }
+  steps.user_objects = std::move(others.user_objects);
+}
+
+GraphExec::UpdateResult update_steps(Steps& steps, const Graph& graph, uint64_t flags) {
+  Steps others(graph);
+  const GraphExec::UpdateResult result = compare_steps(steps, others, flags);
+  if (result.result == Update::kDone) adopt_steps(steps, others);
+  return result;
+}
+
+Step* find_step(Steps& steps, const void* node) {
+  for (Step& step : steps.all) {
+    if (step.node == node) return &step;
+    for (Steps& inner : step.inner) {
+      if (Step* found = find_step(inner, node)) return found;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<std::shared_ptr<Condition>> conditions_of(const Steps& steps) {
+  std::vector<std::shared_ptr<Condition>> conditions;
+  for (const Step& outer : steps.all) {
+    outer.for_each([&](const Step& step) {
+      if (const auto* work = std::get_if<ConditionalWork>(&step.work)) conditions.push_back(work->condition);
+    });
+  }
+  return conditions;
 }
 
 }  // namespace
 
-GraphExec::GraphExec(const Graph& graph, uint64_t flags, std::nullptr_t) : flags(flags) {
-  std::unordered_map<const Node*, size_t> positions;
-  for (const Node* node : graph.nodes) positions.emplace(node, positions.size());
-  std::vector<size_t> unmet;
-  for (const Node* node : graph.nodes) {
-    Step& step = steps_.emplace_back(Step{.node = node->handle(), .work = node->work, .stack = node->stack});
-    for (const Node::Edge& edge : node->dependencies) {
-      step.dependencies.push_back(positions[edge.node]);
-      step.edges.push_back(edge.data);
-    }
-    if (auto* child = std::get_if<ChildWork>(&step.work)) {
-      step.child.reset(new GraphExec(*std::exchange(child->graph, nullptr), 0, nullptr));
-    }
-    unmet.push_back(step.dependencies.size());
-    if (unmet.back() == 0) order_.push_back(unmet.size() - 1);
-  }
-  for (size_t next = 0; next < order_.size(); ++next) {
-    for (const Node::Edge& edge : graph.nodes[order_[next]]->dependents) {
-      if (--unmet[positions[edge.node]] == 0) order_.push_back(positions[edge.node]);
-    }
-  }
-  require(order_.size() == steps_.size(), "the graph's dependencies form a cycle");
-  for (const auto& [object, count] : graph.user_objects) user_objects_.push_back(object);
-}
-
-GraphExec::GraphExec(Graph& graph, uint64_t flags) : GraphExec(graph, flags, nullptr) {
+GraphExec::GraphExec(Graph& graph, uint64_t flags) : flags(flags), steps_(graph), conditions_(conditions_of(steps_)) {
   require(flags <= kAllFlags, "the flags are not those of an instantiation");
   if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0)
     throw Unsupported("launching a graph from the device is not supported");
-  if (!graph.has_memory_nodes()) return;
-  require(graph.instance.expired(), "a graph with memory nodes can have only one executable graph",
+  require(graph.outer == nullptr, "the graph is the body of a conditional node", Status::kNotSupported);
+  check_conditionals(graph);
+  if (!graph.has_memory_nodes() && conditions_.empty()) return;
+  require(graph.instance.expired(), "a graph with memory nodes or conditional ones can have only one executable graph",
           Status::kNotSupported);
   graph.instance = token_ = std::make_shared<char>();
 }
 
 void GraphExec::prepare_memory(Submission& submission) {
-  for (const Step& step : steps_) {
+  for (const Step& step : steps_.all) {
     const auto* work = std::get_if<AllocateWork>(&step.work);
     if (work == nullptr) continue;
     memory::Allocation* earlier = allocation_at(submission.call, work->memory->base);
@@ -96,55 +136,6 @@ void GraphExec::prepare_memory(Submission& submission) {
   }
 }
 
-std::vector<check::Overlap> GraphExec::follow(const Step& step, const std::vector<Placed>& placed,
-                                              check::StreamClock& clock) {
-  const auto* kernel = std::get_if<KernelWork>(&step.work);
-  std::vector<const Placed*> primaries;
-  for (size_t index = 0; index < step.dependencies.size(); ++index) {
-    const Placed& before = placed[step.dependencies[index]];
-    const uint8_t port = step.edges[index][kFromPort];
-    // A captured launch has the attribute in place of the edge's data.
-    const bool early =
-        kernel != nullptr && (port == kPortProgrammatic || (index == 0 && may_start_early(kernel->config)));
-    if (port == kPortLaunchCompletion) {
-      clock.join(before.start);
-    } else if (early && before.kernel) {
-      primaries.push_back(&before);
-    } else {
-      clock.join(before.end);
-    }
-  }
-  std::vector<check::Overlap> overlaps;
-  for (const Placed* primary : primaries) {
-    if (primary->kernel && !clock.covers(*primary->kernel)) overlaps.push_back({*primary->kernel, clock});
-  }
-  for (const Placed* primary : primaries) clock.join(primary->end);
-  return overlaps;
-}
-
-void GraphExec::enqueue(Submission& submission) {
-  const check::StreamClock start = submission.clock;
-  std::vector<Placed> placed(steps_.size());
-  check::StreamClock end = start;
-  for (const size_t index : order_) {
-    const Step& step = steps_[index];
-    submission.clock = start;
-    std::vector<check::Overlap> overlaps = follow(step, placed, submission.clock);
-    placed[index].start = submission.clock;
-    submission.node_stack = step.stack;
-    if (step.child) {
-      step.child->enqueue(submission);
-    } else if (const auto* kernel = std::get_if<KernelWork>(&step.work); kernel != nullptr && step.enabled) {
-      placed[index].kernel = device::enqueue(submission, *kernel, std::move(overlaps));
-    } else if (step.enabled) {
-      enqueue_work(submission, step.work);
-    }
-    end.join(placed[index].end = submission.clock);
-  }
-  submission.clock = std::move(end);
-  if (!user_objects_.empty()) enqueue_keep_alive(submission, std::make_shared<decltype(user_objects_)>(user_objects_));
-}
-
 void GraphExec::launch(Call& call, Stream& stream) {
   forbid_capture(stream);
   const std::shared_ptr<Object> self = shared_from_this(), kept = stream.shared_from_this();
@@ -153,53 +144,21 @@ void GraphExec::launch(Call& call, Stream& stream) {
   if (token_) prepare_memory(submission);
   submission.clock.join(executor().host_clock());
   submission.graph_launch = ++graph_launches_made;
-  enqueue(submission);
+  if (!conditions_.empty()) enqueue_resets(submission, conditions_);
+  enqueue_steps(submission, steps_);
+  if (!conditions_.empty()) enqueue_keep_alive(submission, std::make_shared<decltype(conditions_)>(conditions_));
   last_launch_ = submission.clock;
   advance(stream, submission.clock);
 }
 
-GraphExec::UpdateResult GraphExec::compare(const GraphExec& other) const {
-  if (other.steps_.size() != steps_.size()) return {Update::kTopologyChanged};
-  for (size_t index = 0; index < steps_.size(); ++index) {
-    const Step &old = steps_[index], &fresh = other.steps_[index];
-    if (!std::ranges::is_permutation(old.dependencies, fresh.dependencies))
-      return {Update::kTopologyChanged, fresh.node};
-    if (old.work.index() != fresh.work.index()) return {Update::kTypeChanged, fresh.node};
-    if (const int result = judge_update(old.work, fresh.work, flags); result != 0)
-      return {static_cast<Update>(result), fresh.node};
-    if (!old.child) continue;
-    if (const UpdateResult inner = old.child->compare(*fresh.child); inner.result != Update::kDone) return inner;
-  }
-  return {};
-}
-
-void GraphExec::adopt(GraphExec& other) {
-  for (size_t index = 0; index < steps_.size(); ++index) {
-    Step &step = steps_[index], &fresh = other.steps_[index];
-    step.work = std::move(fresh.work);
-    step.stack = fresh.stack;
-    if (step.child) step.child->adopt(*fresh.child);
-  }
-  user_objects_ = std::move(other.user_objects_);
-}
-
 GraphExec::UpdateResult GraphExec::update(Graph& graph) {
-  GraphExec other(graph, flags, nullptr);
-  const UpdateResult result = compare(other);
-  if (result.result == Update::kDone) adopt(other);
+  const UpdateResult result = update_steps(steps_, graph, flags);
+  conditions_ = conditions_of(steps_);
   return result;
 }
 
-GraphExec::Step* GraphExec::find_step(const void* node) {
-  for (Step& step : steps_) {
-    if (step.node == node) return &step;
-    if (Step* inner = step.child ? step.child->find_step(node) : nullptr) return inner;
-  }
-  return nullptr;
-}
-
-GraphExec::Step& GraphExec::step(const void* node) {
-  Step* found = find_step(node);
+Step& GraphExec::step(const void* node) {
+  Step* found = find_step(steps_, node);
   require(found != nullptr, "the node was not in the graph when it was instantiated");
   return *found;
 }
@@ -209,7 +168,7 @@ void GraphExec::set_work(const void* node, Work work) {
   require(work.index() == changed.work.index(), "the node is of another type");
   require_settable(changed.work, work);
   if (const auto* child = std::get_if<ChildWork>(&work)) {
-    require(changed.child->update(*child->graph).result == Update::kDone, "the child graph has another shape");
+    require(update_steps(changed.inner.front(), *child->graph, 0).result == Update::kDone, "the child graph has another shape");
   } else {
     changed.work = std::move(work);
   }

@@ -3,11 +3,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "device/graph/graph.h"
+#include "device/graph/steps.h"
 #include "device/model/call.h"
 #include "device/model/handles.h"
 #include "device/model/status.h"
@@ -33,16 +33,6 @@ class GraphExec : public Object {
     Handle node = nullptr, from_node = nullptr;
   };
 
-  struct Step {
-    Handle node = nullptr;
-    Work work;
-    binary::HostStack stack;
-    std::vector<size_t> dependencies;
-    std::vector<EdgeData> edges;  // one for each dependency
-    std::shared_ptr<GraphExec> child;
-    bool enabled = true;
-  };
-
   /// Make one with `call.handles.make<GraphExec>(graph, flags)`. Throws kInvalidValue if the graph has a cycle.
   GraphExec(Graph& graph, uint64_t flags);
 
@@ -57,25 +47,10 @@ class GraphExec : public Object {
   const uint64_t flags;
 
  private:
-  GraphExec(const Graph& graph, uint64_t flags, std::nullptr_t);
-  /// Where a step stands in one launch.
-  struct Placed {
-    check::StreamClock start, end;
-    std::optional<check::CommandStamp> kernel;
-  };
-
-  /// Adds the step's dependencies to `clock`, and returns those that it may overlap with all the same.
-  static std::vector<check::Overlap> follow(const Step& step, const std::vector<Placed>& placed,
-                                            check::StreamClock& clock);
-  void enqueue(Submission& submission);
   void prepare_memory(Submission& submission);
-  Step* find_step(const void* node);
-  UpdateResult compare(const GraphExec& other) const;
-  void adopt(GraphExec& other);
 
-  std::vector<Step> steps_;    // as the graph's nodes
-  std::vector<size_t> order_;  // dependencies first
-  std::vector<std::shared_ptr<UserObject>> user_objects_;
+  Steps steps_;
+  std::vector<std::shared_ptr<Condition>> conditions_;  // of all its conditional nodes
   check::StreamClock last_launch_;
   std::shared_ptr<const void> token_;  // what Graph::instance refers to
 };

@@ -60,6 +60,11 @@ const char* broken_rule(const Work& old, const Work& fresh, bool whole_graph) {
 
 int judge_update(const Work& old, const Work& fresh, uint64_t flags) {
   if (broken_rule(old, fresh, true) != nullptr) return CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
+  if (const auto* before = std::get_if<ConditionalWork>(&old)) {
+    const auto& after = std::get<ConditionalWork>(fresh);
+    if (before->kind != after.kind || before->bodies.size() != after.bodies.size())
+      return CU_GRAPH_EXEC_UPDATE_ERROR_NOT_SUPPORTED;
+  }
   const auto* kernel = std::get_if<KernelWork>(&old);
   if (kernel == nullptr) return CU_GRAPH_EXEC_UPDATE_SUCCESS;
   const auto fixed = [&](const LaunchConfig& config) {

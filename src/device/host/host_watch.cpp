@@ -53,12 +53,12 @@ constexpr uint64_t kMostPagesOpened = 256;
 constexpr unsigned kAddressBits = 47;
 
 /// The pages that this thread has opened for one instruction.
-struct Step {
+struct OpenedPages {
   std::array<Address, 4> pages{};
   size_t count = 0;
 };
 
-thread_local Step step;
+thread_local OpenedPages step;
 thread_local uint64_t openings_seen = 0;
 
 bool protect(Address begin, Address end, int protection) {

@@ -10,6 +10,7 @@
 
 #include "device/code/lazy_loading.h"
 #include "device/code/library.h"
+#include "device/graph/loop_watch.h"
 #include "device/host/host_watch.h"
 #include "device/host/memory_listener.h"
 #include "device/host/private_pools.h"
@@ -65,6 +66,7 @@ void subscribe_checks() {
   if (run_options().on_gpu) return;  // the memory is the driver's, and copies do not run here
   watch_lazy_loading();
   watch_module_loads();
+  watch_loops();
   host_watch().check_with(stream_check);
   subscribe(host_watch());
   subscribe(*new RegisteredSources(stream_check));

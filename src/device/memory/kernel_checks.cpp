@@ -14,9 +14,8 @@ check::KernelChecks& kernel_checks() {
 }
 
 void clobber(check::Range range) {
-  constexpr std::array<uint64_t, 1> kUnwritten = {uint64_t{1} << 32};  // the state of an element that has no origin
   std::memset(range.allocation->storage + range.offset, 0xff, range.bytes);
-  kernel_checks().write_states(range, kUnwritten);
+  kernel_checks().write_states(range, std::array{kUnwrittenState});
 }
 
 }  // namespace wg::device

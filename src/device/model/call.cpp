@@ -19,7 +19,7 @@ Stream& per_thread_stream(Call& call, Context& context) {
 
 }  // namespace
 
-Call::Call(const EntryPoint& entry) : handles(all_handles()), thread(HostThread::current()), entry_(entry) {}
+Call::Call(const EntryPoint& entry, HostThread& thread) : handles(all_handles()), thread(thread), entry_(entry) {}
 
 binary::HostStack Call::stack() {
   if (!stack_) stack_ = binary::HostStack::capture();

@@ -28,11 +28,12 @@ struct EntryPoint {
 
 class Call {
  public:
-  explicit Call(const EntryPoint& entry);
+  explicit Call(const EntryPoint& entry, HostThread& thread = HostThread::current());
 
   Handles& handles;
   HostThread& thread;
 
+  const EntryPoint& entry() const { return entry_; }
   const char* name() const { return entry_.name; }
   Api api() const { return entry_.api; }
   binary::HostStack stack();

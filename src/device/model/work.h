@@ -24,6 +24,7 @@ namespace wg::device {
 
 // Work holds these only by pointer, for the parts above that define them.
 class Call;
+class Condition;
 class Context;
 class Event;
 class Function;
@@ -133,6 +134,16 @@ struct ChildWork {
   std::shared_ptr<Graph> graph;
 };
 
+/// Only in graphs.
+struct ConditionalWork {
+  /// The numbers of CUgraphConditionalNodeType.
+  enum class Kind : uint8_t { kIf, kWhile, kSwitch };
+
+  Kind kind = Kind::kIf;
+  std::shared_ptr<Condition> condition;
+  std::vector<Handle> bodies;  // the program reads this array in its node
+};
+
 /// See memory/routine.h.
 struct RoutineWork {
   std::shared_ptr<const Routine> routine;
@@ -142,7 +153,16 @@ struct RoutineWork {
 struct EmptyWork {};
 
 using Work = std::variant<EmptyWork, KernelWork, CopyWork, FillWork, HostWork, ValueWork, RecordWork, WaitWork,
-                          AllocateWork, FreeWork, ChildWork, RoutineWork>;
+                          AllocateWork, FreeWork, ChildWork, RoutineWork, ConditionalWork>;
+
+/// Ticks of one chain that have been set aside. See queue/reservation.h.
+struct Lane {
+  /// So many commands take more than a day, and a chain has room for as many reservations.
+  static constexpr uint64_t kTicks = uint64_t{1} << 32;
+
+  check::CommandStamp latest;
+  uint64_t end = 0;
+};
 
 /// The place in the order of one piece of work, while it is being enqueued.
 struct Submission {
@@ -151,6 +171,7 @@ struct Submission {
   check::StreamClock clock;  // what the work comes after; once it is enqueued, with the work
   uint64_t graph_launch = 0;
   binary::HostStack node_stack;
+  Lane* lane = nullptr;  // where it gets its stamp, if that is in a reservation
   bool returns_early = false;  // the call looks synchronous, but is not
   bool tolerated = false;      // a race with later work is only a warning
   bool host_waits = false;     // the call returns only when the work has run

@@ -17,6 +17,7 @@
 #include "device/model/run.h"
 #include "device/queue/blocked_threads.h"
 #include "engine/launch.h"
+#include "support/error.h"
 #include "support/thread.h"
 
 namespace wg::device {
@@ -85,7 +86,16 @@ std::function<void()> Executor::take_output() {
 
 const check::Command* Executor::running_callback() { return current_callback; }
 
-void Executor::enqueue(std::unique_ptr<Task> task) {
+check::CommandStamp Executor::stamp(Task& task, Lane* lane) {
+  check::StreamClock& clock = task.command->clock;
+  if (lane == nullptr) return chains_.append(clock, task.reservation.expired() ? 1 : Lane::kTicks);
+  if (lane->latest.tick + 1 == lane->end) throw Unsupported("one node or launch has led to over 2^32 commands");
+  ++lane->latest.tick;
+  clock.add(lane->latest);
+  return lane->latest;
+}
+
+void Executor::enqueue(std::unique_ptr<Task> task, Lane* lane) {
   const bool at_once = task->affinity == Task::Affinity::kAnyThread && pending_ == 0;
   if (!at_once && !has_thread_) {
     pthread_detach(start_thread(kExecutorThreadName, [this] { serve(); }));
@@ -97,11 +107,14 @@ void Executor::enqueue(std::unique_ptr<Task> task) {
   }
   check::Command& command = *task->command;
   command.sequence = ++sequence_;
-  command.stamp = chains_.append(command.clock);
+  command.stamp = stamp(*task, lane);
   notify(&Listener::enqueued, command);
   task->turn_ = ++turns_;
   if (queues_.size() <= command.stamp.chain) queues_.resize(command.stamp.chain + 1);
-  Task& queued = *queues_[command.stamp.chain].emplace_back(std::move(task));
+  auto& queue = queues_[command.stamp.chain];
+  const auto tick_of = [](const std::unique_ptr<Task>& each) { return each->command->stamp.tick; };
+  const auto place = lane == nullptr ? queue.end() : std::ranges::upper_bound(queue, command.stamp.tick, {}, tick_of);
+  Task& queued = **queue.insert(place, std::move(task));
   ++pending_;
   stalled_since_ = {};
   if (at_once) {
@@ -200,6 +213,7 @@ Task* Executor::next_task() {
     if (queue.empty()) continue;
     Task& task = *queue.front();
     if (task.stalled_in_ == round_ || (task.affinity == Task::Affinity::kCallbackThread && task.started_)) continue;
+    if (!task.reservation.expired()) continue;
     if ((next == nullptr || task.turn_ < next->turn_) && is_ready(task)) next = &task;
   }
   return next;
@@ -390,7 +404,7 @@ void Executor::drain() {
   for (const auto& queue : queues_) {
     for (const std::unique_ptr<Task>& task : queue) {
       if (task->affinity == Task::Affinity::kCallbackThread) continue;
-      if (task->started_) {
+      if (task->started_ || (!task->reservation.expired() && !is_midway())) {
         left_behind(*task, "was still running");
       } else if (!task->command->kernel.empty() &&
                  (oldest_waiting == nullptr || task->command->sequence < oldest_waiting->command->sequence)) {

@@ -17,6 +17,7 @@
 #include "check/stream/command.h"
 #include "check/stream/stream_clock.h"
 #include "device/model/context.h"
+#include "device/model/work.h"
 
 namespace wg::engine {
 class Engine;
@@ -53,6 +54,8 @@ class Task {
   const Affinity affinity;
   std::shared_ptr<Context> context;  // null if it belongs to none
   std::shared_ptr<check::Command> command;
+  /// If it ends a lane of a reservation, it is not run while that exists.
+  std::weak_ptr<const void> reservation;
   bool has_stalled = false;
   bool beside_others = false;  // during this slice, another task is half run
 
@@ -72,7 +75,8 @@ class Executor {
   ~Executor();
 
   /// Stamps the task's command, whose clock must hold `host_clock()`, and runs the task once all of that clock has.
-  void enqueue(std::unique_ptr<Task> task);
+  /// With a `lane`, it takes the next tick there, and comes after only what the reservation does.
+  void enqueue(std::unique_ptr<Task> task, Lane* lane = nullptr);
   /// Numbers and stamps something that the host does itself, now.
   void stamp_host_action(check::Command& command);
 
@@ -122,6 +126,7 @@ class Executor {
  private:
   using Time = std::chrono::steady_clock::time_point;
 
+  check::CommandStamp stamp(Task& task, Lane* lane);
   void serve();
   void serve_callbacks();
   Task* next_task();

@@ -65,7 +65,7 @@ check::CommandPtr enqueue_task(Submission& submission, CommandKind kind, std::un
   command->node_stack = submission.node_stack;
   command->returns_early = submission.returns_early;
   command->tolerated = submission.tolerated;
-  executor().enqueue(std::move(task));
+  executor().enqueue(std::move(task), submission.lane);
   submission.clock.add(command->stamp);
   context.all_work.join(submission.clock);
   return command;

@@ -48,6 +48,7 @@ inline constexpr Effects kSpins{13};           // a volatile load on which the e
 inline constexpr Effects kClusterAddress{14};  // a shared address that it takes may name any block of the cluster
 inline constexpr Effects kHeap{15};            // malloc or free
 inline constexpr Effects kSteeringLoad{16};    // see Provenance::load_bit
+inline constexpr Effects kDeviceRuntime{17};   // a call of it, such as a launch
 
 }  // namespace effect
 

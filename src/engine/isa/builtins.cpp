@@ -133,6 +133,15 @@ const Instr* run_free(Context& context, const Instr* instr) {
   return instr + 1;
 }
 
+/// A conditional handle is the address of its value.
+void emit_set_conditional(Decoder& decoder, const CallSlots& slots) {
+  if (slots.arguments.size() != 2) decoder.reject("an argument is missing");
+  const Reg handle = decoder.temporary(Width::k64), value = decoder.temporary(Width::k32);
+  emit_stack_move(decoder.builder(), false, slots.arguments[0], handle);
+  emit_stack_move(decoder.builder(), false, slots.arguments[1], value);
+  emit_store(decoder, MemoryOp{.space = ptx::Space::kGlobal, .use = Use::kWrite}, handle, {value});
+}
+
 struct Builtin {
   std::string_view name;
   Handler handler;
@@ -153,6 +162,10 @@ bool emit_builtin(Decoder& decoder, std::string_view name, const CallSlots& slot
       {"free", &run_free, std::nullopt, {k64}, {Opcode::kOtherAccess, addressed_by(1), effect::kHeap}},
       {"__assertfail", &run_assert, std::nullopt, {k64, k64, k32, k64}, Opcode::kAbort},
   }};
+  if (name == "cudaGraphSetConditional") {
+    emit_set_conditional(decoder, slots);
+    return true;
+  }
   const auto builtin = std::ranges::find(builtins, name, &Builtin::name);
   if (builtin == builtins.end()) return false;
   if (slots.arguments.size() < builtin->arguments.size()) decoder.reject("an argument is missing");

@@ -1,4 +1,4 @@
-// The functions that the driver provides to every kernel: printf, malloc, free and assert.
+// The functions that the driver provides to every kernel: printf, malloc, free, assert and cudaGraphSetConditional.
 #pragma once
 
 #include <functional>

@@ -61,6 +61,8 @@ device::Work kernel_work(Call& call, const device::Work& old, const cudaKernelNo
 #if CUDART_VERSION >= 12020
 /// `graph` is null unless the node is being added.
 device::Work any_work(Call& call, const device::Work& old, cudaGraphNodeParams& parameters, const device::Graph* graph);
+/// After a node has been added: if it is a conditional one, tells the program its bodies.
+void show_bodies(Call& call, device::Handle node, cudaGraphNodeParams& parameters);
 #endif
 
 }  // namespace wg::preload::cudart

@@ -1,6 +1,7 @@
 // Each kind of graph node: adding one, reading it, and changing it in a graph or an executable graph.
 #include "device/code/launch_attributes.h"
 #include "device/code/launch_rules.h"
+#include "device/graph/conditional_rules.h"
 #include "device/graph/graph.h"
 #include "device/graph/graph_exec.h"
 #include "device/memory/graph_memory.h"
@@ -216,6 +217,7 @@ void add_any(Call& call, Handle* result, Handle graph, const Handle* dependencie
              size_t count, cudaGraphNodeParams* parameters) {
   add_node(call, result, graph, dependencies, count,
            any_work(call, {}, deref(parameters), &call.handles.get<Graph>(graph)), edges);
+  show_bodies(call, *result, *parameters);
 }
 
 void add_any_kind(Table& table) {
@@ -258,6 +260,14 @@ Work kernel_work(Call& call, const Work& old, const cudaKernelNodeParams& parame
 }
 
 #if CUDART_VERSION >= 12020
+void show_bodies([[maybe_unused]] Call& call, [[maybe_unused]] Handle node,
+                 [[maybe_unused]] cudaGraphNodeParams& parameters) {
+#if CUDART_VERSION >= 12030
+  if (auto* work = std::get_if<device::ConditionalWork>(&call.handles.get<Node>(node).work))
+    parameters.conditional.phGraph_out = reinterpret_cast<cudaGraph_t*>(work->bodies.data());
+#endif
+}
+
 /// Each member of the union starts like the older structure of its kind.
 Work any_work(Call& call, const Work& old, cudaGraphNodeParams& parameters, const Graph* graph) {
   switch (parameters.type) {
@@ -287,8 +297,14 @@ Work any_work(Call& call, const Work& old, cudaGraphNodeParams& parameters, cons
     case cudaGraphNodeTypeMemFree:
       require(graph != nullptr, "a memory node cannot be changed", Status::kNotSupported);
       return device::prepare_free_node(*graph, address_of(parameters.free.dptr));
+#if CUDART_VERSION >= 12030
+    case cudaGraphNodeTypeConditional:
+      require(graph != nullptr, "a conditional node cannot be changed", Status::kNotSupported);
+      return device::prepare_conditional(*graph, parameters.conditional.handle, parameters.conditional.type,
+                                         parameters.conditional.size);
+#endif
     default:
-      throw Unsupported("conditional and external semaphore nodes are not supported");
+      throw Unsupported("external semaphore nodes are not supported");
   }
 }
 #endif
@@ -297,6 +313,11 @@ void add_graph_nodes(Table& table) {
   add_setters(table);
   add_getters(table);
   add_kernel_attributes(table);
+  table.add("cudaGraphConditionalHandleCreate",
+            [](Call& call, uint64_t* result, Handle graph, unsigned initial, unsigned flags) {
+              deref(result);
+              *result = device::create_condition(call, call.handles.get<Graph>(graph), call.context(), initial, flags);
+            });
 #if CUDART_VERSION >= 12020
   add_any_kind(table);
 #endif

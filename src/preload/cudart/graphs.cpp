@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "device/graph/conditional_rules.h"
 #include "device/graph/graph.h"
 #include "device/graph/graph_exec.h"
 #include "device/memory/pool.h"
@@ -176,7 +177,13 @@ void add_executables(Table& table) {
             [](Call& call, Handle* result, Handle graph, cudaGraphInstantiateParams* parameters) {
               deref(parameters).result_out = cudaGraphInstantiateError;
               parameters->errNode_out = nullptr;
-              instantiate(call, result, graph, parameters->flags);
+              try {
+                instantiate(call, result, graph, parameters->flags);
+              } catch (const device::InstantiationError& error) {
+                parameters->result_out = static_cast<cudaGraphInstantiateResult>(error.result);
+                parameters->errNode_out = static_cast<cudaGraphNode_t>(error.node);
+                throw;
+              }
               parameters->result_out = cudaGraphInstantiateSuccess;
             });
   table.add("cudaGraphExecDestroy",

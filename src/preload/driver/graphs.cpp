@@ -1,6 +1,7 @@
 // Graphs. Only kernel and copy nodes are described otherwise than in the runtime API.
 #include <cstring>
 
+#include "device/graph/conditional_rules.h"
 #include "device/graph/graph.h"
 #include "device/graph/graph_exec.h"
 #include "device/model/work.h"
@@ -80,6 +81,7 @@ void add_any(Call& call, Handle* result, Handle graph, const Handle* dependencie
              size_t count, AnyParameters* given) {
   add_node(call, result, graph, dependencies, count,
            work_of(call, {}, deref(given), &call.handles.get<device::Graph>(graph)), edges);
+  cudart::show_bodies(call, *result, reinterpret_cast<cudaGraphNodeParams&>(*given));
 }
 
 void add_any_kind(Table& table) {
@@ -102,6 +104,12 @@ void add_nodes(Table& table) {
 #if CUDA_VERSION >= 12020
   add_any_kind(table);
 #endif
+  table.add("cuGraphConditionalHandleCreate",
+            [](Call& call, uint64_t* result, Handle graph, Handle context, unsigned initial, unsigned flags) {
+              deref(result);
+              *result = device::create_condition(call, call.handles.get<device::Graph>(graph), context_of(call, context),
+                                                 initial, flags);
+            });
   table.add("cuGraphKernelNodeGetParams",
             [](Call& call, Handle node, cudaKernelNodeParams* result) { describe(call, node, deref(result)); });
   table.add("cuGraphKernelNodeGetParams_v2", [](Call& call, Handle node, KernelParameters* result) {
