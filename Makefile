@@ -29,6 +29,9 @@ test-python: all
 	@python=$$(scripts/setup frameworks) && "$$python" scripts/run_tests.py python
 
 test-ecosystem: all
+	@scripts/setup python test
+	@newest=$$(scripts/setup newest) && \
+	  WARPGRIND_TEST_NEWEST="$$newest" $(VENV)/pytest -q tests/e2e/driver/test_call_table.py -k newest
 	@python=$$(scripts/setup frameworks oldest) && \
 	  "$$python" -m pytest -q -n auto --dist=loadfile tests/python/pytorch tests/python/jit -k "not (cupy or numba or rewrites)"
 	@python=$$(scripts/setup frameworks stack) && "$$python" -m pytest -q -n auto tests/python/stack

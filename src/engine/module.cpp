@@ -1,8 +1,10 @@
 #include "engine/module.h"
 
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
+#include "engine/isa/function_builder.h"
 #include "engine/passes/compile.h"
 #include "engine/passes/symbols.h"
 
@@ -21,6 +23,7 @@ struct Module::State {
 
   Symbols symbols;
   std::unordered_map<const ptx::Function*, std::unique_ptr<Kernel>> kernels;
+  std::optional<std::map<uint64_t, std::string>> named_kernels;
 };
 
 Module::Module(std::vector<std::string> units, memory::AddressSpace& memory, int device)
@@ -54,6 +57,15 @@ void Module::initialise_variable(std::string_view name) {
   const std::lock_guard lock(state_->symbols.mutex);
   if (const ptx::Definition* definition = state_->find_variable(name))
     state_->symbols.initialise(*definition->unit, *definition->variable);
+}
+
+const std::map<uint64_t, std::string>& Module::named_kernels() {
+  const std::lock_guard lock(state_->symbols.mutex);
+  if (state_->named_kernels) return *state_->named_kernels;
+  std::map<uint64_t, std::string> names;
+  for (const ptx::Definition* kernel : find_address_taken(linker(), true))
+    names.emplace(address_of(*kernel->function), kernel->function->name);
+  return state_->named_kernels.emplace(std::move(names));
 }
 
 const ptx::Linker& Module::linker() const { return state_->symbols.linker(); }

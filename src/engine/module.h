@@ -1,6 +1,7 @@
 // Loaded PTX: the kernels and variables of one program or library, on one device.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -35,6 +36,8 @@ class Module {
   void initialise_variable(std::string_view name);
 
   std::vector<std::string> kernel_names() const;
+  /// The kernels whose address its code takes, by that address.
+  const std::map<uint64_t, std::string>& named_kernels();
   const ptx::Linker& linker() const;
 
  private:

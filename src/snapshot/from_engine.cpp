@@ -16,6 +16,8 @@ namespace wg::snapshot {
 void require_portable(engine::Effects effects) {
   if (effects.has(engine::effect::kTextures))
     throw Unsupported("it uses textures or surfaces, which a snapshot does not hold");
+  if (effects.has(engine::effect::kDeviceRuntime))
+    throw Unsupported("it uses the device runtime, and a snapshot holds only one grid");
 }
 
 Buffer buffer_for(const ptx::Variable& variable, memory::Address base) {

@@ -11,6 +11,7 @@
 
 namespace wg::check {
 
+struct Kin;
 struct Permissions;
 
 /// A framework's array that was passed to the call which makes the launch.
@@ -38,6 +39,8 @@ struct LaunchHooks {
   /// the stream check reports from the footprint, and no use after free.
   std::function<bool(const memory::Allocation&)> free_is_concurrent;
   std::shared_ptr<const Intent> intent;
+  /// If it calls the device runtime, or a kernel has launched it: see order/family.h.
+  std::shared_ptr<Kin> kin;
 };
 
 }  // namespace wg::check

@@ -21,6 +21,11 @@ int place_among_causes(report::Kind kind) {
   return static_cast<int>(std::ranges::find(kCauses, kind) - kCauses.begin());
 }
 
+report::Thread thread_in(const engine::LaunchSpec& spec, engine::Where where) {
+  return {spec.grid.position(where.block), spec.block.position(where.thread),
+          static_cast<int>(where.thread / engine::kWarpSize), static_cast<int>(where.thread % engine::kWarpSize)};
+}
+
 }  // namespace
 
 void LaunchFindings::add(Key key, engine::Where where, uint64_t count, FunctionRef<report::Finding()> describe,
@@ -104,18 +109,29 @@ void LaunchFindings::flush() {
   }
 }
 
-report::Thread LaunchFindings::thread_at(engine::Where where) const {
-  return {spec_.grid.position(where.block), spec_.block.position(where.thread),
-          static_cast<int>(where.thread / engine::kWarpSize), static_cast<int>(where.thread % engine::kWarpSize)};
-}
+report::Thread LaunchFindings::thread_at(engine::Where where) const { return thread_in(spec_, where); }
 
 report::Site LaunchFindings::site(std::string role, engine::Where where, const std::string& what) const {
-  const report::Thread thread = thread_at(where);
-  const std::string block = spec_.grid.volume() > 1 ? " of block " + position_text(thread.block) : "";
+  return thread_site(spec_, std::move(role), where, what);
+}
+
+report::Site thread_site(const engine::LaunchSpec& spec, std::string role, engine::Where where,
+                         const std::string& what) {
+  if (spec.launcher && spec.launcher->transfers)
+    return launcher_site(std::move(role), what + " asked for", *spec.launcher);
+  const report::Thread thread = thread_in(spec, where);
+  const std::string block = spec.grid.volume() > 1 ? " of block " + position_text(thread.block) : "";
   return {std::move(role),
           fmt::format("{} by thread {}{}: warp {}, lane {}", what, position_text(thread.thread), block, thread.warp,
                       thread.lane),
           engine::stack_of(where.site), thread};
+}
+
+report::Site launcher_site(std::string role, std::string_view what, const engine::Launcher& launcher) {
+  return {std::move(role),
+          fmt::format("{} here, by thread {} of block {} of launch {}", what, position_text(launcher.thread),
+                      position_text(launcher.block), launcher.number),
+          engine::stack_of(launcher.site)};
 }
 
 void LaunchFindings::place(report::Finding& finding) const {
@@ -123,7 +139,12 @@ void LaunchFindings::place(report::Finding& finding) const {
   finding.kernel = spec_.kernel->info().plain_name;
   finding.launch = {spec_.number, spec_.grid, spec_.block, spec_.dynamic_shared};
   std::erase_if(finding.sites, [](const report::Site& site) { return site.role == "launch"; });
-  if (spec_.stack) finding.sites.push_back({"launch", "launched here", spec_.stack.frames()});
+  if (spec_.launcher && !spec_.launcher->transfers)
+    finding.sites.push_back(launcher_site("launch", "launched", *spec_.launcher));
+  if (spec_.stack) {
+    finding.sites.push_back(
+        {"launch", spec_.launcher ? "it descends from this launch" : "launched here", spec_.stack.frames()});
+  }
 }
 
 const char* name_of(engine::Use use) {

@@ -76,6 +76,12 @@ class LaunchFindings {
   std::map<engine::Site, report::Finding> suspects_;
 };
 
+/// LaunchFindings::site, for any launch.
+report::Site thread_site(const engine::LaunchSpec& spec, std::string role, engine::Where where,
+                         const std::string& what);
+/// The line of a kernel that has launched a grid. Its label is `what`, followed by " here, by thread...".
+report::Site launcher_site(std::string role, std::string_view what, const engine::Launcher& launcher);
+
 /// "read", "write" or "atomic"
 const char* name_of(engine::Use use);
 /// The same for allocations that one call made, and never 0.

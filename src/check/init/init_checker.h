@@ -43,6 +43,8 @@
 
 namespace wg::check {
 
+inline constexpr const char* kPassedToRuntime = "is passed to a child grid or the device runtime";
+
 class InitChecker;
 
 /// The init check's state for one block.

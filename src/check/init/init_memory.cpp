@@ -206,8 +206,11 @@ void InitChecker::load(engine::Context& context, const Target& target) {
         value = {value.bits | uint64_t{part.bits} << (8 * (offset - start) % 64), dominant(value.origin, part.origin)};
       });
       if (value.bits == 0) continue;
-      if (access.escapes)
-        report_use(engine::where(context, access.instr, engine::lane_bit(lane)), value.origin, "call", "is printed", 1);
+      if (access.escapes) {
+        const bool prints = !context.frame->function->detail(access.instr).effects.has(engine::effect::kDeviceRuntime);
+        report_use(engine::where(context, access.instr, engine::lane_bit(lane)), value.origin, "call",
+                   prints ? "is printed" : kPassedToRuntime, 1);
+      }
       if (access.loaded.empty()) continue;
       if (access.op.sign_extends && (value.bits >> (8 * element - 1)) != 0) value.bits |= UINT64_MAX << (8 * element);
       shadow.set(access.loaded[i], lane, value);

@@ -144,7 +144,9 @@ void InitChecker::follow_effect(const engine::Context& context, InitBlock::Warp&
     const Origin origin = shadow.get(row, first_lane(lanes)).origin;
     if (((instr.flow.steering >> i) & 1) != 0 && (lanes & ~guard_.lanes) != 0) {
       report_use({site, context.warp->index * engine::kWarpSize + first_lane(lanes), context.block->index}, origin,
-                 "access", "is used in an address", engine::lane_count(lanes));
+                 "access",
+                 detail.effects.has(engine::effect::kDeviceRuntime) ? kPassedToRuntime : "is used in an address",
+                 engine::lane_count(lanes));
       findings_.excuse_faults(context.frame->sites + detail.line_leader);
     }
   }

@@ -76,6 +76,13 @@ LaneMask BlockOrder::known_at_exit(const Stamp& stamp) {
   return known_to_block(stamp);
 }
 
+Clock BlockOrder::bequest() {
+  sync_block();
+  Clock all(key_of(id_), Clock::kEnded, {});
+  all.join(common_.known);
+  return all;
+}
+
 LaneMask BlockOrder::pending_for(uint32_t warp, unsigned lane, const Stamp& stamp) const {
   LaneMask known = 0;
   const auto add = [&](const View& view) {

@@ -59,6 +59,11 @@ class BlockOrder {
 
   void reset(uint32_t id, uint32_t warps, uint32_t cluster_size);
 
+  /// Just after `reset`: all its threads come after this.
+  void inherit(const Clock& clock) { common_.known = clock; }
+  /// All that it has done and learned. Only once all its threads have exited.
+  Clock bequest();
+
   uint32_t id() const { return id_; }
   /// The stamp of an access that an agent of the warp makes now. Not for Agent::kMbarrier.
   Stamp stamp(uint32_t warp, engine::Agent agent) const {

@@ -57,7 +57,7 @@ const Clock::Node* Clock::find(uint64_t block) const {
 engine::LaneMask Clock::find_lanes(uint64_t block, Actor actor, uint32_t time) const {
   const Node* leaf = find(block);
   if (leaf == nullptr) return 0;
-  if (actor < engine::kWarpSize && time < leaf->floor) return engine::kAllLanes;
+  if ((actor < engine::kWarpSize && time < leaf->floor) || leaf->floor == kEnded) return engine::kAllLanes;
   engine::LaneMask lanes = 0;
   for (auto entry = std::ranges::lower_bound(leaf->entries, actor, {}, &Entry::actor);
        entry != leaf->entries.end() && entry->actor == actor && entry->time > time; ++entry) {

@@ -23,6 +23,9 @@ class Clock {
     bool operator==(const Entry&) const = default;
   };
 
+  /// The floor of a block that has ended. Unlike any other, it covers the agents too.
+  static constexpr uint32_t kEnded = UINT32_MAX;
+
   Clock() = default;
   /// Knows `entries` of one block, and all its warps up to `floor`.
   Clock(uint64_t block, uint32_t floor, std::vector<Entry> entries);

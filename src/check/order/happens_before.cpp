@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "check/common/checked_launch.h"
+#include "check/order/family.h"
 #include "check/order/flags.h"
 #include "engine/simt/whole_copy.h"
 
@@ -38,13 +39,23 @@ struct SeenValues {
   std::array<Seen, 2 * kKept * actors::kMostWarps> all;
 };
 
+/// What the workers of a launch share.
+struct SharedOrder {
+  GpuFlags& flags;
+  Kin* kin;
+};
+
 /// Turns one worker's events into changes of its blocks' orders.
 class OrderObserver final : public engine::Observer {
  public:
-  explicit OrderObserver(GpuFlags& flags)
+  explicit OrderObserver(const SharedOrder& shared)
       : Observer({engine::Event::kStrongWrite, engine::Event::kStrongRead, engine::Event::kFence,
-                  engine::Event::kBarrier, engine::Event::kAsyncGroup, engine::Event::kMbarrier}),
-        gpu_flags_(flags) {}
+                  engine::Event::kBarrier, engine::Event::kAsyncGroup, engine::Event::kMbarrier,
+                  engine::Event::kBlockEnd}),
+        gpu_flags_(shared.flags),
+        kin_(shared.kin) {}
+
+  Clock ended;  // in a family: its blocks that have
 
  private:
   using Context = engine::Context;
@@ -57,9 +68,16 @@ class OrderObserver final : public engine::Observer {
 
   bool on_block_start(engine::Block& block) override {
     const auto cluster_size = static_cast<uint32_t>(block.cluster->blocks.size());
-    block.attached.get<BlockOrder>().reset(static_cast<uint32_t>(block.cluster->index * cluster_size + block.rank),
-                                           static_cast<uint32_t>(block.warps.size()), cluster_size);
+    const uint32_t first = kin_ != nullptr ? kin_->first_block : 0;
+    auto& order = block.attached.get<BlockOrder>();
+    order.reset(static_cast<uint32_t>(first + block.cluster->index * cluster_size + block.rank),
+                static_cast<uint32_t>(block.warps.size()), cluster_size);
+    if (kin_ != nullptr) order.inherit(kin_->known);
     return true;
+  }
+
+  void on_block_end(engine::Block& block) override {
+    if (kin_ != nullptr) ended.join(order_of(block).bequest());
   }
 
   void on_strong_write(Context& context, const engine::Access& access) override {
@@ -151,14 +169,26 @@ class OrderObserver final : public engine::Observer {
   }
 
   GpuFlags& gpu_flags_;
+  const Kin* kin_;
 };
 
-class LaunchOrder final : public WorkerObservers<OrderObserver, GpuFlags> {
+class LaunchOrder final : public WorkerObservers<OrderObserver, SharedOrder> {
  public:
-  LaunchOrder() : WorkerObservers(flags_) {}
+  explicit LaunchOrder(const CheckedLaunch& launch)
+      : WorkerObservers(shared_),
+        shared_{launch.hooks.kin ? launch.hooks.kin->family->attached.get<GpuFlags>() : own_flags_,
+                launch.hooks.kin.get()} {
+    if (shared_.kin != nullptr) shared_.kin->first_block = shared_.kin->family->add(launch.spec());
+  }
 
  private:
-  GpuFlags flags_;
+  void on_end(engine::Outcome /*outcome*/) override {
+    if (shared_.kin == nullptr) return;
+    for (const auto& worker : workers) shared_.kin->known.join(worker->ended);
+  }
+
+  GpuFlags own_flags_;
+  SharedOrder shared_;
 };
 
 }  // namespace
@@ -175,7 +205,7 @@ bool has_seen_value(const engine::Context& context, const engine::Access& access
 
 // A block outside the sample is followed too, since order passes through it.
 LaunchCheck observe_order(CheckedLaunch& launch) {
-  return launch.checks.race ? std::make_unique<LaunchOrder>() : nullptr;
+  return launch.checks.race ? std::make_unique<LaunchOrder>(launch) : nullptr;
 }
 
 }  // namespace wg::check

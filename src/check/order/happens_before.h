@@ -19,6 +19,8 @@
 // An asynchronous operation is stamped with its agent's actor, which not even the issuing thread knows. A wait for its
 // group, or for its mbarrier's phase, makes it known.
 //
+// family.h extends all this to the grids that a kernel launches.
+//
 // A change here must keep three things true:
 // - Order comes only from what the program did, and never from the order in which this run happened to take it.
 // - Where the model is coarser than the manual, it errs towards more order. That can miss a race, but never invents

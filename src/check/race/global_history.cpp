@@ -28,7 +28,7 @@ GlobalHistory::PageGroup& GlobalHistory::Access::find_group(const memory::Alloca
   return *group;
 }
 
-bool GlobalHistory::compact_if_large(std::span<Access* const> workers) {
+bool GlobalHistory::compact_if_large(std::span<const std::unique_ptr<Access>> workers) {
   if (records_->size() < compact_at_) return false;
   auto smaller = std::make_unique<GlobalRecords>();
   const GlobalRecords::Cursor from(*records_);
@@ -47,7 +47,7 @@ bool GlobalHistory::compact_if_large(std::span<Access* const> workers) {
   const bool paid = 2 * smaller->size() < records_->size();
   compact_at_ = std::max(kSmallest, (paid ? 4 : 8) * smaller->size());
   records_ = std::move(smaller);
-  for (Access* worker : workers) worker->store = GlobalRecords::Cursor(*records_);
+  for (const auto& worker : workers) worker->store = GlobalRecords::Cursor(*records_);
   return true;
 }
 

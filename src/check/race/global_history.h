@@ -119,7 +119,7 @@ class GlobalHistory {
   };
 
   /// Returns whether it did. No worker may be running.
-  bool compact_if_large(std::span<Access* const> workers);
+  bool compact_if_large(std::span<const std::unique_ptr<Access>> workers);
 
  private:
   static constexpr size_t kShards = 16;

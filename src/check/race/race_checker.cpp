@@ -49,14 +49,20 @@ LaneMask busy_lanes(const engine::Context& context, const engine::Access& access
 
 }  // namespace
 
+GlobalHistory::Access& GlobalShadow::view(size_t worker) {
+  if (worker == views.size()) views.push_back(std::make_unique<GlobalHistory::Access>(history));
+  return *views[worker];
+}
+
 RaceChecker::RaceChecker(RaceLaunch& launch)
     : Observer(engine::EventMask{engine::Event::kBarrier, engine::Event::kBlockEnd}.with_contended_accesses()),
       launch_(launch),
       program_(launch.findings.spec().kernel->program()),
       cluster_size_(static_cast<uint32_t>(launch.findings.spec().cluster.volume())),
       barriers_forget_(cluster_size_ == 1 && !program_.effects.has(engine::effect::kAsynchronous)),
-      global_(launch.global) {
-  launch.workers.push_back(&global_);
+      orders_blocks_(program_.effects.has(engine::effect::kReleases) || launch.kin != nullptr),
+      first_block_(launch.kin != nullptr ? launch.kin->first_block : 0),
+      global_(launch.global.view(launch.stores.size())) {
   launch.stores.push_back(&store_);
 }
 
@@ -248,7 +254,7 @@ RecordId RaceChecker::enter_run(const Current& current, Store& store, RecordId h
       (store.holds(newest.next) && newest.actor == entered.actor && is_repeated_by(store[newest.next])))
     return head;
   // If no block can ever be ordered after another, accesses from two of them conflict with whatever a third's would.
-  if (!program_.effects.has(engine::effect::kReleases) && newest.use == entered.use && newest.is_compatible(entered)) {
+  if (!orders_blocks_ && newest.use == entered.use && newest.is_compatible(entered)) {
     if (newest.sealed) return head;
     entered.sealed = newest.block != entered.block;
   }
@@ -286,7 +292,8 @@ void RaceChecker::compare_with_history(const Current& current, const Store& stor
     block_knows_all &= known;
     if (known || is_clearly_ordered(current, older) || compare_lanes(current, older, first, end, entered)) {
       if (current.needs_proxy_fence) check_proxy(current, older, first);
-      if (record.trait == engine::Trait::kReadOnly) return report_stale(current, older, first);
+      if (record.trait == engine::Trait::kReadOnly && older.block >= first_block_)
+        return report_stale(current, older, first);
       if (older.covers) break;
     } else {
       entered.covers = false;
@@ -512,9 +519,12 @@ LaunchCheck observe_races(CheckedLaunch& launch) {
     explicit RaceCheck(CheckedLaunch& checked) : WorkerObservers(launch_), launch_(checked) {}
 
    private:
-    void on_pause() override { launch_.generation += launch_.global.compact_if_large(launch_.workers) ? 1 : 0; }
+    bool compact() { return launch_.global.history.compact_if_large(launch_.global.views); }
+
+    void on_pause() override { launch_.generation += compact() ? 1 : 0; }
 
     void on_end(engine::Outcome /*outcome*/) override {
+      if (launch_.kin != nullptr) compact();
       for (size_t rule = 0; rule < kAllowanceNames.size(); ++rule) {
         uint64_t uses = 0;
         for (const auto& worker : workers) uses += worker->uses_of(static_cast<Allowance>(rule));

@@ -35,6 +35,7 @@
 
 #include "check/common/checked_launch.h"
 #include "check/common/spans.h"
+#include "check/order/family.h"
 #include "check/order/happens_before.h"
 #include "check/race/allowances.h"
 #include "check/race/global_history.h"
@@ -56,13 +57,24 @@ struct RaceBlock {
   uint32_t verified_generation = 0;
 };
 
+/// The history of global memory, of one launch or of a whole family (order/family.h).
+struct GlobalShadow {
+  /// The view of a launch's worker. It owns parts of the history, so the next grid's worker takes it over.
+  GlobalHistory::Access& view(size_t worker);
+
+  GlobalHistory history;
+  std::vector<std::unique_ptr<GlobalHistory::Access>> views;
+};
+
 /// What the workers of a launch share.
 struct RaceLaunch {
   explicit RaceLaunch(CheckedLaunch& checked)
       : checked(checked),
         findings(checked.findings),
         strict(checked.process.options.strict),
-        deterministic(checked.process.options.deterministic) {}
+        deterministic(checked.process.options.deterministic),
+        kin(checked.hooks.kin.get()),
+        global(kin != nullptr ? kin->family->attached.get<GlobalShadow>() : own_global) {}
 
   /// Whether the access may meet others of its kind in any order.
   bool is_strong(engine::MemoryOp op) const {
@@ -72,8 +84,9 @@ struct RaceLaunch {
   CheckedLaunch& checked;
   LaunchFindings& findings;
   const bool strict, deterministic;
-  GlobalHistory global;
-  std::vector<GlobalHistory::Access*> workers;
+  const Kin* const kin;
+  GlobalShadow own_global;
+  GlobalShadow& global;
   std::vector<StoreInFlight*> stores;  // of each worker
   uint32_t generation = 1;             // changes when records are renumbered
 };
@@ -154,7 +167,11 @@ class RaceChecker final : public engine::Observer {
   const uint32_t cluster_size_;
   /// Whether a barrier orders all that has happened to shared memory.
   const bool barriers_forget_;
-  GlobalHistory::Access global_;
+  /// Whether a block can come after another.
+  const bool orders_blocks_;
+  /// The blocks below it are those of earlier grids of its family.
+  const uint32_t first_block_;
+  GlobalHistory::Access& global_;
   StoreInFlight store_;
   std::array<uint64_t, kAllowanceNames.size()> allowed_{};
 };

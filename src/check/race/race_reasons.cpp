@@ -13,16 +13,19 @@ Race RaceChecker::describe(const Current& current, const Record& older, uint32_t
   const engine::Access& access = *current.access;
   const engine::Grid& grid = context.worker->grid;
   const auto side = [&](const Record& record, uint32_t warp, unsigned in_lane) {
-    const Dim3 shape = grid.spec.cluster;
-    const Dim3 corner = grid.clusters.position(record.block / cluster_size_),
-               inside = shape.position(record.block % cluster_size_);
+    const Family::Member* kin = record.block < first_block_ ? &launch_.kin->family->member_of(record.block) : nullptr;
+    const engine::LaunchSpec& spec = kin != nullptr ? kin->spec : grid.spec;
+    const uint32_t number = record.block - (kin != nullptr ? kin->first_block : first_block_);
+    const Dim3 shape = spec.cluster, clusters = {spec.grid.x / shape.x, spec.grid.y / shape.y, spec.grid.z / shape.z};
+    const Dim3 corner = clusters.position(number / shape.volume()), inside = shape.position(number % shape.volume());
     const Dim3 block = {corner.x * shape.x + inside.x, corner.y * shape.y + inside.y, corner.z * shape.z + inside.z};
-    return Race::Side{{record.site, warp * engine::kWarpSize + in_lane, grid.spec.grid.index(block)},
+    return Race::Side{{record.site, warp * engine::kWarpSize + in_lane, spec.grid.index(block)},
                       record.use,
                       actors::agent_of(record.actor),
                       record.strong,
                       record.scope,
-                      engine::is_volatile(record.trait)};
+                      engine::is_volatile(record.trait),
+                      kin != nullptr ? &spec : nullptr};
   };
   const auto [agent, other_warp] = actors::identity_of(older.actor);
   Race race{.earlier = side(older, other_warp, other_lane),
@@ -60,6 +63,11 @@ Race::Reason RaceChecker::find_reason(const Current& current, const Record& olde
   const BlockOrder& order = *current.state->order;
   const bool same_block = older.block == order.id(), same_warp = same_block && older.actor == current.warp;
   if (older.use == Use::kAtomic && record.use == Use::kAtomic && !older.strong) return Reason::kUnorderedSum;
+  if (older.block < first_block_ && !(older.strong && record.strong)) {
+    const engine::LaunchSpec& other = launch_.kin->family->member_of(older.block).spec;
+    const engine::Launcher& launcher = *launch_.findings.spec().launcher;
+    return other.number == launcher.number ? Reason::kParent : Reason::kOtherGrid;
+  }
   if (actors::agent_of(older.actor) != Agent::kThread) return Reason::kInFlight;
   if (older.strong && record.strong) return Reason::kNarrowScope;
   if (engine::has_lane(order.pending_for(current.warp, lane, older.stamp()), other_lane)) return Reason::kNoAcquire;

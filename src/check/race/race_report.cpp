@@ -31,7 +31,9 @@ report::Site site_of(const LaunchFindings& findings, const Race& race, const Rac
   const bool asynchronous = side.agent != Agent::kThread;
   const std::string what =
       fmt::format("({}) {}{}{}", number, asynchronous ? "asynchronous " : "", size, name_of(side.use));
-  report::Site site = findings.site(name_of(side.use), side.where, asynchronous ? what + " issued" : what);
+  report::Site site = thread_site(side.other_grid != nullptr ? *side.other_grid : findings.spec(), name_of(side.use),
+                                  side.where, asynchronous ? what + " issued" : what);
+  if (side.other_grid != nullptr && site.thread) site.label += fmt::format(", in launch {}", side.other_grid->number);
   // The record keeps an operation's mbarrier or warpgroup, not its thread.
   if (&side == &race.earlier && engine::info_of(side.agent).completion >= engine::Completion::kWarpgroupGroups) {
     site.label = what;
@@ -138,6 +140,24 @@ void explain(const Race& race, const std::string& first, const std::string& seco
           first, second);
       finding.help = "call __threadfence() after reading the flag, or read it with acquire semantics";
       break;
+    case Reason::kParent:
+      finding.why = fmt::format(
+          "{1} is in a grid that the grid of {0} has launched. A child comes after only what the launching thread has "
+          "done or seen by then, and it may run at any time from the launch on.",
+          first, second);
+      finding.help = fmt::format(
+          "if {0} is meant to come first, finish it before the launch, with __syncthreads() between them if it is "
+          "another thread's; or launch into cudaStreamTailLaunch. If {1} is, move {0} to a kernel in that stream",
+          first, second);
+      break;
+    case Reason::kOtherGrid:
+      finding.why =
+          "they are in two grids that descend from one launch, and no stream, event or tail launch makes one wait for "
+          "the other. Each block has a default stream of its own.";
+      finding.help =
+          "launch both into one stream, join their streams with an event, or launch the later into "
+          "cudaStreamTailLaunch";
+      break;
     case Reason::kNarrowScope:
       finding.why = fmt::format(
           "both accesses are atomic, but one is atomic only within its {}, and the other thread is outside it.",
@@ -190,6 +210,9 @@ report::Finding describe_race(const LaunchFindings& findings, const Race& race) 
         "volatile keeps an access in the code, but neither orders it nor makes an update atomic");
   if (race.variable != nullptr)
     finding.notes.push_back(fmt::format("`{}` is {} bytes of shared memory", race.variable->name, race.variable->size));
+  if (const engine::LaunchSpec* grid = race.earlier.other_grid;
+      grid != nullptr && grid->launcher && !grid->launcher->transfers)
+    finding.sites.push_back(launcher_site("call", fmt::format("launch {} is made", grid->number), *grid->launcher));
   if (race.allocation != nullptr) add_life_story(finding.sites, *race.allocation);
   return finding;
 }

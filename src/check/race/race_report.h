@@ -23,6 +23,8 @@ struct Race {
     kOtherBlock,
     kNoRelease,  // between blocks of a kernel that does use flags
     kNoAcquire,  // the later thread has read the flag, with no fence after it
+    kOtherGrid,  // of the family
+    kParent,     // the earlier access is by the grid that launched the later one's
     kNarrowScope,
     kStaleCache,  // the later access goes through the read-only cache
     kBeforeCopy,  // the later access is the copy that the earlier one should have waited for
@@ -37,6 +39,7 @@ struct Race {
     bool strong = false;
     engine::Scope scope = engine::Scope::kSystem;
     bool is_volatile = false;
+    const engine::LaunchSpec* other_grid = nullptr;  // if it is not of the running launch
   };
 
   Side earlier, later;  // in this run

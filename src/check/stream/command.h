@@ -12,6 +12,10 @@
 #include "check/stream/stream_clock.h"
 #include "report/finding.h"
 
+namespace wg::engine {
+struct Launcher;
+}
+
 namespace wg::check {
 
 /// What a report says of a stream.
@@ -84,6 +88,7 @@ struct Command {
 
   std::string kernel;  // demangled
   std::optional<report::LaunchShape> launch;
+  std::shared_ptr<const engine::Launcher> launcher;  // if a kernel has launched it
   std::vector<Overlap> overlaps;
   bool triggers_at_start = false;  // each block lets the dependents start as it begins
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "check/common/launch_findings.h"
 #include "memory/description.h"
 
 namespace wg::check {
@@ -84,6 +85,7 @@ report::Site access_site(const RaceSide& side, int number) {
   site.label = fmt::format("({}) {} by {}", number, site.role, actor_text(command));
   if (command.noticed_late) site.label += ", at some time before this call";
   if (side.accessor->stack_of) site.stack = side.accessor->stack_of(side.site);
+  if (command.launcher && command.launcher->transfers) site.stack = engine::stack_of(command.launcher->site);
   if (site.stack.empty()) site.stack = (command.node_stack ? command.node_stack : command.stack).frames();
   return site;
 }
@@ -92,10 +94,14 @@ void add_enqueue_sites(report::Finding& finding, const RaceSide& side, int numbe
   const Command& command = command_of(side);
   // With no place in the kernel, the access is shown at its launch already.
   if (command.kind == Kind::kKernel && side.accessor->stack_of) {
-    finding.sites.push_back(
-        {.role = "launch",
-         .label = fmt::format("({}) is {} here", number, command.node_stack ? "added to the graph" : "launched"),
-         .stack = (command.node_stack ? command.node_stack : command.stack).frames()});
+    if (command.launcher && !command.launcher->transfers)
+      finding.sites.push_back(launcher_site("launch", fmt::format("({}) is launched", number), *command.launcher));
+    const char* how = command.launcher     ? "descends from the launch"
+                      : command.node_stack ? "is added to the graph"
+                                           : "is launched";
+    finding.sites.push_back({.role = "launch",
+                             .label = fmt::format("({}) {} here", number, how),
+                             .stack = (command.node_stack ? command.node_stack : command.stack).frames()});
   }
   if (command.graph_launch != 0) {
     finding.sites.push_back({.role = "launch",

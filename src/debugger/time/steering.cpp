@@ -148,6 +148,7 @@ size_t Recording::depth_of(const LiveThread& thread, uint32_t frame, const Halt&
 void Recording::require_reversible() {
   const bool used_heap = !threads_->grid.workers.empty() && !threads_->grid.workers[0]->heap_stacks.empty();
   if (used_heap) why_irreversible_ = "it has called malloc or free";
+  if (spec_.runtime != nullptr) why_irreversible_ = "it uses the device runtime, or a kernel has launched it";
   if (!why_irreversible_.empty()) throw InputError("this launch cannot be run backwards, because " + why_irreversible_);
 }
 

@@ -70,4 +70,21 @@ void set_function_attribute(Call& call, Function& function, Context& context, in
   }
 }
 
+void describe_kernel(Call& call, cudaFuncAttributes& result, Function& function, Context& context) {
+  // After the three sizes, the fields are ints in the order of the driver's attributes, which has maxThreads first.
+  const auto attribute = [&](int which) { return function_attribute(call, function, context, which); };
+  result.sharedSizeBytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  result.constSizeBytes = attribute(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES);
+  result.localSizeBytes = attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  result.maxThreadsPerBlock = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  for (int which = CU_FUNC_ATTRIBUTE_NUM_REGS;
+       int* field : {&result.numRegs, &result.ptxVersion, &result.binaryVersion, &result.cacheModeCA,
+                     &result.maxDynamicSharedSizeBytes, &result.preferredShmemCarveout, &result.clusterDimMustBeSet,
+                     &result.requiredClusterWidth, &result.requiredClusterHeight, &result.requiredClusterDepth}) {
+    *field = attribute(which++);
+  }
+  result.clusterSchedulingPolicyPreference = attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
+  result.nonPortableClusterSizeAllowed = attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+}
+
 }  // namespace wg::device

@@ -10,5 +10,7 @@ namespace wg::device {
 
 int function_attribute(Call& call, Function& function, Context& context, int which);
 void set_function_attribute(Call& call, Function& function, Context& context, int which, int value);
+/// All of them, as the runtime API has them.
+void describe_kernel(Call& call, cudaFuncAttributes& result, Function& function, Context& context);
 
 }  // namespace wg::device

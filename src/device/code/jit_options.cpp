@@ -24,7 +24,7 @@ constexpr JitEffect kTunes = JitEffect::kHarmless;       // it changes only the 
 constexpr JitEffect kOnlyForLto = JitEffect::kHarmless;  // it concerns LTO-IR, which is refused by name
 constexpr JitEffect kPartOfNext = JitEffect::kHarmless;  // an option with a size or a count goes with it
 
-// Every option of CUDA 13.0, in the order of their numbers. The names come after CU_JIT_.
+// Every option of CUDA 13.5, in the order of their numbers. The names come after CU_JIT_.
 constexpr std::pair<const char*, JitEffect> kJitOptions[] = {
     {"MAX_REGISTERS", JitEffect::kRegisters},
     {"THREADS_PER_BLOCK", JitEffect::kThreads},
@@ -61,6 +61,7 @@ constexpr std::pair<const char*, JitEffect> kJitOptions[] = {
     {"MAX_THREADS_PER_BLOCK", JitEffect::kThreads},
     {"OVERRIDE_DIRECTIVE_VALUES", kTunes},
     {"SPLIT_COMPILE", kTunes},
+    {"BINARY_LOADER_THREAD_COUNT", kTunes},
 };
 
 void empty_log(std::span<const int> options, void** values, size_t size_at) {

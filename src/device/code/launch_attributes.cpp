@@ -7,6 +7,7 @@
 
 #include "device/model/run.h"
 #include "device/model/status.h"
+#include "support/error.h"
 
 namespace wg::device {
 namespace {
@@ -34,6 +35,13 @@ bool is_window(const AttributeValue& value) {
 
 bool is_domain_map(const AttributeValue& value) { return std::max(value[0], value[1]) < 4; }
 
+bool is_default_mode(const AttributeValue& value) {
+  if (read_as<int>(value) == 0) return true;
+  throw Unsupported(
+      "`cudaLaunchAttributePortableClusterSizeMode` and `cudaLaunchAttributeSharedMemoryMode` need a driver newer than "
+      "CUDA 13.0; set the kernel's own limit with `cudaFuncSetAttribute`");
+}
+
 struct AttributeRule {
   int id;
   const char* name;  // after cudaLaunchAttribute
@@ -41,7 +49,7 @@ struct AttributeRule {
   bool (*allows)(const AttributeValue&) = nullptr;
 };
 
-// Every attribute of CUDA 13.0. The owners are those for which an H200's driver took it, and the header's where a
+// Every attribute of CUDA 13.5. The owners are those for which an H200's driver took it, and the header's where a
 // feature that the card lacks may have been the reason for a refusal.
 constexpr AttributeRule kAttributeRules[] = {
     // Honoured.
@@ -53,6 +61,9 @@ constexpr AttributeRule kAttributeRules[] = {
     {kCarveoutAttribute, "PreferredSharedMemoryCarveout", kOnLaunch | kOnNode, is_between<-1, 100>},
     // Refused by name, in prepare_launch.
     {13, "DeviceUpdatableKernelNode", kOnLaunch | kOnNode},
+    // Refused by name, unless they have the value that changes nothing.
+    {17, "PortableClusterSizeMode", kOnLaunch | kOnNode, is_default_mode},
+    {18, "SharedMemoryMode", kOnLaunch | kOnNode, is_default_mode},
     // Harmless: they choose only how fast, or in which of the allowed orders, work runs.
     {1, "AccessPolicyWindow", kOnAll, is_window},
     {3, "SynchronizationPolicy", kOnStream, is_between<CU_SYNC_POLICY_AUTO, CU_SYNC_POLICY_BLOCKING_SYNC>},

@@ -210,42 +210,50 @@ std::vector<uint8_t> pack_arguments(const engine::KernelInfo& info, Arguments ar
   return bytes;
 }
 
-KernelWork prepare_launch(Call& call, Context& context, Function& function, LaunchConfig config, Arguments arguments) {
+void shape_launch(KernelWork& work, const FunctionSettings& settings, LaunchConfig config) {
   const Architecture& architecture = posed_architecture();
+  const Dim3 given_grid = config.grid, given_block = config.block;
+  apply_declared_shape(work.kernel->info(), config.grid, config.block);
+  check_shape(*work.kernel, settings, config);
+  const std::optional<Dim3> cluster = cluster_of(architecture, *work.kernel, settings, config);
+  work.cluster = cluster.value_or(Dim3{});
+  work.explicit_cluster = cluster.has_value();
+  config.cooperative |= attribute_of<int>(config, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).value_or(0) != 0;
+  const uint64_t per_sm = fitting_blocks(architecture, *work.kernel, config.block.volume(), config.dynamic_shared);
+  work.resident_blocks = std::max<uint64_t>(per_sm, 1) * architecture.sm_count;
+  if (config.cooperative) check_cooperative(work, settings, config);
+  work.grid = std::exchange(config.grid, given_grid);
+  work.block = std::exchange(config.block, given_block);
+  work.config = std::move(config);
+}
+
+KernelWork prepare_launch(Call& call, Context& context, Function& function, LaunchConfig config, Arguments arguments) {
   KernelWork work{.function = share(function), .kernel = function.in(call, context), .context = share(context)};
   if (attribute_of<int>(config, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE).value_or(0) != 0) {
     throw Unsupported("kernel nodes that the device can update are not supported");
   }
   try {
-    const FunctionSettings& settings = function.settings(context);
-    const Dim3 given_grid = config.grid, given_block = config.block;
-    apply_declared_shape(work.kernel->info(), config.grid, config.block);
-    check_shape(*work.kernel, settings, config);
-    const std::optional<Dim3> cluster = cluster_of(architecture, *work.kernel, settings, config);
-    work.cluster = cluster.value_or(Dim3{});
-    work.explicit_cluster = cluster.has_value();
-    config.cooperative |= attribute_of<int>(config, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).value_or(0) != 0;
-    const uint64_t per_sm = fitting_blocks(architecture, *work.kernel, config.block.volume(), config.dynamic_shared);
-    work.resident_blocks = std::max<uint64_t>(per_sm, 1) * architecture.sm_count;
-    if (config.cooperative) check_cooperative(work, settings, config);
-    work.grid = std::exchange(config.grid, given_grid);
-    work.block = std::exchange(config.block, given_block);
+    shape_launch(work, function.settings(context), std::move(config));
     work.parameters = pack_arguments(work.kernel->info(), arguments);
   } catch (Error& error) {
     error.subject = fmt::format("the launch of `{}`", work.kernel->info().plain_name);
     throw;
   }
-  work.config = std::move(config);
   return work;
 }
 
 int blocks_per_sm(Call& call, Function& function, int block_threads, uint64_t dynamic_shared) {
   Context& context = call.context();
   const std::shared_ptr<const LoadedKernel> kernel = function.in(call, context);
+  return blocks_per_sm(*kernel, function.settings(context), block_threads, dynamic_shared);
+}
+
+int blocks_per_sm(const LoadedKernel& kernel, const FunctionSettings& settings, int block_threads,
+                  uint64_t dynamic_shared) {
   require(block_threads > 0, "the block has no threads");
-  if (dynamic_shared > most_dynamic_shared(*kernel, function.settings(context))) return 0;
-  return static_cast<int>(fitting_blocks(posed_architecture(), *kernel, block_threads, dynamic_shared,
-                                         function.settings(context).carveout));
+  if (dynamic_shared > most_dynamic_shared(kernel, settings)) return 0;
+  return static_cast<int>(
+      fitting_blocks(posed_architecture(), kernel, block_threads, dynamic_shared, settings.carveout));
 }
 
 uint64_t available_dynamic_shared(Call& call, Function& function, int blocks, int block_threads) {

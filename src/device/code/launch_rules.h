@@ -35,6 +35,8 @@ bool may_start_early(const LaunchConfig& config);
 
 /// Laid out as the kernel's parameters are.
 std::vector<uint8_t> pack_arguments(const engine::KernelInfo& info, Arguments arguments);
+/// Validates the shape of a launch of `work.kernel`, and enters it in `work`.
+void shape_launch(KernelWork& work, const FunctionSettings& settings, LaunchConfig config);
 /// Validates a launch, and copies its arguments.
 KernelWork prepare_launch(Call& call, Context& context, Function& function, LaunchConfig config, Arguments arguments);
 
@@ -44,6 +46,8 @@ uint32_t most_dynamic_shared(const LoadedKernel& kernel, const FunctionSettings&
 
 /// 0 if a block cannot be launched at all.
 int blocks_per_sm(Call& call, Function& function, int block_threads, uint64_t dynamic_shared);
+int blocks_per_sm(const LoadedKernel& kernel, const FunctionSettings& settings, int block_threads,
+                  uint64_t dynamic_shared);
 /// The most dynamic shared memory with which `blocks` fit on one SM.
 uint64_t available_dynamic_shared(Call& call, Function& function, int blocks, int block_threads);
 int most_active_clusters(Call& call, Function& function, const LaunchConfig& config);

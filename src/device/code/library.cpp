@@ -228,7 +228,8 @@ std::shared_ptr<const LoadedKernel> Function::in(Call& call, Context& context) {
     throw Error(Status::kInvalidDeviceFunction, fmt::format("the device code has no kernel `{}`", demangle(name)));
   }
   loaded.registers = library.registers_of(*loaded.module, *loaded.kernel, context.gpu.arch);
-  loaded.buffers = {.heap = can_call(loaded, {"malloc", "free", "__nv_aligned_device_malloc_impl"}),
+  loaded.buffers = {.heap = can_call(loaded, {"malloc", "free", "__nv_aligned_device_malloc_impl", "__cudaCDP2Malloc",
+                                              "__cudaCDP2Free"}),
                     .printf = can_call(loaded, {"vprintf", "__assertfail"})};
   make_resident(call, context);
   // So that the collector can tell whether they have changed since.

@@ -21,7 +21,8 @@ void report_unset(const memory::Allocation& word, const check::Command& command)
       .message = "a conditional node reads a handle that nothing has set in this launch of its graph",
       .sites = {{"read", "the node is added here", command.node_stack.frames()}},
       .why = "without `cudaGraphCondAssignDefault`, a handle's value is undefined at the start of each launch.",
-      .help = "create the handle with that flag, or call `cudaGraphSetConditional` in a kernel that the node depends on"};
+      .help =
+          "create the handle with that flag, or call `cudaGraphSetConditional` in a kernel that the node depends on"};
   memory::add_life_story(finding.sites, word);
   run_sink().finding(std::move(finding));
 }

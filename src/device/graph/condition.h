@@ -1,8 +1,9 @@
 // What a conditional node decides by.
 //
 // The value is a word of device memory, and the program's handle is its address. cudaGraphSetConditional is a plain
-// store to it, and the node reads it as a copy would. So the checks find a kernel that sets it with no path to the node,
-// threads that set different values, and a value that is undefined, without knowing anything of conditional nodes.
+// store to it, and the node reads it as a copy would. So the checks find a kernel that sets it with no path to the
+// node, threads that set different values, and a value that is undefined, without knowing anything of conditional
+// nodes.
 #pragma once
 
 #include <cstdint>

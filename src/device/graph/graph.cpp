@@ -49,8 +49,9 @@ void give_bodies(Call& call, Node& node, ConditionalWork& work) {
 std::string label_of(const Work& work) {
   if (const auto* kernel = std::get_if<KernelWork>(&work)) return kernel->function->name;
   if (const auto* library = std::get_if<RoutineWork>(&work)) return library->routine->name;
-  constexpr std::array kLabels = {"EMPTY",        "KERNEL",     "MEMCPY",    "MEMSET",   "HOST", "MEM_OP",
-                                  "EVENT_RECORD", "EVENT_WAIT", "MEM_ALLOC", "MEM_FREE", "GRAPH", "KERNEL", "CONDITIONAL"};
+  constexpr std::array kLabels = {"EMPTY",  "KERNEL",       "MEMCPY",     "MEMSET",    "HOST",
+                                  "MEM_OP", "EVENT_RECORD", "EVENT_WAIT", "MEM_ALLOC", "MEM_FREE",
+                                  "GRAPH",  "KERNEL",       "CONDITIONAL"};
   return kLabels.at(work.index());
 }
 
@@ -58,8 +59,9 @@ std::string label_of(const Work& work) {
 
 NodeType type_of(const Work& work) {
   constexpr std::array<NodeType, std::variant_size_v<Work>> kTypes = {
-      NodeType::kEmpty,  NodeType::kKernel, NodeType::kCopy,     NodeType::kFill, NodeType::kHost,  NodeType::kValue,
-      NodeType::kRecord, NodeType::kWait,   NodeType::kAllocate, NodeType::kFree, NodeType::kChild, NodeType::kKernel, NodeType::kConditional};
+      NodeType::kEmpty, NodeType::kKernel, NodeType::kCopy,       NodeType::kFill,     NodeType::kHost,
+      NodeType::kValue, NodeType::kRecord, NodeType::kWait,       NodeType::kAllocate, NodeType::kFree,
+      NodeType::kChild, NodeType::kKernel, NodeType::kConditional};
   return kTypes.at(work.index());
 }
 

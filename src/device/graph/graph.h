@@ -96,7 +96,8 @@ class Graph : public Object {
   static constexpr std::string_view kNoun = "graph";
   static constexpr Status kBadHandle = Status::kInvalidValue;
 
-  /// `work` has been validated. A child graph is cloned, and a conditional node gets empty bodies. `edges` is null, or has an entry for each dependency.
+  /// `work` has been validated. A child graph is cloned, and a conditional node gets empty bodies. `edges` is null, or
+  /// has an entry for each dependency.
   Node& add(Call& call, Work work, std::span<const Handle> dependencies, const EdgeData* edges = nullptr);
   void remove(Call& call, Node& node);
   void connect(Node& from, Node& to, EdgeData data = {});
@@ -117,10 +118,11 @@ class Graph : public Object {
   std::vector<Node*> nodes;  // in the order in which they were added
   std::map<std::shared_ptr<UserObject>, uint64_t> user_objects;
   std::vector<std::shared_ptr<Condition>> conditions;  // that were created for it
-  const Graph* outer = nullptr;  // the graph of the conditional node whose body it is
-  int open_captures = 0;               // of streams into it
-  bool embedded = false;               // it belongs to a child node or a conditional one
-  std::weak_ptr<const void> instance;  // one with memory or conditional nodes may have only one executable graph at a time
+  const Graph* outer = nullptr;                        // the graph of the conditional node whose body it is
+  int open_captures = 0;                               // of streams into it
+  bool embedded = false;                               // it belongs to a child node or a conditional one
+  std::weak_ptr<const void>
+      instance;  // one with memory or conditional nodes may have only one executable graph at a time
 };
 
 /// Replaces a node's work by validated work of the same type.

@@ -168,7 +168,8 @@ void GraphExec::set_work(const void* node, Work work) {
   require(work.index() == changed.work.index(), "the node is of another type");
   require_settable(changed.work, work);
   if (const auto* child = std::get_if<ChildWork>(&work)) {
-    require(update_steps(changed.inner.front(), *child->graph, 0).result == Update::kDone, "the child graph has another shape");
+    require(update_steps(changed.inner.front(), *child->graph, 0).result == Update::kDone,
+            "the child graph has another shape");
   } else {
     changed.work = std::move(work);
   }

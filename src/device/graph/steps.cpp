@@ -79,8 +79,7 @@ void Steps::assign_lanes() {
   for (size_t index = 0; index < all.size(); ++index) all[index].lane = first_lanes[path_of[index]];
 }
 
-std::vector<check::Overlap> follow(const Step& step, const std::vector<Placed>& placed,
-                                              check::StreamClock& clock) {
+std::vector<check::Overlap> follow(const Step& step, const std::vector<Placed>& placed, check::StreamClock& clock) {
   const auto* kernel = std::get_if<KernelWork>(&step.work);
   std::vector<const Placed*> primaries;
   for (size_t index = 0; index < step.dependencies.size(); ++index) {
@@ -108,10 +107,12 @@ std::vector<check::Overlap> follow(const Step& step, const std::vector<Placed>& 
 std::optional<check::CommandStamp> enqueue_plain(Submission& submission, const Step& step,
                                                  std::vector<check::Overlap> overlaps) {
   if (!step.enabled) return std::nullopt;
-  if (const auto* kernel = std::get_if<KernelWork>(&step.work)) return enqueue(submission, *kernel, std::move(overlaps));
+  if (const auto* kernel = std::get_if<KernelWork>(&step.work))
+    return enqueue(submission, *kernel, std::move(overlaps));
   std::visit(
       [&]<class T>(const T& work) {
-        if constexpr (!std::is_same_v<T, ChildWork> && !std::is_same_v<T, ConditionalWork>) enqueue(submission, T(work));
+        if constexpr (!std::is_same_v<T, ChildWork> && !std::is_same_v<T, ConditionalWork>)
+          enqueue(submission, T(work));
       },
       step.work);
   return std::nullopt;

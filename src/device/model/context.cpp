@@ -1,5 +1,7 @@
 #include "device/model/context.h"
 
+#include <algorithm>
+
 #include "device/model/run.h"
 #include "device/model/status.h"
 #include "memory/storage.h"
@@ -8,6 +10,7 @@ namespace wg::device {
 namespace {
 
 constexpr uint64_t kMostStackBytes = 512 << 10;
+constexpr uint64_t kFewestPendingLaunches = 32;  // as on an H100
 constexpr uint64_t kPrintfBytesPerSm = 64 << 10;
 
 void require_unfrozen(bool frozen, const char* callees) {
@@ -74,6 +77,9 @@ void Context::set_limit(int which, uint64_t value) {
       break;
     case CU_LIMIT_MAX_L2_FETCH_GRANULARITY:
       require(value <= 128, "the granularity cannot exceed 128 bytes");
+      break;
+    case CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT:
+      value = std::max(value, kFewestPendingLaunches);
       break;
     default:
       break;

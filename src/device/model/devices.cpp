@@ -84,4 +84,11 @@ memory::AddressSpace& address_space() {
   return *space;
 }
 
+int attribute_of_device(int which, int ordinal) {
+  device_at(ordinal);
+  const std::optional<int> value = posed_architecture().attribute(which, ordinal);
+  require(value.has_value(), "there is no such attribute");
+  return *value;
+}
+
 }  // namespace wg::device

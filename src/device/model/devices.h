@@ -24,4 +24,7 @@ std::vector<std::shared_ptr<Context>>& all_contexts();
 
 memory::AddressSpace& address_space();
 
+/// By the number of a cudaDeviceAttr.
+int attribute_of_device(int which, int ordinal);
+
 }  // namespace wg::device

@@ -20,6 +20,10 @@ namespace wg::check {
 struct Intent;
 }
 
+namespace wg::engine {
+struct Launcher;
+}
+
 namespace wg::device {
 
 // Work holds these only by pointer, for the parts above that define them.
@@ -59,6 +63,7 @@ struct KernelWork {
   uint64_t resident_blocks = 1;
   std::vector<uint8_t> parameters;
   std::shared_ptr<const check::Intent> intent;
+  std::shared_ptr<const engine::Launcher> launcher;  // if a kernel has launched it
 };
 
 /// The size of a box of bytes.
@@ -171,7 +176,7 @@ struct Submission {
   check::StreamClock clock;  // what the work comes after; once it is enqueued, with the work
   uint64_t graph_launch = 0;
   binary::HostStack node_stack;
-  Lane* lane = nullptr;  // where it gets its stamp, if that is in a reservation
+  Lane* lane = nullptr;        // where it gets its stamp, if that is in a reservation
   bool returns_early = false;  // the call looks synchronous, but is not
   bool tolerated = false;      // a race with later work is only a warning
   bool host_waits = false;     // the call returns only when the work has run

@@ -21,8 +21,10 @@
 #include "device/model/stream.h"
 #include "device/model/test_budget.h"
 #include "device/model/work.h"
+#include "device/queue/child_grids.h"
 #include "device/queue/events.h"
 #include "device/queue/executor.h"
+#include "device/queue/runtime_table.h"
 #include "device/queue/submit.h"
 #include "engine/run/output_limit.h"
 #include "engine/simt/observer.h"
@@ -66,14 +68,29 @@ struct ProgrammaticEvent {
   int flags = 0, trigger_at_block_start = 0;
 };
 
+check::CommandStamp enqueue_grid(Submission& submission, KernelWork work, std::vector<check::Overlap> overlaps,
+                                 std::shared_ptr<ChildGrids> family);
+
+/// Enqueues the family's current grid.
+check::CommandStamp enqueue_member(const std::shared_ptr<ChildGrids>& family, KernelWork work,
+                                   std::vector<check::Overlap> overlaps = {}) {
+  check::CommandStamp stamp;
+  family->reservation.submit(0, family->clock, family->node_stack, [&](Submission& submission) {
+    stamp = enqueue_grid(submission, std::move(work), std::move(overlaps), family);
+  });
+  return stamp;
+}
+
 class KernelTask final : public Task {
  public:
-  KernelTask(KernelWork work, std::vector<check::Overlap> overlaps)
-      : Task(Affinity::kExecutorThread), work_(std::move(work)) {
+  KernelTask(KernelWork work, std::vector<check::Overlap> overlaps, std::shared_ptr<ChildGrids> family)
+      : Task(Affinity::kExecutorThread), work_(std::move(work)), family_(std::move(family)) {
+    if (family_) runtime_ = std::make_unique<RuntimeTable>(*family_, *work_.context);
     context = work_.context;
     command = std::make_shared<check::Command>();
     command->kernel = work_.kernel->info().plain_name;
     command->launch = {++launches_made, work_.grid, work_.block, static_cast<uint32_t>(work_.config.dynamic_shared)};
+    command->launcher = work_.launcher;
     command->overlaps = std::move(overlaps);
     const auto event = attribute_of<ProgrammaticEvent>(work_.config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT);
     command->triggers_at_start = event && event->event != nullptr && event->trigger_at_block_start != 0;
@@ -102,7 +119,15 @@ class KernelTask final : public Task {
     return launch().polls_host_memory() ? WaitsOn::kHostMemory : WaitsOn::kDeviceMemory;
   }
 
-  void declare_deadlock() override { debugged_ ? debugged_->declare_deadlock() : launch_->declare_deadlock(); }
+  void declare_deadlock() override {
+    if (family_ && launch().polls_global_memory() && (family_->holds_work_back() || runtime_->grid.has_launched())) {
+      launch().abandon();
+      return give_up(
+          "it waits, perhaps for a grid that a kernel has launched. CUDA does not promise that such grids run side by "
+          "side, and here they do not");
+    }
+    debugged_ ? debugged_->declare_deadlock() : launch_->declare_deadlock();
+  }
 
   void finish() override {
     Executor& executor = device::executor();
@@ -117,6 +142,7 @@ class KernelTask final : public Task {
     }
     if (context->failure == Status::kSuccess) context->failure = status_;
     notify(&Listener::kernel_ran, command, footprint_ ? &*footprint_ : nullptr, has_stalled);
+    if (family_ && context->failure == Status::kSuccess) enqueue_next_of_family();
   }
 
   bool start() override {
@@ -128,6 +154,14 @@ class KernelTask final : public Task {
  private:
   bool has_begun() const { return launch_ || debugged_; }
   Launch& launch() const { return debugged_ ? debugged_->latest() : *launch_; }
+
+  void enqueue_next_of_family() try {
+    if (std::optional<KernelWork> next = family_->advance(runtime_->grid.take_requests()))
+      enqueue_member(family_, std::move(*next));
+  } catch (const std::exception& error) {
+    give_up(error.what());
+    context->failure = status_;
+  }
 
   bool is_within_budget() {
     const uint64_t work = kInstructionsOfCall + launch().work();
@@ -150,8 +184,10 @@ class KernelTask final : public Task {
                             .registers = register_budget(*work_.kernel),
                             .resident_blocks = work_.resident_blocks,
                             .parameters = std::move(work_.parameters),
-                            .stack = command->node_stack ? command->node_stack : command->stack};
-    check::LaunchHooks hooks{.intent = work_.intent};
+                            .stack = command->node_stack ? command->node_stack : command->stack,
+                            .launcher = work_.launcher,
+                            .runtime = runtime_.get()};
+    check::LaunchHooks hooks{.intent = work_.intent, .kin = family_ ? family_->kin() : nullptr};
     if (run_options().checks.stream) {
       hooks.take_footprint = [this](check::Footprint footprint) { footprint_ = std::move(footprint); };
       hooks.free_is_concurrent = [this](const memory::Allocation& freed) {
@@ -185,6 +221,8 @@ class KernelTask final : public Task {
   }
 
   KernelWork work_;
+  std::shared_ptr<ChildGrids> family_;  // if it calls the device runtime, or a kernel has launched it
+  std::unique_ptr<RuntimeTable> runtime_;
   engine::Engine* engine_ = nullptr;
   std::optional<check::Footprint> footprint_;
   mutable std::optional<Launch> launch_;
@@ -193,6 +231,14 @@ class KernelTask final : public Task {
   uint64_t work_spent_ = 0;
   bool alone_ = false;
 };
+
+check::CommandStamp enqueue_grid(Submission& submission, KernelWork work, std::vector<check::Overlap> overlaps,
+                                 std::shared_ptr<ChildGrids> family) {
+  work.context->freeze_limits(work.kernel->buffers);
+  announce(submission, work);
+  auto task = std::make_unique<KernelTask>(std::move(work), std::move(overlaps), std::move(family));
+  return enqueue_task(submission, check::Command::Kind::kKernel, std::move(task))->stamp;
+}
 
 /// The event of an attribute that has the launch record one.
 Event* event_in(Call& call, const LaunchConfig& config, int id) {
@@ -234,10 +280,9 @@ Primary capture_launch(Call& call, Stream& stream, KernelWork work, const std::v
 check::CommandStamp enqueue(Submission& submission, KernelWork work, std::vector<check::Overlap> overlaps) {
   require(work.kernel->generation == work.context->generation,
           "the kernel's device has been reset since the graph was made", Status::kContextIsDestroyed);
-  work.context->freeze_limits(work.kernel->buffers);
-  announce(submission, work);
-  auto task = std::make_unique<KernelTask>(std::move(work), std::move(overlaps));
-  return enqueue_task(submission, check::Command::Kind::kKernel, std::move(task))->stamp;
+  if (!work.kernel->launches_grids()) return enqueue_grid(submission, std::move(work), std::move(overlaps), nullptr);
+  const auto family = std::make_shared<ChildGrids>(submission, work);
+  return enqueue_member(family, std::move(work), std::move(overlaps));
 }
 
 void launch(Call& call, Stream& stream, Function& function, LaunchConfig config, Arguments arguments) {

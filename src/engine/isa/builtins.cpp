@@ -77,59 +77,17 @@ const Instr* run_assert(Context& context, const Instr* instr) {
   return run_exit(context, instr);
 }
 
-memory::Origin origin_of(const Context& context, const Instr* instr, const char* call) {
-  for (Observer& observer : observers_of(context, Event::kProgress)) observer.on_heap_change();
-  const Site site = context.frame->site(instr);
-  auto& stack = context.worker->heap_stacks[site];
-  if (!stack) stack = std::make_shared<const report::Stack>(stack_of(site));
-  return {call, context.worker->grid.spec.stack, stack};
-}
-
 uint64_t heap_cost(uint64_t size) { return memory::round_up(std::max<uint64_t>(size, 1), kHeapGranule); }
 
 const Instr* run_malloc(Context& context, const Instr* instr) {
-  Grid& grid = context.worker->grid;
-  Gpu& gpu = *grid.spec.gpu;
-  for (const unsigned lane : lanes_of(context.active)) {
-    const uint64_t size = context.value(instr->op[1], lane);
-    uint64_t address = 0;
-    if (size <= gpu.heap_bytes) {
-      if (gpu.heap_used.fetch_add(heap_cost(size)) + heap_cost(size) <= gpu.heap_bytes) {
-        address =
-            grid.memory.allocate(memory::Kind::kHeap, size, gpu.ordinal, origin_of(context, instr, "malloc")).base;
-      } else {
-        gpu.heap_used -= heap_cost(size);
-      }
-    }
-    context.set_value(instr->op[0], lane, address);
-  }
+  for (const unsigned lane : lanes_of(context.active))
+    context.set_value(instr->op[0], lane, heap_allocate(context, instr, context.value(instr->op[1], lane), "malloc"));
   return instr + 1;
 }
 
 const Instr* run_free(Context& context, const Instr* instr) {
-  static auto* const freeing = new std::mutex;  // of two workers that free one pointer, the second must see the first
-  Grid& grid = context.worker->grid;
-  const std::lock_guard lock(*freeing);
-  for (const unsigned lane : lanes_of(context.active)) {
-    const uint64_t address = context.value(instr->op[0], lane);
-    if (address == 0) continue;
-    memory::Allocation* allocation = grid.memory.find(address);
-    if (allocation == nullptr || allocation->kind != memory::Kind::kHeap || !allocation->live ||
-        allocation->base != address) {
-      for (const auto& observer : grid.observers)
-        observer->on_bad_free({where(context, instr, lane_bit(lane)), address, allocation});
-      continue;
-    }
-    if (context.watchers != 0 && allocation->size != 0) {
-      // To the other threads, a free is a write of every byte.
-      Access access;
-      begin_access(access, instr, MemoryOp{.use = Use::kWrite},
-                   static_cast<uint32_t>(std::min<uint64_t>(allocation->size, INT32_MAX)));
-      access_memory(context, access, address, lane, 1, [](const Access&) {});
-    }
-    grid.spec.gpu->heap_used -= heap_cost(allocation->size);
-    grid.memory.release(*allocation, origin_of(context, instr, "free"));
-  }
+  for (const unsigned lane : lanes_of(context.active))
+    heap_free(context, instr, lane, context.value(instr->op[0], lane), "free");
   return instr + 1;
 }
 
@@ -151,6 +109,47 @@ struct Builtin {
 };
 
 }  // namespace
+
+memory::Origin heap_origin(const Context& context, const Instr* instr, const char* call) {
+  for (Observer& observer : observers_of(context, Event::kProgress)) observer.on_heap_change();
+  const Site site = context.frame->site(instr);
+  auto& stack = context.worker->heap_stacks[site];
+  if (!stack) stack = std::make_shared<const report::Stack>(stack_of(site));
+  return {call, context.worker->grid.spec.stack, stack};
+}
+
+uint64_t heap_allocate(const Context& context, const Instr* instr, uint64_t size, const char* call) {
+  Grid& grid = context.worker->grid;
+  Gpu& gpu = *grid.spec.gpu;
+  if (size > gpu.heap_bytes) return 0;
+  if (gpu.heap_used.fetch_add(heap_cost(size)) + heap_cost(size) <= gpu.heap_bytes)
+    return grid.memory.allocate(memory::Kind::kHeap, size, gpu.ordinal, heap_origin(context, instr, call)).base;
+  gpu.heap_used -= heap_cost(size);
+  return 0;
+}
+
+void heap_free(Context& context, const Instr* instr, unsigned lane, uint64_t address, const char* call) {
+  static auto* const freeing = new std::mutex;  // of two workers that free one pointer, the second must see the first
+  if (address == 0) return;
+  Grid& grid = context.worker->grid;
+  const std::lock_guard lock(*freeing);
+  memory::Allocation* allocation = grid.memory.find(address);
+  if (allocation == nullptr || allocation->kind != memory::Kind::kHeap || !allocation->live ||
+      allocation->base != address) {
+    for (const auto& observer : grid.observers)
+      observer->on_bad_free({where(context, instr, lane_bit(lane)), address, allocation});
+    return;
+  }
+  if (context.watchers != 0 && allocation->size != 0) {
+    // To the other threads, a free is a write of every byte.
+    Access access;
+    begin_access(access, instr, MemoryOp{.use = Use::kWrite},
+                 static_cast<uint32_t>(std::min<uint64_t>(allocation->size, INT32_MAX)));
+    access_memory(context, access, address, lane, 1, [](const Access&) {});
+  }
+  grid.spec.gpu->heap_used -= heap_cost(allocation->size);
+  grid.memory.release(*allocation, heap_origin(context, instr, call));
+}
 
 bool emit_builtin(Decoder& decoder, std::string_view name, const CallSlots& slots) {
   constexpr Width k32 = Width::k32, k64 = Width::k64;

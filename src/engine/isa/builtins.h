@@ -7,15 +7,23 @@
 #include <vector>
 
 #include "engine/isa/decoder.h"
+#include "memory/allocation.h"
 
 namespace wg::engine {
 
 struct CallSlots {
   std::vector<StackSlot> results, arguments;
+  std::vector<uint32_t> declared_bytes;  // of the results, then of the arguments
 };
 
 /// Returns false if `name` is none of them.
 bool emit_builtin(Decoder& decoder, std::string_view name, const CallSlots& slots);
+
+// The kernels' heap. `call` is the name that reports give the operation.
+memory::Origin heap_origin(const Context& context, const Instr* instr, const char* call);
+/// 0 if there is no room.
+uint64_t heap_allocate(const Context& context, const Instr* instr, uint64_t size, const char* call);
+void heap_free(Context& context, const Instr* instr, unsigned lane, uint64_t address, const char* call);
 
 /// What a kernel's printf needs from the kernel's memory.
 struct PrintfArguments {

@@ -4,6 +4,7 @@
 
 #include "engine/isa/builtins.h"
 #include "engine/isa/memory_ops.h"
+#include "engine/isa/runtime_calls.h"
 #include "engine/isa/table.h"
 #include "engine/simt/control.h"
 #include "support/demangle.h"
@@ -64,11 +65,11 @@ void emit_call(Decoder& decoder, const ptx::Operand& target, const CallSlots& sl
                  std::bit_cast<uint64_t>(CallOp{0, area}));
   } else if (const auto symbol = builder.symbol(target); symbol && symbol->callee) {
     builder.emit(&run_call, Opcode::kCall, {}, {}, std::bit_cast<uint64_t>(CallOp{*symbol->callee, area}));
-  } else if (!emit_builtin(decoder, target.name, slots)) {
-    const bool launches = target.name.starts_with("cuda") || target.name.starts_with("__cuda");
-    decoder.reject(
-        fmt::format("`{}` {}", demangle(target.name),
-                    launches ? "belongs to the device runtime (dynamic parallelism)" : "has no PTX in this program"));
+  } else if (!emit_builtin(decoder, target.name, slots) && !emit_runtime_call(decoder, target.name, slots)) {
+    const bool of_runtime = target.name.starts_with("cuda") || target.name.starts_with("__cuda");
+    decoder.reject(fmt::format(
+        "`{}` {}", demangle(target.name),
+        of_runtime ? "is a call of the device runtime that is not supported" : "has no PTX in this program"));
   }
 }
 
@@ -85,6 +86,12 @@ void move_registers(FunctionBuilder& builder, bool store, StackSlot slot, const 
 
 bool is_in_registers(const ptx::Operand& value) { return value.kind == Kind::kRegister || value.kind == Kind::kVector; }
 
+/// A constant is passed as 64 bits.
+uint32_t declared_bytes_of(const FunctionBuilder& builder, const ptx::Operand& value) {
+  if (value.kind == Kind::kVariable) return static_cast<uint32_t>(builder.body().variables[value.index].size);
+  return value.kind == Kind::kRegister ? ptx::bytes_of(builder.body().registers[value.index].type) : sizeof(uint64_t);
+}
+
 void decode_call(Decoder& decoder) {
   decoder.skip({"uni"});
   FunctionBuilder& builder = decoder.builder();
@@ -98,6 +105,7 @@ void decode_call(Decoder& decoder) {
     const ptx::Operand& value = *call.values[i];
     const StackSlot slot{false, offset, builder.frame().room_for(value)};
     (i < call.result_count ? slots.results : slots.arguments).push_back(slot);
+    slots.declared_bytes.push_back(declared_bytes_of(builder, value));
     offset += slot.size;
     if (i < call.result_count || value.kind == Kind::kVariable) continue;
     if (is_in_registers(value)) {

@@ -59,12 +59,13 @@ const std::vector<const ptx::Definition*>& Symbols::address_taken() {
   return *address_taken_;
 }
 
-std::vector<const ptx::Definition*> find_address_taken(const ptx::Linker& linker) {
+std::vector<const ptx::Definition*> find_address_taken(const ptx::Linker& linker, bool kernels) {
   std::vector<const ptx::Definition*> taken;
   std::unordered_set<const ptx::Definition*> seen;
   const auto note = [&](const ptx::Unit& unit, std::string_view name) {
     const ptx::Definition* definition = linker.find(unit, name);
-    const bool callable = definition != nullptr && definition->function != nullptr && !definition->function->kernel;
+    const bool callable =
+        definition != nullptr && definition->function != nullptr && definition->function->kernel == kernels;
     if (callable && seen.insert(definition).second) taken.push_back(definition);
   };
   for (const auto& unit : linker.units()) {

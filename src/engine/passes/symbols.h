@@ -47,8 +47,9 @@ class Symbols {
   std::optional<std::vector<const ptx::Definition*>> address_taken_;
 };
 
-/// The functions that an indirect call may reach. It parses the whole module.
-std::vector<const ptx::Definition*> find_address_taken(const ptx::Linker& linker);
+/// The functions that an indirect call may reach, or else the `kernels` that a kernel may launch. It parses the whole
+/// module.
+std::vector<const ptx::Definition*> find_address_taken(const ptx::Linker& linker, bool kernels = false);
 
 /// A variable's name as the source spells it: `tile`, not `kernel(int*)::tile`.
 std::string source_name(std::string_view symbol);

@@ -3,14 +3,17 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "binary/host_stack.h"
 #include "engine/ir/kernel.h"
+#include "engine/ir/sites.h"
 #include "support/dim3.h"
 
 namespace wg::engine {
 
+class DeviceRuntime;
 class TextureTable;
 
 /// What the kernels of one device share. The device model owns it and keeps it current between launches.
@@ -24,6 +27,14 @@ struct Gpu {
   const TextureTable* textures = nullptr;
 };
 
+/// The thread of another grid that has launched this one.
+struct Launcher {
+  uint64_t number = 0;  // of its launch
+  Site site = 0;
+  Dim3 block, thread;
+  bool transfers = false;  // the grid carries out a copy or a memset, which reports show at its call
+};
+
 /// A launch that the device model has validated.
 struct LaunchSpec {
   const Kernel* kernel = nullptr;
@@ -34,11 +45,13 @@ struct LaunchSpec {
   bool explicit_cluster = false;
   bool cooperative = false;
   uint32_t dynamic_shared = 0;
-  uint32_t registers = 0;           // that each thread starts with; 0 if setmaxnreg has no effect
-  uint64_t resident_blocks = 1;     // how many the real GPU would hold at once
-  uint64_t sampled_clusters = 0;    // if not 0, only so many run: see ClusterQueue
-  std::vector<uint8_t> parameters;  // laid out as KernelInfo::parameters says
-  binary::HostStack stack;          // where it was launched
+  uint32_t registers = 0;                    // that each thread starts with; 0 if setmaxnreg has no effect
+  uint64_t resident_blocks = 1;              // how many the real GPU would hold at once
+  uint64_t sampled_clusters = 0;             // if not 0, only so many run: see ClusterQueue
+  std::vector<uint8_t> parameters;           // laid out as KernelInfo::parameters says
+  binary::HostStack stack;                   // where it was launched, or its first ancestor
+  std::shared_ptr<const Launcher> launcher;  // null if the host has launched it
+  DeviceRuntime* runtime = nullptr;          // null unless it is part of a family
 };
 
 /// How a launch ended. Everything but kSuccess is a sticky error of the context, and has already been reported if the

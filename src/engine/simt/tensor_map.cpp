@@ -19,6 +19,15 @@ constexpr auto kMapElements = [] {
 
 uint64_t mask_of(TensorMapField field) { return UINT64_MAX >> (64 - field.bits); }
 
+TensorMapField corner_field(TensorMapField corners, const TensorMap& map, unsigned index) {
+  return TensorMapField{corners.first, static_cast<uint8_t>(map.corner_bits())}[index];
+}
+
+int16_t signed_field(const EncodedTensorMap& bits, TensorMapField field) {
+  const auto sign = int64_t{1} << (field.bits - 1);
+  return static_cast<int16_t>((static_cast<int64_t>(bits.get(field)) ^ sign) - sign);
+}
+
 }  // namespace
 
 uint64_t EncodedTensorMap::get(TensorMapField field) const {
@@ -46,6 +55,13 @@ TensorMap TensorMap::decoded(const EncodedTensorMap& bits) {
   }
   for (unsigned axis = 0; axis + 1 < kMaxRank; ++axis)
     map.strides[axis] = bits.get(kStrideLow[axis]) << kStrideLowShift | bits.get(kStrideHigh[axis]) << kStrideHighShift;
+  map.im2col = bits.get(kIsIm2col) != 0;
+  if (!map.im2col) return map;
+  map.pixels = static_cast<uint16_t>(bits.get(kPixels));
+  for (unsigned index = 0; index + 2 < map.rank && map.rank <= kMaxRank; ++index) {
+    map.lower_corner[index] = signed_field(bits, corner_field(kLowerCorners, map, index));
+    map.upper_corner[index] = signed_field(bits, corner_field(kUpperCorners, map, index));
+  }
   return map;
 }
 
@@ -61,18 +77,30 @@ EncodedTensorMap TensorMap::encoded() const {
   bits.set(kSwizzle, swizzle);
   bits.set(kSwizzleBytes, swizzle == 0 ? 16 : 128U << swizzle);
   bits.set(kFillsNan, fills_nan ? 1 : 0);
-  uint64_t box_bytes = element_bytes();
   for (unsigned axis = 0; axis < rank; ++axis) {
     bits.set(kExtent[axis], extents[axis]);
-    bits.set(kBox[axis], box[axis]);
+    if (axis == 0 || !im2col) bits.set(kBox[axis], box[axis]);
     bits.set(kElementStride[axis], element_strides[axis]);
-    box_bytes *= box[axis] / element_strides[axis];
     if (axis == 0) continue;
     bits.set(kStrideLow[axis - 1], strides[axis - 1] >> kStrideLowShift);
     bits.set(kStrideHigh[axis - 1], strides[axis - 1] >> kStrideHighShift);
   }
-  bits.set(kBoxBytes, box_bytes);
+  bits.set(kBoxBytes, box_bytes());
+  if (!im2col) return bits;
+  bits.set(kIsIm2col, 1);
+  bits.set(kPixels, pixels);
+  for (unsigned index = 0; index + 2 < rank; ++index) {
+    bits.set(corner_field(kLowerCorners, *this, index), static_cast<uint64_t>(lower_corner[index]));
+    bits.set(corner_field(kUpperCorners, *this, index), static_cast<uint64_t>(upper_corner[index]));
+  }
   return bits;
+}
+
+uint64_t TensorMap::box_bytes() const {
+  if (im2col) return uint64_t{element_bytes()} * box[0] * pixels;
+  uint64_t bytes = element_bytes();
+  for (unsigned axis = 0; axis < rank; ++axis) bytes *= box[axis] / element_strides[axis];
+  return bytes;
 }
 
 }  // namespace wg::engine

@@ -1,4 +1,4 @@
-// A CUtensorMap, in the layout that cuTensorMapEncodeTiled gives on an H100. Some compilers write that themselves.
+// A CUtensorMap, in the layout that the driver gives it on an H100. Some compilers write that themselves.
 #pragma once
 
 #include <array>
@@ -24,6 +24,8 @@ namespace tensor_map_field {
 inline constexpr TensorMapField kAddress{0, 64}, kRank{68, 3, 1}, kElement{71, 4}, kInterleave{75, 2}, kSwizzle{77, 2},
     kFillsNan{79, 1}, kIsTf32{80, 1}, kPromotion{81, 2}, kExtent{256, 32, 1}, kElementStride{416, 3, 1},
     kBox{440, 8, 1}, kBoxBytes{512, 32}, kSwizzleBytes{576, 32};
+/// An im2col map has these in place of all but the first of kBox. Its corners share 16 bits for each end.
+inline constexpr TensorMapField kIsIm2col{64, 1}, kLowerCorners{448, 16}, kUpperCorners{464, 16}, kPixels{480, 10, 1};
 /// A stride counts 16 bytes, and is kept in two parts.
 inline constexpr TensorMapField kStrideLow{96, 32}, kStrideHigh{224, 4};
 inline constexpr unsigned kStrideLowShift = 4, kStrideHighShift = 36;
@@ -57,10 +59,21 @@ struct TensorMap {
   uint8_t swizzle = 0;     // CUtensorMapSwizzle: none, 32, 64 or 128 bytes
   bool fills_nan = false;
 
+  /// In im2col mode the box is a column of `pixels` rows, of `box[0]` channels each. They are taken from a *bounding
+  /// box* in the dimensions between the first and the last, which lies this far from the tensor's two ends.
+  bool im2col = false;
+  uint16_t pixels = 0;
+  std::array<int16_t, kMaxRank - 2> lower_corner{}, upper_corner{};
+
+  /// How many bits an im2col map has for each corner, and a copy for each offset.
+  unsigned corner_bits() const { return tensor_map_field::kLowerCorners.bits / (rank - 2U); }
+
   /// Of a damaged map, `rank` or `element` may be out of range.
   static TensorMap decoded(const EncodedTensorMap& bits);
   /// It must be a map that the driver accepts.
   EncodedTensorMap encoded() const;
+  /// As the driver counts them.
+  uint64_t box_bytes() const;
 
   uint32_t element_bytes() const {
     static constexpr auto kBytes = [] {

@@ -33,7 +33,7 @@ constexpr const char* kNothingToNote = "it registers nothing that the engine nee
 
 // What the user is told of a gap.
 constexpr const char* kMissing = "this call is not supported";
-constexpr const char* kNewerRuntime = "this call needs a driver newer than CUDA 13.0, which is what warpgrind poses as";
+constexpr const char* kNewerDriver = "this call needs a driver newer than CUDA 13.0, which is what warpgrind poses as";
 constexpr const char* kPrivate =
     "asks for the driver's private interface, as a closed library or a CUDA runtime without symbols does";
 constexpr const char* kOldForm = "it is the form with 32-bit sizes, from before CUDA 3.2";

@@ -10,8 +10,8 @@
 
 namespace wg::preload::calls {
 
-/// The release of CUDA up to which the table is complete.
-inline constexpr int kNewestVersion = 13000;
+/// The release of CUDA that the driver on the CPU poses as. The rows of later ones are gaps there.
+inline constexpr int kPosedVersion = 13000;
 
 /// What one mode does with a call.
 struct Handling {

@@ -150,7 +150,7 @@ void add_devices(Table& table) {
   add_selection(table);
   add_settings(table);
   add_peers(table);
-  table.add("cudaDriverGetVersion", [](Call&, int* version) { deref(version) = calls::kNewestVersion; });
+  table.add("cudaDriverGetVersion", [](Call&, int* version) { deref(version) = calls::kPosedVersion; });
   table.add(in_12("cudaRuntimeGetVersion"), [](Call&, int* version) { deref(version) = kRuntime12; });
   table.add(in_13("cudaRuntimeGetVersion"), [](Call&, int* version) { deref(version) = kRuntime13; });
   table.add("cudaGetDriverEntryPoint", [](const calls::Invocation& invocation, const char* name, void** function,

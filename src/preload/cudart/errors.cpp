@@ -2,6 +2,7 @@
 
 #include "device/model/error_log.h"
 #include "device/model/host_thread.h"
+#include "device/queue/runtime_table.h"
 #include "preload/cudart/table.h"
 
 namespace wg::preload::cudart {
@@ -93,6 +94,8 @@ const char* error_name(int code) { return look_up(kErrorNames, code, kUnknown); 
 const char* error_text(int code) { return look_up(kTexts, code, error_name(code)); }
 
 void add_errors(Table& table) {
+  device::name_of_error = error_name;
+  device::text_of_error = error_text;
   table.add("cudaLogsRegisterCallback", [](Call&, device::error_log::Callback callback, void* data, uint64_t* handle) {
     require(callback != nullptr, "the callback is null");
     const uint64_t made = device::error_log::subscribe(callback, data);

@@ -77,26 +77,10 @@ void add_launches(Table& table) {
             });
 }
 
-void describe_kernel(Call& call, cudaFuncAttributes& result, Function& function) {
-  // After the three sizes, the fields are ints in the order of the driver's attributes, which has maxThreads first.
-  const auto attribute = [&](int which) { return function_attribute(call, function, call.context(), which); };
-  result.sharedSizeBytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  result.constSizeBytes = attribute(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES);
-  result.localSizeBytes = attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
-  result.maxThreadsPerBlock = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  for (int which = CU_FUNC_ATTRIBUTE_NUM_REGS;
-       int* field : {&result.numRegs, &result.ptxVersion, &result.binaryVersion, &result.cacheModeCA,
-                     &result.maxDynamicSharedSizeBytes, &result.preferredShmemCarveout, &result.clusterDimMustBeSet,
-                     &result.requiredClusterWidth, &result.requiredClusterHeight, &result.requiredClusterDepth}) {
-    *field = attribute(which++);
-  }
-  result.clusterSchedulingPolicyPreference = attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
-  result.nonPortableClusterSizeAllowed = attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
-}
-
 void add_attributes(Table& table) {
   table.add("cudaFuncGetAttributes", [](Call& call, cudaFuncAttributes* result, const void* kernel) {
-    describe_kernel(call, deref(result), function_of(call, kernel));
+    Function& function = function_of(call, kernel);
+    describe_kernel(call, deref(result), function, call.context());
   });
   table.add("cudaFuncSetAttribute", [](Call& call, const void* kernel, int which, int value) {
     set_function_attribute(call, function_of(call, kernel), call.context(), which, value);

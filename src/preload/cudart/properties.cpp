@@ -171,10 +171,7 @@ void add_properties(Table& table) {
   table.add(in_13("cudaGetDeviceProperties"),
             [](Call&, uint8_t* result, int ordinal) { write_properties(result, ordinal, 13); });
   table.add("cudaDeviceGetAttribute", [](Call&, int* result, int which, int ordinal) {
-    device::device_at(ordinal);
-    const std::optional<int> value = device::posed_architecture().attribute(which, ordinal);
-    require(value.has_value(), "there is no such attribute");
-    deref(result) = *value;
+    deref(result) = device::attribute_of_device(which, ordinal);
   });
 }
 

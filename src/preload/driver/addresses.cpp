@@ -14,12 +14,13 @@ constexpr int kFirstPerThread = 7000;
 int find_address(const char* name, void** function, int version, uint64_t flags,
                  CUdriverProcAddressQueryResult* status) {
   // Callers pass the version of their headers, and any CUDA 13 program may run on a CUDA 13 driver.
-  if (name == nullptr || function == nullptr || version / 1000 > calls::kNewestVersion / 1000 ||
+  if (name == nullptr || function == nullptr || version / 1000 > calls::kPosedVersion / 1000 ||
       flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
     return result_of(Status::kInvalidValue);
   CUdriverProcAddressQueryResult found = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
   *function = nullptr;
   for (const calls::Row* row : calls::driver_forms_of(name)) {
+    if (row->version > calls::kPosedVersion) continue;  // so the caller gets an older form, or takes its other way
     const bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM && !row->twin.empty();
     if (std::max(row->version, per_thread ? kFirstPerThread : 0) <= version)
       *function = calls::entry_of(*row, per_thread);

@@ -11,7 +11,7 @@ namespace wg::preload::driver {
 namespace {
 
 int give_version(int* version) {
-  set_optional(version, calls::kNewestVersion);
+  set_optional(version, calls::kPosedVersion);
   return result_of(version != nullptr ? Status::kSuccess : Status::kInvalidValue);
 }
 

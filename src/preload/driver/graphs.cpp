@@ -107,8 +107,8 @@ void add_nodes(Table& table) {
   table.add("cuGraphConditionalHandleCreate",
             [](Call& call, uint64_t* result, Handle graph, Handle context, unsigned initial, unsigned flags) {
               deref(result);
-              *result = device::create_condition(call, call.handles.get<device::Graph>(graph), context_of(call, context),
-                                                 initial, flags);
+              *result = device::create_condition(call, call.handles.get<device::Graph>(graph),
+                                                 context_of(call, context), initial, flags);
             });
   table.add("cuGraphKernelNodeGetParams",
             [](Call& call, Handle node, cudaKernelNodeParams* result) { describe(call, node, deref(result)); });

@@ -2,6 +2,7 @@
 // that is not aligned, strides that overlap, and any swizzle with any interleave; and it limits the size of the box.
 #include <fmt/core.h>
 
+#include <array>
 #include <cstring>
 
 #include "device/model/run.h"
@@ -16,7 +17,13 @@ using engine::TensorMap;
 
 constexpr uint64_t kAddressLimit = uint64_t{1} << 57, kMostElements = uint64_t{1} << 32,
                    kStrideLimit = uint64_t{1} << 40;
-constexpr uint32_t kLongestBox = 256, kLongestStep = 8;
+constexpr uint32_t kLongestBox = 256, kLongestStep = 8, kMostPixels = 1024;
+
+/// What only an im2col map has.
+struct Column {
+  const int *lower, *upper;
+  uint32_t pixels;
+};
 
 struct Request {
   unsigned type, rank;
@@ -24,9 +31,10 @@ struct Request {
   const uint64_t *extents, *strides;
   const uint32_t *box, *steps;
   unsigned interleave, swizzle, promotion, fill;
+  const Column* column = nullptr;
 };
 
-void require_of(bool holds, std::string_view argument, unsigned index, uint64_t value, std::string_view rule) {
+void require_of(bool holds, std::string_view argument, unsigned index, auto value, std::string_view rule) {
   if (!holds)
     throw device::Error(Status::kInvalidValue,
                         fmt::format("{}[{}] is {}, and must be {}", argument, index, value, rule));
@@ -77,6 +85,27 @@ void set_axis(TensorMap& map, const Request& given, unsigned axis) {
   map.strides[axis - 1] = stride;
 }
 
+void set_column(TensorMap& map, const Column& column) {
+  require(map.rank >= 3, "tensorRank must be from 3 to 5");
+  require(column.lower != nullptr && column.upper != nullptr, "a corner is null");
+  require(column.pixels >= 1 && column.pixels <= kMostPixels, "pixelsPerColumn must be from 1 to 1024");
+  map.im2col = true;
+  map.pixels = static_cast<uint16_t>(column.pixels);
+  const int limit = 1 << (map.corner_bits() - 1);
+  const std::string range = fmt::format("from {} to {} at this rank", -limit, limit - 1);
+  for (unsigned index = 0; index + 2 < map.rank; ++index) {
+    const int lower = column.lower[index], upper = column.upper[index];
+    require_of(lower >= -limit && lower < limit, "pixelBoxLowerCorner", index, lower, range);
+    require_of(upper >= -limit && upper < limit, "pixelBoxUpperCorner", index, upper, range);
+    // An interleaved tensor has its channels just before its images. The driver takes an extent of 2^32 for 0 here.
+    const int64_t extent = static_cast<uint32_t>(map.extents[map.interleave == 0 ? index + 1 : index]);
+    require_of(lower < extent + upper, "pixelBoxLowerCorner", index, lower,
+               fmt::format("less than {}, where the bounding box ends", extent + upper));
+    map.lower_corner[index] = static_cast<int16_t>(lower);
+    map.upper_corner[index] = static_cast<int16_t>(upper);
+  }
+}
+
 void check_box(const TensorMap& map) {
   const uint32_t row = map.box[0] * map.element_bytes(), span = 16U << map.swizzle;
   if (row % 16 != 0)
@@ -85,8 +114,7 @@ void check_box(const TensorMap& map) {
   if (map.interleave == CU_TENSOR_MAP_INTERLEAVE_NONE && map.swizzle != CU_TENSOR_MAP_SWIZZLE_NONE && row > span)
     throw device::Error(Status::kInvalidValue,
                         fmt::format("a row of the box has {} bytes, and the swizzle spans {}", row, span));
-  uint64_t bytes = map.element_bytes();
-  for (unsigned axis = 0; axis < map.rank; ++axis) bytes *= map.box[axis] / map.element_strides[axis];
+  const uint64_t bytes = map.box_bytes();
   if (bytes > device::posed_architecture().shared_per_sm)
     throw device::Error(Status::kInvalidValue,
                         fmt::format("the box has {} bytes, more than an SM's shared memory", bytes));
@@ -106,6 +134,7 @@ void encode(Call& call, void* result, const Request& given) {
           "a pointer argument is null, which globalStrides must not be even for a rank of 1");
   set_address(map, given.address);
   for (unsigned axis = 0; axis < map.rank; ++axis) set_axis(map, given, axis);
+  if (given.column != nullptr) set_column(map, *given.column);
   check_box(map);
   engine::EncodedTensorMap bits = map.encoded();
   bits.set(engine::tensor_map_field::kPromotion, given.promotion);
@@ -120,6 +149,16 @@ void add_tensor_maps(Table& table) {
                                          const uint32_t* steps, unsigned interleave, unsigned swizzle,
                                          unsigned promotion, unsigned fill) {
     encode(call, result, {type, rank, address, extents, strides, box, steps, interleave, swizzle, promotion, fill});
+  });
+  table.add("cuTensorMapEncodeIm2col", [](Call& call, void* result, unsigned type, unsigned rank, Address address,
+                                          const uint64_t* extents, const uint64_t* strides, const int* lower,
+                                          const int* upper, uint32_t channels, uint32_t pixels, const uint32_t* steps,
+                                          unsigned interleave, unsigned swizzle, unsigned promotion, unsigned fill) {
+    require(channels >= 1 && channels <= kLongestBox, "channelsPerPixel must be from 1 to 256");
+    const std::array<uint32_t, TensorMap::kMaxRank> box = {channels, 1, 1, 1, 1};
+    const Column column{lower, upper, pixels};
+    encode(call, result,
+           {type, rank, address, extents, strides, box.data(), steps, interleave, swizzle, promotion, fill, &column});
   });
   table.add("cuTensorMapReplaceAddress", [](Call& call, uint8_t* bytes, Address address) {
     require_support(call);

@@ -275,3 +275,10 @@ def test_a_command_file_as_people_save_it(sample, debug, tmp_path, encoding):
 def test_a_child_process_is_debugged_and_ends_with_the_debugger(sample, debug):
     talk = debug(["sh", "-c", f"'{sample}' count; echo went on"], "break show; run; print cells[1]")
     assert talk.values == ["12"] and "went on" not in talk.text, talk.text
+
+
+def test_a_child_grid_can_be_stepped_in_but_not_run_backwards(compile, debug):
+    program = compile(ROOT / "tests/e2e/runtime/child_grids.cu", "-rdc=true", "-G")
+    talk = debug([program, "no_barrier"], "break add; run; print from[63]; reverse-stepi; continue; print threadIdx.x")
+    assert talk.values == ["3", "1"] and "error[data-race]" in talk.text, talk.text
+    assert len(talk.errors) == 1 and "a kernel has launched it" in talk.errors[0], talk.text

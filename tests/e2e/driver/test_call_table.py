@@ -1,4 +1,4 @@
-"""Holds the table of calls to the toolkit's headers, to the code, and to what the libraries export."""
+"""Holds the table of calls to CUDA's headers, to the code, and to what the libraries export."""
 
 import os
 import re
@@ -35,9 +35,40 @@ def exports_of(library, pattern):
     return set(re.findall(rf" T ({pattern}\w+)", output_of("nm", "-D", "--defined-only", library)))
 
 
+def newest(pattern):
+    """A file or folder of the newest release on PyPI."""
+    if "WARPGRIND_TEST_NEWEST" not in os.environ:
+        pytest.skip("`make test-ecosystem` fetches the newest release")
+    (path,) = Path(os.environ["WARPGRIND_TEST_NEWEST"]).glob(f"nvidia/*/{pattern}")
+    return path
+
+
+@pytest.fixture(params=["toolkit", "newest"])
+def header_text(request, tmp_path):
+    source = tmp_path / "headers.c"
+    source.write_text("#include <cuda.h>\n#include <cuda_runtime_api.h>\n")
+    compiler = ("cc", f"-I{newest('include')}") if request.param == "newest" else (nvcc(),)
+    return lambda *flags: output_of(*compiler, "-E", *flags, source)
+
+
+def test_every_export_of_the_newest_runtime_exists():
+    runtime = newest("lib/libcudart.so.*")
+    theirs = exports_of(runtime, "_*cuda")
+    assert len(theirs) > 250
+    assert theirs - exports_of(LIBRARIES / runtime.name, "_*cuda") == set()
+
+
+def test_each_row_of_the_driver_has_a_version_that_the_newest_headers_give_it():
+    declared = set(re.findall(r"\*PFN_(cu\w+)_v(\d+)(?:_pt..)?\)", newest("include/cudaTypedefs.h").read_text()))
+    known = {name for name, _ in declared}
+    ours = {(name.split("_")[0], rest.split(",")[0]) for api, name, _, rest in ROWS if api == "DRIVER"}
+    assert len(ours & declared) > 400
+    assert {row for row in ours if row[0] in known and int(row[1]) >= 12000} - declared == set()
+
+
 @pytest.mark.parametrize("flag", ["-DNOTHING", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM", "-D__CUDA_API_VERSION_INTERNAL"])
-def test_every_function_of_the_headers_has_a_row(flag, tmp_path):
-    text = header_text(tmp_path, flag)
+def test_every_function_of_the_headers_has_a_row(flag, header_text):
+    text = header_text(flag)
     driver = set(re.findall(r"CUresult\s+(cu[A-Z]\w+)\s*\(", text))
     runtime = set(re.findall(r"\bextern\b[^;(){}]*\b(cuda[A-Z]\w+)\s*\(", text))
     assert min(len(driver), len(runtime)) > 250
@@ -70,19 +101,13 @@ UNREAD = {
 }
 
 
-def header_text(tmp_path, *flags):
-    source = tmp_path / "headers.c"
-    source.write_text("#include <cuda.h>\n#include <cuda_runtime_api.h>\n")
-    return output_of(nvcc(), "-E", *flags, source)
-
-
-def test_no_parameter_is_dropped_without_a_reason(tmp_path):
+def test_no_parameter_is_dropped_without_a_reason(header_text):
     script = (
         "import ctypes; counts = ctypes.CDLL(None).warpgrindParameterCounts; counts.restype = ctypes.c_char_p;"
         "print(counts().decode(), end='')"
     )
     lines = output_of(sys.executable, "-c", script, env={**os.environ, "LD_PRELOAD": str(ON_CPU)}).splitlines()
-    text = header_text(tmp_path)
+    text = header_text()
     column = 2 if "cudaMemDiscardBatchAsync" in text else 1  # it came with CUDA 13
     taken = {words[0]: int(words[column]) for words in map(str.split, lines)}
     declared = {
@@ -98,8 +123,8 @@ def test_no_parameter_is_dropped_without_a_reason(tmp_path):
     ("pattern", "table"),
     [(r"\bcudaLaunchAttribute(?!Ignore)(\w+)\s*=", "launch_attributes"), (r"\bCU_JIT_(\w+) = ", "jit_options")],
 )
-def test_every_attribute_and_option_of_the_headers_has_a_rule(pattern, table, tmp_path):
-    names = set(re.findall(pattern, header_text(tmp_path)))
+def test_every_attribute_and_option_of_the_headers_has_a_rule(pattern, table, header_text):
+    names = set(re.findall(pattern, header_text()))
     names = {name for name in names if not name.startswith(("INPUT_", "NUM_", "CACHE_OPTION_"))}
     assert len(names) > 8
     assert names - set(re.findall(r'"(\w+)"', (ROOT / f"src/device/code/{table}.cpp").read_text())) == set()
@@ -110,6 +135,21 @@ def test_the_libraries_export_what_the_rows_say():
     assert exports_of(ON_GPU, "cu[A-Z]") == names_of("DRIVER", leave_out="HARMLESS")
     for major in (12, 13):
         assert exports_of(LIBRARIES / f"libcudart.so.{major}", "_*cuda") == names_of("RUNTIME")
+
+
+def test_a_call_of_a_later_driver_fails_by_name_and_is_not_offered(run):
+    script = """
+import ctypes
+driver, found = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+def find(name, version):
+    driver.cuGetProcAddress_v2(name, ctypes.byref(found), version, ctypes.c_uint64(0), None)
+    return found.value
+print(find(b"cuGraphGetId", 13050), find(b"cuGraphAddNode", 13050) == find(b"cuGraphAddNode", 13000))
+print(driver.cuGraphGetId(None, None))
+"""
+    result = run(sys.executable, "-c", script)
+    assert (result.stdout, result.status) == ("None True\n801\n", 125)
+    assert "`cuGraphGetId`: this call needs a driver newer than CUDA 13.0" in result.stderr
 
 
 @pytest.fixture(scope="module")

@@ -100,6 +100,7 @@ def test_what_is_missing_fails_by_name(misuse, run, scenario, stdout, name):
     assert f"`{name}`" in result.stderr
 
 
-def test_tensor_maps_have_the_bytes_that_an_h100_gives(run):
-    recorded = DATA / "tensor_maps.recorded"
-    assert run(sys.executable, DATA / "encode_maps.py", recorded).stdout == recorded.read_text()
+@pytest.mark.parametrize(("name", "script"), [("tensor_maps", "encode_maps"), ("im2col_maps", "encode_im2col_maps")])
+def test_tensor_maps_have_the_bytes_that_an_h100_gives(run, name, script):
+    recorded = DATA / f"{name}.recorded"
+    assert run(sys.executable, DATA / f"{script}.py", recorded).stdout == recorded.read_text()

@@ -45,3 +45,12 @@ def test_ptxas_gives_the_registers_of_a_kernel_that_has_only_ptx(compile, run, f
 def test_visible_devices(run, visible, answer, status):
     result = run(sys.executable, "-c", COUNT, options=["--devices", "3"], env={"CUDA_VISIBLE_DEVICES": visible})
     assert (result.stdout.strip(), result.status) == (answer, status), str(result)
+
+
+@pytest.mark.parametrize("name", ["conditional_answers", "device_answers"])
+def test_conditional_nodes_and_the_device_runtime_answer_as_on_an_h100(compile, run, name):
+    if not list(Path(nvcc()).resolve().parent.parent.glob("lib*/libcudart.so.13")):
+        pytest.skip("the answers were recorded with CUDA 13")
+    result = run(compile(f"data/{name}.cu", "-rdc=true"), options=["--check", "none"])
+    assert result.stdout == (DATA / f"{name}.txt").read_text()
+    assert result.complete, str(result)

@@ -19,7 +19,7 @@ struct BulkOp {
   bool multicast = false, reduces = false;
   uint8_t variant = 0, element_bytes = 0;  // of a reduction
   uint8_t rank = 0;                        // of a tensor
-  uint8_t unused = 0;
+  bool im2col = false;
 
   /// Takes the modifiers that bulk and tensor copies share.
   static BulkOp take(Decoder& decoder);

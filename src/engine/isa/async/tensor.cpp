@@ -1,4 +1,8 @@
-// Tensor copies in tiled mode (PTX ISA, "Tensors").
+// Tensor copies (PTX ISA, "Tensors").
+//
+// Both modes move rows of the innermost dimension, and differ only in which. A tiled copy takes a box. An im2col copy
+// walks through the map's bounding box like a convolution's filter: along the width, then the height and the depth, and
+// on into the next image. Each step gives one row, of the pixel that lies the copy's offsets further on.
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -24,17 +28,24 @@ constexpr uint64_t kLargestBox = 1 << 18;
 /// What an H200 writes in every 16 bits of an element that is out of bounds.
 constexpr uint16_t kNanFill = 0x7ff7;
 
+/// Of an im2col map's bounding box.
+int64_t bounding_end(const TensorMap& map, unsigned d) {
+  return static_cast<int64_t>(map.extents[d]) + map.upper_corner[d - 1];
+}
+
 /// The part of a tensor that one copy moves. In the staging buffer it is dense, innermost dimension first.
 class Box {
  public:
-  Box(const TensorMap& map, const Coordinates& corner)
+  /// `offsets` are those of an im2col copy, by dimension.
+  Box(const TensorMap& map, const Coordinates& corner, const Coordinates& offsets)
       : map_(map), element_(unit_of(map)), row_bytes_(map.box[0] * element_) {
     const int64_t first = std::max<int64_t>(corner[0], 0);
     const int64_t end = std::min(corner[0] + map.box[0], static_cast<int64_t>(map.extents[0]));
     lead_ = static_cast<uint32_t>(std::min<int64_t>(first - corner[0], map.box[0])) * element_;
     inside_ = static_cast<uint32_t>(std::max<int64_t>(end - first, 0)) * element_;
     rows_ = {inside_ == 0 ? kNoPiece : map.address + static_cast<uint64_t>(first) * element_};
-    for (unsigned d = 1; d < map.rank; ++d) add_dimension(d, corner[d]);
+    if (map.im2col) add_pixels(corner, offsets);
+    for (unsigned d = 1; d < map.rank && !map.im2col; ++d) add_dimension(d, corner[d]);
   }
 
   /// Whether a map's bytes, which a kernel can overwrite, still describe a box that fits shared memory.
@@ -43,6 +54,7 @@ class Box {
     if (map.interleave > 2 || (map.interleave != 0 && map.rank < 3)) return false;
     uint64_t bytes = uint64_t{map.box[0]} * unit_of(map);
     if (bytes % kChunk != 0 || (map.swizzle != 0 && map.interleave == 0 && bytes > kChunk << map.swizzle)) return false;
+    if (map.im2col) return map.rank >= 3 && bytes * map.pixels <= kLargestBox;
     for (unsigned d = 1; d < map.rank && bytes <= kLargestBox; ++d)
       bytes *= map.element_strides[d] == 0 ? 0 : count_of(map, d);
     return bytes != 0 && bytes <= kLargestBox;
@@ -129,6 +141,23 @@ class Box {
     }
   }
 
+  void add_pixels(Coordinates at, const Coordinates& offsets) {
+    const uint64_t first = std::exchange(rows_, {}).front();
+    for (uint32_t pixel = 0; pixel < map_.pixels; ++pixel) {
+      uint64_t row = first;
+      for (unsigned d = 1; d < map_.rank && row != kNoPiece; ++d) {
+        const auto index = static_cast<uint64_t>(at[d] + offsets[d]);
+        row = index < map_.extents[d] ? row + index * map_.strides[d - 1] : kNoPiece;
+      }
+      rows_.push_back(row);
+      for (unsigned d = 1; d < map_.rank; ++d) {
+        at[d] += map_.element_strides[d];
+        if (d + 1 == map_.rank || at[d] < bounding_end(map_, d)) break;
+        at[d] = map_.lower_corner[d - 1];
+      }
+    }
+  }
+
   const TensorMap& map_;
   uint32_t element_, row_bytes_;
   uint32_t lead_ = 0, inside_ = 0;  // the bytes of each row before the tensor, and in it
@@ -186,7 +215,33 @@ bool fit_reduction(BulkOp& op, const TensorMap& map) {
   return atomic.format > Format::kFloat ? atomic.op <= Atomic::Op::kMax : op.element_bytes >= 4;
 }
 
-/// Sources: the shared address, the map, the coordinates, then for a load the mbarrier and the mask of blocks.
+/// Why an H100 takes an im2col copy for an illegal instruction, or null.
+const char* im2col_problem(const TensorMap& map, const Coordinates& start, bool stores) {
+  for (unsigned d = 1; d + 1 < map.rank; ++d) {
+    if (stores && (map.lower_corner[d - 1] < 0 || map.upper_corner[d - 1] > 0))
+      return "it is an im2col store, and its map's bounding box reaches outside the tensor";
+    if (start[d] < map.lower_corner[d - 1] || start[d] >= bounding_end(map, d))
+      return "its first pixel lies outside its map's bounding box";
+  }
+  const bool starts_before = start[0] < 0 || start[map.rank - 1] < 0;
+  return stores && starts_before ? "it is an im2col store that starts before the first channel or image" : nullptr;
+}
+
+/// An H100 packs the offsets as a map does its corners. At a rank of 5, one that is too large carries into the next.
+Coordinates im2col_offsets(const Context& context, std::span<const Row> given, unsigned lane, const TensorMap& map) {
+  const unsigned bits = map.corner_bits();
+  Coordinates offsets{};
+  uint64_t carry = 0;
+  for (size_t index = 0; index < given.size(); ++index) {
+    const uint64_t offset = context.value(given[index], lane) + carry;
+    offsets[index + 1] = static_cast<int64_t>(offset % (1U << bits));
+    carry = map.rank == TensorMap::kMaxRank ? offset >> bits : 0;
+  }
+  return offsets;
+}
+
+/// Sources: the shared address, the map, the coordinates, then for a load the mbarrier, the mask of blocks and the
+/// im2col offsets.
 const Instr* run_tensor_copy(Context& context, const Instr* instr) {
   for (const unsigned lane : lanes_of(context.active)) {
     const LaneMask issuers = issuers_with(context, instr, lane);
@@ -201,10 +256,13 @@ const Instr* run_tensor_copy(Context& context, const Instr* instr) {
     if (reachable) fetch.read(MemoryOp(), {&map_address, 1}, sizeof(EncodedTensorMap));
     const TensorMap map = TensorMap::decoded(read_unaligned<EncodedTensorMap>(fetch.staged()));
     const char* problem =
-        !reachable            ? "its tensor map is not in global, constant or __grid_constant__ memory"
-        : !Box::is_sound(map) ? "its tensor map was not made by cuTensorMapEncodeTiled, or has been damaged"
-        : map.rank != op.rank ? "its tensor map has another number of dimensions"
+        !reachable ? "its tensor map is not in global, constant or __grid_constant__ memory"
+        : !Box::is_sound(map)
+            ? "its tensor map was not made by cuTensorMapEncodeTiled or cuTensorMapEncodeIm2col, or has been damaged"
+        : map.rank != op.rank                   ? "its tensor map has another number of dimensions"
+        : map.im2col != op.im2col               ? "one of it and its tensor map is in im2col mode, and the other tiled"
         : op.reduces && !fit_reduction(op, map) ? "its reduction does not exist for the tensor's element type"
+        : op.im2col && map.interleave == 0      ? im2col_problem(map, corner, op.in_group())
                                                 : nullptr;
     if (problem != nullptr) {
       context.worker->abort({.kind = Fault::Kind::kBadTensorMap,
@@ -213,13 +271,17 @@ const Instr* run_tensor_copy(Context& context, const Instr* instr) {
                             Outcome::kIllegalInstruction);
       break;
     }
-    if (map.interleave != 0 && map.element_strides[0] != 1) {
-      context.worker->grid.give_up("unsupported: an interleaved tensor copy with a stride in its innermost dimension",
-                                   context.frame->site(instr));
+    if (map.interleave != 0 && (map.im2col || map.element_strides[0] != 1)) {
+      context.worker->grid.give_up(
+          map.im2col ? "unsupported: an interleaved tensor copy in im2col mode"
+                     : "unsupported: an interleaved tensor copy with a stride in its innermost dimension",
+          context.frame->site(instr));
       context.worker->fail(Outcome::kUnsupported);
       break;
     }
-    Box box(map, corner);
+    const bool has_offsets = op.im2col && !op.in_group();
+    Box box(map, corner,
+            has_offsets ? im2col_offsets(context, instr->sources().last(op.rank - 2), lane, map) : Coordinates{});
     if (op.in_group()) box.widen_for_store(context);
     const Use use = op.in_group() ? Use::kRead : Use::kWrite;
     if (!require_alignment(context, instr, lane, use, shared, box.bytes(), kSwizzleRow) ||
@@ -242,6 +304,7 @@ void decode_tensor_copy(Decoder& decoder) {
     return decoder.skip_operands();
   }
   BulkOp op = BulkOp::take(decoder);
+  op.im2col = decoder.take(op.in_group() ? "im2col_no_offs" : "im2col");
   if (op.reduces) op.variant = std::bit_cast<uint8_t>(Atomic::take(decoder, Type::kU32));
   const ptx::Operand& tensor = decoder.operand(op.in_group() ? 0 : 1);
   if (!dimensions || tensor.items.size() != 2 || (op.reduces && !op.in_group()))
@@ -252,14 +315,26 @@ void decode_tensor_copy(Decoder& decoder) {
   const Regs corner = decoder.sources(tensor.items[1], Type::kS32);
   if (corner.size() != op.rank) decoder.reject("the number of coordinates is wrong");
   sources.insert(sources.end(), corner.begin(), corner.end());
-  const auto addresses = static_cast<uint8_t>((1U << sources.size()) - 1);
+  unsigned addresses = (1U << sources.size()) - 1;
   if (!op.in_group()) sources.push_back(generic_address_of(decoder, decoder.operand(2), Space::kShared));
-  if (op.multicast && decoder.operand_count() > 3) sources.push_back(decoder.source(3, Type::kB16));
-  if (op.multicast && decoder.operand_count() <= 3) decoder.reject("the mask of blocks is missing");
+  const bool has_offsets = op.im2col && !op.in_group();
+  const size_t mask = has_offsets ? 4 : 3;
+  if (decoder.operand_count() < mask + (op.multicast ? 1 : 0) && !op.in_group())
+    decoder.reject("the offsets or the mask of blocks are missing");
+  if (op.multicast) sources.push_back(decoder.source(mask, Type::kB16));
+  if (has_offsets) {
+    const Regs offsets = decoder.sources(decoder.operand(3), Type::kB16);
+    if (offsets.size() + 2 != op.rank) decoder.reject("the number of offsets is wrong");
+    for (const Reg offset : offsets) {
+      addresses |= 1U << sources.size();
+      sources.push_back(offset);
+    }
+  }
   if (op.reduces) decoder.declare(effect::kAtomic | effect::kInexact);  // only the map knows the element type
   decoder.emit(&run_tensor_copy,
-               {Opcode::kOtherAccess, addressed_by(addresses), effect::kAsynchronous | effect::kTensorMaps}, {},
-               sources, std::bit_cast<uint64_t>(op));
+               {Opcode::kOtherAccess, addressed_by(static_cast<uint8_t>(addresses)),
+                effect::kAsynchronous | effect::kTensorMaps},
+               {}, sources, std::bit_cast<uint64_t>(op));
 }
 
 }  // namespace
