@@ -215,6 +215,7 @@ void enqueue_conditional(Submission& submission, const Step& step) {
     if (const auto* kernel = std::get_if<KernelWork>(&each.work)) announce(submission, *kernel);
     if (const auto* copy = std::get_if<CopyWork>(&each.work)) announce(submission, *copy);
     if (const auto* fill = std::get_if<FillWork>(&each.work)) announce(submission, *fill);
+    if (const auto* routine = std::get_if<RoutineWork>(&each.work)) announce(submission, *routine);
   });
   std::make_shared<ConditionalLaunch>(submission, step)->advance();
 }

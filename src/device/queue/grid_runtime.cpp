@@ -96,7 +96,12 @@ Address GridRuntime::make_buffer(const RuntimeCall& call, uint64_t bytes, Config
                                engine::heap_origin(call.context, call.instr, "cudaGetParameterBuffer"));
   allocation.name = "parameter buffer";
   buffers_[allocation.base] = {&allocation, configuration};
+  buffer_ids_.insert(allocation.id);
   return allocation.base;
+}
+
+void GridRuntime::drop_buffers_from(check::Footprint& footprint) const {
+  std::erase_if(footprint.touches, [&](const auto& touch) { return buffer_ids_.contains(touch.allocation_id); });
 }
 
 void GridRuntime::launch(const RuntimeCall& call, Address buffer, uint64_t stream,

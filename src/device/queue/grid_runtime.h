@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "check/common/footprint.h"
 #include "device/queue/child_grids.h"
 #include "engine/isa/runtime_calls.h"
 
@@ -50,6 +51,8 @@ class GridRuntime {
 
   /// Whether it has launched a grid that a GPU could be running by now.
   bool has_launched() const { return launches_ != tail_launches_; }
+  /// Takes the parameter buffers out of its footprint. No other work can use them, and a long family has many.
+  void drop_buffers_from(check::Footprint& footprint) const;
   std::vector<GridRequest> take_requests() { return std::move(requests_); }
 
   const ChildGrids& family;
@@ -69,6 +72,7 @@ class GridRuntime {
 
   std::vector<GridRequest> requests_;
   std::map<Address, Buffer> buffers_;
+  std::set<uint64_t> buffer_ids_;  // of all that it has made
   std::set<uint64_t> streams_, events_;
   std::map<uint64_t, Status> last_errors_;  // by the thread's index in the grid
   uint64_t handles_made_ = 0, launches_ = 0, tail_launches_ = 0;

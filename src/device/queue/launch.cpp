@@ -141,6 +141,7 @@ class KernelTask final : public Task {
       debugged_.reset();
     }
     if (context->failure == Status::kSuccess) context->failure = status_;
+    if (runtime_ && footprint_) runtime_->grid.drop_buffers_from(*footprint_);
     notify(&Listener::kernel_ran, command, footprint_ ? &*footprint_ : nullptr, has_stalled);
     if (family_ && context->failure == Status::kSuccess) enqueue_next_of_family();
   }

@@ -156,12 +156,14 @@ __global__ void launch_summers(int* x) {
 }
 SCENARIO(flag_between_children) { run(45, launch_summers, 1, 10); }
 
+#if __CUDA_ARCH_LIST__ >= 900
 __global__ void __cluster_dims__(2) in_pairs(int* x) { x[128 + blockIdx.x] = x[0]; }
 __global__ void launch_pairs(int* x) {
   *x = 8;
   in_pairs<<<4, 1>>>(x);
 }
 SCENARIO(clustered) { run(8, launch_pairs, 1, 1); }
+#endif
 
 __global__ void pass_private(int* x, bool shared) {
   __shared__ int tile[4];

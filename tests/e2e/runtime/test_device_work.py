@@ -24,7 +24,7 @@ def test_other_builds_give_the_same_verdicts(compile, run, flags):
 
 
 def test_order_passes_through_a_parent_that_is_not_checked(children, run):
-    assert run(children, "grandchild", options=["--kernel", "^(put|add)\\("]).clean
+    assert run(children, "grandchild", options=["--kernel", "^(put|add)\\("]).kinds == []
     assert run(children, "grandchild_beside", options=["--kernel", "^(put|add)\\("]).kinds == ["data-race"]
 
 
