@@ -47,12 +47,6 @@ class Spans {
   const Offsets& offsets() const { return *offsets_; }
   engine::LaneMask lanes() const { return lanes_; }
   uint32_t lane_bytes() const { return bytes_; }
-  /// The same, for a copy of the offsets.
-  Spans with(const Offsets& copy) const {
-    Spans spans = *this;
-    spans.offsets_ = &copy;
-    return spans;
-  }
 
   struct Iterator;
   Iterator begin() const;

@@ -59,6 +59,11 @@ class BlockOrder {
 
   void reset(uint32_t id, uint32_t warps, uint32_t cluster_size);
 
+  /// Just after `reset`: all its threads come after this.
+  void inherit(const Clock& clock) { common_.known = clock; }
+  /// All that it has done and learned. Only once all its threads have exited.
+  Clock bequest();
+
   uint32_t id() const { return id_; }
   /// The stamp of an access that an agent of the warp makes now. Not for Agent::kMbarrier.
   [[gnu::always_inline]] Stamp stamp(uint32_t warp, engine::Agent agent) const {
@@ -104,6 +109,8 @@ class BlockOrder {
   Clock release(uint32_t warp, LaneMask lanes);
   /// What a relaxed write by `lanes` publishes to a scope.
   Clock fenced(uint32_t warp, LaneMask lanes, size_t level);
+  /// Whether that is known to be the same for two scopes.
+  bool has_fenced_alike(uint32_t warp, LaneMask lanes, size_t one, size_t other) const;
   bool has_fenced(uint32_t warp) const;
   void acquire(uint32_t warp, LaneMask lanes, const Clock& clock);
   void read_relaxed(uint32_t warp, LaneMask lanes, size_t level, const Clock& clock);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <vector>
+#include <initializer_list>
+#include <span>
+#include <utility>
 
 #include "check/order/actors.h"
 
@@ -23,16 +24,21 @@ class Clock {
     bool operator==(const Entry&) const = default;
   };
 
+  /// The floor of a block that has ended. Unlike any other, it covers the agents too.
+  static constexpr uint32_t kEnded = UINT32_MAX;
+
   Clock() = default;
   /// Knows `entries` of one block, and all its warps up to `floor`.
-  Clock(uint64_t block, uint32_t floor, std::vector<Entry> entries);
+  Clock(uint64_t block, uint32_t floor, std::span<const Entry> entries);
+  Clock(uint64_t block, uint32_t floor, std::initializer_list<Entry> entries)
+      : Clock(block, floor, std::span(entries)) {}
 
   /// The lanes of the actor whose accesses at `time` are known.
   engine::LaneMask known(uint64_t block, Actor actor, uint32_t time) const {
     return root_ ? find_lanes(block, actor, time) : 0;
   }
   void join(const Clock& other) {
-    if (other.root_ && other.root_ != root_) root_ = merge(root_, other.root_);
+    if (other.root_ && other.root_ != root_) merge(other);
   }
   /// What this knows of the block `from`, as knowledge of the block `to`.
   Clock renamed(uint64_t from, uint64_t to) const;
@@ -43,12 +49,43 @@ class Clock {
 
  private:
   struct Node;
-  using Tree = std::shared_ptr<const Node>;
+
+  /// Shares a node.
+  class Tree {
+   public:
+    Tree() = default;
+    /// Takes over the one reference that a new node has.
+    explicit Tree(Node* node) : node_(node) {}
+    Tree(const Tree& other) : node_(other.node_) {
+      if (node_ != nullptr) retain(node_);
+    }
+    Tree(Tree&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
+    Tree& operator=(Tree other) noexcept {
+      std::swap(node_, other.node_);
+      return *this;
+    }
+    ~Tree() {
+      if (node_ != nullptr) release(node_);
+    }
+
+    const Node* get() const { return node_; }
+    explicit operator bool() const { return node_ != nullptr; }
+    bool operator==(const Tree&) const = default;
+
+   private:
+    static void retain(Node* node);
+    static void release(Node* node);
+
+    Node* node_ = nullptr;
+  };
+
+  /// The result of a merge: one of its two arguments, which costs no reference, or a tree that it has made.
+  struct Merged;
+  class Merger;
 
   const Node* find(uint64_t block) const;
   engine::LaneMask find_lanes(uint64_t block, Actor actor, uint32_t time) const;
-  static Tree merge(const Tree& a, const Tree& b);
-  static Tree merge_leaves(const Tree& a, const Tree& b);
+  void merge(const Clock& other);
 
   Tree root_;
 };

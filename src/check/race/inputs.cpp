@@ -10,7 +10,7 @@ namespace wg::check {
 Inputs::Inputs(const CheckedLaunch& launch) : launch_(launch) {
   const engine::Program& program = launch.spec().kernel->program();
   const std::vector<uint8_t>& parameters = launch.spec().parameters;
-  if (!program.written_parameters || program.wrote_elsewhere) return;
+  if (!program.written_parameters || program.wrote_elsewhere || launch.hooks.kin) return;
   uint64_t written = 0, pointers = 0;
   for (const uint64_t set : *program.written_parameters) written |= set;
   std::vector<const memory::Allocation*> outputs;

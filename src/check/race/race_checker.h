@@ -35,6 +35,7 @@
 
 #include "check/common/checked_launch.h"
 #include "check/common/spans.h"
+#include "check/order/family.h"
 #include "check/order/happens_before.h"
 #include "check/race/allowances.h"
 #include "check/race/global_history.h"
@@ -59,13 +60,24 @@ struct RaceBlock {
   uint32_t verified_generation = 0;
 };
 
+/// The history of global memory, of one launch or of a whole family (order/family.h).
+struct GlobalShadow {
+  /// The view of a launch's worker. It owns parts of the history, so the next grid's worker takes it over.
+  GlobalHistory::Access& view(size_t worker);
+
+  GlobalHistory history;
+  std::vector<std::unique_ptr<GlobalHistory::Access>> views;
+};
+
 /// What the workers of a launch share.
 struct RaceLaunch {
   explicit RaceLaunch(CheckedLaunch& checked)
       : checked(checked),
         findings(checked.findings),
         strict(checked.process.options.strict),
-        deterministic(checked.process.options.deterministic) {}
+        deterministic(checked.process.options.deterministic),
+        kin(checked.hooks.kin.get()),
+        global(kin != nullptr ? kin->family->attached.get<GlobalShadow>() : own_global) {}
 
   /// Whether the access may meet others of its kind in any order.
   bool is_strong(engine::MemoryOp op) const {
@@ -75,8 +87,9 @@ struct RaceLaunch {
   CheckedLaunch& checked;
   LaunchFindings& findings;
   const bool strict, deterministic;
-  GlobalHistory global;
-  std::vector<GlobalHistory::Access*> workers;
+  const Kin* const kin;
+  GlobalShadow own_global;
+  GlobalShadow& global;
   Inputs inputs{checked};
   std::vector<StoreInFlight*> stores;  // of each worker
   uint32_t generation = 1;             // changes when records are renumbered
@@ -156,7 +169,10 @@ class RaceChecker final : public engine::Observer {
   void compare_own_lanes(Current& current, const Span& span);
   LaneMask unfenced_lanes(const Current& current, const Record& older) const;
   void check_proxy(const Current& current, const Record& older, uint32_t first);
-  /// For a read through the read-only cache, and a write that is ordered before it.
+  /// Whether it is a read through the read-only cache, which that write does not update even if it is ordered before.
+  bool is_stale_after(const Current& current, const Record& older) const {
+    return current.record.trait == engine::Trait::kReadOnly && older.block >= first_block_;
+  }
   void report_stale(const Current& current, const Record& older, uint32_t first);
   void allow(Allowance allowance) { ++allowed_[static_cast<size_t>(allowance)]; }
 
@@ -176,7 +192,11 @@ class RaceChecker final : public engine::Observer {
   const uint32_t cluster_size_;
   /// Whether a barrier orders all that has happened to shared memory.
   const bool barriers_forget_;
-  GlobalHistory::Access global_;
+  /// Whether a block can come after another.
+  const bool orders_blocks_;
+  /// The blocks below it are those of earlier grids of its family.
+  const uint32_t first_block_;
+  GlobalHistory::Access& global_;
   const ShapeTable& shape_table_;
   ShapeFinder shapes_;
   uint64_t input_reads_ = 0;

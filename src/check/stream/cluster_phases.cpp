@@ -14,12 +14,18 @@ void ClusterPhases::reset(uint32_t blocks, uint32_t warps_per_block) {
 
 void ClusterPhases::hold(const engine::Warp& warp, const Footprint::Touch& what, memory::Address start,
                          const Spans& spans) {
-  held_.push_back({what, start, index_of(warp), spans, spans.offsets()});
+  if (spans.is_scattered()) {
+    held_.push_back({what, start, index_of(warp), spans.lane_bytes(), spans.lanes()});
+    offsets_.push_back(spans.offsets());
+  } else {
+    for (const Span span : spans) held_.push_back({what, start + span.offset, index_of(warp), span.bytes});
+  }
   held_spans_ += spans.count();
 }
 
 void ClusterPhases::flush(FootprintRecorder& recorder, bool ended) {
   if (held_.empty()) return;
+  const Spans::Offsets* offsets = offsets_.data();
   for (size_t time = 0; time < held_.size(); ++time) {
     Held& access = held_[time];
     const WarpState& warp = warps_[access.warp];
@@ -28,9 +34,12 @@ void ClusterPhases::flush(FootprintRecorder& recorder, bool ended) {
     } else if (ended && time >= warp.released && access.what.use != Footprint::Use::kRead) {
       access.what.phase.release = Footprint::Release::kUnfenced;
     }
-    recorder.record(access.what, access.start, access.spans.with(access.offsets));
+    access.lanes == 0
+        ? recorder.record(access.what, access.start, access.lane_bytes)
+        : recorder.record(access.what, access.start, Spans(*offsets++, access.lanes, access.lane_bytes, false));
   }
   held_.clear();
+  offsets_.clear();
   held_spans_ = 0;
   fenced_ = 0;
   for (WarpState& warp : warps_) warp.published = warp.signalled = warp.released = 0;

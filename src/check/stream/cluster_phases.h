@@ -15,6 +15,7 @@
 // warp's fence as everyone's. The race check has the exact model, but its state ends with the launch.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -32,6 +33,10 @@ class ClusterPhases {
   /// Keeps an access until `flush`. `spans` count from `start`.
   void hold(const engine::Warp& warp, const Footprint::Touch& what, memory::Address start, const Spans& spans);
   size_t held() const { return held_spans_; }
+  /// Whether nothing that comes later can change what is recorded of them.
+  bool has_released_all() const {
+    return std::ranges::all_of(warps_, [&](const WarpState& warp) { return warp.released == held_.size(); });
+  }
   /// Records the held accesses. Unless the cluster has `ended`, a flag may still follow, so all count as released.
   void flush(FootprintRecorder& recorder, bool ended);
 
@@ -61,8 +66,8 @@ class ClusterPhases {
     Footprint::Touch what;
     memory::Address start = 0;
     uint32_t warp = 0;
-    Spans spans;
-    Spans::Offsets offsets;
+    uint32_t lane_bytes = 0;
+    engine::LaneMask lanes = 0;  // 0 for one run of bytes from `start`; else it has the next of `offsets_`
   };
 
   uint32_t index_of(const engine::Warp& warp) const { return warp.block->rank * warps_per_block_ + warp.index; }
@@ -70,6 +75,7 @@ class ClusterPhases {
 
   std::vector<WarpState> warps_;
   std::vector<Held> held_;
+  std::vector<Spans::Offsets> offsets_;
   size_t held_spans_ = 0;
   uint32_t warps_per_block_ = 0;
   uint32_t untriggered_blocks_ = 0;  // a mask of ranks

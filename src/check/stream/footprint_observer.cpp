@@ -101,6 +101,8 @@ class FootprintObserver final : public engine::Observer {
     if (strong) {
       recorder_.record(touch, allocation.base + access.origin, spans);
       if (op.use != engine::Use::kRead) phases.write_flag(warp);
+      if (op.use != engine::Use::kRead && phases.held() != 0 && phases.has_released_all())
+        phases.flush(recorder_, false);
       if (op.use != engine::Use::kWrite) phases.read_flag(warp);
       return;
     }
@@ -188,12 +190,11 @@ class FootprintCheck final : public WorkerObservers<FootprintObserver, Footprint
     if (freed == nullptr || !is_concurrent || !is_concurrent(*freed)) return false;
     const std::lock_guard lock(freed_mutex_);
     if (!freed_touches_) freed_touches_ = std::make_unique<FootprintRecorder>();
-    const Spans::Offsets offsets{};
     const Footprint::Touch touch{.allocation_id = freed->id,
                                  .site = fault.where.site,
                                  .use = static_cast<Footprint::Use>(fault.use),
                                  .freed = true};
-    freed_touches_->record(touch, fault.address, Spans(offsets, 1, static_cast<uint32_t>(fault.bytes), true));
+    freed_touches_->record(touch, fault.address, static_cast<uint32_t>(fault.bytes));
     return true;
   }
 

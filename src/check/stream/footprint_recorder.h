@@ -16,6 +16,10 @@ class FootprintRecorder {
  public:
   /// `spans` count from `start`, an address in the allocation. Only the flags of `what` matter.
   void record(const Footprint::Touch& what, memory::Address start, const Spans& spans);
+  void record(const Footprint::Touch& what, memory::Address start, uint32_t bytes) {
+    static constexpr Spans::Offsets kAtStart{};
+    record(what, start, Spans(kAtStart, 1, bytes, true));
+  }
   /// Adds the touches to `footprint`, and ends the recording. They point into what is returned.
   std::shared_ptr<const void> hand_over(Footprint& footprint);
 

@@ -88,6 +88,8 @@ bool can_call(const LoadedKernel& loaded, std::initializer_list<std::string_view
 
 }  // namespace
 
+bool LoadedKernel::launches_grids() const { return kernel->program().effects.has(engine::effect::kDeviceRuntime); }
+
 std::string Library::ptx_of(Call& call, const FatbinEntry& entry, const std::string& kernel, bool& is_partial) const {
   if (entry.deferred_id().empty()) return entry.contents();
   DeferredAnswer answer = deferred_ptx(code_.origin, entry.deferred_id(), kernel);
@@ -224,7 +226,8 @@ std::shared_ptr<const LoadedKernel> Function::in(Call& call, Context& context) {
     throw Error(Status::kInvalidDeviceFunction, fmt::format("the device code has no kernel `{}`", demangle(name)));
   }
   loaded.registers = library.registers_of(*loaded.module, *loaded.kernel, context.gpu.arch);
-  loaded.buffers = {.heap = can_call(loaded, {"malloc", "free", "__nv_aligned_device_malloc_impl"}),
+  loaded.buffers = {.heap = can_call(loaded, {"malloc", "free", "__nv_aligned_device_malloc_impl", "__cudaCDP2Malloc",
+                                              "__cudaCDP2Free"}),
                     .printf = can_call(loaded, {"vprintf", "__assertfail"})};
   make_resident(call, context);
   // So that the collector can tell whether they have changed since.
