@@ -75,6 +75,7 @@ void Steps::assign_lanes() {
     last_of_path[path_of[index] = path] = index;
   }
   std::vector<size_t> first_lanes;
+  first_lanes.reserve(widths.size());
   for (const size_t lanes : widths) first_lanes.push_back(std::exchange(width, width + lanes));
   for (size_t index = 0; index < all.size(); ++index) all[index].lane = first_lanes[path_of[index]];
 }

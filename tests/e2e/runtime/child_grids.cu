@@ -4,7 +4,7 @@
 //@ scenarios: tree tail_chain copies boxes copy_races copy_overruns heap heap_leak flag_between_children clustered
 //@ scenarios: shared_pointer local_pointer undefined_argument padded_argument unwritten overrun child_asserts
 //@ scenarios: bad_shape foreign_stream too_many_tails too_deep many_pending raised_limit
-//@ scenarios: stream_waits other_stream in_graph waits_for_child graph_launch
+//@ scenarios: stream_waits other_stream in_graph waits_for_child graph_launch by_hand
 //@ [overrun, no_barrier] golden
 //@ [waits_for_child] incomplete: CUDA does not promise that such grids run side by side
 //@ [graph_launch] incomplete: `cudaGraphLaunch` is a call of the device runtime that is not supported
@@ -255,3 +255,14 @@ SCENARIO(graph_launch) {
   launch_graph<<<1, 1>>>(nullptr);
   cudaDeviceSynchronize();
 }
+
+__global__ void launch_by_hand(int* x) {
+  struct Arguments {
+    int* to;
+    int value;
+  };
+  auto* buffer = static_cast<Arguments*>(cudaGetParameterBuffer(alignof(Arguments), sizeof(Arguments)));
+  *buffer = {x + 97, 9};
+  cudaLaunchDevice(reinterpret_cast<void*>(put), buffer, 1, 32, 0, nullptr);
+}
+SCENARIO(by_hand) { run(9, launch_by_hand, 1, 1); }

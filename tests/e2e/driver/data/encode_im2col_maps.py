@@ -1,7 +1,7 @@
-"""Encodes the im2col map on each line of a file, and prints the line with the status and the bytes, less trailing zeros.
+"""Encodes the im2col map on each line of a file, and prints the line with the status and the bytes, less their last 0s.
 
-A line has the type, rank, interleave, swizzle, promotion, fill, address, channels and pixels, then five times an extent,
-a stride, a step, a lower corner and an upper one.
+A line has the type, rank, interleave, swizzle, promotion, fill, address, channels and pixels, then five times an
+extent, a stride, a step, a lower corner and an upper one.
 """
 
 import ctypes
