@@ -68,7 +68,8 @@ class LoopListener final : public Listener {
 
 void watch_loops() { subscribe(*new LoopListener); }
 
-LoopWatch::LoopWatch(const Step& loop, uint64_t graph_launch) : graph_launch_(graph_launch) {
+LoopWatch::LoopWatch(const Step& loop, uint64_t graph_launch)
+    : graph_launch_(graph_launch), repeats_(run_options().checks.stream) {
   loop.for_each([&](const Step& step) {
     const auto* kernel = std::get_if<KernelWork>(&step.work);
     if (kernel != nullptr &&

@@ -39,7 +39,8 @@ class LoopWatch {
   uint64_t digest() const;
 
   const uint64_t graph_launch_;
-  bool repeats_ = true;  // an iteration depends on nothing but memory, and all its accesses are known
+  /// An iteration depends on nothing but memory, and all its accesses are known. Only the stream check records them.
+  bool repeats_;
   uint64_t iterations_ = 0;
   std::set<std::pair<uint64_t, Address>> pages_;  // each with the id of its allocation
   size_t known_pages_ = 0;

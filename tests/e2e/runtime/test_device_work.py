@@ -46,3 +46,9 @@ def test_the_timeline_has_each_child_and_each_iteration(compile, run, tmp_path, 
     assert run(compile(source, *flags), scenario, options=["--timeline", tmp_path / "trace.json"]).clean
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert sum(event["ph"] == "X" and event["name"].split("(")[0] == name for event in events) == count
+
+
+@pytest.mark.parametrize("options", [["--check", "memory,sync"], ["--kernel", "mark"]], ids=["no_stream", "filtered"])
+def test_a_loop_whose_accesses_are_not_all_recorded_is_not_taken_for_stuck(compile, run, options):
+    result = run(compile("conditional_nodes.cu"), "loop", options=options)
+    assert (result.kinds, result.stdout, result.status) == ([], "", 0), str(result)
