@@ -133,7 +133,8 @@ void BlockOrder::update(uint32_t warp, LaneMask lanes, Change change) {
   for (size_t i = groups.size(); i-- > 0;) {
     if ((groups[i].lanes & lanes) == 0) continue;
     const auto twin = std::ranges::find_if(groups, [&changed = groups[i]](const LaneGroup& other) {
-      return other.view == changed.view && other.fence_times == changed.fence_times && &other != &changed;
+      // Where lanes take different locks, this differs first.
+      return other.view.pending.back() == changed.view.pending.back() && other.view == changed.view && other.fence_times == changed.fence_times && &other != &changed;
     });
     if (twin == groups.end()) continue;
     twin->lanes |= groups[i].lanes;
@@ -215,13 +216,14 @@ void BlockOrder::fence(uint32_t warp, LaneMask lanes, engine::Order order, engin
     if (!engine::releases(order)) return;
     Clock known = view.known;
     known.join(common_.known);
-    known.join(barriers);
-    const std::array<Clock, kScopeLevels> before = view.fenced;
-    for (size_t level = 0; level <= level_of(scope); ++level) {
-      level != 0 && before[level] == before[level - 1] ? void(view.fenced[level] = view.fenced[level - 1])
-                                                       : view.fenced[level].join(known);
-      group.fence_times[level] = now;
-    }
+    // With no barrier behind it, that clock knows nothing, and only marks the lanes as having fenced.
+    if (floor_ != 0 || warps_[warp].floor != 0 || known.empty()) known.join(barriers);
+    const size_t widest = level_of(scope);
+    const Clock before = view.fenced[widest];
+    view.fenced[widest].join(known);
+    for (size_t level = 0; level < widest; ++level)
+      view.fenced[level] == before ? void(view.fenced[level] = view.fenced[widest]) : view.fenced[level].join(known);
+    std::fill_n(group.fence_times.begin(), widest + 1, now);
   });
 }
 
@@ -272,14 +274,6 @@ Clock BlockOrder::release(uint32_t warp, LaneMask lanes) {
 bool BlockOrder::has_fenced(uint32_t warp) const {
   const auto has = [](const LaneGroup& group) { return !group.view.fenced[0].empty(); };
   return !common_.fenced[0].empty() || std::ranges::any_of(warps_[warp].groups, has);
-}
-
-bool BlockOrder::has_fenced_alike(uint32_t warp, LaneMask lanes, size_t one, size_t other) const {
-  return common_.fenced[one] == common_.fenced[other] &&
-         std::ranges::all_of(warps_[warp].groups, [&](const LaneGroup& group) {
-           return (group.lanes & lanes) == 0 || (group.view.fenced[one] == group.view.fenced[other] &&
-                                                 group.fence_times[one] == group.fence_times[other]);
-         });
 }
 
 Clock BlockOrder::fenced(uint32_t warp, LaneMask lanes, size_t level) {

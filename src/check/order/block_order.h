@@ -109,8 +109,6 @@ class BlockOrder {
   Clock release(uint32_t warp, LaneMask lanes);
   /// What a relaxed write by `lanes` publishes to a scope.
   Clock fenced(uint32_t warp, LaneMask lanes, size_t level);
-  /// Whether that is known to be the same for two scopes.
-  bool has_fenced_alike(uint32_t warp, LaneMask lanes, size_t one, size_t other) const;
   bool has_fenced(uint32_t warp) const;
   void acquire(uint32_t warp, LaneMask lanes, const Clock& clock);
   void read_relaxed(uint32_t warp, LaneMask lanes, size_t level, const Clock& clock);

@@ -49,8 +49,12 @@ size_t widest_level(const engine::Access& access) {
   return level_of(std::min(access.op.scope, engine::info_of(access.op.space).reach));
 }
 
-/// A block that is a cluster by itself keeps nothing for the cluster.
-bool has_level(const engine::Context& context, size_t level) {
+/// A block that is a cluster by itself keeps nothing for the cluster. If all that a kernel does reaches the whole GPU, the
+/// narrower scopes would only repeat what that one has.
+bool has_level(const engine::Context& context, const engine::Access& access, size_t level) {
+  if (level < kGpuLevel && widest_level(access) == kGpuLevel &&
+      !context.worker->grid.program.effects.has(engine::effect::kNarrowScope))
+    return false;
   return level != kClusterLevel || context.block->cluster->blocks.size() > 1;
 }
 
@@ -120,6 +124,7 @@ void Flags::write(const engine::Context& context, const engine::Access& access) 
   const size_t widest = widest_level(access);
   if (access.op.use == engine::Use::kWrite && widest == kGpuLevel && context.worker->grid.program.polls()) {
     if (const Clock reads = block_.finished_reads(); !reads.empty()) {
+      if (!gpu_.has_finished_reads) gpu_.has_finished_reads = true;
       for_each_flag(access, [&](LaneMask lanes) {
         const uintptr_t word = first_word(access, engine::first_lane(lanes));
         gpu_.visit(reads_at(word), true, [&](Flag& flag) { flag.ever.join(reads); });
@@ -131,15 +136,9 @@ void Flags::write(const engine::Context& context, const engine::Access& access) 
   for_each_flag(access, [&](LaneMask lanes) {
     const unsigned lane = engine::last_lane(lanes);
     Clock everything = releases ? block_.release(warp, lanes) : Clock();
-    const Clock to_block = releases ? Clock() : block_.fenced(warp, lanes, kBlockLevel);
     for (size_t level = 0; level <= widest; ++level) {
-      if (!has_level(context, level)) continue;
-      const bool is_alike =
-          !releases && (level == kBlockLevel || block_.has_fenced_alike(warp, lanes, kBlockLevel, level));
-      release(context, access, lane, level,
-              releases   ? everything
-              : is_alike ? to_block
-                         : block_.fenced(warp, lanes, level));
+      if (!has_level(context, access, level)) continue;
+      release(context, access, lane, level, releases ? everything : block_.fenced(warp, lanes, level));
       for (size_t index = 0; index < words_of(access) && relays(access) && level < widest; ++index)
         visit(level, first_word(access, lane) + index, false, [&](const Flag& flag) { everything.join(flag.ever); });
     }
@@ -151,17 +150,18 @@ void Flags::read(const engine::Context& context, const engine::Access& access) c
   if (is_empty(widest)) return;
   for_each_flag(access, [&](LaneMask lanes) {
     const unsigned lane = engine::first_lane(lanes);
-    if (widest == kGpuLevel) {
+    if (widest == kGpuLevel && gpu_.has_finished_reads) {
       gpu_.visit(reads_at(first_word(access, lane)), false,
                  [&](const Flag& flag) { block_.reads_seen.join(flag.ever); });
     }
     for (size_t level = 0; level <= widest; ++level) {
+      if (!has_level(context, access, level)) continue;
       const Clock clock = acquire(context, access, lane, level);
       engine::acquires(access.op.order) ? block_.acquire(context.warp->index, lanes, clock)
                                         : block_.read_relaxed(context.warp->index, lanes, level, clock);
       if (access.op.trait == engine::Trait::kCounts && !access.loaded.empty()) block_.drawn.join(clock);
       for (size_t narrower = 0; narrower < level && relays(access); ++narrower) {
-        if (has_level(context, narrower)) release(context, access, lane, narrower, clock);
+        if (has_level(context, access, narrower)) release(context, access, lane, narrower, clock);
       }
     }
   });

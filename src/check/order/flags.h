@@ -28,6 +28,8 @@ class GpuFlags {
   void visit(uintptr_t word, bool create, FunctionRef<void(Flag&)> use);
   bool has_releases() const { return has_releases_.load(std::memory_order_acquire); }
 
+  std::atomic<bool> has_finished_reads = false;  // at some flag
+
  private:
   struct alignas(64) Shard {
     SpinLock lock;

@@ -80,7 +80,29 @@ class FootprintObserver final : public engine::Observer {
     spare_.push_back(&phases);
   }
 
+  [[gnu::always_inline]] static Footprint::Touch touch_of(const engine::Context& context, const engine::Access& access, bool strong) {
+    return {.allocation_id = access.allocation->id,
+            .site = context.frame->line_site(access.instr),
+            .use = static_cast<Footprint::Use>(access.op.use),
+            .strong = strong,
+            .system = strong && access.op.scope == engine::Scope::kSystem,
+            .phase = phases_of(*context.block).phase_of(*context.warp)};
+  }
+
+  bool holds_back() const { return ever_held_ < kMostHeld || launch_.fenced.load(std::memory_order_relaxed); }
+
   void on_access(engine::Context& context, const engine::Access& access) override {
+    // Most accesses of a large launch are plain, coalesced, and next to the one before.
+    const unsigned first = engine::first_lane(access.lanes), count = engine::lane_count(access.lanes);
+    const bool is_one_run = access.contiguous && access.used == UINT32_MAX && engine::last_lane(access.lanes) == first + count - 1;
+    const memory::Allocation& allocation = *access.allocation;
+    if (is_one_run && !holds_back() && !access.op.strong() && !log_.is_open() && !FreshManaged::follows(allocation) &&
+        recorder_.extend(touch_of(context, access, false), allocation.base + access.origin + access.offsets[first], count * access.bytes))
+      return;
+    follow(context, access);
+  }
+
+  [[gnu::noinline]] void follow(engine::Context& context, const engine::Access& access) {
     const engine::MemoryOp op = access.op;
     const engine::Warp& warp = *context.warp;
     const memory::Allocation& allocation = *access.allocation;
@@ -90,12 +112,7 @@ class FootprintObserver final : public engine::Observer {
       log_.add(strong ? Footprint::Step::Kind::kSetsFlag : Footprint::Step::Kind::kAccess, context, access);
     if (op.order > engine::Order::kRelaxed) note_fence(phases, op.scope);
     const Spans spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used);
-    const Footprint::Touch touch{.allocation_id = allocation.id,
-                                 .site = context.frame->line_site(access.instr),
-                                 .use = static_cast<Footprint::Use>(op.use),
-                                 .strong = strong,
-                                 .system = strong && op.scope == engine::Scope::kSystem,
-                                 .phase = phases.phase_of(warp)};
+    const Footprint::Touch touch = touch_of(context, access, strong);
     if (FreshManaged::follows(allocation) && launch_.checked.checks.init)
       launch_.fresh_managed.access(context, access, spans, !touch.phase.unheard, fresh_cache_);
     if (strong) {
@@ -108,7 +125,7 @@ class FootprintObserver final : public engine::Observer {
     }
     if (phases.fenced_system() && op.use != engine::Use::kRead && allocation.host_visible())
       set_shared(launch_.wrote_host_after_fence);
-    if (ever_held_ >= kMostHeld && !launch_.fenced.load(std::memory_order_relaxed))
+    if (!holds_back())
       return recorder_.record(touch, allocation.base + access.origin, spans);
     if (phases.held() >= kMostHeld) phases.flush(recorder_, false);
     phases.hold(warp, touch, allocation.base + access.origin, spans);

@@ -58,12 +58,7 @@ FootprintRecorder::Entry& FootprintRecorder::entry_for(Key key, const Footprint:
 }
 
 void FootprintRecorder::record(const Footprint::Touch& what, memory::Address start, const Spans& spans) {
-  const uint64_t flags = static_cast<uint64_t>(what.use) | uint64_t{what.strong} << 2 | uint64_t{what.system} << 3 |
-                         uint64_t{what.freed} << 4 | uint64_t{what.phase.unheard} << 5 |
-                         uint64_t{what.phase.unwaited} << 6 | uint64_t{what.phase.triggered} << 7 |
-                         static_cast<uint64_t>(what.phase.release) << 8;
-  // Registered host ranges can share a page, so the allocation is part of the key.
-  const uint64_t identity = what.allocation_id << 42 | flags << 32 | what.site;
+  const uint64_t identity = identity_of(what);
   if (spans.is_scattered() && start % spans.lane_bytes() == 0) return record_lanes(what, identity, start, spans);
   const uint64_t salt = Key{0, identity}.hash();
   for (const Span span : spans) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <memory>
@@ -20,6 +21,17 @@ class FootprintRecorder {
     static constexpr Spans::Offsets kAtStart{};
     record(what, start, Spans(kAtStart, 1, bytes, true));
   }
+  /// A shortcut for one run of bytes. Returns false, having done nothing, unless it goes on from a recent one.
+  [[gnu::always_inline]] bool extend(const Footprint::Touch& what, memory::Address at, uint32_t bytes) {
+    const uint64_t from = at % Footprint::kPageBytes, to = from + bytes;
+    const Key key{at - from, identity_of(what)};
+    Entry* entry = recent_[(Key{0, key.what}.hash() + at / Footprint::kPageBytes) % recent_.size()];
+    if (entry == nullptr || entry->key != key || to > Footprint::kPageBytes) return false;
+    if (entry->bits != nullptr) return Footprint::set(*entry->bits, from, to), true;
+    if (from > entry->touch.end || from < entry->touch.begin) return false;
+    entry->touch.end = std::max(entry->touch.end, static_cast<uint16_t>(to));
+    return true;
+  }
   /// Adds the touches to `footprint`, and ends the recording. They point into what is returned.
   std::shared_ptr<const void> hand_over(Footprint& footprint);
 
@@ -38,6 +50,15 @@ class FootprintRecorder {
     Footprint::PageBits* bits = nullptr;
     Footprint::Touch touch;
   };
+
+  [[gnu::always_inline]] static uint64_t identity_of(const Footprint::Touch& what) {
+    const uint64_t flags = static_cast<uint64_t>(what.use) | uint64_t{what.strong} << 2 | uint64_t{what.system} << 3 |
+                           uint64_t{what.freed} << 4 | uint64_t{what.phase.unheard} << 5 |
+                           uint64_t{what.phase.unwaited} << 6 | uint64_t{what.phase.triggered} << 7 |
+                           static_cast<uint64_t>(what.phase.release) << 8;
+    // Registered host ranges can share a page, so the allocation is part of the key.
+    return what.allocation_id << 42 | flags << 32 | what.site;
+  }
 
   Entry*& slot_for(Key key);
   Entry& entry_for(Key key, const Footprint::Touch& what, uint16_t offset);

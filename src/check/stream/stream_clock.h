@@ -1,6 +1,6 @@
 // Vector clocks for the order of commands that the host enqueues.
 //
-// A clock has an entry for each chain, and a chain is any chain of commands that are ordered one after the other.
+// A clock has an entry for each chain that it knows of, and a chain is any chain of commands that are ordered one after the other.
 // Chains are not tied to streams: a command continues whichever chain it is already ordered after. So clocks grow with
 // the work that is concurrent at one time, not with the streams and graph branches that a program has ever made.
 // Whenever all work is known to have ended, a new epoch can begin, which comes after all of it and has no chains yet.
@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace wg::check {
@@ -24,13 +25,22 @@ struct CommandStamp {
 /// A set of commands that holds, with each, all that came before it.
 class StreamClock {
  public:
+  struct Entry {
+    uint32_t chain;
+    uint64_t tick;
+  };
+
   StreamClock() = default;
   /// All of the earlier epochs, and nothing of this one.
   explicit StreamClock(uint32_t epoch) : epoch_(epoch) {}
 
   uint32_t epoch() const { return epoch_; }
-  uint64_t operator[](uint32_t chain) const { return chain < ticks_.size() ? ticks_[chain] : 0; }
-  uint32_t chains() const { return static_cast<uint32_t>(ticks_.size()); }
+  uint64_t operator[](uint32_t chain) const {
+    const size_t place = place_of(chain);
+    return place < entries_.size() && entries_[place].chain == chain ? entries_[place].tick : 0;
+  }
+  /// By rising chain.
+  std::span<const Entry> entries() const { return entries_; }
 
   bool covers(CommandStamp stamp) const {
     return epoch_ != stamp.epoch ? epoch_ > stamp.epoch : (*this)[stamp.chain] >= stamp.tick;
@@ -39,14 +49,17 @@ class StreamClock {
 
   void add(CommandStamp stamp);
   /// Takes out the newest stamp of a chain, after which nothing in the clock may come.
-  void remove(CommandStamp stamp) { ticks_[stamp.chain] = stamp.tick - 1; }
+  void remove(CommandStamp stamp) { entries_[place_of(stamp.chain)].tick = stamp.tick - 1; }
   void join(const StreamClock& other);
   /// Keeps only what `other` covers too.
   void meet(const StreamClock& other);
 
  private:
+  /// Of the first entry whose chain is not lower.
+  size_t place_of(uint32_t chain) const;
+
   uint32_t epoch_ = 0;
-  std::vector<uint64_t> ticks_;
+  std::vector<Entry> entries_;
 };
 
 /// Hands out stamps.

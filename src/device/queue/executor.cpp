@@ -114,6 +114,10 @@ void Executor::enqueue(std::unique_ptr<Task> task, Lane* lane) {
   auto& queue = queues_[command.stamp.chain];
   const auto tick_of = [](const std::unique_ptr<Task>& each) { return each->command->stamp.tick; };
   const auto place = lane == nullptr ? queue.end() : std::ranges::upper_bound(queue, command.stamp.tick, {}, tick_of);
+  if (place == queue.begin()) {
+    if (!queue.empty()) fronts_.erase(queue.front()->turn_);
+    fronts_.emplace_hint(fronts_.end(), task->turn_, task.get());
+  }
   Task& queued = **queue.insert(place, std::move(task));
   ++pending_;
   stalled_since_ = {};
@@ -153,17 +157,14 @@ void Executor::learn(const check::StreamClock& clock) {
 
 check::StreamClock Executor::settled() const {
   check::StreamClock settled = host_clock_;
-  for (const auto& queue : queues_) {
-    if (!queue.empty()) settled.meet(queue.front()->command->clock);
-  }
+  for (const auto& [turn, task] : fronts_) settled.meet(task->command->clock);
   return settled;
 }
 
 bool Executor::has_run(const check::StreamClock& clock) const { return done_.covers(clock); }
 
 bool Executor::all_pending_after(check::CommandStamp stamp) const {
-  return std::ranges::all_of(
-      queues_, [&](const auto& queue) { return queue.empty() || queue.front()->command->clock.covers(stamp); });
+  return std::ranges::all_of(fronts_, [&](const auto& front) { return front.second->command->clock.covers(stamp); });
 }
 
 void Executor::wait_for(const check::StreamClock& clock) {
@@ -201,22 +202,20 @@ void Executor::throttle() {
 
 bool Executor::is_ready(Task& task) const {
   const check::Command& command = *task.command;
-  for (uint32_t& chain = task.chains_met_; chain < command.clock.chains(); ++chain) {
-    if (chain != command.stamp.chain && done_[chain] < command.clock[chain]) return false;
+  const auto entries = command.clock.entries();
+  for (uint32_t& met = task.chains_met_; met < entries.size(); ++met) {
+    const auto [chain, tick] = entries[met];
+    if (chain != command.stamp.chain && done_[chain] < tick) return false;
   }
   return true;
 }
 
 Task* Executor::next_task() {
-  Task* next = nullptr;
-  for (const auto& queue : queues_) {
-    if (queue.empty()) continue;
-    Task& task = *queue.front();
-    if (task.stalled_in_ == round_ || (task.affinity == Task::Affinity::kCallbackThread && task.started_)) continue;
-    if (!task.reservation.expired()) continue;
-    if ((next == nullptr || task.turn_ < next->turn_) && is_ready(task)) next = &task;
+  for (const auto& [turn, task] : fronts_) {
+    if (task->stalled_in_ == round_ || (task->affinity == Task::Affinity::kCallbackThread && task->started_)) continue;
+    if (task->reservation.expired() && is_ready(*task)) return task;
   }
-  return next;
+  return nullptr;
 }
 
 void Executor::serve() {
@@ -257,21 +256,29 @@ void Executor::give_slice(Task& task) {
   } else if (state == Task::State::kStalled) {
     task.has_stalled = true;
     task.stalled_in_ = round_;
-    task.turn_ = ++turns_;
+    send_back(task);
   } else {
     task.stalled_in_ = 0;
     ++round_;
     quiet_ = false;
     stalled_since_ = {};
-    if (++task.slices_ % kSlicesPerTurn == 0 || state == Task::State::kGaveWay) task.turn_ = ++turns_;
+    if (++task.slices_ % kSlicesPerTurn == 0 || state == Task::State::kGaveWay) send_back(task);
   }
+}
+
+void Executor::send_back(Task& task) {
+  fronts_.erase(std::exchange(task.turn_, ++turns_));
+  fronts_.emplace_hint(fronts_.end(), task.turn_, &task);
 }
 
 void Executor::retire(Task& task) {
   const check::CommandStamp stamp = task.command->stamp;
   notify(&Listener::ended, *task.command);
-  const std::unique_ptr<Task> ended = std::move(queues_[stamp.chain].front());
-  queues_[stamp.chain].pop_front();
+  auto& queue = queues_[stamp.chain];
+  const std::unique_ptr<Task> ended = std::move(queue.front());
+  queue.pop_front();
+  fronts_.erase(ended->turn_);
+  if (!queue.empty()) fronts_.emplace(queue.front()->turn_, queue.front().get());
   done_.add(stamp);
   --pending_;
   ++round_;
@@ -317,9 +324,9 @@ void Executor::rest() {
 Task* Executor::deadlocked_task() {
   Task* oldest = nullptr;
   Task::WaitsOn best = Task::WaitsOn::kItself;
-  for (const auto& queue : queues_) {
-    if (queue.empty() || queue.front()->stalled_in_ != round_) continue;
-    Task& task = *queue.front();
+  for (const auto& [turn, front] : fronts_) {
+    Task& task = *front;
+    if (task.stalled_in_ != round_) continue;
     if (task.waits_on() == Task::WaitsOn::kItself) return &task;
     best = std::max(best, task.waits_on());
     if (oldest == nullptr || task.command->sequence < oldest->command->sequence) oldest = &task;

@@ -10,6 +10,7 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -132,6 +133,8 @@ class Executor {
   Task* next_task();
   bool is_ready(Task& task) const;
   void give_slice(Task& task);
+  /// Puts a task that is at the front of its queue behind all others.
+  void send_back(Task& task);
   void retire(Task& task);
   void rest();
   Task* deadlocked_task();
@@ -139,6 +142,7 @@ class Executor {
   std::unique_ptr<engine::Engine> engine_;
   check::Chains chains_;
   std::vector<std::deque<std::unique_ptr<Task>>> queues_;  // by chain
+  std::map<uint64_t, Task*> fronts_;                       // of the queues, by turn
   check::StreamClock done_, host_clock_;
   uint64_t sequence_ = 0, turns_ = 0;
   size_t pending_ = 0;

@@ -66,6 +66,7 @@ Effects effects_of(Order order, Scope scope, bool polls) {
   Effects effects;
   if (polls && order != Order::kWeak) effects |= effect::kPolls;
   if (releases(order) && scope != Scope::kBlock) effects |= effect::kReleases;
+  if (order != Order::kWeak && scope < Scope::kGpu) effects |= effect::kNarrowScope;
   return effects;
 }
 

@@ -4,6 +4,8 @@
 // temporaries and a collective that rearranges them. Every check then follows with no further work.
 #pragma once
 
+#include <immintrin.h>
+
 #include "engine/isa/decoder.h"
 #include "engine/simt/access.h"
 #include "engine/simt/simd.h"
@@ -68,7 +70,7 @@ struct AccessHandler {
     } else {
       found = locate(context, first, access, region);
     }
-    if (found && region.size >= bytes && place(access, addresses, displacement, region, lanes)) [[likely]] {
+    if (found && region.size >= bytes && place<Level>(access, addresses, displacement, region, lanes)) [[likely]] {
       access.loaded = instr->results();
       if (access.op.use != Use::kRead) access.stored = instr->sources().subspan(1);
       if (context.watchers != 0) announce(context, access);
@@ -80,6 +82,7 @@ struct AccessHandler {
   }
 
   /// Fills in the offsets, if all are valid. Lanes that take no part get the first one's, so that a gather is safe.
+  template <Simd Level>
   static bool place(Access& access, const Address* __restrict addresses, Address displacement, Region region,
                     LaneMask lanes) {
     const Address shift = displacement - static_cast<Address>(region.low);
@@ -90,6 +93,7 @@ struct AccessHandler {
     const uint32_t step = access.op.space == ptx::Space::kLocal ? 0 : bytes;
     const auto low = static_cast<uint32_t>(region.low);
     access.lanes = lanes;
+    if constexpr (Level == Simd::kAvx512) return place_avx512(access, addresses, shift, region, first, step);
     uint32_t invalid = 0, irregular = 0;
     if (lanes == kAllLanes) {
       uint32_t highest = 0, any_bits = 0;
@@ -113,6 +117,37 @@ struct AccessHandler {
       invalid |= taking_part & (high | static_cast<uint32_t>(offset > last) | ((offset + low) & (bytes - 1)));
       irregular |= taking_part & (offset ^ (first + (lane - lead) * step));
       access.offsets[lane] = ((offset & taking_part) | (first & ~taking_part)) + region.start;
+    }
+    access.contiguous = irregular == 0;
+    return invalid == 0;
+  }
+
+  /// The same with mask registers, where the compiler would fold each of four vectors to a number.
+  [[WG_AVX512]] static bool place_avx512(Access& access, const Address* addresses, Address shift, Region region,
+                                         uint32_t first, uint32_t step) {
+    using Words [[gnu::vector_size(64)]] = uint32_t;
+    constexpr Words kPlaces = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const uint32_t bytes = access.bytes, lanes = access.lanes;
+    __mmask16 invalid = 0, irregular = 0;
+#pragma GCC unroll 2
+    for (unsigned half = 0; half < kWarpSize; half += 16) {
+      const auto taking_part = static_cast<__mmask16>(lanes >> half);
+      Words offsets, stray = {};
+      if constexpr (sizeof(Address) == 4) {
+        offsets = Words(_mm512_loadu_si512(addresses + half)) + shift;
+      } else {
+        const __m512i one = _mm512_loadu_si512(addresses + half) + static_cast<int64_t>(shift);
+        const __m512i two = _mm512_loadu_si512(addresses + half + 8) + static_cast<int64_t>(shift);
+        offsets = Words(_mm512_permutex2var_epi32(one, __m512i(2 * kPlaces), two));
+        stray = Words(_mm512_permutex2var_epi32(one, __m512i(2 * kPlaces + 1), two));
+      }
+      stray |= (offsets + static_cast<uint32_t>(region.low)) & (bytes - 1);
+      const Words regular = kPlaces * step + (first + (half - first_lane(lanes)) * step);
+      invalid |= _mm512_mask_test_epi32_mask(taking_part, __m512i(stray), __m512i(stray)) |
+                 _mm512_mask_cmpgt_epu32_mask(taking_part, __m512i(offsets), __m512i(Words{} + (region.size - bytes)));
+      irregular |= _mm512_mask_cmpneq_epi32_mask(taking_part, __m512i(offsets), __m512i(regular));
+      offsets = Words(_mm512_mask_mov_epi32(__m512i(Words{} + first), taking_part, __m512i(offsets))) + region.start;
+      _mm512_store_si512(&access.offsets[half], __m512i(offsets));
     }
     access.contiguous = irregular == 0;
     return invalid == 0;

@@ -44,7 +44,7 @@ TEST(Chains, AreReusedOnceTheirWorkIsKnown) {
     host.join(first);
     host.join(second);
   }
-  EXPECT_EQ(host.chains(), 3);
+  EXPECT_EQ(host.entries().size(), 2);
 }
 
 TEST(Chains, ANewEpochComesAfterEverythingAndStartsNarrow) {
@@ -56,7 +56,7 @@ TEST(Chains, ANewEpochComesAfterEverythingAndStartsNarrow) {
   chains.begin_epoch();
   const CommandStamp first = chains.append(old[99]);
   const CommandStamp second = chains.append(old[98]);
-  EXPECT_EQ(old[99].chains(), 2);
+  EXPECT_EQ(old[99].entries().size(), 1);
   EXPECT_TRUE(old[99].covers(stamps[50]) && old[99].covers(old[50]));
   EXPECT_FALSE(old[99].covers(second) || old[98].covers(first) || old[0].covers(first));
 }
