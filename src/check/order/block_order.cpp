@@ -134,7 +134,8 @@ void BlockOrder::update(uint32_t warp, LaneMask lanes, Change change) {
     if ((groups[i].lanes & lanes) == 0) continue;
     const auto twin = std::ranges::find_if(groups, [&changed = groups[i]](const LaneGroup& other) {
       // Where lanes take different locks, this differs first.
-      return other.view.pending.back() == changed.view.pending.back() && other.view == changed.view && other.fence_times == changed.fence_times && &other != &changed;
+      return other.view.pending.back() == changed.view.pending.back() && other.view == changed.view &&
+             other.fence_times == changed.fence_times && &other != &changed;
     });
     if (twin == groups.end()) continue;
     twin->lanes |= groups[i].lanes;

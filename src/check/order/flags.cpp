@@ -49,8 +49,8 @@ size_t widest_level(const engine::Access& access) {
   return level_of(std::min(access.op.scope, engine::info_of(access.op.space).reach));
 }
 
-/// A block that is a cluster by itself keeps nothing for the cluster. If all that a kernel does reaches the whole GPU, the
-/// narrower scopes would only repeat what that one has.
+/// A block that is a cluster by itself keeps nothing for the cluster. If all that a kernel does reaches the whole GPU,
+/// the narrower scopes would only repeat what that one has.
 bool has_level(const engine::Context& context, const engine::Access& access, size_t level) {
   if (level < kGpuLevel && widest_level(access) == kGpuLevel &&
       !context.worker->grid.program.effects.has(engine::effect::kNarrowScope))

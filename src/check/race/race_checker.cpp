@@ -1,9 +1,7 @@
 #include "check/race/race_checker.h"
 
-#include <cstring>
 #include <utility>
 
-#include "check/init/init_checker.h"
 #include "engine/simt/addresses.h"
 #include "engine/simt/worker.h"
 
@@ -12,7 +10,6 @@ namespace {
 
 using engine::Agent;
 using engine::first_lane;
-using engine::lanes_of;
 using engine::Use;
 
 /// After a race is found, older records would only show it again.
@@ -42,37 +39,16 @@ template <uint32_t kPageBytes, class Visit>
   }
 }
 
-/// The same for all spans, with the lanes as a fourth argument.
-template <uint32_t kPageBytes, class Visit>
-[[gnu::always_inline]] inline void for_each_piece(const Spans& spans, Visit visit) {
-  if (const uint32_t bytes = spans.lane_bytes(); spans.is_scattered()) {
-    const uint32_t* offsets = spans.offsets().data();
-    for (LaneMask left = spans.lanes(); left != 0; left &= left - 1) {
-      const uint32_t first = offsets[first_lane(left)];
-      visit(first / kPageBytes * kPageBytes, first, first + bytes, left & -left);
-    }
-    return;
-  }
-  for (const Span span : spans) {
-    for_each_page<kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end)
-                                        __attribute__((always_inline)) { visit(start, first, end, span.lanes); });
-  }
-}
-
 /// Whether a bulk copy writes shared memory. One short piece may be an st.async, which needs no proxy fence.
 bool refills_shared(const engine::Access& access) {
   return access.op.use == Use::kWrite && access.op.space == ptx::Space::kShared && access.issuers != 0 &&
          (access.bytes > 16 || !std::has_single_bit(access.lanes));
 }
 
-const engine::Detail& detail_of(const engine::Context& context, const engine::Access& access) {
-  return context.frame->function->detail(access.instr);
-}
-
 /// The lanes of a spare load that have a use for it.
 LaneMask busy_lanes(const engine::Context& context, const engine::Access& access) {
   const Dim3 block = context.worker->grid.spec.block;
-  const uint32_t idle_bits = block.volume() == block.x ? detail_of(context, access).idle_bits : 0;
+  const uint32_t idle_bits = block.volume() == block.x ? context.frame->function->detail(access.instr).idle_bits : 0;
   const uint32_t first = context.warp->index * engine::kWarpSize;
   return access.lanes & engine::lanes_where([&](unsigned lane) { return ((first + lane) & idle_bits) == 0; });
 }
@@ -202,82 +178,124 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
   }
 }
 
-/// The histories that one access has met so far, and what each has become.
-class RaceChecker::Outcomes {
+/// One access that is entered as a whole. It remembers the histories that it has met, and what each has become.
+template <class Store>
+class RaceChecker::WholeAccess {
  public:
-  /// `enter(head)` gives the new history, or 0 if the lanes must be compared one by one.
-  template <class Enter>
-  [[gnu::always_inline]] RecordId after(RecordId head, Enter enter) {
-    auto& [old_head, new_head] = known_[head * 0x9e3779b1 >> (32 - kLogCount)];
+  WholeAccess(RaceChecker& checker, Current& current, const Record& record, Store& store)
+      : checker_(checker), current_(current), whole_(current), store_(store) {
+    whole_.record = record;
+    whole_.is_whole = true;
+  }
+
+  /// `page_for(start, first, end)` gives the page that begins at `start`, with cells that start at both other offsets.
+  template <uint32_t kPageBytes, class PageFor>
+  void enter(const Spans& spans, PageFor page_for) {
+    if (spans.is_scattered()) {
+      for (LaneMask left = spans.lanes(); left != 0;) {
+        const uint32_t start = spans.offsets()[first_lane(left)] / kPageBytes * kPageBytes;
+        CellPage& page = page_for(start, start + spans.lane_bytes(), start);
+        left = page.shift == std::countr_zero(spans.lane_bytes())
+                   ? enter_lanes<kPageBytes, true>(spans, left, page, start)
+                   : enter_lanes<kPageBytes, false>(spans, left, page, start);
+      }
+      return;
+    }
+    for (const Span span : spans) {
+      for_each_page<kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end) {
+        enter_bytes(span, page_for(start, first, end), start, first, end);
+      });
+    }
+  }
+
+ private:
+  static constexpr unsigned kLogOutcomes = 5;
+
+  /// The new history, or 0 if the lanes must be compared one by one.
+  [[gnu::always_inline]] RecordId after(RecordId head) {
+    if (!store_.holds(head)) head = 0;
+    auto& [old_head, new_head] = outcomes_[head * 0x9e3779b1 >> (32 - kLogOutcomes)];
     if (old_head != ~head) [[unlikely]] {
-      new_head = enter(head);
+      new_head = checker_.enter_run(whole_, store_, head, 0, 0);
       old_head = ~head;
     }
     return new_head;
   }
 
- private:
-  static constexpr unsigned kLogCount = 5;
+  /// Takes lanes for as long as they stay in the page, and returns the rest.
+  template <uint32_t kPageBytes, bool kOneCellEach>
+  LaneMask enter_lanes(const Spans& spans, LaneMask left, CellPage& page, uint32_t start) {
+    const uint32_t* const offsets = spans.offsets().data();
+    RecordId* const cells = page.cells;
+    const unsigned shift = page.shift, count = kOneCellEach ? 1 : spans.lane_bytes() >> shift;
+    for (; left != 0; left &= left - 1) {
+      const uint32_t inside = offsets[first_lane(left)] - start;
+      if (inside >= kPageBytes) break;
+      for (uint32_t cell = inside >> shift, stop = cell + count; cell != stop; ++cell) {
+        const RecordId entered = after(cells[cell]);
+        if (entered == 0) [[unlikely]] {
+          const Span span{start + inside, spans.lane_bytes(), left & -left, false};
+          enter_exactly(span, page, start, start + (cell << shift), span.offset + span.bytes);
+          break;
+        }
+        cells[cell] = entered;
+      }
+    }
+    return left;
+  }
 
-  std::array<std::pair<RecordId, RecordId>, 1U << kLogCount> known_{};  // the first is inverted, so that 0 is none
+  void enter_bytes(const Span& span, CellPage& page, uint32_t start, uint32_t first, uint32_t end) {
+    RecordId* const cells = page.cells;
+    const unsigned shift = page.shift;
+    for (uint32_t cell = (first - start) >> shift, stop = ((end - start - 1) >> shift) + 1; cell != stop;) {
+      const RecordId found = cells[cell], entered = after(found);
+      if (entered == 0) [[unlikely]]
+        return enter_exactly(span, page, start, start + (cell << shift), end);
+      do cells[cell++] = entered;
+      while (cell != stop && cells[cell] == found);
+    }
+  }
+
+  [[gnu::noinline]] void enter_exactly(const Span& span, CellPage& page, uint32_t start, uint32_t first, uint32_t end) {
+    aim(current_.record, span, current_.access->bytes, current_.access->issuers);
+    checker_.enter_cells(current_, store_, page, start, first, end);
+  }
+
+  RaceChecker& checker_;
+  Current& current_;
+  Current whole_;
+  Store& store_;
+  std::array<std::pair<RecordId, RecordId>, 1U << kLogOutcomes> outcomes_{};  // the old head is inverted: 0 is none
 };
 
 bool RaceChecker::enter_whole(Current& current, const Spans& spans, SharedHistory* shared) {
   const engine::Access& access = *current.access;
-  Current whole = current;
-  whole.is_whole = true;
+  Record record = current.record;
   if (access.issuers != 0) {
-    aim(whole.record, {}, 0, access.issuers);
+    aim(record, {}, 0, access.issuers);
   } else {
-    const std::optional<ShapeId> shape =
-        access.used == UINT32_MAX && !current.needs_proxy_fence
-            ? shapes_.find(access.offsets, whole.record.lanes, access.bytes, !whole.record.reads())
-            : std::nullopt;
+    if (access.used != UINT32_MAX || current.needs_proxy_fence) return false;
+    const std::optional<ShapeId> shape = shapes_.find(access.offsets, record.lanes, access.bytes, !record.reads());
     if (!shape) return false;
-    whole.record.base = access.offsets[first_lane(whole.record.lanes)] & Shape::kOffsetMask;
-    whole.record.pattern = Record::kFirstShape + *shape;
+    record.base = access.offsets[first_lane(record.lanes)] & Shape::kOffsetMask;
+    record.pattern = Record::kFirstShape + *shape;
   }
-
-  Outcomes outcomes;
-  const auto enter = [&](auto& store, CellPage& page, uint32_t start, uint32_t first, uint32_t end,
-                         LaneMask lanes) __attribute__((always_inline)) {
-    const uint8_t shift = page.shift;
-    RecordId* const stop = page.cells + ((end - start - 1) >> shift) + 1;
-    for (RecordId* cell = page.cells + ((first - start) >> shift); cell != stop; ++cell) {
-      const RecordId entered =
-          outcomes.after(store.holds(*cell) ? *cell : 0,
-                         [&](RecordId head) __attribute__((noinline)) { return enter_run(whole, store, head, 0, 0); });
-      if (entered == 0) [[unlikely]] {
-        const uint32_t offset = access.offsets[first_lane(lanes)];
-        aim(current.record, {offset, 0, lanes, access.offsets[engine::last_lane(lanes)] != offset}, access.bytes,
-            access.issuers);
-        return enter_cells(current, store, page, start, start + (static_cast<uint32_t>(cell - page.cells) << shift),
-                           end);
-      }
-      *cell = entered;
-    }
-  };
   if (shared != nullptr) {
-    for_each_piece<SharedHistory::kPageBytes>(
-        spans, [&](uint32_t start, uint32_t first, uint32_t end, LaneMask lanes) __attribute__((always_inline)) {
-          enter(shared->store, shared->page_for(start, first, end), start, first, end, lanes);
+    WholeAccess(*this, current, record, shared->store)
+        .enter<SharedHistory::kPageBytes>(spans, [&](uint32_t start, uint32_t first, uint32_t end) -> CellPage& {
+          return shared->page_for(start, first, end);
         });
     return true;
   }
-  // Neighbouring lanes are mostly in one page, whose lock is then kept.
   std::unique_lock<SpinLock> lock;
-  GlobalHistory::Page* page = nullptr;
-  uint32_t page_start = 1;
-  for_each_piece<GlobalHistory::kPageBytes>(
-      spans, [&](uint32_t start, uint32_t first, uint32_t end, LaneMask lanes) __attribute__((always_inline)) {
-        if (start != page_start) {
-          lock = {};
-          page_start = start;
-          page = &global_.page(*access.allocation, (access.origin + start) / GlobalHistory::kPageBytes);
-          lock = lock_page(*page);
-          if (page->listed != 0) enter_listed(*page, start);
-        }
-        enter(global_.store, global_.split(*page, first - start, end - start), start, first, end, lanes);
+  WholeAccess(*this, current, record, global_.store)
+      .enter<GlobalHistory::kPageBytes>(spans, [&](uint32_t start, uint32_t first, uint32_t end) -> CellPage& {
+        GlobalHistory::Page& page =
+            global_.page(*access.allocation, (access.origin + start) / GlobalHistory::kPageBytes);
+        lock = {};
+        lock = lock_page(page);
+        if (page.listed != 0) enter_listed(page, start);
+        return global_.split(page, first - start, end - start);
       });
   return true;
 }
@@ -428,29 +446,6 @@ bool RaceChecker::compare_with_history(const Current& current, const Store& stor
   return true;
 }
 
-bool RaceChecker::compare_parts(const Current& current, const Record& older, uint32_t first, uint32_t end,
-                                bool is_known, Record& entered) {
-  const Shape* shape = older.is_shaped() ? &shape_table_[older.pattern - Record::kFirstShape] : nullptr;
-  Record part = older;
-  bool all_ordered = true;
-  for (uint32_t stop = end; first < end; first = stop) {
-    if (shape != nullptr) {
-      part.lanes = shape->lanes_at(first - older.base);
-      part.pattern = Record::kNotLinear;
-      const uint32_t inside = (first - older.base - shape->steps[first_lane(part.lanes)]) & Shape::kOffsetMask;
-      stop = std::min(end, first + shape->bytes - inside);
-    }
-    if (!is_known && (shape == nullptr || !is_clearly_ordered(current, part)) &&
-        !compare_lanes(current, part, first, stop, entered)) {
-      all_ordered = false;
-      continue;
-    }
-    if (current.needs_proxy_fence) check_proxy(current, part, first);
-    if (is_stale_after(current, part)) report_stale(current, part, first);
-  }
-  return all_ordered;
-}
-
 template <class LookUp>
 LaneMask RaceChecker::remembered(const Current& current, LaneMask lanes, Facet facet, const Record& older,
                                  LookUp look_up) {
@@ -489,158 +484,12 @@ bool RaceChecker::is_clearly_ordered(const Current& current, const Record& older
   return (older.lanes & ~order.known_to_all(current.warp, record.lanes, older.stamp())) == 0;
 }
 
-bool RaceChecker::is_ordered_by_narrow_fence(const Current& current, const Record& older) {
-  const auto is_known_for = [&](Facet facet) {
-    return (older.lanes & ~current.state->order->known_for(facet, current.warp, current.record.lanes, older.stamp())) ==
-           0;
-  };
-  return current.access->op.space == ptx::Space::kShared &&
-         ((older.trait == engine::Trait::kMbarrierInit && is_known_for(Facet::kMbarrierInits)) ||
-          is_known_for(Facet::kSharedMemory));
-}
-
-bool RaceChecker::overwrites_common_load(const Record& record, const Record& older) {
-  return older.reads() && older.pattern == Record::kNotLinear && (record.lanes & ~older.lanes) == 0;
-}
-
-bool RaceChecker::has_read_together(const Current& current, const Record& older) {
-  const Record& record = current.record;
-  // The record of a spare load leaves out the lanes that had no use for it.
-  const bool took_part = older.trait == engine::Trait::kSpare || overwrites_common_load(record, older);
-  if (!took_part || older.block != record.block || older.actor != record.actor) return false;
-  const engine::Frame& frame = *current.context->frame;
-  const uint32_t read = older.site - frame.sites, write = frame.function->position(current.access->instr);
-  const auto& details = frame.function->details;
-  return read < write &&
-         std::any_of(&details[read], &details[write], [](const engine::Detail& detail) { return detail.collective(); });
-}
-
-bool RaceChecker::is_observed(const Current& current, const Record& older) {
-  const Record& record = current.record;
-  const BlockOrder& order = *current.state->order;
-  if (!older.strong || older.reads() || !record.valued || !std::has_single_bit(record.lanes) ||
-      (!older.wide && older.block != order.id()))
-    return false;
-  return has_seen_value(*current.context, *current.access, first_lane(record.lanes));
-}
-
 bool RaceChecker::is_morally_strong(const Record& a, const Record& b) const {
   if (!a.strong || !b.strong) return false;
   const engine::Scope needed = a.block == b.block                                   ? engine::Scope::kBlock
                                : a.block / cluster_size_ == b.block / cluster_size_ ? engine::Scope::kCluster
                                                                                     : engine::Scope::kGpu;
   return a.scope >= needed && b.scope >= needed;
-}
-
-bool RaceChecker::compare_lanes(const Current& current, const Record& older, uint32_t first, uint32_t end,
-                                Record& entered) {
-  const Record& record = current.record;
-  const engine::Access& access = *current.access;
-  if (is_morally_strong(record, older)) return false;
-  if (is_ordered_by_narrow_fence(current, older) || is_observed(current, older)) return true;
-  if (has_read_together(current, older)) {
-    allow(Allowance::kReadTogether);
-    return true;
-  }
-  std::array<LaneMask, engine::kWarpSize> known;
-  LaneMask known_to_any = 0;
-  for (const unsigned lane : lanes_of(record.lanes))
-    known_to_any |= known[lane] = current.state->order->known_to_lane(current.warp, lane, older.stamp());
-  // The lanes of a bulk operation issue it together.
-  if (access.issuers != 0) known.fill(known_to_any);
-  const bool by_value = record.valued && older.valued && !launch_.strict;
-  const uint32_t shift = std::min(record.pattern, older.pattern);
-  std::optional<Race> race;
-  bool ordered = true;
-  for (uint32_t offset = first; offset < end;) {
-    const uint32_t stop = shift == Record::kNotLinear ? end : std::min(end, ((offset >> shift) + 1) << shift);
-    for (const unsigned lane : lanes_of(record.lanes_at(offset))) {
-      const LaneMask unordered = older.lanes_at(offset) & ~known[lane];
-      if (unordered == 0 || (program_.polls() && follows_flag(current, older, offset, lane, unordered))) continue;
-      ordered = false;
-      if (by_value && !older.differed && stores_the_same(current, older, lane, offset, stop - offset)) {
-        allow(Allowance::kSameValue);
-        break;
-      }
-      if (!race) race = describe(current, older, offset, lane, first_lane(unordered));
-      ++race->count;
-      entered.differed |= by_value;
-      if (by_value) mark_conflict(current, offset, stop - offset, *race);
-      break;
-    }
-    offset = stop;
-  }
-  if (race && !by_value) {
-    report_race(launch_.findings, *race);
-    if (older.reads() && !race->warns()) init_state_of(launch_.checked.process).origins.excuse(older.site);
-  }
-  return ordered;
-}
-
-bool RaceChecker::follows_flag(const Current& current, const Record& older, uint32_t offset, unsigned lane,
-                               LaneMask others) {
-  const BlockOrder& order = *current.state->order;
-  if ((others & ~order.pending_for(current.warp, lane, older.stamp())) != 0) return false;
-  // A volatile access passes by the cache that a fence would have to empty.
-  if (engine::is_volatile(current.record.trait)) {
-    allow(Allowance::kVolatileAfterFlag);
-    return true;
-  }
-  if (!order.has_drawn_after(older.stamp())) return false;
-  Race race = describe(current, older, offset, lane, first_lane(others));
-  race.reason = Race::Reason::kLastBlock;
-  race.count = 1;
-  report_race(launch_.findings, race);
-  return true;
-}
-
-bool RaceChecker::stores_the_same(const Current& current, const Record& older, unsigned lane, uint32_t offset,
-                                  uint32_t bytes) const {
-  const engine::Access& access = *current.access;
-  const LaneMask entered = access.lanes & (engine::lane_bit(first_lane(current.record.lanes)) - 1);
-  std::optional<LaneBytes> left = stored_at(*current.context, access, entered, offset);
-  for (size_t worker = 0; !left && worker < launch_.stores.size(); ++worker) {
-    if (launch_.stores[worker] != &store_) left = launch_.stores[worker]->bytes_at(older, access.storage + offset);
-  }
-  const uint32_t reduced_bits = detail_of(*current.context, access).reduced_bits;
-  for (const unsigned peer : lanes_of(reduced_bits != 0 ? access.lanes : engine::lane_bit(lane))) {
-    if (((peer ^ lane) & ~reduced_bits) == 0 && access.offsets[peer] == access.offsets[lane] &&
-        std::memcmp(left ? left->data() : access.storage + offset,
-                    &stored_by(*current.context, access, peer)[offset - access.offsets[peer]], bytes) == 0)
-      return true;
-  }
-  return false;
-}
-
-void RaceChecker::mark_conflict(const Current& current, uint32_t offset, uint32_t bytes, const Race& race) const {
-  InitChecker::of(*current.context->block)
-      .mark_conflict(*current.access, offset, bytes, race.earlier.where.site, race.later.where.site, [&] {
-        report::Finding finding = describe_race(launch_.findings, race);
-        finding.notes.emplace_back(kConflictUsed);
-        launch_.findings.place(finding);
-        return finding;
-      });
-}
-
-void RaceChecker::compare_own_lanes(Current& current, const Span& span) {
-  const unsigned lead = first_lane(span.lanes);
-  const LaneBytes value = stored_by(*current.context, *current.access, lead);
-  const bool by_value = current.record.valued && !launch_.strict;
-  for (const unsigned lane : lanes_of(span.lanes & (span.lanes - 1))) {
-    if (by_value && stored_by(*current.context, *current.access, lane) == value) {
-      allow(Allowance::kSameValue);
-      continue;
-    }
-    if (by_value && ((lane ^ lead) & detail_of(*current.context, *current.access).reduced_bits) != 0) {
-      allow(Allowance::kReducedValue);
-      continue;
-    }
-    Race race = describe(current, current.record, span.offset, lane, lead);
-    race.count = 1;
-    current.record.differed = true;
-    by_value ? mark_conflict(current, span.offset, span.bytes, race) : report_race(launch_.findings, race);
-    return;
-  }
 }
 
 LaneMask RaceChecker::unfenced_lanes(const Current& current, const Record& older) const {
@@ -656,23 +505,6 @@ LaneMask RaceChecker::unfenced_lanes(const Current& current, const Record& older
   return older.lanes & ~remembered(current, lanes, facet, older, [&] {
            return current.state->order->known_for(facet, current.warp, lanes, older.stamp());
          });
-}
-
-void RaceChecker::check_proxy(const Current& current, const Record& older, uint32_t first) {
-  const LaneMask unfenced = older.lanes_at(first) & unfenced_lanes(current, older);
-  if (unfenced == 0) return;
-  Race race = describe(current, older, first, first_lane(current.record.lanes), first_lane(unfenced));
-  race.reason = current.record.reads() ? Race::Reason::kNoProxyFence : Race::Reason::kUnfencedRefill;
-  race.count = 1;
-  report_race(launch_.findings, race);
-}
-
-void RaceChecker::report_stale(const Current& current, const Record& older, uint32_t first) {
-  Race race =
-      describe(current, older, first, first_lane(current.record.lanes_at(first)), first_lane(older.lanes_at(first)));
-  race.reason = older.block == current.record.block ? Race::Reason::kStaleCache : Race::Reason::kCacheAfterAcquire;
-  race.count = 1;
-  report_race(launch_.findings, race);
 }
 
 LaunchCheck observe_races(CheckedLaunch& launch) {

@@ -114,7 +114,8 @@ class RaceChecker final : public engine::Observer {
     bool is_whole = false;  // the record stands for all the spans of the access, so no lanes can be compared
   };
 
-  class Outcomes;
+  template <class Store>
+  class WholeAccess;
 
   bool on_block_start(engine::Block& block) override;
   void on_block_end(engine::Block& block) override;

@@ -80,7 +80,8 @@ class FootprintObserver final : public engine::Observer {
     spare_.push_back(&phases);
   }
 
-  [[gnu::always_inline]] static Footprint::Touch touch_of(const engine::Context& context, const engine::Access& access, bool strong) {
+  [[gnu::always_inline]] static Footprint::Touch touch_of(const engine::Context& context, const engine::Access& access,
+                                                          bool strong) {
     return {.allocation_id = access.allocation->id,
             .site = context.frame->line_site(access.instr),
             .use = static_cast<Footprint::Use>(access.op.use),
@@ -94,10 +95,12 @@ class FootprintObserver final : public engine::Observer {
   void on_access(engine::Context& context, const engine::Access& access) override {
     // Most accesses of a large launch are plain, coalesced, and next to the one before.
     const unsigned first = engine::first_lane(access.lanes), count = engine::lane_count(access.lanes);
-    const bool is_one_run = access.contiguous && access.used == UINT32_MAX && engine::last_lane(access.lanes) == first + count - 1;
+    const bool is_one_run =
+        access.contiguous && access.used == UINT32_MAX && engine::last_lane(access.lanes) == first + count - 1;
     const memory::Allocation& allocation = *access.allocation;
     if (is_one_run && !holds_back() && !access.op.strong() && !log_.is_open() && !FreshManaged::follows(allocation) &&
-        recorder_.extend(touch_of(context, access, false), allocation.base + access.origin + access.offsets[first], count * access.bytes))
+        recorder_.extend(touch_of(context, access, false), allocation.base + access.origin + access.offsets[first],
+                         count * access.bytes))
       return;
     follow(context, access);
   }
@@ -125,8 +128,7 @@ class FootprintObserver final : public engine::Observer {
     }
     if (phases.fenced_system() && op.use != engine::Use::kRead && allocation.host_visible())
       set_shared(launch_.wrote_host_after_fence);
-    if (!holds_back())
-      return recorder_.record(touch, allocation.base + access.origin, spans);
+    if (!holds_back()) return recorder_.record(touch, allocation.base + access.origin, spans);
     if (phases.held() >= kMostHeld) phases.flush(recorder_, false);
     phases.hold(warp, touch, allocation.base + access.origin, spans);
     ever_held_ += spans.count();

@@ -47,13 +47,22 @@ FootprintRecorder::Entry& FootprintRecorder::entry_for(Key key, const Footprint:
                                                        memory::Address start, const Spans& spans) {
   const uint64_t salt = Key{0, identity}.hash(), ones = ~uint64_t{0} >> (64 - spans.lane_bytes());
   const Spans::Offsets& offsets = spans.offsets();
+  // Among random places, the test for the same page would mostly be predicted wrongly.
+  const bool is_near = offsets[engine::last_lane(spans.lanes())] - offsets[engine::first_lane(spans.lanes())] <
+                       Footprint::kPageBytes / 2;
+  memory::Address page = 1;
+  uint64_t* words = nullptr;
   for (const unsigned lane : engine::lanes_of(spans.lanes())) {
     const memory::Address at = start + offsets[lane];
     const auto inside = static_cast<uint16_t>(at % Footprint::kPageBytes);
-    Entry& entry = recent_entry({at - inside, identity}, salt, what, inside);
-    if (entry.bits == nullptr) [[unlikely]]
-      give_bits(entry);
-    (*entry.bits)[inside / 64] |= ones << at % 64;
+    if (!is_near || at - inside != page) {
+      page = at - inside;
+      Entry& entry = recent_entry({page, identity}, salt, what, inside);
+      if (entry.bits == nullptr) [[unlikely]]
+        give_bits(entry);
+      words = entry.bits->data();
+    }
+    words[inside / 64] |= ones << at % 64;
   }
 }
 

@@ -60,10 +60,12 @@ void StreamClock::meet(const StreamClock& other) {
 
 CommandStamp Chains::append(StreamClock& clock, uint64_t ticks) {
   clock.join(StreamClock(tips_.epoch()));
-  const auto is_tip = [&](StreamClock::Entry entry) { return entry.chain != kHost && entry.tick == tips_[entry.chain]; };
+  const auto is_tip = [&](StreamClock::Entry entry) {
+    return entry.chain != kHost && entry.tick == tips_[entry.chain];
+  };
   const auto continued = std::ranges::find_if(clock.entries(), is_tip);
-  const uint32_t chain = continued != clock.entries().end() ? continued->chain
-                                                            : static_cast<uint32_t>(kHost + 1 + tips_.entries().size());
+  const uint32_t chain =
+      continued != clock.entries().end() ? continued->chain : static_cast<uint32_t>(kHost + 1 + tips_.entries().size());
   const CommandStamp stamp{chain, tips_.epoch(), tips_[chain] + ticks};
   tips_.add(stamp);
   clock.add(stamp);

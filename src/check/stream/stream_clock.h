@@ -1,9 +1,10 @@
 // Vector clocks for the order of commands that the host enqueues.
 //
-// A clock has an entry for each chain that it knows of, and a chain is any chain of commands that are ordered one after the other.
-// Chains are not tied to streams: a command continues whichever chain it is already ordered after. So clocks grow with
-// the work that is concurrent at one time, not with the streams and graph branches that a program has ever made.
-// Whenever all work is known to have ended, a new epoch can begin, which comes after all of it and has no chains yet.
+// A clock has an entry for each chain that it knows of, and a chain is any chain of commands that are ordered one after
+// the other. Chains are not tied to streams: a command continues whichever chain it is already ordered after. So clocks
+// grow with the work that is concurrent at one time, not with the streams and graph branches that a program has ever
+// made. Whenever all work is known to have ended, a new epoch can begin, which comes after all of it and has no chains
+// yet.
 #pragma once
 
 #include <cstddef>

@@ -76,7 +76,8 @@ const Instr* run_fence(Context& context, const Instr* instr) {
 
 void emit_fence(Decoder& decoder, Fence fence) {
   const bool is_narrow = fence.kind == Fence::Kind::kSharedMemory || fence.kind == Fence::Kind::kMbarrierInit;
-  decoder.emit(&run_fence, {Opcode::kFence, is_narrow ? effect::kNarrowScope : Effects()}, {}, {}, std::bit_cast<uint64_t>(FenceOp{fence}));
+  decoder.emit(&run_fence, {Opcode::kFence, is_narrow ? effect::kNarrowScope : Effects()}, {}, {},
+               std::bit_cast<uint64_t>(FenceOp{fence}));
 }
 
 void decode_fence(Decoder& decoder) {

@@ -159,6 +159,7 @@ class Generator {
     const uint32_t offset = kArenaStart + dice_.pick({0U, 0U, 0U, bytes, 32U, 128U, kArenaBytes / 2});
     std::string text = fmt::format("shr.u32 %r1, {}, {}; mul.lo.u32 %r1, %r1, {}; and.b32 %r1, %r1, {}; ", index,
                                    group_shift, stride, elements - 1);
+    if (dice_.one_in(4)) text += "shr.u32 %r2, %r1, 2; and.b32 %r2, %r2, 3; xor.b32 %r1, %r1, %r2; ";  // a swizzle
     text += fmt::format("mad.wide.u32 %d1, %r1, {}, {}; @%p{} ", bytes, pick_memory(), role);
     const std::string type = bytes == 16 ? "v4.u32" : fmt::format("u{}", 8 * bytes);
     const char* value = bytes == 16 ? "{%r40, %r41, %r42, %t}" : bytes == 8 ? "%d1" : "%r43";
