@@ -1,6 +1,9 @@
 """How time and memory grow with the size of a launch."""
 
+from pathlib import Path
+
 from measuring import ROOT, RUNS, compiled, heading, measure, row, under
+from peers import irregular_programs
 from programs import programs
 
 BYTES_A_STREAM_BLOCK = 2048
@@ -22,8 +25,8 @@ def growth() -> None:
     for kernel, blocks, runs in (("stream", 40_000, RUNS), ("lock", 40_000, RUNS), ("look-back", 10_000, 3 * RUNS)):
         sizes = (scaling("all", kernel, size) for size in (blocks, 10 * blocks))
         tenfold(f"`{kernel}`, from {blocks:,} blocks", next(sizes), next(sizes), runs)
-    for program in programs():
-        tenfold(program.name, under("all", program.path, "1"), under("all", program.path, "10"))
+    for path in [program.path for program in programs()] + irregular_programs():
+        tenfold(Path(path).name, under("all", path, "1"), under("all", path, "10"), runs=3)
 
 
 def memory() -> None:

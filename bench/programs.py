@@ -2,7 +2,6 @@
 
 import csv
 import os
-import shutil
 from functools import cache
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -17,7 +16,6 @@ class Program(NamedTuple):
     name: str
     instructions: float
     sanitizer_seconds: float
-    twin_scale: float
 
     @property
     def path(self) -> str:
@@ -64,22 +62,11 @@ def cost_of_numbers() -> None:
         row(f"{name} of the seven others", f"{ratio - 1:.0%}", "20%", ratio < 1.2)
 
 
-def beside_other_tools() -> None:
-    heading("The whole run with all checks; its kernels' speed over Oclgrind's")
-    leads = []
+def beside_compute_sanitizer() -> None:
+    heading("The whole run with all checks")
     for program in programs():
-        ours = costs(program)[2]
-        figure = f"{ours.seconds:.2f} s"
-        if program.twin_scale and shutil.which("oclgrind"):
-            twin = [compiled(SPEED / f"{program.name}_cl.c"), str(program.twin_scale)]
-            (theirs,) = measure(["oclgrind", "--data-races", "--uninitialized", *twin], runs=1)
-            leads.append(theirs.kernel_seconds / program.twin_scale / ours.kernel_seconds)
-            figure += f"; {leads[-1]:.0f} times"
-        limit = program.sanitizer_seconds
-        row(program.name, figure, f"compute-sanitizer's {limit:.2f} s", ours.seconds < limit)
-    if leads:
-        lead = geometric_mean(leads)
-        row("Geometric mean over Oclgrind", f"{lead:.0f} times", "200 times", lead >= 200)
+        seconds, limit = costs(program)[2].seconds, program.sanitizer_seconds
+        row(program.name, f"{seconds:.2f} s", f"compute-sanitizer's {limit:.2f} s", seconds < limit)
 
 
 def many_cores() -> None:

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Prints the table of docs/figures.md, or the named sections of it: PYTHON bench/table.py [SECTION...].
 
-PYTHON needs torch for the last section. Run it on a machine that does nothing else. Exits 1 if a target is missed.
+PYTHON needs torch for the sections `tensor` and `pytorch`. Run it on a machine that does nothing else.
+Exits 1 if a target is missed.
 """
 
 import sys
@@ -9,13 +10,17 @@ import sys
 import growth
 import in_pytorch
 import operations
+import peers
 import programs
 from measuring import missed
 
 SECTIONS = {
     "rates": programs.rates,
     "numbers": programs.cost_of_numbers,
-    "tools": programs.beside_other_tools,
+    "tools": programs.beside_compute_sanitizer,
+    "regular": peers.regular,
+    "irregular": peers.irregular,
+    "tensor": peers.tensor_cores,
     "cores": programs.many_cores,
     "growth": growth.growth,
     "memory": growth.memory,

@@ -19,23 +19,29 @@ const engine::Detail& detail_of(const engine::Context& context, const engine::Ac
 
 bool RaceChecker::compare_parts(const Current& current, const Record& older, uint32_t first, uint32_t end,
                                 bool is_known, Record& entered) {
-  const Shape* shape = older.is_shaped() ? &shape_table_[older.pattern - Record::kFirstShape] : nullptr;
-  Record part = older;
   bool all_ordered = true;
-  for (uint32_t stop = end; first < end; first = stop) {
-    if (shape != nullptr) {
-      part.lanes = shape->lanes_at(first - older.base);
-      part.pattern = Record::kNotLinear;
-      const uint32_t inside = (first - older.base - shape->steps[first_lane(part.lanes)]) & Shape::kOffsetMask;
-      stop = std::min(end, first + shape->bytes - inside);
-    }
-    if (!is_known && (shape == nullptr || !is_clearly_ordered(current, part)) &&
-        !compare_lanes(current, part, first, stop, entered)) {
+  const auto compare = [&](const Record& part, uint32_t from, uint32_t to) {
+    if (!is_known && !(older.is_shaped() && is_clearly_ordered(current, part)) &&
+        !compare_lanes(current, part, from, to, entered)) {
       all_ordered = false;
-      continue;
+      return;
     }
-    if (current.needs_proxy_fence) check_proxy(current, part, first);
-    if (is_stale_after(current, part)) report_stale(current, part, first);
+    if (current.needs_proxy_fence) check_proxy(current, part, from);
+    if (is_stale_after(current, part)) report_stale(current, part, from);
+  };
+  if (!older.is_shaped()) return compare(older, first, end), all_ordered;
+  const Shape& shape = shape_table_[older.pattern - Record::kFirstShape];
+  Record part = older;
+  part.pattern = Record::kNotLinear;
+  for (uint32_t stop = end; first < end; first = stop) {
+    LaneMask lanes = shape.lanes_at(first - older.base);
+    stop = std::min(end,
+                    first + shape.bytes - ((first - older.base - shape.steps[first_lane(lanes)]) & Shape::kOffsetMask));
+    // Neighbouring lanes count as one, as they do in a span.
+    for (; lanes != 0; lanes ^= part.lanes) {
+      part.lanes = lanes & ~(lanes + (lanes & -lanes));
+      compare(part, first, stop);
+    }
   }
   return all_ordered;
 }

@@ -14,6 +14,7 @@ FootprintRecorder::Entry*& FootprintRecorder::slot_for(Key key) {
 FootprintRecorder::Entry& FootprintRecorder::entry_for(Key key, const Footprint::Touch& what, uint16_t offset) {
   if (2 * entries_.size() >= index_.size()) {
     index_.assign(std::max<size_t>(4 * index_.size(), 16), nullptr);
+    recent_.assign(index_.size(), nullptr);
     for (Entry& entry : entries_) slot_for(entry.key) = &entry;
   }
   Entry*& slot = slot_for(key);
@@ -36,9 +37,14 @@ FootprintRecorder::Entry& FootprintRecorder::entry_for(Key key, const Footprint:
 [[gnu::always_inline]] inline FootprintRecorder::Entry& FootprintRecorder::recent_entry(Key key, uint64_t salt,
                                                                                         const Footprint::Touch& what,
                                                                                         uint16_t offset) {
-  Entry*& entry = recent_[(salt + key.page / Footprint::kPageBytes) % recent_.size()];
-  if (entry == nullptr || entry->key != key) [[unlikely]]
+  const auto slot = [&]() -> Entry*& {
+    return recent_[(salt + key.page / Footprint::kPageBytes) & (recent_.size() - 1)];
+  };
+  Entry* entry = slot();
+  if (entry == nullptr || entry->key != key) [[unlikely]] {
     entry = &entry_for(key, what, offset);
+    slot() = entry;
+  }
   return *entry;
 }
 

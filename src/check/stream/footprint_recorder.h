@@ -25,7 +25,7 @@ class FootprintRecorder {
   [[gnu::always_inline]] bool extend(const Footprint::Touch& what, memory::Address at, uint32_t bytes) {
     const uint64_t from = at % Footprint::kPageBytes, to = from + bytes;
     const Key key{at - from, identity_of(what)};
-    Entry* entry = recent_[(Key{0, key.what}.hash() + at / Footprint::kPageBytes) % recent_.size()];
+    Entry* entry = recent_[(Key{0, key.what}.hash() + at / Footprint::kPageBytes) & (recent_.size() - 1)];
     if (entry == nullptr || entry->key != key || to > Footprint::kPageBytes) return false;
     if (entry->bits != nullptr) return Footprint::set(*entry->bits, from, to), true;
     if (from > entry->touch.end || from < entry->touch.begin) return false;
@@ -68,8 +68,8 @@ class FootprintRecorder {
 
   std::deque<Entry> entries_;
   std::shared_ptr<std::deque<Footprint::PageBits>> bits_;
-  std::vector<Entry*> index_;  // open addressing, and at most half full
-  std::array<Entry*, 1024> recent_{};
+  std::vector<Entry*> index_;            // open addressing, and at most half full
+  std::vector<Entry*> recent_{nullptr};  // by page, with no search; it grows with `index_`
 };
 
 }  // namespace wg::check

@@ -20,7 +20,8 @@ assert nvml.nvmlDeviceGetHandleByIndex_v2(count.value - 1, byref(device)) == 0
 
 def test_it_agrees_with_cuda(run):
     script = """
-text, major, minor, same, memory, block = create_string_buffer(96), c_int(), c_int(), c_void_p(), (c_uint64 * 3)(), c_void_p()
+text, memory = create_string_buffer(96), (c_uint64 * 3)()
+major, minor, same, block = c_int(), c_int(), c_void_p(), c_void_p()
 assert nvml.nvmlDeviceGetName(device, text, 4) == 7
 nvml.nvmlDeviceGetName(device, text, 96), nvml.nvmlDeviceGetCudaComputeCapability(device, byref(major), byref(minor))
 print(count.value, text.value.decode(), major.value, minor.value)
