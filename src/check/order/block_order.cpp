@@ -315,7 +315,9 @@ void BlockOrder::wait(uint32_t warp, LaneMask lanes, Agent agent, uint32_t pendi
 }
 
 Clock BlockOrder::issued_so_far(uint32_t warp, LaneMask lanes, Agent agent) {
-  return {key_of(id_), 0, {{actors::of(agent, warp), lanes, tick(warp)}}};
+  Clock issued(key_of(id_), 0, {{actors::of(agent, warp), lanes, tick(warp)}});
+  issued.join(issued.renamed(key_of(id_), key_of(id_, Facet::kSignalled)));
+  return issued;
 }
 
 void BlockOrder::complete_mbarrier(uint32_t offset) {

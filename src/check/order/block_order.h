@@ -35,7 +35,15 @@ struct Stamp {
 };
 
 /// Some fences order only a part of what a thread knows. That part is passed on like the rest, under a key of its own.
-enum class Facet : uint8_t { kAll, kSharedMemory, kMbarrierInits, kSharedToAsyncProxy, kGlobalToAsyncProxy };
+/// kSignalled is what an agent has itself told an mbarrier of.
+enum class Facet : uint8_t {
+  kAll,
+  kSharedMemory,
+  kMbarrierInits,
+  kSharedToAsyncProxy,
+  kGlobalToAsyncProxy,
+  kSignalled
+};
 
 /// What has been released at one word, to one scope.
 struct Flag {
@@ -107,7 +115,8 @@ class BlockOrder {
 
   void commit(uint32_t warp, LaneMask lanes, engine::Agent agent);
   void wait(uint32_t warp, LaneMask lanes, engine::Agent agent, uint32_t pending);
-  /// The end of the operations that `lanes` have given to an agent which works in groups for each lane.
+  /// The end of the operations that `lanes` have given to an agent which works in groups for each lane, as the agent
+  /// signals it to an mbarrier.
   Clock issued_so_far(uint32_t warp, LaneMask lanes, engine::Agent agent);
 
   void arrive_at_mbarrier(uint32_t offset, const Clock& clock) { mbarriers_[offset].arriving.join(clock); }

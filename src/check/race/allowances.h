@@ -14,12 +14,13 @@ enum class Allowance : uint8_t {
   kFirstGuess,
   kReadsOver,
   kVolatileAfterFlag,
-  kReadTogether
+  kReadTogether,
+  kSignalledCopy
 };
 
 /// In the order of Allowance.
 inline constexpr auto kAllowanceNames =
     std::to_array<std::string_view>({"same-value", "reduced-value", "spare-load", "first-guess", "reads-before-flag",
-                                     "volatile-after-flag", "read-together"});
+                                     "volatile-after-flag", "read-together", "signalled-copy"});
 
 }  // namespace wg::check

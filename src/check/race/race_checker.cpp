@@ -495,6 +495,10 @@ void RaceChecker::check_proxy(const Current& current, const Record& older, uint3
   const LaneMask unfenced = older.lanes_at(first) &
                             ~current.state->order->known_for(facet, current.warp, current.record.lanes, older.stamp());
   if (unfenced == 0) return;
+  if (current.access->op.agent == Agent::kMatrix && !launch_.strict &&
+      (unfenced &
+       ~current.state->order->known_for(Facet::kSignalled, current.warp, current.record.lanes, older.stamp())) == 0)
+    return allow(Allowance::kSignalledCopy);
   Race race = describe(current, older, first, first_lane(current.record.lanes), first_lane(unfenced));
   race.reason = current.record.reads() ? Race::Reason::kNoProxyFence : Race::Reason::kUnfencedRefill;
   race.count = 1;

@@ -3,6 +3,7 @@
 //@ scenarios: warp_stores_one_tile lanes_store_other_tiles multicast_awaited multicast_abandoned
 //@ scenarios: store_abandoned product_awaited product_copied_early
 //@ scenarios: map_rewritten_early map_rewritten_after_load map_rewritten_after_group copies_share_a_source
+//@ scenarios: operand_signalled operand_signalled_strict operand_awaited
 //@ nvcc: -gencode=arch=compute_90a,code=compute_90a
 #include <cooperative_groups.h>
 #include <cuda.h>
@@ -163,3 +164,34 @@ __global__ void copy_in_pairs(int* data) {
   data[32 + threadIdx.x] = tile[threadIdx.x];
 }
 SCENARIO(copies_share_a_source) { copy_in_pairs<<<1, 32>>>(Ints(kDevice, 64)); }
+
+// Neither way of waiting for the operand has a proxy fence.
+template <bool Signals>
+__global__ void product_of_copy(int* data) {
+  __shared__ alignas(128) int tile[128];
+  __shared__ uint64_t full;
+  if (threadIdx.x == 0) ptx::mbarrier_init(&full, 128);
+  __syncthreads();
+  const unsigned slot = __cvta_generic_to_shared(tile + threadIdx.x);
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(slot), "l"(data) : "memory");
+  //~^ [operand_signalled_strict, operand_awaited] data-race: no proxy fence
+  if (Signals) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(unsigned(__cvta_generic_to_shared(&full))) : "memory");
+    while (!ptx::mbarrier_try_wait_parity(&full, 0)) continue;
+  } else {
+    asm volatile("cp.async.wait_all;" ::: "memory");
+    __syncthreads();
+  }
+  float d[4] = {};
+  asm volatile(
+      "wgmma.fence.sync.aligned;\n"
+      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;\n"
+      "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+      : "l"(uint64_t{__cvta_generic_to_shared(tile) >> 4}));
+  if (threadIdx.x == 0) data[1] = d[0];
+}
+SCENARIO(operand_signalled) { product_of_copy<true><<<1, 128>>>(Ints(kDevice, 2)); }
+//@ [operand_signalled_strict] options: --strict
+SCENARIO(operand_signalled_strict) { product_of_copy<true><<<1, 128>>>(Ints(kDevice, 2)); }
+SCENARIO(operand_awaited) { product_of_copy<false><<<1, 128>>>(Ints(kDevice, 2)); }
