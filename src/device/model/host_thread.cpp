@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <utility>
 
 #include "device/model/lock.h"
 #include "device/model/process_life.h"
@@ -13,8 +14,16 @@ namespace {
 
 thread_local HostThread* this_thread = nullptr;
 std::atomic<int> host_threads = 0;
+std::atomic<uint64_t> rounds_of_errors = 0;
 
 }  // namespace
+
+Status& HostThread::last_error() {
+  if (const uint64_t round = rounds_of_errors; std::exchange(error_round, round) != round) error = Status::kSuccess;
+  return error;
+}
+
+void HostThread::forget_last_errors() { ++rounds_of_errors; }
 
 int HostThread::count() { return host_threads; }
 

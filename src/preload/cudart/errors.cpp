@@ -84,8 +84,10 @@ const char* look_up(const std::pair<int, const char*> (&table)[Count], int code,
   return otherwise;
 }
 
-int peek_at_last_error() { return error_code(device::HostThread::current().last_error); }
-int take_last_error() { return error_code(std::exchange(device::HostThread::current().last_error, Status::kSuccess)); }
+int peek_at_last_error() { return error_code(device::HostThread::current().last_error()); }
+int take_last_error() {
+  return error_code(std::exchange(device::HostThread::current().last_error(), Status::kSuccess));
+}
 
 }  // namespace
 

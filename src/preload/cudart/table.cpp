@@ -27,7 +27,7 @@ int run(const char* name, bool per_thread, FunctionRef<void(Call&)> body) {
   const device::EntryPoint entry{name, device::Api::kRuntime, per_thread,
                                  [](Status status) { return error_name(error_code(status)); }};
   const Status status = device::run_call(entry, body);
-  if (status != Status::kSuccess && status != Status::kNotReady) device::HostThread::current().last_error = status;
+  if (status != Status::kSuccess && status != Status::kNotReady) device::HostThread::current().last_error() = status;
   return error_code(status);
 }
 

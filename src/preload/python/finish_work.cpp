@@ -44,7 +44,7 @@ void finish_work(bool last) {
   }
   if (last && !executor.serves_host()) executor.wait_for(check::StreamClock(executor.enqueued()));
   const bool recovered = executor.idle() && recover();
-  if (recovered || last) device::HostThread::current().last_error = Status::kSuccess;
+  if (recovered || last) device::HostThread::forget_last_errors();
   if (!executor.has_output()) return;
   const std::function<void()> print = executor.take_output();
   lock.unlock();

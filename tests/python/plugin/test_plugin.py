@@ -31,6 +31,8 @@ OUTCOMES = {
     "test_server[7]": ("passed",),
     "test_server[10]": ("failure", OVERFLOW),
     "test_assertion": ("failure", "error[assertion]"),
+    "test_error_on_another_thread": ("failure", "error[assertion]"),
+    "test_that_thread_afterwards": ("passed",),
     "test_deadlock": ("error", "error[deadlock]"),
     "test_unsupported_instruction": ("failure", "incomplete", "frobnicate"),
     "test_unsupported_call": ("failure", "incomplete", "cudaGraphicsUnregisterResource"),

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 import gpu
 import pytest
@@ -100,6 +101,21 @@ def test_server(server, count):
 def test_assertion():
     gpu.kernels.require_zero(1)
     assert gpu.runtime.cudaDeviceSynchronize() != 0
+
+
+@pytest.fixture(scope="session")
+def other_thread():
+    with ThreadPoolExecutor(1) as thread:
+        yield lambda function: thread.submit(function).result()
+
+
+def test_error_on_another_thread(other_thread):
+    gpu.kernels.require_zero(1)
+    assert other_thread(gpu.runtime.cudaDeviceSynchronize) != 0
+
+
+def test_that_thread_afterwards(other_thread):
+    assert other_thread(gpu.runtime.cudaGetLastError) == 0
 
 
 def test_deadlock(shared):
