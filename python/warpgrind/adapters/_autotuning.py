@@ -10,24 +10,21 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 from warpgrind._core import gap, note
 
-_LIMIT = "WARPGRIND_TRITON_CONFIGS"
 
-
-def _limit() -> int | None:
-    text = os.environ.get(_LIMIT, "")
+def _limit(variable: str) -> int | None:
+    text = os.environ.get(variable, "")
     if text.isdecimal() and int(text) > 0:
         return int(text)
     if text:
-        gap(f"{_LIMIT} is `{text}`", "set it to a number from 1 up, or unset it to check every configuration")
+        gap(f"{variable} is `{text}`", "set it to a number from 1 up, or unset it to check every configuration")
     return None
 
 
-def _run_once(launch: Callable[[], None], **_: Any) -> list[float]:
+def run_once(launch: Callable[[], None], **_: Any) -> list[float]:
     launch()
     return [1.0] * 3  # the median and two more quantiles
 
@@ -43,9 +40,14 @@ def _races_left_in(values: tuple[Any, ...]) -> list[Callable[[], None]]:
     return [functools.partial(states.bring_back, tensor, races) for tensor, races in found if races is not None]
 
 
-def after_import(autotuner: ModuleType) -> None:
-    tuner, limit = autotuner.Autotuner, _limit()
-    prune, bench, run = tuner.prune_configs, tuner._bench, tuner.run
+def run_each_once(tuner: Any, entry: str, function: str, variable: str) -> None:
+    """For a class like Triton's `Autotuner`.
+
+    `entry` names its method that tunes and launches, and `function` its attribute for what is tuned. The environment
+    variable `variable` limits the number of configurations.
+    """
+    limit = _limit(variable)
+    prune, bench, run = tuner.prune_configs, tuner._bench, getattr(tuner, entry)
 
     def prune_configs(self: Any, *arguments: Any, **keywords: Any) -> Any:
         self._warpgrind_checked = 0  # a round of tuning starts
@@ -53,9 +55,10 @@ def after_import(autotuner: ModuleType) -> None:
 
     def check(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if self._warpgrind_checked == limit:
-            note(f"only {limit} of the configurations of `{self.base_fn.__name__}` ran, as {_LIMIT} asks")
+            name = getattr(self, function).__name__
+            note(f"only {limit} of the configurations of `{name}` ran, as {variable} asks")
             return [float("inf")] * 3
-        self.do_bench = _run_once
+        self.do_bench = run_once
         times = bench(self, *arguments, **keywords)
         self._warpgrind_checked += times[0] != float("inf")
         vars(self).setdefault("_warpgrind_races", []).extend(_races_left_in((*arguments, *keywords.values())))
@@ -67,4 +70,5 @@ def after_import(autotuner: ModuleType) -> None:
             put_back()
         return result
 
-    tuner.prune_configs, tuner._bench, tuner.run = prune_configs, check, run_and_keep_races
+    tuner.prune_configs, tuner._bench = prune_configs, check
+    setattr(tuner, entry, run_and_keep_races)

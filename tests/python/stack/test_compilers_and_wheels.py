@@ -115,6 +115,18 @@ assert torch.equal(torchvision.ops.nms(boxes.cuda(), scores.cuda(), 0.4).cpu(), 
     assert result.status == 0 and {each["severity"] for each in result.findings} == {"warning"}, str(result)
 
 
+def test_quack_tunes_a_product_without_timing_it(python, tmp_path):
+    text = """
+import torch
+from quack.gemm_interface import gemm
+a, b = (torch.randn(shape, device="cuda", dtype=torch.bfloat16) for shape in [(136, 72), (72, 200)])
+torch.testing.assert_close(gemm(a, b), a @ b, atol=0.1, rtol=0.02)
+"""
+    result = python(text, env={"WARPGRIND_QUACK_CONFIGS": "2", "QUACK_CACHE_DIR": str(tmp_path)})
+    assert result.clean and result.report["stats"]["launches"] == 3, str(result)
+    assert "only 2 of the configurations" in result.stderr, str(result)
+
+
 def test_flash_attention_4_is_right_and_silent(python, tmp_path):
     text = """
 import torch

@@ -1,0 +1,1 @@
+"""quack, a library of kernels in the CuTe DSL."""
