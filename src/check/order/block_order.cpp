@@ -37,6 +37,7 @@ void BlockOrder::reset(uint32_t id, uint32_t warps, uint32_t cluster_size) {
     warp.time = warp.floor = 0;
     warp.group_counts = {};
     warp.groups.clear();
+    warp.products.clear();
     for (auto& commits : warp.commits) commits.clear();
     if (warp.waited) warp.done = {};
     warp.waited = false;
@@ -277,6 +278,22 @@ void BlockOrder::acquire(uint32_t warp, LaneMask lanes, const Clock& clock) {
 
 void BlockOrder::read_relaxed(uint32_t warp, LaneMask lanes, size_t level, const Clock& clock) {
   if (!clock.empty()) update(warp, lanes, [&](LaneGroup& group) { group.view.pending[level].join(clock); });
+}
+
+void BlockOrder::begin_product(uint32_t warp) {
+  // An older access then counts as coming before the oldest that is left, which is true.
+  constexpr size_t kMostProducts = 4096;
+  std::vector<Product>& products = warps_[warp].products;
+  if (products.size() == kMostProducts) products.erase(products.begin(), products.begin() + kMostProducts / 2);
+  products.push_back({tick(warp), stamp(warp, Agent::kMatrix).time});
+}
+
+std::optional<Stamp> BlockOrder::product_after(const Stamp& access) const {
+  if (access.block != id_ || actors::agent_of(access.actor) != Agent::kThread) return std::nullopt;
+  const std::vector<Product>& products = warps_[access.actor].products;
+  const auto next = std::ranges::upper_bound(products, access.time, {}, &Product::time);
+  if (next == products.end()) return std::nullopt;
+  return Stamp{id_, next->group, actors::of(Agent::kMatrix, access.actor)};
 }
 
 void BlockOrder::commit(uint32_t warp, LaneMask lanes, Agent agent) {

@@ -92,6 +92,8 @@ class BlockOrder {
   LaneMask known_for(Facet facet, uint32_t warp, LaneMask lanes, const Stamp& stamp) const;
   /// To the block as it exits. Only once all its threads have.
   LaneMask known_at_exit(const Stamp& stamp);
+  /// The first group of wgmmas that a warp of this block began, with a wgmma.fence, after this access of its threads.
+  std::optional<Stamp> product_after(const Stamp& access) const;
   /// What the lane would know after a fence.
   LaneMask pending_for(uint32_t warp, unsigned lane, const Stamp& stamp) const;
 
@@ -113,6 +115,7 @@ class BlockOrder {
   void acquire(uint32_t warp, LaneMask lanes, const Clock& clock);
   void read_relaxed(uint32_t warp, LaneMask lanes, size_t level, const Clock& clock);
 
+  void begin_product(uint32_t warp);
   void commit(uint32_t warp, LaneMask lanes, engine::Agent agent);
   void wait(uint32_t warp, LaneMask lanes, engine::Agent agent, uint32_t pending);
   /// The end of the operations that `lanes` have given to an agent which works in groups for each lane, as the agent
@@ -157,10 +160,15 @@ class BlockOrder {
     uint32_t time;
   };
 
+  struct Product {
+    uint32_t time, group;
+  };
+
   struct WarpOrder {
     uint32_t time = 0, floor = 0;
     std::vector<LaneGroup> groups;  // disjoint; a lane in none knows only what the block does
     bool waited = false;            // `done` is in use
+    std::vector<Product> products;  // the latest, at their fences
     // By actors::index_of.
     std::array<uint32_t, actors::kWarpgroupAgents> group_counts{};
     std::array<std::vector<Commit>, actors::kLaneGroupAgents> commits;

@@ -86,7 +86,7 @@ class OrderObserver final : public engine::Observer {
         if (fence.space != ptx::Space::kShared) order.fence_proxy(Facet::kGlobalToAsyncProxy, warp, context.active);
         return;
       case engine::Fence::Kind::kMatrixRegisters:
-        return;
+        return order.begin_product(warp);
     }
   }
 

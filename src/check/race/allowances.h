@@ -15,12 +15,13 @@ enum class Allowance : uint8_t {
   kReadsOver,
   kVolatileAfterFlag,
   kReadTogether,
-  kSignalledCopy
+  kSignalledCopy,
+  kReadBeforeProduct
 };
 
 /// In the order of Allowance.
 inline constexpr auto kAllowanceNames =
     std::to_array<std::string_view>({"same-value", "reduced-value", "spare-load", "first-guess", "reads-before-flag",
-                                     "volatile-after-flag", "read-together", "signalled-copy"});
+                                     "volatile-after-flag", "read-together", "signalled-copy", "read-before-product"});
 
 }  // namespace wg::check

@@ -355,6 +355,15 @@ bool RaceChecker::has_read_together(const Current& current, const Record& older)
          std::any_of(&details[read], &details[write], [](const engine::Detail& detail) { return detail.collective(); });
 }
 
+bool RaceChecker::refills_after_product(const Current& current, const Record& older) {
+  const engine::Access& access = *current.access;
+  if (!older.reads() || access.op.space != ptx::Space::kShared || access.op.agent == Agent::kThread) return false;
+  const std::optional<Stamp> product = order_of(*access.owner).product_after(older.stamp());
+  const BlockOrder& order = *current.state->order;
+  return product &&
+         (order.known_to_block(*product) | order.known_to_all(current.warp, current.record.lanes, *product)) != 0;
+}
+
 bool RaceChecker::is_observed(const Current& current, const Record& older) {
   const Record& record = current.record;
   const BlockOrder& order = *current.state->order;
@@ -380,6 +389,10 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
   if (is_ordered_by_narrow_fence(current, older) || is_observed(current, older)) return true;
   if (has_read_together(current, older)) {
     allow(Allowance::kReadTogether);
+    return true;
+  }
+  if (!launch_.strict && refills_after_product(current, older)) {
+    allow(Allowance::kReadBeforeProduct);
     return true;
   }
   std::array<LaneMask, engine::kWarpSize> known;

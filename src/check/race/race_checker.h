@@ -127,6 +127,8 @@ class RaceChecker final : public engine::Observer {
   static bool overwrites_common_load(const Record& record, const Record& older);
   /// Whether that is so, and the warp has met since.
   static bool has_read_together(const Current& current, const Record& older);
+  /// Whether a copy refills what was read before a wgmma that is known to be over.
+  static bool refills_after_product(const Current& current, const Record& older);
   static bool is_observed(const Current& current, const Record& older);
   bool is_morally_strong(const Record& a, const Record& b) const;
   /// Goes through the bytes lane by lane. Returns whether all are ordered.

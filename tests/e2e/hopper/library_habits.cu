@@ -3,7 +3,7 @@
 //@ scenarios: warp_stores_one_tile lanes_store_other_tiles multicast_awaited multicast_abandoned
 //@ scenarios: store_abandoned product_awaited product_copied_early
 //@ scenarios: map_rewritten_early map_rewritten_after_load map_rewritten_after_group copies_share_a_source
-//@ scenarios: operand_signalled operand_signalled_strict operand_awaited
+//@ scenarios: operand_signalled operand_signalled_strict operand_awaited read_before_product read_during_product
 //@ nvcc: -gencode=arch=compute_90a,code=compute_90a
 #include <cooperative_groups.h>
 #include <cuda.h>
@@ -165,6 +165,21 @@ __global__ void copy_in_pairs(int* data) {
 }
 SCENARIO(copies_share_a_source) { copy_in_pairs<<<1, 32>>>(Ints(kDevice, 64)); }
 
+template <class Meanwhile>
+__device__ float multiply(const int* tile, Meanwhile meanwhile) {
+  float d[4] = {};
+  asm volatile(
+      "wgmma.fence.sync.aligned;\n"
+      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;\n"
+      "wgmma.commit_group.sync.aligned;"
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+      : "l"(uint64_t{__cvta_generic_to_shared(tile) >> 4})
+      : "memory");
+  meanwhile();
+  asm volatile("wgmma.wait_group.sync.aligned 0;" : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])::"memory");
+  return d[0];
+}
+
 // Neither way of waiting for the operand has a proxy fence.
 template <bool Signals>
 __global__ void product_of_copy(int* data) {
@@ -182,16 +197,30 @@ __global__ void product_of_copy(int* data) {
     asm volatile("cp.async.wait_all;" ::: "memory");
     __syncthreads();
   }
-  float d[4] = {};
-  asm volatile(
-      "wgmma.fence.sync.aligned;\n"
-      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;\n"
-      "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
-      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
-      : "l"(uint64_t{__cvta_generic_to_shared(tile) >> 4}));
-  if (threadIdx.x == 0) data[1] = d[0];
+  const float sum = multiply(tile, [] {});
+  if (threadIdx.x == 0) data[1] = sum;
 }
 SCENARIO(operand_signalled) { product_of_copy<true><<<1, 128>>>(Ints(kDevice, 2)); }
 //@ [operand_signalled_strict] options: --strict
 SCENARIO(operand_signalled_strict) { product_of_copy<true><<<1, 128>>>(Ints(kDevice, 2)); }
 SCENARIO(operand_awaited) { product_of_copy<false><<<1, 128>>>(Ints(kDevice, 2)); }
+
+// One thread refills the stage as soon as its own wait is over.
+template <bool Early>
+__global__ void refill_scales(int* data) {
+  __shared__ alignas(128) int scales[kInts];
+  __shared__ uint64_t full;
+  scales[threadIdx.x % kInts] = 0;
+  if (threadIdx.x == 0) prepare(&full);
+  ptx::fence_proxy_async();
+  __syncthreads();
+  int scale = Early ? scales[threadIdx.x % kInts] : 0;
+  const float sum = multiply(scales, [&] {
+    if (!Early) scale = scales[threadIdx.x % kInts];  //~ [read_during_product] data-race
+  });
+  if (threadIdx.x == 0) ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, scales, data, uint32_t{kBytes}, &full);
+  while (!ptx::mbarrier_try_wait_parity(&full, 0)) continue;
+  data[kInts + threadIdx.x] = scale + sum;
+}
+SCENARIO(read_before_product) { refill_scales<true><<<1, 128>>>(Ints(kDevice, kInts + 128)); }
+SCENARIO(read_during_product) { refill_scales<false><<<1, 128>>>(Ints(kDevice, kInts + 128)); }
