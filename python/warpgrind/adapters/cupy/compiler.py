@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from warpgrind._core import on_gpu
 from warpgrind.adapters._caches import apart
 from warpgrind.adapters._carriers import carrier
 
@@ -38,7 +39,8 @@ def _with_ptx(compile_using_nvcc: Callable[..., bytes], remove_rdc: Callable[...
         call.apply_defaults()
         given = call.arguments
         result = compile_using_nvcc(**given)
-        if given["code_type"] != "cubin":
+        # On the CPU, nvcc's own ptxas adds the PTX, unless its result goes through an object file.
+        if given["code_type"] != "cubin" or not (on_gpu or given["separate_compilation"]):
             return result
         options = (*remove_rdc(given["options"]), "-lineinfo")
         as_ptx = {"options": options, "code_type": "ptx", "separate_compilation": False, "log_stream": None}
