@@ -67,7 +67,7 @@ LaneMask BlockOrder::known_for(Facet facet, uint32_t warp, LaneMask lanes, const
   const uint64_t key = key_of(stamp.block, facet);
   LaneMask known = common_.known.known(key, stamp.actor, stamp.time);
   for (const LaneGroup& group : warps_[warp].groups) {
-    if ((group.lanes & lanes) != 0) known |= group.view.known.known(key, stamp.actor, stamp.time);
+    if ((group.lanes & lanes) != 0 && known != kAllLanes) known |= group.view.known.known(key, stamp.actor, stamp.time);
   }
   return known;
 }
@@ -75,6 +75,13 @@ LaneMask BlockOrder::known_for(Facet facet, uint32_t warp, LaneMask lanes, const
 LaneMask BlockOrder::known_at_exit(const Stamp& stamp) {
   sync_block();
   return known_to_block(stamp);
+}
+
+Clock BlockOrder::bequest() {
+  sync_block();
+  Clock all(key_of(id_), Clock::kEnded, {});
+  all.join(common_.known);
+  return all;
 }
 
 LaneMask BlockOrder::pending_for(uint32_t warp, unsigned lane, const Stamp& stamp) const {
@@ -91,7 +98,8 @@ LaneMask BlockOrder::pending_for(uint32_t warp, unsigned lane, const Stamp& stam
 
 Clock BlockOrder::own(uint32_t warp, LaneMask lanes, uint32_t time) const {
   const WarpOrder& order = warps_[warp];
-  std::vector<Clock::Entry> entries = {{static_cast<Actor>(warp), lanes, time}};
+  thread_local std::vector<Clock::Entry> entries;
+  entries = {{static_cast<Actor>(warp), lanes, time}};
   for (size_t agent = 0; agent < actors::kLaneGroupAgents && order.waited; ++agent) {
     const auto& done = order.done[agent];
     for (LaneMask left = lanes; left != 0;) {
@@ -103,7 +111,7 @@ Clock BlockOrder::own(uint32_t warp, LaneMask lanes, uint32_t time) const {
   }
   // A fence long ago does not cover what a barrier has brought in since.
   if (order.floor <= time) entries.push_back({static_cast<Actor>(warp), kAllLanes, order.floor});
-  return {key_of(id_), floor_ <= time ? floor_ : 0, std::move(entries)};
+  return {key_of(id_), floor_ <= time ? floor_ : 0, entries};
 }
 
 template <class Change>
@@ -122,13 +130,16 @@ void BlockOrder::update(uint32_t warp, LaneMask lanes, Change change) {
     change(groups[i]);
   }
   if (ungrouped != 0) change(groups.emplace_back(LaneGroup{ungrouped}));
-  for (size_t i = groups.size(); i-- > 1;) {
-    for (size_t j = 0; j < i; ++j) {
-      if (groups[i].view != groups[j].view || groups[i].fence_times != groups[j].fence_times) continue;
-      groups[j].lanes |= groups[i].lanes;
-      groups.erase(groups.begin() + static_cast<ptrdiff_t>(i));
-      break;
-    }
+  // Only a group that has changed can have become like another.
+  for (size_t i = groups.size(); i-- > 0;) {
+    if ((groups[i].lanes & lanes) == 0) continue;
+    const auto twin = std::ranges::find_if(groups, [&changed = groups[i]](const LaneGroup& other) {
+      return other.view == changed.view && other.fence_times == changed.fence_times && &other != &changed;
+    });
+    if (twin == groups.end()) continue;
+    twin->lanes |= groups[i].lanes;
+    std::swap(groups[i], groups.back());
+    groups.pop_back();
   }
 }
 
@@ -206,8 +217,10 @@ void BlockOrder::fence(uint32_t warp, LaneMask lanes, engine::Order order, engin
     Clock known = view.known;
     known.join(common_.known);
     known.join(barriers);
+    const std::array<Clock, kScopeLevels> before = view.fenced;
     for (size_t level = 0; level <= level_of(scope); ++level) {
-      view.fenced[level].join(known);
+      level != 0 && before[level] == before[level - 1] ? void(view.fenced[level] = view.fenced[level - 1])
+                                                       : view.fenced[level].join(known);
       group.fence_times[level] = now;
     }
   });
@@ -260,6 +273,14 @@ Clock BlockOrder::release(uint32_t warp, LaneMask lanes) {
 bool BlockOrder::has_fenced(uint32_t warp) const {
   const auto has = [](const LaneGroup& group) { return !group.view.fenced[0].empty(); };
   return !common_.fenced[0].empty() || std::ranges::any_of(warps_[warp].groups, has);
+}
+
+bool BlockOrder::has_fenced_alike(uint32_t warp, LaneMask lanes, size_t one, size_t other) const {
+  return common_.fenced[one] == common_.fenced[other] &&
+         std::ranges::all_of(warps_[warp].groups, [&](const LaneGroup& group) {
+           return (group.lanes & lanes) == 0 || (group.view.fenced[one] == group.view.fenced[other] &&
+                                                 group.fence_times[one] == group.fence_times[other]);
+         });
 }
 
 Clock BlockOrder::fenced(uint32_t warp, LaneMask lanes, size_t level) {

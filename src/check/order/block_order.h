@@ -67,9 +67,14 @@ class BlockOrder {
 
   void reset(uint32_t id, uint32_t warps, uint32_t cluster_size);
 
+  /// Just after `reset`: all its threads come after this.
+  void inherit(const Clock& clock) { common_.known = clock; }
+  /// All that it has done and learned. Only once all its threads have exited.
+  Clock bequest();
+
   uint32_t id() const { return id_; }
   /// The stamp of an access that an agent of the warp makes now. Not for Agent::kMbarrier.
-  Stamp stamp(uint32_t warp, engine::Agent agent) const {
+  [[gnu::always_inline]] Stamp stamp(uint32_t warp, engine::Agent agent) const {
     if (agent == engine::Agent::kThread) return {id_, time_of(warp), static_cast<Actor>(warp)};
     const bool counts_groups = engine::info_of(agent).completion == engine::Completion::kWarpgroupGroups;
     return {id_, counts_groups ? warps_[warp].group_counts[actors::index_of(agent)] : time_of(warp),
@@ -80,8 +85,11 @@ class BlockOrder {
 
   // Questions. "Known" is said of the lanes of the stamp's actor.
 
+  bool is_before_barrier(const Stamp& stamp) const {
+    return stamp.block == id_ && stamp.actor < engine::kWarpSize && stamp.time < floor_;
+  }
   LaneMask known_to_block(const Stamp& stamp) const {
-    if (stamp.block == id_ && stamp.actor < engine::kWarpSize && stamp.time < floor_) return engine::kAllLanes;
+    if (is_before_barrier(stamp)) return engine::kAllLanes;
     return common_.known.known(key_of(stamp.block), stamp.actor, stamp.time);
   }
   /// To each one of `lanes`, beyond `known_to_block` and leaving out what a lane knows only of itself.
@@ -111,6 +119,8 @@ class BlockOrder {
   Clock release(uint32_t warp, LaneMask lanes);
   /// What a relaxed write by `lanes` publishes to a scope.
   Clock fenced(uint32_t warp, LaneMask lanes, size_t level);
+  /// Whether that is known to be the same for two scopes.
+  bool has_fenced_alike(uint32_t warp, LaneMask lanes, size_t one, size_t other) const;
   bool has_fenced(uint32_t warp) const;
   void acquire(uint32_t warp, LaneMask lanes, const Clock& clock);
   void read_relaxed(uint32_t warp, LaneMask lanes, size_t level, const Clock& clock);

@@ -131,9 +131,15 @@ void Flags::write(const engine::Context& context, const engine::Access& access) 
   for_each_flag(access, [&](LaneMask lanes) {
     const unsigned lane = engine::last_lane(lanes);
     Clock everything = releases ? block_.release(warp, lanes) : Clock();
+    const Clock to_block = releases ? Clock() : block_.fenced(warp, lanes, kBlockLevel);
     for (size_t level = 0; level <= widest; ++level) {
       if (!has_level(context, level)) continue;
-      release(context, access, lane, level, releases ? everything : block_.fenced(warp, lanes, level));
+      const bool is_alike =
+          !releases && (level == kBlockLevel || block_.has_fenced_alike(warp, lanes, kBlockLevel, level));
+      release(context, access, lane, level,
+              releases   ? everything
+              : is_alike ? to_block
+                         : block_.fenced(warp, lanes, level));
       for (size_t index = 0; index < words_of(access) && relays(access) && level < widest; ++index)
         visit(level, first_word(access, lane) + index, false, [&](const Flag& flag) { everything.join(flag.ever); });
     }

@@ -19,6 +19,8 @@
 // An asynchronous operation is stamped with its agent's actor, which not even the issuing thread knows. A wait for its
 // group, or for its mbarrier's phase, makes it known.
 //
+// family.h extends all this to the grids that a kernel launches.
+//
 // A change here must keep three things true:
 // - Order comes only from what the program did, and never from the order in which this run happened to take it.
 // - Where the model is coarser than the manual, it errs towards more order. That can miss a race, but never invents
@@ -38,7 +40,7 @@ namespace wg::check {
 inline BlockOrder& order_of(const engine::Block& block) { return *block.attached.find<BlockOrder>(); }
 
 /// The stamp of an access that is being made now.
-inline Stamp stamp_of(const engine::Context& context, const engine::Access& access) {
+[[gnu::always_inline]] inline Stamp stamp_of(const engine::Context& context, const engine::Access& access) {
   if (access.op.agent != engine::Agent::kMbarrier)
     return order_of(*context.block).stamp(context.warp->index, access.op.agent);
   // What moves no pieces is the signal to that mbarrier itself.
