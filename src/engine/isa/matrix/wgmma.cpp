@@ -170,8 +170,9 @@ struct FetchMatrix {
         continue;
       }
       auto* to = context.row<uint8_t>(instr->rows[i]);
+      const size_t rows = cores[i].size();
 #pragma GCC unroll 8
-      for (size_t r = 0; r < cores[i].size(); ++r) std::memcpy(to + r * kRowBytes, shared + cores[i][r], kRowBytes);
+      for (size_t r = 0; r < rows; ++r) std::memcpy(to + r * kRowBytes, shared + cores[i][r], kRowBytes);
     }
     return instr + 1;
   }
