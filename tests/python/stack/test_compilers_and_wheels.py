@@ -115,6 +115,17 @@ assert torch.equal(torchvision.ops.nms(boxes.cuda(), scores.cuda(), 0.4).cpu(), 
     assert result.status == 0 and {each["severity"] for each in result.findings} == {"warning"}, str(result)
 
 
+def test_an_operator_that_reaches_its_cuda_kernel_directly_is_served(python):
+    result = python("""
+import torch
+x, powers = torch.ones(3, device="cuda", requires_grad=True), torch.tensor([0, 1, 3], device="cuda", dtype=torch.int32)
+y = torch.ldexp(x, powers)
+y.sum().backward()
+assert y.tolist() == x.grad.tolist() == x.detach().ldexp_(powers).tolist() == [1, 2, 8]
+""")
+    assert result.clean, str(result)
+
+
 def test_quack_tunes_a_product_without_timing_it(python, tmp_path):
     text = """
 import torch

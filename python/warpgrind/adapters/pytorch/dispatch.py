@@ -17,7 +17,7 @@ from warpgrind.adapters.pytorch import copies, effects, hosted
 from warpgrind.adapters.pytorch.operator import Operator
 
 # These have one kernel for all devices, which reaches CUDA code without going through the dispatcher again.
-_SHARED_KERNELS = ("copy_", "convolution", "_convolution")
+_SHARED_KERNELS = ("copy_", "convolution", "_convolution", "ldexp.Tensor", "ldexp.out", "ldexp_")
 # Their CUDA kernels only fuse calls of other operators, which their general kernels make one by one.
 _FUSED = ("_foreach_", "_chunk_cat", "split_with_sizes_copy", "_grouped_mm")
 
@@ -43,7 +43,11 @@ def _launches(qualified: str) -> bool:
 
 
 def replace_kernels() -> None:
-    names = {f"aten::{name}" for name in _SHARED_KERNELS}
+    # In older releases some are made of other operators, and their gradients depend on that.
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    names = {
+        f"aten::{name}" for name in _SHARED_KERNELS if not has_kernel(f"aten::{name}", "CompositeImplicitAutograd")
+    }
     names.update(name for name in torch._C._dispatch_get_registrations_for_dispatch_key("CUDA") if name[:6] == "aten::")
     registrations = torch._C._dispatch_library("IMPL", "aten", "CUDA", __file__, 0)
     _registrations.append(registrations)
