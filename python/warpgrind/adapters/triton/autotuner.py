@@ -1,70 +1,9 @@
-"""Autotuning runs each configuration once, since a GPU may pick any of them, and then takes the first that worked.
+"""Triton's autotuner checks each configuration, and times none."""
 
-A race between two stores is reported only when its result is used, and the next configuration would overwrite that. So
-what each leaves in PyTorch's tensors is put back after the final launch.
-"""
-
-from __future__ import annotations
-
-import functools
-import os
-import sys
-from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
-from warpgrind._core import gap, note
-
-_LIMIT = "WARPGRIND_TRITON_CONFIGS"
-
-
-def _limit() -> int | None:
-    text = os.environ.get(_LIMIT, "")
-    if text.isdecimal() and int(text) > 0:
-        return int(text)
-    if text:
-        gap(f"{_LIMIT} is `{text}`", "set it to a number from 1 up, or unset it to check every configuration")
-    return None
-
-
-def _run_once(launch: Callable[[], None], **_: Any) -> list[float]:
-    launch()
-    return [1.0] * 3  # the median and two more quantiles
-
-
-def _races_left_in(values: tuple[Any, ...]) -> list[Callable[[], None]]:
-    """Each function puts those of one tensor back."""
-    if "torch" not in sys.modules:
-        return []
-    from warpgrind.adapters.pytorch import hosted, states, views
-
-    with hosted.plain_dispatch():
-        found = [(tensor, states.conflicts_in(tensor)) for tensor in views.tensors_in(values)]
-    return [functools.partial(states.bring_back, tensor, races) for tensor, races in found if races is not None]
+from warpgrind.adapters._autotuning import run_each_once
 
 
 def after_import(autotuner: ModuleType) -> None:
-    tuner, limit = autotuner.Autotuner, _limit()
-    prune, bench, run = tuner.prune_configs, tuner._bench, tuner.run
-
-    def prune_configs(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        self._warpgrind_checked = 0  # a round of tuning starts
-        return prune(self, *arguments, **keywords)
-
-    def check(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        if self._warpgrind_checked == limit:
-            note(f"only {limit} of the configurations of `{self.base_fn.__name__}` ran, as {_LIMIT} asks")
-            return [float("inf")] * 3
-        self.do_bench = _run_once
-        times = bench(self, *arguments, **keywords)
-        self._warpgrind_checked += times[0] != float("inf")
-        vars(self).setdefault("_warpgrind_races", []).extend(_races_left_in((*arguments, *keywords.values())))
-        return times
-
-    def run_and_keep_races(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        result = run(self, *arguments, **keywords)
-        for put_back in vars(self).pop("_warpgrind_races", ()):
-            put_back()
-        return result
-
-    tuner.prune_configs, tuner._bench, tuner.run = prune_configs, check, run_and_keep_races
+    run_each_once(autotuner.Autotuner, entry="run", function="base_fn", variable="WARPGRIND_TRITON_CONFIGS")
