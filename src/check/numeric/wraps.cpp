@@ -83,7 +83,8 @@ void NumberChecker::on_wrap(Context& context, const Instr& instr, Origin flags) 
     const Operands operands = operands_of(context, instr, lane, held_value);
     const Exact exact = exact_result(opcode, instr, operands);
     if (is_in_range(opcode, operands, exact)) continue;
-    const Origin origin = give_birth(context, instr, lane, 2, [&] {
+    // A hash's excuse must not reach an index on its line, which without line information is the whole kernel.
+    const Origin origin = give_birth(context, instr, lane, (flags & kHashLike) != 0 ? 3 : 2, [&] {
       const std::string formula = formula_of(opcode, instr, operands);
       return report::Finding{
           .kind = report::Kind::kIntegerOverflow,

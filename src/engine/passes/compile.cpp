@@ -27,6 +27,8 @@ void find_line_leaders(Function& function) {
   for (uint32_t at = 0; at < function.details.size(); ++at) {
     uint32_t& leader = leaders[2 * size_t{function.source->place_of[at]} + (function.details[at].in_step ? 1 : 0)];
     function.details[at].line_leader = leader = std::min(leader, at);
+    // It also asks whether a collective has come since that load. With no lines, one leader would stand for them all.
+    if (function.details[at].collective()) leaders[leaders.size() - 2] = leaders.back() = UINT32_MAX;
   }
 }
 

@@ -113,7 +113,8 @@ template <bool Bug> __global__ void in_place(int* data, int* out) {
 TWINS(spare_threads) { in_place<Bug><<<1, 64>>>(Ramp<>(32), Raw<>(64)); }
 
 template <bool Bug> __global__ void scale_by_one_of_them(int* data) {
-  int pivot = data[7];  //~ [read_together] data-race
+  if (Bug && __any_sync(kFull, data == nullptr)) return;  // it comes before the load, so it is of no help
+  int pivot = data[7];                                    //~ [read_together] data-race
   if (!Bug) pivot += __shfl_xor_sync(kFull, threadIdx.x, 1);
   data[threadIdx.x] = pivot;
 }

@@ -49,6 +49,9 @@ _ELEMENTWISE = _words("""
 _REDUCING = _words("equal max min")
 _LOSSES = _words("huber_loss mse_loss smooth_l1_loss")  # elementwise, if they are told not to reduce
 
+# Each element of the result depends only on those up to its position along `dim`.
+SCANS = _words("_logcumsumexp cumprod cumprod_ cumsum cumsum_")
+
 # The argument that picks, position by position, which element is moved.
 SELECTORS = {"where": "condition", "masked_fill": "mask"}
 

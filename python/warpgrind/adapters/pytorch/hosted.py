@@ -74,7 +74,7 @@ class _Call:
         self.moved = effects.moved(operator.name, values)
         self.elementwise = effects.is_elementwise(operator.name, values)
         # Undefined elements of these go on into the result.
-        self.carried = set(values) if self.elementwise else set(self.moved)
+        self.carried = set(values) if self.elementwise or operator.name in effects.SCANS else set(self.moved)
         if selector := effects.SELECTORS.get(operator.name.removesuffix("_")):
             self.carried.add(selector)
         self.unread = effects.unread(operator.name, values) | operator.outs
@@ -116,6 +116,8 @@ class _Call:
         """Call it before `compute`, which may overwrite an operand."""
         if self.elementwise:
             return states.after_computing(self.operator, self.use, self.places, aliases)
+        if self.operator.name in effects.SCANS:
+            return states.after_scanning(self.use, self.places["self"], self.places["dim"])
         return states.after_moving(self.operator, self.use, self.places, self.moved, aliases) if self.moved else None
 
     def carriers(self) -> list[Place]:

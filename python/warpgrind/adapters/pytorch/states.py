@@ -57,6 +57,12 @@ def _is_exact(dtype: torch.dtype, absorbing: bool) -> bool:
     return bool(dtype == torch.bool or not (absorbing or dtype.is_floating_point or dtype.is_complex))
 
 
+def after_scanning(use: Use, place: Place, dim: int) -> torch.Tensor | None:
+    """The states of a running sum or product, or None if all are defined."""
+    states = _computed_from(place, use)
+    return None if states is None else states.cummax(dim).values
+
+
 def after_moving(
     operator: Operator, use: Use, places: dict[str, Any], moved: Collection[str], aliases: Aliases
 ) -> torch.Tensor | None:

@@ -64,6 +64,15 @@ def padding_is_followed_through_arithmetic(bug):
     result[: 7 if bug else 6].sum()  # ~ uninitialized-read read
 
 
+def padding_is_followed_through_a_running_sum(bug):
+    padded = torch.empty(8, 4)  # ~ uninitialized-read allocation
+    padded[:6] = 1.0
+    padded[7] = 1.0
+    assert padded.cumsum(1)[7].sum() == 10
+    sums = padded.cumsum(0)  # ~ uninitialized-read use
+    sums[7 if bug else 5].sum()  # ~ uninitialized-read read
+
+
 def padding_is_followed_through_a_graph(bug):
     padded, graph = torch.empty(8), torch.cuda.CUDAGraph()  # ~ uninitialized-read allocation
     padded[:6] = 1.0
