@@ -254,6 +254,7 @@ struct AddressSpace::State {
       } else {
         record->storage = nullptr;
         litter.push_back(std::move(record->bytes));
+        record->shadowed = 1;
         if (record->definedness) litter.emplace_back(std::move(record->definedness));
         record->has_numbers = false;
         if (record->numbers) litter.emplace_back(std::move(record->numbers));

@@ -51,6 +51,8 @@ struct Allocation {
   std::atomic<bool> live = true;
   /// Bit d is set if kernels on device d may read, and write, it.
   std::atomic<uint64_t> readers = 0, writers = 0;
+  /// 0 only while the checks that follow values know of nothing in it to follow.
+  std::atomic<uint64_t> shadowed = 1;
   std::string name;  // a variable's name in the source
   Origin made, freed;
 

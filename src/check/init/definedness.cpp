@@ -57,19 +57,26 @@ Definedness& Definedness::of(memory::Allocation& allocation) {
   const std::lock_guard lock(*mutex);
   if (!allocation.definedness) {
     const bool undefined = allocation.kind == memory::Kind::kDevice || allocation.kind == memory::Kind::kHeap;
-    allocation.definedness = std::make_unique<Definedness>(allocation.size, !undefined);
+    allocation.definedness = std::make_unique<Definedness>(allocation, !undefined);
+    --allocation.shadowed;  // until now nothing was known
   }
   return static_cast<Definedness&>(
       *allocation.definedness);  // NOLINT(*-static-cast-downcast): nothing else is put there
 }
 
 // calloc leaves a large table untouched.
-Definedness::Definedness(uint64_t size, bool defined)
-    : size_(size),
+Definedness::Definedness(memory::Allocation& allocation, bool defined)
+    : size_(allocation.size),
       starts_defined_(defined),
-      pages_(static_cast<std::atomic<Page*>*>(std::calloc(size / kPageBytes + 1, sizeof(Page*)))),
-      doubtful_pages_(defined ? 0 : (size + kPageBytes - 1) / kPageBytes) {
+      pages_(static_cast<std::atomic<Page*>*>(std::calloc(size_ / kPageBytes + 1, sizeof(Page*)))),
+      shadowed_(allocation.shadowed) {
   if (pages_ == nullptr) throw std::bad_alloc();
+  if (!defined) count_doubtful(static_cast<int64_t>((size_ + kPageBytes - 1) / kPageBytes));
+}
+
+void Definedness::count_doubtful(int64_t pages) {
+  doubtful_pages_ += pages;
+  shadowed_ += pages;
 }
 
 Definedness::~Definedness() {
@@ -89,11 +96,14 @@ Definedness::Page& Definedness::split_page(uint64_t index) {
   while (page == nullptr || page == defined_page()) {
     auto made = std::make_unique<Page>();
     made->bits.assign(whole_words(bytes_in(index)), is_defined(page) ? 0 : 0xff);
+    // Another worker may write to the page as soon as it is there, and a third must then see that.
+    const int64_t doubts = is_defined(page) ? 1 : 0;
+    count_doubtful(doubts);
     if (pages_[index].compare_exchange_strong(page, made.get())) {
       ++split_pages_;
-      if (is_defined(page)) ++doubtful_pages_;
       return *made.release();
     }
+    count_doubtful(-doubts);
   }
   return *page;
 }
@@ -116,7 +126,7 @@ void Definedness::define(uint64_t offset, uint64_t bytes, std::vector<std::pair<
     Page* page = pages_[index].load(std::memory_order_acquire);
     const bool whole = page == nullptr && stop - offset == bytes_in(index);
     if (!is_defined(page) && whole && pages_[index].compare_exchange_strong(page, defined_page())) {
-      --doubtful_pages_;
+      count_doubtful(-1);
     } else if (!is_defined(page)) {
       if (page == nullptr && split != nullptr) split->emplace_back(this, index);
       std::memset(&split_page(index).bits[offset % kPageBytes], 0, stop - offset);
@@ -155,7 +165,7 @@ bool Definedness::try_unwrite(uint64_t page) {
   Page* expected = defined_page();
   if (is_unwritten(page)) return true;
   if (starts_defined_ || !pages_[page].compare_exchange_strong(expected, nullptr)) return false;
-  ++doubtful_pages_;
+  count_doubtful(1);
   return true;
 }
 
@@ -178,7 +188,7 @@ void Definedness::settle(uint64_t index) {
   pages_[index] = defined_page();
   delete page;
   --split_pages_;
-  --doubtful_pages_;
+  count_doubtful(-1);
 }
 
 }  // namespace wg::check

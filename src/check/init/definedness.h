@@ -62,7 +62,7 @@ class Definedness final : public memory::Attachment {
   /// The allocation's shadow, made at the first call. Thread-safe.
   static Definedness& of(memory::Allocation& allocation);
 
-  Definedness(uint64_t size, bool defined);
+  Definedness(memory::Allocation& allocation, bool defined);
   ~Definedness() override;
 
   /// It may be false while a page that a running launch has filled is not settled yet.
@@ -98,12 +98,14 @@ class Definedness final : public memory::Attachment {
   bool is_defined(const Page* page) const { return page == defined_page() || (page == nullptr && starts_defined_); }
   uint64_t bytes_in(uint64_t page) const { return std::min(kPageBytes, size_ - page * kPageBytes); }
   Page& split_page(uint64_t index);
+  void count_doubtful(int64_t pages);
 
   uint64_t size_;
   bool starts_defined_;
   std::atomic<Page*>* pages_;  // null entries are as allocated
   std::atomic<uint64_t> split_pages_ = 0;
-  std::atomic<uint64_t> doubtful_pages_;  // those that are split or unwritten
+  std::atomic<uint64_t> doubtful_pages_ = 0;  // those that are split or unwritten
+  std::atomic<uint64_t>& shadowed_;           // the allocation's, in which they count too
 };
 
 }  // namespace wg::check

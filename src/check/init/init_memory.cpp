@@ -52,6 +52,7 @@ bool InitChecker::on_block_start(engine::Block& block) {
       state.shared.undefine(variable.offset, size);
   }
   state.defined_until = follows_ && has_shared ? engine::shared_address::kReservedBytes : UINT32_MAX;
+  if (state.is_all_defined()) block.heedless |= self();
   state.warps.resize(block.warps.size());
   for (InitBlock::Warp& warp : state.warps) warp.tainted_branches.clear();
   return true;
@@ -67,6 +68,7 @@ void InitChecker::on_barrier_complete(engine::Block& block, uint32_t barrier) {
          state.shared.is_defined(state.defined_until, std::min(kStep, size - state.defined_until))) {
     state.defined_until += kStep;
   }
+  if (state.is_all_defined()) block.heedless |= self();
 }
 
 void InitChecker::undefine_stack(FlatShadow& stacks, uint32_t from, uint32_t to, LaneMask lanes) {
@@ -97,8 +99,10 @@ void InitChecker::pause() {
 void InitChecker::write(const Target& target, unsigned lane, uint32_t offset, uint32_t bytes, Undefined value) {
   target.write(lane, offset, bytes, value);
   if (target.global == nullptr) {
-    if (target.owner != nullptr && value.bits != 0)
+    if (target.owner != nullptr && value.bits != 0) {
       target.owner->defined_until = std::min(target.owner->defined_until, offset);
+      target.access.owner->heedless &= ~self();
+    }
     return;
   }
   const uint64_t at = target.access.origin + offset;

@@ -140,7 +140,7 @@ Definedness& make_marks(memory::Allocation& allocation) {
   static auto* const mutex = new std::mutex;
   if (Definedness* marks = find_marks(allocation)) return *marks;
   const std::lock_guard lock(*mutex);
-  if (!allocation.numbers) allocation.numbers = std::make_unique<Definedness>(allocation.size, true);
+  if (!allocation.numbers) allocation.numbers = std::make_unique<Definedness>(allocation, true);
   allocation.has_numbers = true;
   return *find_marks(allocation);
 }

@@ -32,6 +32,7 @@ ShadowedAccess NumberChecker::marks_of(const Context& context, const Access& acc
   if (access.op.space == Space::kParam || (!shared && state.stacks.empty())) return {access, nullptr, nullptr};
   FlatShadow& flat = shared ? state.shared : state.stacks[context.warp->index];
   if (flat.size() == 0 && !make) return {access, nullptr, nullptr};
+  if (shared) access.owner->heedless &= ~state.checker->self();
   flat.grow((shared ? access.owner->shared.size() : context.warp->stacks.size()) * sizeof(engine::CacheLine), 0);
   return {access, nullptr, &flat};
 }

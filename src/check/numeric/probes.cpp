@@ -7,6 +7,7 @@
 #include "engine/ir/def_use.h"
 #include "engine/isa/lane_handlers.h"
 #include "engine/passes/instrumentation.h"
+#include "engine/simt/signs.h"
 
 namespace wg::check {
 namespace {
@@ -26,33 +27,33 @@ constexpr uint32_t kLargestOddStride = 15, kLargestOffset = 1 << 16;
 /// the count of a shift, and otherwise the flags for a birth.
 template <Opcode Op>
 struct WatchedOperation {
-  template <engine::Simd>
+  template <engine::Simd Level>
   static const Instr* run(Context& context, const Instr* instr) {
     const auto* a = context.row<uint32_t>(instr->op[1]);
     const auto* b = context.row<uint32_t>(instr->op[Op == Opcode::kShiftLeft ? 1 : 2]);
     const auto* c = context.row<uint32_t>(instr->op[Op == Opcode::kMultiplyAdd ? 3 : 1]);
     const auto shift = static_cast<uint32_t>(instr->imm);
     alignas(64) std::array<uint32_t, engine::kWarpSize> results;
-    uint32_t suspects = 0;  // its top bit is set if some lane may have overflowed
+    alignas(64) std::array<uint32_t, engine::kWarpSize> suspects;  // the top bit is set if it may have overflowed
     for (unsigned lane = 0; lane < engine::kWarpSize; ++lane) {
       const uint32_t x = a[lane], y = b[lane];
       if constexpr (Op == Opcode::kAdd) {
         results[lane] = x + y;
-        suspects |= (x ^ (x + y)) & (y ^ (x + y));
+        suspects[lane] = (x ^ (x + y)) & (y ^ (x + y));
       } else if constexpr (Op == Opcode::kSubtract) {
         results[lane] = x - y;
-        suspects |= (x ^ y) & (x ^ (x - y));
+        suspects[lane] = (x ^ y) & (x ^ (x - y));
       } else if constexpr (Op == Opcode::kShiftLeft) {
         results[lane] = x << shift;
-        suspects |= static_cast<int32_t>(x << shift) >> shift != static_cast<int32_t>(x) ? UINT32_MAX : 0;
+        suspects[lane] = static_cast<int32_t>(x << shift) >> shift != static_cast<int32_t>(x) ? UINT32_MAX : 0;
       } else {
         const uint32_t addend = Op == Opcode::kMultiplyAdd ? c[lane] : 0;
         const auto rounded = [](uint32_t word) { return static_cast<float>(static_cast<int32_t>(word)); };
         results[lane] = x * y + addend;
-        suspects |= std::abs(rounded(x) * rounded(y) + rounded(addend)) > 0x1.fp30F ? UINT32_MAX : 0;
+        suspects[lane] = std::abs(rounded(x) * rounded(y) + rounded(addend)) > 0x1.fp30F ? UINT32_MAX : 0;
       }
     }
-    if (static_cast<int32_t>(suspects) < 0) [[unlikely]]
+    if (engine::sign_bits<Level>(suspects.data()) != 0) [[unlikely]]
       tell(context, instr);
     engine::write_row(context.row<uint32_t>(instr->op[0]), results.data(), context.active);
     return instr + 1;
@@ -134,6 +135,7 @@ void watch_integers(Listing& listing) {
     const bool hash_like = is_mixed[result] || op.is(Opcode::kShiftLeft);  // which also packs fields
     if (!(hash_like ? is_widened : is_used)[result]) continue;
     op.handler = watched_handler(op.detail.opcode);
+    op.detail.watched = true;
     if (!op.is(Opcode::kShiftLeft)) op.imm = (hash_like ? kHashLike : 0) | (op.is(Opcode::kSubtract) ? kDifference : 0);
   }
 }

@@ -33,6 +33,7 @@ void BlockOrder::reset(uint32_t id, uint32_t warps, uint32_t cluster_size) {
   if (!barriers_.empty()) barriers_.clear();
   if (!mbarriers_.empty()) mbarriers_.clear();
   warps_.resize(warps);
+  if (!std::exchange(has_used_warps_, false)) return;
   for (WarpOrder& warp : warps_) {
     warp.time = warp.floor = 0;
     warp.group_counts = {};
@@ -117,7 +118,7 @@ Clock BlockOrder::own(uint32_t warp, LaneMask lanes, uint32_t time) const {
 template <class Change>
 void BlockOrder::update(uint32_t warp, LaneMask lanes, Change change) {
   std::vector<LaneGroup>& groups = warps_[warp].groups;
-  has_groups_ = true;
+  has_groups_ = has_used_warps_ = true;
   LaneMask ungrouped = lanes;
   for (size_t i = 0, count = groups.size(); i < count; ++i) {
     if ((groups[i].lanes & lanes) == 0) continue;
@@ -171,7 +172,7 @@ void BlockOrder::sync_warp(uint32_t warp, LaneMask lanes, bool whole) {
     View view = gather(warp, lanes, true);
     if (!whole || order.waited) view.known.join(own(warp, lanes, now));
     order.groups.push_back({lanes, std::move(view)});
-    has_groups_ = true;
+    has_groups_ = has_used_warps_ = true;
   }
   if (whole) order.floor = now;
 }
@@ -201,7 +202,7 @@ void BlockOrder::arrive(uint32_t warp, uint32_t barrier) {
 void BlockOrder::complete(uint32_t barrier, uint32_t waiting_warps) {
   View& arrived = barriers_[barrier];
   for (const unsigned warp : lanes_of(waiting_warps)) warps_[warp].groups.assign(1, {kAllLanes, arrived});
-  has_groups_ = true;
+  has_groups_ = has_used_warps_ = true;
   arrived = {};
 }
 
@@ -316,6 +317,7 @@ void BlockOrder::commit(uint32_t warp, LaneMask lanes, Agent agent) {
   const engine::AgentInfo& info = engine::info_of(agent);
   if (info.completion == engine::Completion::kWarpgroupGroups) {
     ++warps_[warp].group_counts[actors::index_of(agent)];
+    has_used_warps_ = true;
     return;
   }
   // No wait can leave this many groups pending, so older ones are covered by whichever is found.
@@ -334,7 +336,7 @@ void BlockOrder::wait(uint32_t warp, LaneMask lanes, Agent agent, uint32_t pendi
       acquire(warp, lanes, Clock(key_of(id_), 0, {{actors::of(agent, warp), kAllLanes, committed - pending}}));
     return;
   }
-  order.waited = has_groups_ = true;
+  order.waited = has_groups_ = has_used_warps_ = true;
   const std::vector<Commit>& commits = order.commits[actors::index_of(info.commits_with)];
   std::array<uint32_t, kWarpSize> newer{};
   for (auto commit = commits.rbegin(); commit != commits.rend() && lanes != 0; ++commit) {

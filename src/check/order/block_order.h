@@ -195,7 +195,10 @@ class BlockOrder {
   Clock refaceted(const Clock& clock, Facet from, Facet to) const;
   /// The part of `clock` that a fence for the facet passes on.
   Clock narrowed(const Clock& clock, Facet facet) const;
-  uint32_t tick(uint32_t warp) { return warps_[warp].time = ++counter_; }
+  uint32_t tick(uint32_t warp) {
+    has_used_warps_ = true;
+    return warps_[warp].time = ++counter_;
+  }
   Clock own(uint32_t warp, LaneMask lanes, uint32_t time) const;
   /// What `lanes` bring to a barrier, without their own accesses. They leave their groups if `leave` is set.
   View gather(uint32_t warp, LaneMask lanes, bool leave);
@@ -205,6 +208,7 @@ class BlockOrder {
   uint32_t id_ = 0, cluster_size_ = 1;
   uint32_t counter_ = 0, floor_ = 0;
   bool has_groups_ = false;
+  bool has_used_warps_ = false;  // if not, `warps_` are as `reset` leaves them
   View common_;
   std::vector<WarpOrder> warps_;
   std::unordered_map<uint32_t, View> barriers_;

@@ -43,17 +43,22 @@ struct SeenValues {
 struct SharedOrder {
   GpuFlags& flags;
   Kin* kin;
+  /// If not, the kernel has no fence, releases nothing and uses the result of no strong read.
+  bool passes_flags;
 };
+
+engine::EventMask order_events(bool passes_flags) {
+  using engine::Event;
+  const engine::EventMask always{Event::kFence, Event::kBarrier, Event::kAsyncGroup, Event::kMbarrier,
+                                 Event::kBlockEnd};
+  return passes_flags ? always.with({Event::kStrongWrite, Event::kStrongRead}) : always;
+}
 
 /// Turns one worker's events into changes of its blocks' orders.
 class OrderObserver final : public engine::Observer {
  public:
   explicit OrderObserver(const SharedOrder& shared)
-      : Observer({engine::Event::kStrongWrite, engine::Event::kStrongRead, engine::Event::kFence,
-                  engine::Event::kBarrier, engine::Event::kAsyncGroup, engine::Event::kMbarrier,
-                  engine::Event::kBlockEnd}),
-        gpu_flags_(shared.flags),
-        kin_(shared.kin) {}
+      : Observer(order_events(shared.passes_flags)), gpu_flags_(shared.flags), kin_(shared.kin) {}
 
   Clock ended;  // in a family: its blocks that have
 
@@ -177,7 +182,10 @@ class LaunchOrder final : public WorkerObservers<OrderObserver, SharedOrder> {
   explicit LaunchOrder(const CheckedLaunch& launch)
       : WorkerObservers(shared_),
         shared_{launch.hooks.kin ? launch.hooks.kin->family->attached.get<GpuFlags>() : own_flags_,
-                launch.hooks.kin.get()} {
+                launch.hooks.kin.get(),
+                launch.hooks.kin ||
+                    launch.spec().kernel->program().effects.has(engine::effect::kPolls | engine::effect::kReleases |
+                                                                engine::effect::kNarrowScope)} {
     if (shared_.kin != nullptr) shared_.kin->first_block = shared_.kin->family->add(launch.spec());
   }
 

@@ -25,7 +25,7 @@ class DeferredAccesses {
     bool contiguous, valued;
   };
 
-  void resize(uint32_t bytes) { words_.resize(bytes / 4); }
+  void resize(uint32_t bytes) { words_.resize(bytes / 4 + engine::kWarpSize); }
   void clear();
   std::span<const Listed> listed() const { return {listed_.data(), count_}; }
 
@@ -33,8 +33,6 @@ class DeferredAccesses {
   bool add(const engine::Access& access, engine::Site site, uint32_t warp, uint32_t time);
 
  private:
-  bool claim_words(const Listed& access);
-
   std::vector<Listed> listed_;
   size_t count_ = 0;
   size_t claimed_ = 0;  // those before it are in `words_`; while all are reads or all are strong, none needs to be

@@ -39,8 +39,8 @@ bool GlobalHistory::compact_if_large(std::span<const std::unique_ptr<Access>> wo
       if (group == nullptr) continue;  // there was no memory for it
       for (Page& page : *group) {
         if (page.cells.cells != nullptr) Compactor(from, to).move(page.cells);
-        page.take_listed(from,
-                         [&](const Record& read, uint32_t first, uint32_t end) { page.list(read, first, end, to); });
+        page.take_listed(
+            from, [&](const Record& record, uint32_t first, uint32_t end) { page.list(record, first, end, to); });
       }
     }
   }

@@ -23,15 +23,23 @@ class GlobalRecords {
 
     static bool holds(RecordId id) { return id != 0; }
     const Record& operator[](RecordId id) const { return records_->at(id); }
+    /// Where the next record will go. One that is made there needs no copy, which would wait for all its fields.
+    Record& draft() {
+      if (next_ == end_) [[unlikely]] {
+        next_ = records_->add_chunk();
+        end_ = next_ + kChunkRecords;
+      }
+      return records_->at(next_);
+    }
+    RecordId keep_draft() { return next_++; }
     RecordId add(const Record& record) {
-      if (next_ % kChunkRecords == 0) next_ = records_->add_chunk();
-      records_->at(next_) = record;
-      return next_++;
+      draft() = record;
+      return keep_draft();
     }
 
    private:
     GlobalRecords* records_;
-    RecordId next_ = 0;
+    RecordId next_ = 0, end_ = 0;
   };
 
   size_t size() const { return slabs_.size() * kChunkRecords; }
@@ -40,7 +48,7 @@ class GlobalRecords {
   static constexpr RecordId kChunkRecords = Slab::kBytes / sizeof(Record);
 
   Record& at(RecordId id) const { return chunks_[id / kChunkRecords][id % kChunkRecords]; }
-  RecordId add_chunk();
+  [[gnu::noinline]] RecordId add_chunk();
 
   std::mutex mutex_;
   std::vector<Slab> slabs_;  // the first holds `chunks_`
@@ -51,24 +59,58 @@ class GlobalHistory {
  public:
   static constexpr uint32_t kPageBytes = 4096;
 
-  /// Plain reads cannot race while nothing else has touched their page, and most pages are only ever read. So they
-  /// are just listed, until another kind of access comes or the list is full, and only then entered into the cells.
-  struct alignas(32) Page {
+  /// Most pages are only read, or each thread has elements of its own in them. Plain accesses that clearly cannot race
+  /// are just listed, until another comes or the list is full, and only then entered into the cells.
+  struct alignas(16) Page {
     static constexpr uint16_t kLongestList = 255;
+    static constexpr uint32_t kLineBytes = kPageBytes / 64;
 
     CellPage cells;
     RecordId listed = 0;  // the newest; in a listed record, `skip` holds its first byte and its end in the page
     uint16_t listed_count = 0;
     SpinLock lock;
+    /// A bit for each line: it has been touched, written, and touched by accesses that do not repeat each other.
+    uint64_t touched = 0, written = 0, crowded = 0;
 
-    bool can_list() const { return cells.cells == nullptr && listed_count < kLongestList; }
-    void list(Record read, uint32_t first, uint32_t end, GlobalRecords::Cursor& store) {
-      read.next = listed;
-      read.skip = first << 16 | end;
-      listed = store.add(read);
+    [[gnu::always_inline]] bool try_to_list(const Record& record, uint32_t first, uint32_t end,
+                                            GlobalRecords::Cursor& store) {
+      if (cells.cells != nullptr || listed_count == kLongestList || record.strong) return false;
+      const uint64_t lines = (uint64_t{2} << (end - 1) / kLineBytes) - (uint64_t{1} << first / kLineBytes);
+      if (record.reads() && (written & lines) == 0) {
+        crowded |= touched & lines;
+      } else if ((touched & lines) != 0 && ((crowded & lines) != 0 || !has_own_bytes(record, first, end, store))) {
+        return false;
+      }
+      touched |= lines;
+      if (!record.reads()) written |= lines;
+      list(record, first, end, store);
+      return true;
+    }
+    void list(const Record& record, uint32_t first, uint32_t end, GlobalRecords::Cursor& store) {
+      Record& draft = store.draft();
+      __builtin_prefetch(&draft + 16);
+      if (&draft != &record) draft = record;
+      draft.next = listed;
+      draft.skip = first << 16 | end;
+      listed = store.keep_draft();
       ++listed_count;
     }
-    /// Empties the list, and calls `visit(read, first, end)` for each from the oldest on.
+    /// Whether each lane touches the very bytes that it alone did in a recent access.
+    bool has_own_bytes(const Record& record, uint32_t first, uint32_t end, const GlobalRecords::Cursor& store) const {
+      constexpr int kRecent = 8;
+      const bool is_private = record.pattern != Record::kNotLinear || std::has_single_bit(record.lanes);
+      if (!is_private || record.actor >= engine::kWarpSize || record.trait == engine::Trait::kReadOnly) return false;
+      RecordId id = listed;
+      for (int step = 0; step < kRecent && id != 0; ++step, id = store[id].next) {
+        const Record& older = store[id];
+        if (older.skip == (first << 16 | end)) {
+          return older.actor == record.actor && older.block == record.block && older.lanes == record.lanes &&
+                 older.base == record.base && older.pattern == record.pattern;
+        }
+      }
+      return false;
+    }
+    /// Empties the list, and calls `visit(record, first, end)` for each from the oldest on.
     template <class Visit>
     void take_listed(const GlobalRecords::Cursor& store, Visit visit) {
       std::array<RecordId, kLongestList> ids;
@@ -76,10 +118,10 @@ class GlobalHistory {
       for (; listed != 0; listed = store[listed].next) ids[count++] = listed;
       listed_count = 0;
       while (count != 0) {
-        Record read = store[ids[--count]];
-        const RecordId bytes = read.skip;
-        read.next = read.skip = 0;
-        visit(read, bytes >> 16, bytes & 0xffff);
+        Record record = store[ids[--count]];
+        const RecordId bytes = record.skip;
+        record.next = record.skip = 0;
+        visit(record, bytes >> 16, bytes & 0xffff);
       }
     }
   };
@@ -114,7 +156,7 @@ class GlobalHistory {
    private:
     friend GlobalHistory;
 
-    PageGroup& find_group(const memory::Allocation& allocation, uint64_t number, uint64_t key);
+    [[gnu::noinline]] PageGroup& find_group(const memory::Allocation& allocation, uint64_t number, uint64_t key);
 
     GlobalHistory& history_;
     SlabArena arena_;

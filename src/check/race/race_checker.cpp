@@ -53,6 +53,39 @@ LaneMask busy_lanes(const engine::Context& context, const engine::Access& access
   return access.lanes & engine::lanes_where([&](unsigned lane) { return ((first + lane) & idle_bits) == 0; });
 }
 
+/// Whether it is a weak access of a whole warp to one run of global memory, as most are.
+bool is_plain_run(const engine::Access& access) {
+  const engine::MemoryOp op = access.op;
+  return access.contiguous && access.lanes == engine::kAllLanes && op.space == ptx::Space::kGlobal && !op.strong() &&
+         op.agent == Agent::kThread && op.trait != engine::Trait::kSpare && access.used == UINT32_MAX &&
+         access.issuers == 0;
+}
+
+/// As a weak access. It has yet to be aimed.
+[[gnu::always_inline]] inline Record record_of(const engine::Context& context, const engine::Access& access,
+                                               Stamp stamp) {
+  return Record{.block = stamp.block,
+                .time = stamp.time,
+                .site = context.frame->line_site(access.instr),
+                .lanes = access.lanes,
+                .actor = stamp.actor,
+                .scope = access.op.scope,
+                .trait = access.op.trait,
+                .use = access.op.use,
+                .valued = access.op.use == Use::kWrite && !access.stored.empty()};
+}
+
+/// For a barrier that has just completed.
+bool next_phase_cannot_race(engine::Block& block, const engine::Barrier& barrier) {
+  uint8_t uses = 0;
+  for (const unsigned warp : engine::lanes_of(block.live_warps)) {
+    for (const engine::Strand& strand : block.warps[warp].parked())
+      uses |= strand.frame->function->detail(strand.pc).phase_uses;
+    if (uses == engine::phase_use::kAnything) return false;
+  }
+  return barrier.expected == 0 && (block.live_warps & ~barrier.waiting_warps) == 0;
+}
+
 }  // namespace
 
 GlobalHistory::Access& GlobalShadow::view(size_t worker) {
@@ -78,7 +111,7 @@ bool RaceChecker::on_block_start(engine::Block& block) {
   if (!launch_.checked.samples(block)) return false;
   auto& state = block.attached.get<RaceBlock>();
   state.order = &order_of(block);
-  state.history.reset(static_cast<uint32_t>(block.shared.size() * sizeof(engine::CacheLine)));
+  state.history.reset(static_cast<uint32_t>(block.shared.size() * sizeof(engine::CacheLine)), !barriers_forget_);
   state.verified_generation = state.last_barrier = 0;
   state.known.reset();
   return true;
@@ -96,10 +129,13 @@ void RaceChecker::on_block_end(engine::Block& block) {
 }
 
 void RaceChecker::on_barrier_complete(engine::Block& block, uint32_t barrier) {
+  block.heedless &= ~self();
   if (!orders_whole_block(block, block.barriers[barrier])) return;
   RaceBlock& state = race_state_of(block);
   state.last_barrier = block.barriers[barrier].first.site;
-  if (barriers_forget_) state.history.forget();
+  if (!barriers_forget_) return;
+  state.history.forget();
+  if (next_phase_cannot_race(block, block.barriers[barrier])) block.heedless |= self();
 }
 
 [[gnu::always_inline]] inline bool RaceChecker::defer(const engine::Context& context, const engine::Access& access,
@@ -121,7 +157,23 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
   RaceBlock& state = race_state_of(*context.block);
   const bool harmless =
       access.op.space == ptx::Space::kGlobal ? is_never_written(access) : defer(context, access, state);
-  if (!harmless) check(context, access, state);
+  if (!harmless) is_plain_run(access) ? check_run(context, access, state) : check(context, access, state);
+}
+
+[[gnu::noinline, gnu::flatten]] void RaceChecker::check_run(const engine::Context& context,
+                                                            const engine::Access& access, RaceBlock& state) {
+  constexpr uint32_t kPageBytes = GlobalHistory::kPageBytes;
+  const uint32_t offset = access.offsets[0], first = offset % kPageBytes, bytes = engine::kWarpSize * access.bytes;
+  GlobalHistory::Page& page = global_.page(*access.allocation, (access.origin + offset) / kPageBytes);
+  if (first + bytes <= kPageBytes) {
+    const Stamp stamp = state.order->stamp(context.warp->index, Agent::kThread);
+    Record& record = *new (&global_.store.draft()) Record(record_of(context, access, stamp));
+    aim(record, {offset, bytes, engine::kAllLanes, true}, access.bytes, 0);
+    if (record.valued && launch_.stores.size() > 1) store_.set(context, access, record);
+    const std::unique_lock lock = lock_page(page);
+    if (page.try_to_list(record, first, first + bytes, global_.store)) return;
+  }
+  check(context, access, state);
 }
 
 [[gnu::noinline]] void RaceChecker::check(const engine::Context& context, const engine::Access& access,
@@ -137,32 +189,26 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
   const Stamp stamp = stamp_of(context, access);
   engine::Scope reach = engine::info_of(op.space).reach;
   if (reach == engine::Scope::kCluster && cluster_size_ == 1) reach = engine::Scope::kBlock;
-  const bool valued = op.use == Use::kWrite && !access.stored.empty();
   const bool strong = launch_.is_strong(op);
+  Record record = record_of(context, access, stamp);
+  record.lanes = lanes;
+  record.strong = strong;
+  record.wide = strong && op.scope >= reach;
   Current current{
       .context = &context,
       .access = &access,
       .state = &state,
-      .record = {.block = stamp.block,
-                 .time = stamp.time,
-                 .site = context.frame->line_site(access.instr),
-                 .lanes = lanes,
-                 .actor = stamp.actor,
-                 .scope = op.scope,
-                 .trait = op.trait,
-                 .use = op.use,
-                 .strong = strong,
-                 .wide = strong && op.scope >= reach,
-                 .valued = valued},
+      .record = record,
       .warp = context.warp->index,
       .needs_proxy_fence = engine::info_of(op.agent).async_proxy && (op.use == Use::kRead || refills_shared(access))};
-  if (valued && owner == nullptr && launch_.stores.size() > 1) store_.set(context, access, current.record);
+  if (record.valued && owner == nullptr && launch_.stores.size() > 1) store_.set(context, access, current.record);
   if (owner != nullptr && (owner != &state || stamp.block != state.order->id() || op.agent == Agent::kBulkRead)) {
     Record visit = current.record;
     if (access.issuers != 0) visit.lanes = access.issuers;
     owner->visits[{stamp.block, stamp.actor}] = {visit, engine::where(context, access.instr, visit.lanes)};
   }
   if (owner != nullptr) {
+    if (!barriers_forget_ && enter_tiles(current, owner->history)) return;
     if (!owner->history.deferred.listed().empty()) enter_listed(*owner);
     owner->history.compact_if_large();
   }
@@ -182,11 +228,8 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
 template <class Store>
 class RaceChecker::WholeAccess {
  public:
-  WholeAccess(RaceChecker& checker, Current& current, const Record& record, Store& store)
-      : checker_(checker), current_(current), whole_(current), store_(store) {
-    whole_.record = record;
-    whole_.is_whole = true;
-  }
+  WholeAccess(RaceChecker& checker, Current& current, const Current& whole, Store& store)
+      : checker_(checker), current_(current), whole_(whole), store_(store) {}
 
   /// `page_for(start, first, end)` gives the page that begins at `start`, with cells that start at both other offsets.
   template <uint32_t kPageBytes, class PageFor>
@@ -263,32 +306,43 @@ class RaceChecker::WholeAccess {
 
   RaceChecker& checker_;
   Current& current_;
-  Current whole_;
+  const Current& whole_;
   Store& store_;
   std::array<std::pair<RecordId, RecordId>, 1U << kLogOutcomes> outcomes_{};  // the old head is inverted: 0 is none
 };
 
-bool RaceChecker::enter_whole(Current& current, const Spans& spans, SharedHistory* shared) {
+bool RaceChecker::describe_whole(Current& current, std::optional<uint32_t>& pattern) {
   const engine::Access& access = *current.access;
-  Record record = current.record;
+  Record& record = current.record;
   if (access.issuers != 0) {
     aim(record, {}, 0, access.issuers);
   } else {
     if (access.used != UINT32_MAX || current.needs_proxy_fence) return false;
-    const std::optional<ShapeId> shape = shapes_.find(access.offsets, record.lanes, access.bytes, !record.reads());
-    if (!shape) return false;
+    if (!pattern) {
+      const std::optional<ShapeId> shape = shapes_.find(access.offsets, record.lanes, access.bytes, !record.reads());
+      if (!shape) return false;
+      pattern = Record::kFirstShape + *shape;
+    }
     record.base = access.offsets[first_lane(record.lanes)] & Shape::kOffsetMask;
-    record.pattern = Record::kFirstShape + *shape;
+    record.pattern = *pattern;
   }
+  current.is_whole = true;
+  return true;
+}
+
+bool RaceChecker::enter_whole(Current& current, const Spans& spans, SharedHistory* shared) {
+  const engine::Access& access = *current.access;
+  Current whole = current;
+  if (std::optional<uint32_t> pattern; !describe_whole(whole, pattern)) return false;
   if (shared != nullptr) {
-    WholeAccess(*this, current, record, shared->store)
+    WholeAccess(*this, current, whole, shared->store)
         .enter<SharedHistory::kPageBytes>(spans, [&](uint32_t start, uint32_t first, uint32_t end) -> CellPage& {
           return shared->page_for(start, first, end);
         });
     return true;
   }
   std::unique_lock<SpinLock> lock;
-  WholeAccess(*this, current, record, global_.store)
+  WholeAccess(*this, current, whole, global_.store)
       .enter<GlobalHistory::kPageBytes>(spans, [&](uint32_t start, uint32_t first, uint32_t end) -> CellPage& {
         GlobalHistory::Page& page =
             global_.page(*access.allocation, (access.origin + start) / GlobalHistory::kPageBytes);
@@ -324,8 +378,8 @@ void RaceChecker::enter_listed(RaceBlock& state) {
 }
 
 void RaceChecker::enter_listed(GlobalHistory::Page& page, uint32_t start) {
-  page.take_listed(global_.store, [&](const Record& read, uint32_t first, uint32_t end) {
-    enter_cells({.record = read}, global_.store, global_.split(page, first, end), start, start + first, start + end);
+  page.take_listed(global_.store, [&](const Record& record, uint32_t first, uint32_t end) {
+    enter_cells({.record = record}, global_.store, global_.split(page, first, end), start, start + first, start + end);
   });
 }
 
@@ -335,7 +389,7 @@ void RaceChecker::enter_shared(Current& current, const Span& span, SharedHistory
   });
 }
 
-std::unique_lock<SpinLock> RaceChecker::lock_page(GlobalHistory::Page& page) const {
+inline std::unique_lock<SpinLock> RaceChecker::lock_page(GlobalHistory::Page& page) const {
   return launch_.stores.size() > 1 ? std::unique_lock(page.lock) : std::unique_lock<SpinLock>();
 }
 
@@ -344,8 +398,7 @@ void RaceChecker::enter_global(Current& current, const Span& span) {
   for_each_page<GlobalHistory::kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end) {
     GlobalHistory::Page& page = global_.page(*access.allocation, (access.origin + start) / GlobalHistory::kPageBytes);
     const std::unique_lock lock = lock_page(page);
-    if (current.record.reads() && !current.record.strong && page.can_list())
-      return page.list(current.record, first - start, end - start, global_.store);
+    if (page.try_to_list(current.record, first - start, end - start, global_.store)) return;
     if (page.listed != 0) enter_listed(page, start);
     enter_cells(current, global_.store, global_.split(page, first - start, end - start), start, first, end);
   });

@@ -22,8 +22,9 @@
 // A change here must keep three things true:
 // - Nothing is evicted. A record is dropped only if a newer one implies it, so a race is never lost to a full table.
 // - A shortcut may only say "ordered" or "cannot race", and only where the walk by lanes would say so too. The
-//   shortcuts are deferred_accesses.h for shared memory, inputs.h and the listed reads of global_history.h for global
-//   memory, the skips of history.h, and the entry of a whole access that has a shape (shapes.h).
+//   shortcuts for shared memory are engine/passes/shared_phases.h, deferred_accesses.h and tile_page.h. Those for
+//   global memory are inputs.h and the lists of global_history.h. Both have the skips of history.h, and the entry of a
+//   whole access that has a shape (shapes.h).
 // - Reports do not depend on which worker came first, and the program's memory is only read (store_in_flight.h).
 //
 // tests/unit/check/race_test.cpp compares all this with a plain model on random kernels.
@@ -44,6 +45,7 @@
 #include "check/race/race_report.h"
 #include "check/race/shared_history.h"
 #include "check/race/store_in_flight.h"
+#include "check/race/tile_layouts.h"
 
 namespace wg::check {
 
@@ -127,9 +129,17 @@ class RaceChecker final : public engine::Observer {
   /// The fast path for shared memory. If it returns false, call `check`.
   bool defer(const engine::Context& context, const engine::Access& access, RaceBlock& state) const;
   void check(const engine::Context& context, const engine::Access& access, RaceBlock& state);
+  /// The same, but quicker for a whole warp's coalesced access that its page can list.
+  void check_run(const engine::Context& context, const engine::Access& access, RaceBlock& state);
   /// Enters one record for each history that the spans meet, and not one for each span. Returns false, having done
   /// nothing, if no record can describe them. `shared` is null for global memory.
   bool enter_whole(Current& current, const Spans& spans, SharedHistory* shared);
+  /// Makes the record stand for the whole access. Returns false if none can. `pattern` is found unless it is given.
+  bool describe_whole(Current& current, std::optional<uint32_t>& pattern);
+  /// In race_tiles.cpp. Returns false, having entered nothing, unless the access is one for tile_page.h.
+  bool enter_tiles(const Current& current, SharedHistory& history);
+  /// `warp` is its bit if the answer may be kept for it, and otherwise 0.
+  bool is_after_entry(const Current& current, TilePage::Entry& entry, uint32_t warp);
   void enter_listed(RaceBlock& state);
   void enter_listed(GlobalHistory::Page& page, uint32_t start);
   std::unique_lock<SpinLock> lock_page(GlobalHistory::Page& page) const;
@@ -202,6 +212,7 @@ class RaceChecker final : public engine::Observer {
   GlobalHistory::Access& global_;
   const ShapeTable& shape_table_;
   ShapeFinder shapes_;
+  TileLayouts layouts_;
   uint64_t input_reads_ = 0;
   StoreInFlight store_;
   std::array<uint64_t, kAllowanceNames.size()> allowed_{};

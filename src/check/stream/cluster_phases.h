@@ -46,6 +46,8 @@ class ClusterPhases {
   void wait_for_primary(const engine::Warp& warp);
   void launch_dependents(const engine::Warp& warp);
 
+  /// If not, the two below do nothing.
+  bool has_anything_to_pass() const { return !held_.empty() || heard_ || waited_; }
   /// Other warps may come after what this one has done so far.
   void publish(const engine::Warp& warp);
   /// It may come after what the others have done so far.

@@ -47,6 +47,7 @@ class FootprintObserver final : public engine::Observer {
 
   /// See FootprintRecorder::hand_over.
   std::shared_ptr<const void> hand_over(Footprint& footprint) {
+    if (runs_) std::ranges::for_each(*runs_, [this](const Run& run) { finish(run); });
     for (ClusterPhases& phases : clusters_) phases.flush(recorder_, false);  // a launch that fails leaves some behind
     if (!log_.is_open()) footprint.steps.reset();
     if (footprint.steps) footprint.steps->insert(footprint.steps->end(), log_.steps().begin(), log_.steps().end());
@@ -54,6 +55,18 @@ class FootprintObserver final : public engine::Observer {
   }
 
  private:
+  /// What one operation has touched in one page, and is not yet recorded: whole lines, and one other run of bytes.
+  struct Run {
+    const engine::Instr* instr = nullptr;
+    engine::Site sites = 0;
+    uint32_t begin = 0, end = 0;
+    uint64_t lines = 0;
+    Footprint::Touch what;
+  };
+
+  static constexpr uint32_t kLineBytes = Footprint::kPageBytes / 64;
+  static constexpr size_t kRuns = 256;
+
   static ClusterPhases& phases_of(const engine::Block& block) { return *block.attached.find<FootprintBlock>()->phases; }
 
   bool is_flag(const engine::Access& access) const {
@@ -93,16 +106,52 @@ class FootprintObserver final : public engine::Observer {
   bool holds_back() const { return ever_held_ < kMostHeld || launch_.fenced.load(std::memory_order_relaxed); }
 
   void on_access(engine::Context& context, const engine::Access& access) override {
-    // Most accesses of a large launch are plain, coalesced, and next to the one before.
-    const unsigned first = engine::first_lane(access.lanes), count = engine::lane_count(access.lanes);
-    const bool is_one_run =
-        access.contiguous && access.used == UINT32_MAX && engine::last_lane(access.lanes) == first + count - 1;
-    const memory::Allocation& allocation = *access.allocation;
-    if (is_one_run && !holds_back() && !access.op.strong() && !log_.is_open() && !FreshManaged::follows(allocation) &&
-        recorder_.extend(touch_of(context, access, false), allocation.base + access.origin + access.offsets[first],
-                         count * access.bytes))
-      return;
-    follow(context, access);
+    // Most accesses of a large launch are plain, coalesced, and near the one before.
+    if (!access.contiguous || access.lanes != engine::kAllLanes || access.used != UINT32_MAX || holds_back())
+      return follow(context, access);
+    const memory::Address at = access.allocation->base + access.origin + access.offsets[0];
+    const size_t slot = reinterpret_cast<uintptr_t>(access.instr) / sizeof(engine::Instr) * 37;
+    Run* run = runs_ ? &(*runs_)[(slot + at / Footprint::kPageBytes) % kRuns] : nullptr;
+    const auto first = static_cast<uint32_t>(at % Footprint::kPageBytes);
+    const uint32_t end = first + engine::kWarpSize * access.bytes;
+    const auto phase = std::bit_cast<uint32_t>(phases_of(*context.block).phase_of(*context.warp));
+    if (run == nullptr || run->what.page != at - first || run->instr != access.instr ||
+        run->sites != context.frame->sites || run->what.allocation_id != access.allocation->id ||
+        std::bit_cast<uint32_t>(run->what.phase) != phase)
+      return begin(run, at, context, access);
+    if (first == run->end) {
+      run->end = end;
+    } else if ((first | end) % kLineBytes == 0 && end <= Footprint::kPageBytes) {
+      run->lines |= (uint64_t{2} << (end / kLineBytes - 1)) - (uint64_t{1} << first / kLineBytes);
+    } else {
+      begin(run, at, context, access);
+    }
+  }
+
+  [[gnu::noinline]] void begin(Run* run, memory::Address at, engine::Context& context, const engine::Access& access) {
+    if (!runs_) runs_ = std::make_unique<std::array<Run, kRuns>>();
+    if (run == nullptr || access.op.strong() || access.issuers != 0 || log_.is_open() ||
+        FreshManaged::follows(*access.allocation))
+      return follow(context, access);
+    finish(*run);
+    const auto first = static_cast<uint32_t>(at % Footprint::kPageBytes);
+    *run = {access.instr,
+            context.frame->sites,
+            first,
+            first + engine::kWarpSize * access.bytes,
+            0,
+            touch_of(context, access, false)};
+    run->what.page = at - first;
+  }
+
+  void finish(const Run& run) {
+    if (run.instr == nullptr) return;
+    recorder_.record(run.what, run.what.page + run.begin, run.end - run.begin);
+    for (uint64_t rest = run.lines; rest != 0; rest &= rest + (rest & -rest)) {
+      const int line = std::countr_zero(rest);
+      recorder_.record(run.what, run.what.page + uint64_t{kLineBytes} * line,
+                       kLineBytes * std::countr_one(rest >> line));
+    }
   }
 
   [[gnu::noinline]] void follow(engine::Context& context, const engine::Access& access) {
@@ -170,6 +219,7 @@ class FootprintObserver final : public engine::Observer {
 
   void on_barrier_complete(engine::Block& block, uint32_t /*barrier*/) override {
     ClusterPhases& phases = phases_of(block);
+    if (!phases.has_anything_to_pass()) return;
     for (const engine::Warp& warp : block.warps) {
       phases.publish(warp);
       phases.catch_up(warp);
@@ -190,6 +240,7 @@ class FootprintObserver final : public engine::Observer {
   const bool deterministic_;
   StepLog log_;
   FootprintRecorder recorder_;
+  std::unique_ptr<std::array<Run, kRuns>> runs_;  // by the operation and the page
   std::deque<ClusterPhases> clusters_;
   std::vector<ClusterPhases*> spare_;
   ClusterPhases* starting_ = nullptr;  // a cluster's blocks start together, in the order of their ranks

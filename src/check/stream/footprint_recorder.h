@@ -21,17 +21,6 @@ class FootprintRecorder {
     static constexpr Spans::Offsets kAtStart{};
     record(what, start, Spans(kAtStart, 1, bytes, true));
   }
-  /// A shortcut for one run of bytes. Returns false, having done nothing, unless it goes on from a recent one.
-  [[gnu::always_inline]] bool extend(const Footprint::Touch& what, memory::Address at, uint32_t bytes) {
-    const uint64_t from = at % Footprint::kPageBytes, to = from + bytes;
-    const Key key{at - from, identity_of(what)};
-    Entry* entry = recent_[(Key{0, key.what}.hash() + at / Footprint::kPageBytes) & (recent_.size() - 1)];
-    if (entry == nullptr || entry->key != key || to > Footprint::kPageBytes) return false;
-    if (entry->bits != nullptr) return Footprint::set(*entry->bits, from, to), true;
-    if (from > entry->touch.end || from < entry->touch.begin) return false;
-    entry->touch.end = std::max(entry->touch.end, static_cast<uint16_t>(to));
-    return true;
-  }
   /// Adds the touches to `footprint`, and ends the recording. They point into what is returned.
   std::shared_ptr<const void> hand_over(Footprint& footprint);
 

@@ -37,6 +37,11 @@ struct Provenance {
   static constexpr uint64_t parameter_bit(uint64_t offset) { return uint64_t{1} << offset / sizeof(uint64_t) % 64; }
 };
 
+/// Bits for what a block may do to its shared memory. See passes/shared_phases.h.
+namespace phase_use {
+inline constexpr uint8_t kReads = 1, kAtomics = 2, kAnything = kReads | kAtomics;
+}
+
 /// What is known of an operation beyond what running it needs. It stays with the operation once that is assembled.
 struct Detail {
   Handler shadow = nullptr;          // see Decoder::shadow
@@ -49,13 +54,15 @@ struct Detail {
   /// How arithmetic reads its first source, and what its result is. kPred where the operation does not say.
   ptx::Type source_type = ptx::Type::kPred, result_type = ptx::Type::kPred;
   bool guarded = false, guard_negated = false;
-  bool computes = false;        // a kMove or kCustom flow that does more than move bits
-  bool aligned = false;         // the whole warp must run this very operation
-  bool uniform = false;         // a branch that all threads of a block are known to take in the same way
-  bool may_be_private = false;  // of a store: see passes/private_stores.h
-  bool in_step = false;         // of a load: see passes/loads_in_step.h
-  uint8_t reduced_bits = 0;     // of a store: see passes/reduced_stores.h
-  uint16_t idle_bits = 0;       // of a load: see passes/spare_loads.h
+  bool computes = false;                      // a kMove or kCustom flow that does more than move bits
+  bool aligned = false;                       // the whole warp must run this very operation
+  bool uniform = false;                       // a branch that all threads of a block are known to take in the same way
+  bool may_be_private = false;                // of a store: see passes/private_stores.h
+  bool in_step = false;                       // of a load: see passes/loads_in_step.h
+  bool watched = false;                       // its handler is a check's, which tells that check of some results
+  uint8_t phase_uses = phase_use::kAnything;  // of a barrier
+  uint8_t reduced_bits = 0;                   // of a store: see passes/reduced_stores.h
+  uint16_t idle_bits = 0;                     // of a load: see passes/spare_loads.h
 
   Control control() const { return info_of(opcode).control; }
   void set_types(ptx::Type result, ptx::Type source) {
@@ -99,7 +106,7 @@ struct Listing {
   std::vector<uint32_t> labels;  // the operation that each stands before; those of the PTX come first
   std::vector<std::vector<uint32_t>> tables;
   std::vector<Width> registers;
-  std::vector<uint32_t> kept;  // registers that must keep their last value, for a debugger
+  std::vector<uint32_t> kept;  // registers that must keep their last value
   /// The offsets of the kernel's parameters whose addresses are taken, so that any load may read them.
   std::vector<uint32_t> exposed_parameters;
 

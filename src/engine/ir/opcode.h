@@ -50,6 +50,7 @@ inline constexpr Effects kHeap{15};            // malloc or free
 inline constexpr Effects kSteeringLoad{16};    // see Provenance::load_bit
 inline constexpr Effects kDeviceRuntime{17};   // a call of it, such as a launch
 inline constexpr Effects kNarrowScope{18};     // a strong access or a fence that does not reach the whole GPU
+inline constexpr Effects kSameInGrid{19};      // a kBlockValue that every block has
 
 }  // namespace effect
 

@@ -44,7 +44,8 @@ struct Function {
   std::vector<std::vector<uint32_t>> tables;
   std::deque<std::string> refusals;  // messages of the operations that stand for unsupported statements
   std::vector<std::pair<Row, uint32_t>>
-      unset;  // registers that can be read before they are written, and the first operation to read each
+      unset;                // registers that can be read before they are written, and the first operation to read each
+  uint32_t invariants = 0;  // the operations at the start of a kernel that passes/invariants.h has moved there
   uint32_t register_bytes = 0;
   uint32_t local_bytes = 0, local_alignment = 1;
   uint32_t least_stack_bytes = 0;  // the part of those that a GPU keeps on its stack too

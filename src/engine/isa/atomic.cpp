@@ -44,14 +44,20 @@ void add_words(Context& context, const Access& access) {
   std::array<uint32_t, kWarpSize> discarded;
   uint32_t* olds = access.loaded.empty() ? discarded.data() : context.row<uint32_t>(access.loaded[0]);
   const bool global = access.op.space == ptx::Space::kGlobal;
-  uint32_t any = 0;
-  for (const unsigned lane : lanes_of(access.lanes)) {
-    auto* word = reinterpret_cast<uint32_t*>(access.pointer(lane));
-    const uint32_t addend = addends[lane];
-    any |= addend;
-    olds[lane] = global ? std::atomic_ref(*word).fetch_add(addend) : std::exchange(*word, *word + addend);
+  context.changed_memory |= (access.lanes & lanes_where([&](unsigned lane) { return addends[lane] != 0; })) != 0;
+  const auto word_of = [&, storage = access.storage](unsigned lane) -> uint32_t& {
+    return *reinterpret_cast<uint32_t*>(storage + access.offsets[lane]);
+  };
+  if (global) {
+    for (const unsigned lane : lanes_of(access.lanes))
+      olds[lane] = std::atomic_ref(word_of(lane)).fetch_add(addends[lane]);
+  } else if (access.lanes == kAllLanes && access.loaded.empty()) {
+#pragma GCC unroll 32
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) word_of(lane) += addends[lane];
+  } else {
+    for (const unsigned lane : lanes_of(access.lanes))
+      olds[lane] = std::exchange(word_of(lane), word_of(lane) + addends[lane]);
   }
-  context.changed_memory |= any != 0;
 }
 
 void move_elements(Context& context, const Access& access) {

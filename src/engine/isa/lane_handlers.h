@@ -42,19 +42,6 @@ template <class T>
   }
 }
 
-/// Writes the active lanes of `values` to a row.
-template <class C>
-[[gnu::always_inline]] inline void write_row(C* __restrict row, const C* __restrict values, LaneMask active) {
-  if (active == kAllLanes) [[likely]] {
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) row[lane] = values[lane];
-    return;
-  }
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-    const C keep = -static_cast<C>((active & kLaneBits[lane]) == 0);
-    row[lane] = (row[lane] & keep) | (values[lane] & ~keep);
-  }
-}
-
 namespace lanewise_detail {
 
 template <class T>
@@ -122,17 +109,17 @@ template <auto Meaning, uint32_t HalfExponent, class R, class... S>
 struct Map<Meaning, HalfExponent, R (*)(S...)> {
   /// The sources are still in their rows.
   template <Simd Level>
-  [[gnu::always_inline]] static void finish(Context& context, const Instr* instr, const Result<R>& result) {
+  [[gnu::always_inline]] static const Instr* finish(Context& context, const Instr* instr, const Result<R>& result) {
     if constexpr (std::is_floating_point_v<R> || HalfExponent != 0) {
       constexpr Cell<R> kExponents = std::is_floating_point_v<R> ? kExponentOf<Cell<R>> : HalfExponent * 0x10001;
-      if (has_full_exponent<Level>(result.cells.data(), kExponents)) [[unlikely]] {
-        // Only a copy has its address taken, so that the result can stay in registers.
-        const Result<R> copy = result;
-        tell_non_finite(context, instr, copy.cells.data());
-        return copy.write(context, instr->op.data());
+      if (has_full_exponent<Level>(result.cells.data(), kExponents) && context.watchers != 0) [[unlikely]] {
+        // With a copy and a tail call, the handler needs no stack frame.
+        write_row(static_cast<Cell<R>*>(context.non_finite_cells), result.cells.data(), kAllLanes);
+        return finish_non_finite(context, instr);
       }
     }
     result.write(context, instr->op.data());
+    return instr + 1;
   }
 
   template <Simd Level, bool AllLanes, size_t... I>
@@ -141,13 +128,12 @@ struct Map<Meaning, HalfExponent, R (*)(S...)> {
     if constexpr (AllLanes) {
       Result<R> result;
       for (unsigned lane = 0; lane < kWarpSize; ++lane) result.set(lane, Meaning(std::get<I>(sources)[lane]...));
-      finish<Level>(context, instr, result);
+      return finish<Level>(context, instr, result);
     } else {
       Result<R> result{};
       for (const unsigned lane : lanes_of(context.active)) result.set(lane, Meaning(std::get<I>(sources)[lane]...));
-      finish<Level>(context, instr, result);
+      return finish<Level>(context, instr, result);
     }
-    return instr + 1;
   }
 
   template <Simd Level>

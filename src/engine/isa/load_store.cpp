@@ -1,10 +1,9 @@
 // ld, ldu and st.
-#include <immintrin.h>
-
 #include <cstring>
 
 #include "engine/isa/lanewise.h"
 #include "engine/isa/memory_ops.h"
+#include "engine/isa/movers.h"
 #include "engine/isa/table.h"
 #include "engine/isa/values.h"
 #include "engine/simt/whole_copy.h"
@@ -18,7 +17,6 @@ using ptx::Space;
 
 constexpr uint32_t kWidestAccess = 64;
 
-/// The plain way, for any space, element and number of lanes.
 template <class T>
 void load_lanes(Context& context, const Access& access) {
   for (const unsigned lane : lanes_of(access.lanes)) {
@@ -53,182 +51,20 @@ void store_lanes(Context& context, const Access& access) {
   }
 }
 
-void load_anywhere(Context& context, const Access& access) {
-  const bool sign = access.op.sign_extends;
-  if (access.op.element_bytes == 1) (sign ? load_lanes<int8_t> : load_lanes<uint8_t>)(context, access);
-  if (access.op.element_bytes == 2) (sign ? load_lanes<int16_t> : load_lanes<uint16_t>)(context, access);
-  if (access.op.element_bytes == 4) load_lanes<uint32_t>(context, access);
-  if (access.op.element_bytes == 8) load_lanes<uint64_t>(context, access);
-  if (access.op.strong()) end_strong_read(context, access);
+template <class Mover, unsigned Count>
+Handler quick_handler(MemoryOp op) {
+  return op.space == Space::kShared ? simd_handler<QuickAccess<uint32_t, Mover, Count>>()
+                                    : simd_handler<QuickAccess<uint64_t, Mover, Count>>();
 }
-
-void store_anywhere(Context& context, const Access& access) {
-  if (access.op.element_bytes == 1) store_lanes<uint8_t>(context, access);
-  if (access.op.element_bytes == 2) store_lanes<uint16_t>(context, access);
-  if (access.op.element_bytes == 4) store_lanes<uint32_t>(context, access);
-  if (access.op.element_bytes == 8) store_lanes<uint64_t>(context, access);
-}
-
-/// All lanes are at one offset of their stacks, so each word is a row.
-template <class T>
-void load_stack_rows(Context& context, const Access& access) {
-  const auto* words =
-      reinterpret_cast<const uint32_t*>(access.storage + interleaved(access.offsets[first_lane(access.lanes)], 0));
-  for (const Row row : access.loaded) {
-    alignas(64) std::array<T, kWarpSize> values;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-      values[lane] = static_cast<T>(words[lane] | (sizeof(T) == 8 ? uint64_t{words[kWarpSize + lane]} << 32 : 0));
-    }
-    write_row(context.row<T>(row), values.data(), access.lanes);
-    words += sizeof(T) / 4 * kWarpSize;
-  }
-}
-
-template <class T>
-void store_stack_rows(Context& context, const Access& access) {
-  auto* words = reinterpret_cast<uint32_t*>(access.storage + interleaved(access.offsets[first_lane(access.lanes)], 0));
-  for (const Row row : access.stored) {
-    const T* values = context.row<T>(row);
-    for (unsigned shift = 0; shift < 8 * sizeof(T); shift += 32, words += kWarpSize) {
-      alignas(64) std::array<uint32_t, kWarpSize> part;
-      for (unsigned lane = 0; lane < kWarpSize; ++lane) part[lane] = static_cast<uint32_t>(values[lane] >> shift);
-      write_row(words, part.data(), access.lanes);
-    }
-  }
-}
-
-constexpr unsigned kFewLanes = 4;
-
-/// Tiles and broadcasts mostly read within 128 bytes of shared memory, which two loads and a permutation cover.
-[[WG_AVX512]] inline void gather_words_avx512(uint32_t* to, const uint8_t* storage, const Access& access) {
-  const uint32_t first = access.offsets[first_lane(access.lanes)];
-  const __m512i low = _mm512_load_si512(access.offsets.data()), high = _mm512_load_si512(&access.offsets[16]);
-  const __m512i start = _mm512_set1_epi32(static_cast<int>(first));
-  const __m512i near_low = _mm512_sub_epi32(low, start), near_high = _mm512_sub_epi32(high, start);
-  const auto low_lanes = static_cast<__mmask16>(access.lanes), high_lanes = static_cast<__mmask16>(access.lanes >> 16);
-  const __m512i old_low = _mm512_load_si512(to), old_high = _mm512_load_si512(to + 16);
-  if (access.op.space == Space::kShared &&
-      _mm512_test_epi32_mask(_mm512_or_si512(near_low, near_high), _mm512_set1_epi32(~124)) == 0) {
-    const __m512i a = _mm512_loadu_si512(storage + first), b = _mm512_loadu_si512(storage + first + 64);
-    _mm512_store_si512(
-        to, _mm512_mask_mov_epi32(old_low, low_lanes,
-                                  _mm512_permutex2var_epi32(a, _mm512_maskz_srli_epi32(low_lanes, near_low, 2), b)));
-    _mm512_store_si512(to + 16, _mm512_mask_mov_epi32(old_high, high_lanes,
-                                                      _mm512_permutex2var_epi32(
-                                                          a, _mm512_maskz_srli_epi32(high_lanes, near_high, 2), b)));
-  } else if (access.contiguous && access.bytes == 4) {
-    const uint8_t* row = storage + first - size_t{4} * first_lane(access.lanes);
-    _mm512_store_si512(to, _mm512_mask_loadu_epi32(old_low, low_lanes, row));
-    _mm512_store_si512(to + 16, _mm512_mask_loadu_epi32(old_high, high_lanes, row + 64));
-  } else {
-    _mm512_store_si512(to, _mm512_mask_i32gather_epi32(old_low, low_lanes, low, storage, 1));
-    _mm512_store_si512(to + 16, _mm512_mask_i32gather_epi32(old_high, high_lanes, high, storage, 1));
-  }
-}
-
-/// The same for each 8 lanes and 32 bytes. Returns false, having done nothing, if some lane is further from its first.
-[[WG_AVX2]] inline bool gather_near_words_avx2(uint32_t* to, const uint8_t* storage, const Access& access) {
-  __m256i distances[4], any = _mm256_setzero_si256();
-#pragma GCC unroll 4
-  for (size_t part = 0; part < 4; ++part) {
-    const uint32_t* offsets = &access.offsets[8 * part];
-    distances[part] = _mm256_sub_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(offsets)),
-                                       _mm256_set1_epi32(static_cast<int>(offsets[0])));
-    any |= distances[part];
-  }
-  if (_mm256_testz_si256(any, _mm256_set1_epi32(~28)) == 0) return false;
-#pragma GCC unroll 4
-  for (size_t part = 0; part < 4; ++part) {
-    const __m256i words = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(storage + access.offsets[8 * part]));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + 8 * part),
-                        _mm256_permutevar8x32_epi32(words, _mm256_srli_epi32(distances[part], 2)));
-  }
-  return true;
-}
-
-/// Weak loads of unsigned elements.
-template <class T>
-struct Load : PlainMover<load_anywhere> {
-  template <unsigned Count>
-  static void load_contiguous(Context& context, const Access& access) {
-    const T* __restrict from = reinterpret_cast<const T*>(access.pointer(0));
-    alignas(64) std::array<std::array<Cell<T>, kWarpSize>, Count> values;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-      for (unsigned i = 0; i < Count; ++i) values[i][lane] = from[lane * Count + i];
-    }
-    for (unsigned i = 0; i < Count; ++i) write_row(context.row<Cell<T>>(access.loaded[i]), values[i].data(), kAllLanes);
-  }
-
-  template <Simd Level>
-  static void move(Context& context, const Access& access) {
-    if (access.op.space == Space::kLocal) {
-      if constexpr (sizeof(T) >= 4) {
-        if (access.contiguous) return load_stack_rows<T>(context, access);
-      }
-      return move_anywhere(context, access);
-    }
-    if (access.op.space == Space::kGlobal) {
-      // The next warp or block mostly reads what follows. A tiled kernel has too many streams for the processor to see.
-      __builtin_prefetch(access.pointer(last_lane(access.lanes)) + 64);
-      __builtin_prefetch(access.pointer(last_lane(access.lanes)) + 128);
-    }
-    if (access.contiguous && access.lanes == kAllLanes) {
-      if (access.loaded.size() == 1) return load_contiguous<1>(context, access);
-      if (sizeof(T) == 4 && access.loaded.size() == 4) return load_contiguous<sizeof(T) == 4 ? 4 : 1>(context, access);
-    }
-    const uint8_t* storage = access.storage;
-    for (const Row row : access.loaded) {
-      gather<Level>(context.row<Cell<T>>(row), storage, access);
-      storage += sizeof(T);
-    }
-  }
-
-  template <Simd Level>
-  static void gather(Cell<T>* to, const uint8_t* storage, const Access& access) {
-    if constexpr (Level == Simd::kAvx512 && sizeof(T) == 4) return gather_words_avx512(to, storage, access);
-    if constexpr (Level == Simd::kAvx2 && sizeof(T) == 4) {
-      if (access.lanes == kAllLanes && access.op.space == Space::kShared && gather_near_words_avx2(to, storage, access))
-        return;
-    }
-    if (access.lanes != kAllLanes && lane_count(access.lanes) <= kFewLanes) {
-      for (const unsigned lane : lanes_of(access.lanes)) to[lane] = read_unaligned<T>(storage + access.offsets[lane]);
-      return;
-    }
-    alignas(64) std::array<Cell<T>, kWarpSize> values;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) values[lane] = read_unaligned<T>(storage + access.offsets[lane]);
-    write_row(to, values.data(), access.lanes);
-  }
-};
-
-/// Weak stores.
-template <class T>
-struct Store : PlainMover<store_anywhere> {
-  template <Simd>
-  static void move(Context& context, const Access& access) {
-    if (access.op.space == Space::kLocal) {
-      if constexpr (sizeof(T) >= 4) {
-        if (access.contiguous) return store_stack_rows<T>(context, access);
-      }
-      return move_anywhere(context, access);
-    }
-    if (access.contiguous && access.lanes == kAllLanes && access.stored.size() == 1) {
-      T* __restrict to = reinterpret_cast<T*>(access.pointer(0));
-      const Cell<T>* __restrict from = context.row<Cell<T>>(access.stored[0]);
-      for (unsigned lane = 0; lane < kWarpSize; ++lane) to[lane] = static_cast<T>(from[lane]);
-      return;
-    }
-    uint8_t* storage = access.storage;
-    for (const Row row : access.stored) {
-      const Cell<T>* from = context.row<Cell<T>>(row);
-      for (const unsigned lane : lanes_of(access.lanes))
-        write_unaligned(storage + access.offsets[lane], static_cast<T>(from[lane]));
-      storage += sizeof(T);
-    }
-  }
-};
 
 template <template <class> class Mover>
 Handler handler_for(MemoryOp op) {
+  if ((op.space == Space::kShared || op.space == Space::kGlobal) && op.lane_octets == 0 && !op.strong()) {
+    if (op.element_bytes == 4 && op.elements == 1) return quick_handler<Mover<uint32_t>, 1>(op);
+    if (op.element_bytes == 4 && op.elements == 4) return quick_handler<Mover<uint32_t>, 4>(op);
+    if (op.element_bytes == 2 && op.elements == 1) return quick_handler<Mover<uint16_t>, 1>(op);
+    if (op.element_bytes == 8 && op.elements == 1) return quick_handler<Mover<uint64_t>, 1>(op);
+  }
   switch (op.element_bytes) {
     case 1:
       return access_handler<Mover<uint8_t>>(op);
@@ -417,6 +253,22 @@ void decode_load_store(Decoder& decoder) {
 }
 
 }  // namespace
+
+void load_anywhere(Context& context, const Access& access) {
+  const bool sign = access.op.sign_extends;
+  if (access.op.element_bytes == 1) (sign ? load_lanes<int8_t> : load_lanes<uint8_t>)(context, access);
+  if (access.op.element_bytes == 2) (sign ? load_lanes<int16_t> : load_lanes<uint16_t>)(context, access);
+  if (access.op.element_bytes == 4) load_lanes<uint32_t>(context, access);
+  if (access.op.element_bytes == 8) load_lanes<uint64_t>(context, access);
+  if (access.op.strong()) end_strong_read(context, access);
+}
+
+void store_anywhere(Context& context, const Access& access) {
+  if (access.op.element_bytes == 1) store_lanes<uint8_t>(context, access);
+  if (access.op.element_bytes == 2) store_lanes<uint16_t>(context, access);
+  if (access.op.element_bytes == 4) store_lanes<uint32_t>(context, access);
+  if (access.op.element_bytes == 8) store_lanes<uint64_t>(context, access);
+}
 
 Handler load_handler(MemoryOp op) {
   return op.strong() || op.sign_extends ? access_handler<PlainMover<load_anywhere>>(op) : handler_for<Load>(op);

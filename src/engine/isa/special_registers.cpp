@@ -50,6 +50,8 @@ constexpr Special clock_register(Width width, unsigned shift = 0) {
   return {read_clock, width, shift, effect::kReadsClock | effect::kUnrepeatable, Opcode::kThreadValue};
 }
 
+constexpr Special of_grid(Reader read) { return {read, Width::k32, 0, effect::kSameInGrid}; }
+
 /// It tells where or when the thread happens to run.
 constexpr Special placement(Reader read, Width width = Width::k32) {
   return {read, width, 0, effect::kUnrepeatable, Opcode::kThreadValue};
@@ -65,9 +67,9 @@ const std::unordered_map<std::string_view, Special>& specials() {
       {"%lanemask_le", {.argument = 6}},
       {"%lanemask_gt", {.argument = 7}},
       {"%lanemask_ge", {.argument = 8}},
-      {"%ntid", {[](Context& c, unsigned i) -> uint64_t { return component_of(spec(c).block, i); }}},
+      {"%ntid", of_grid([](Context& c, unsigned i) -> uint64_t { return component_of(spec(c).block, i); })},
       {"%ctaid", {[](Context& c, unsigned i) -> uint64_t { return component_of(c.block->position, i); }}},
-      {"%nctaid", {[](Context& c, unsigned i) -> uint64_t { return component_of(spec(c).grid, i); }}},
+      {"%nctaid", of_grid([](Context& c, unsigned i) -> uint64_t { return component_of(spec(c).grid, i); })},
       {"%clusterid", {[](Context& c, unsigned i) -> uint64_t { return component_of(c.block->cluster->position, i); }}},
       {"%nclusterid", {[](Context& c, unsigned i) -> uint64_t { return component_of(c.worker->grid.clusters, i); }}},
       {"%cluster_ctaid",

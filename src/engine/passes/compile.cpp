@@ -8,11 +8,13 @@
 #include "engine/passes/first_guesses.h"
 #include "engine/passes/for_debugger.h"
 #include "engine/passes/instrumentation.h"
+#include "engine/passes/invariants.h"
 #include "engine/passes/kernel_layout.h"
 #include "engine/passes/loads_in_step.h"
 #include "engine/passes/private_stores.h"
 #include "engine/passes/provenance.h"
 #include "engine/passes/reduced_stores.h"
+#include "engine/passes/shared_phases.h"
 #include "engine/passes/source_map.h"
 #include "engine/passes/spare_loads.h"
 #include "engine/passes/uniformity.h"
@@ -24,7 +26,7 @@ namespace {
 void find_line_leaders(Function& function) {
   // The race check knows an earlier load only by its leader, so those that are in step have their own.
   std::vector<uint32_t> leaders(2 * function.source->places.size(), UINT32_MAX);
-  for (uint32_t at = 0; at < function.details.size(); ++at) {
+  for (uint32_t at = function.invariants; at < function.details.size(); ++at) {
     uint32_t& leader = leaders[2 * size_t{function.source->place_of[at]} + (function.details[at].in_step ? 1 : 0)];
     function.details[at].line_leader = leader = std::min(leader, at);
     // It also asks whether a collective has come since that load. With no lines, one leader would stand for them all.
@@ -77,7 +79,11 @@ std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel)
     find_provenance(listing, *program);
     mark_atomic_calls(listing, effects);
     program->effects |= effects[index] = listing.effects();
-    if (DebugMap::wanted) listing.kept = registers_to_keep(*definition.unit, body);
+    if (DebugMap::wanted) {
+      listing.kept = registers_to_keep(*definition.unit, body);
+    } else if (index == 0) {
+      function.invariants = hoist_invariants(listing);
+    }
     const RegisterRows rows = assign_rows(listing);
     assemble(listing, rows, function);
 
@@ -87,6 +93,7 @@ std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel)
     function.local_alignment = builder.frame().alignment();
     function.source = map_sources(definition, body, listing);
     find_loads_in_step(function);
+    find_shared_phases(function);
     find_line_leaders(function);
   }
   program->debug = kernel.unit->debug();

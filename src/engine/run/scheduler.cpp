@@ -135,7 +135,14 @@ bool Scheduler::admit(uint64_t count) {
   return worker.resident.size() > before;
 }
 
-std::unique_ptr<Cluster> Scheduler::make_cluster() const {
+void Scheduler::compute_invariants(Warp& warp) {
+  Context context{.active = kAllLanes, .lanes = kAllLanes, .warp = &warp, .block = warp.block, .worker = &worker};
+  enter(context, *warp.root);
+  const Function& kernel = *warp.root->function;
+  for (const Instr& instr : std::span(kernel.code).first(kernel.invariants)) instr.run(context, &instr);
+}
+
+std::unique_ptr<Cluster> Scheduler::make_cluster() {
   auto cluster = std::make_unique<Cluster>();
   const Function& kernel = grid_.program.functions.front();
   cluster->blocks.resize(grid_.spec.cluster.volume());
@@ -154,6 +161,7 @@ std::unique_ptr<Cluster> Scheduler::make_cluster() const {
       prepare_frame(*warp.root, kernel);
       warp.root->sites = grid_.kernel_sites;
       warp.reserve_stack(kernel.local_bytes);
+      compute_invariants(warp);
     }
   }
   return cluster;
@@ -183,9 +191,10 @@ void Scheduler::start_block(Block& block) {
     warp.long_turns = warp.cluster_phase = warp.strand_count = warp.matrix_commits = 0;
     warp.last_polled = 0;
     warp.extra_registers = 0;
-    warp.park({&root, root.function->code.data(), warp.live});
+    warp.park({&root, root.function->code.data() + root.function->invariants, warp.live});
   }
-  block.watchers = 0;
+  worker.thread_operations += grid_.program.functions.front().invariants * grid_.spec.block.volume();
+  block.watchers = block.heedless = 0;
   for (Observer& observer : worker.observers.among(observers_)) {
     if (observer.on_block_start(block)) block.watchers |= observer.self();
   }

@@ -59,7 +59,8 @@ class Scheduler {
 
   // In scheduler.cpp.
   void run_clusters(uint64_t budget);
-  std::unique_ptr<Cluster> make_cluster() const;
+  void compute_invariants(Warp& warp);
+  std::unique_ptr<Cluster> make_cluster();
   void start_block(Block& block);
   void retire(size_t index);
   Visit visit(Cluster& cluster);
@@ -71,6 +72,7 @@ class Scheduler {
   /// Returns whether the turn ended with all its ready lanes spinning.
   bool run_warp(Warp& warp);
   const Instr* pick_strand(Warp& warp);
+  const Instr* pick_among_strands(Warp& warp);
   const Instr* run_watched(const Instr* pc, uint64_t& count);
 
   Grid& grid_;

@@ -38,7 +38,19 @@ const Instr* meeting_point(const Frame& frame, const Strand& other) {
 
 }  // namespace
 
-const Instr* Scheduler::pick_strand(Warp& warp) {
+[[gnu::always_inline]] inline const Instr* Scheduler::pick_strand(Warp& warp) {
+  if (warp.strand_count > 1) return pick_among_strands(warp);
+  const Strand& only = warp.strands[0];
+  if (warp.strand_count == 0 || only.wait != Wait::kReady) return nullptr;
+  warp.strand_count = 0;
+  Context& context = worker.context;
+  enter(context, *only.frame);
+  context.active = context.lanes = only.lanes;
+  context.limit = std::to_address(only.frame->function->code.end());
+  return only.pc;
+}
+
+const Instr* Scheduler::pick_among_strands(Warp& warp) {
   const Strand* best = nullptr;
   for (const Strand& strand : warp.parked()) {
     if (strand.wait == Wait::kReady && (best == nullptr || is_behind(strand, *best))) best = &strand;

@@ -125,7 +125,7 @@ constexpr auto kWindows = std::to_array<AddressWindow>({
 });
 static_assert(kWindows.size() == kSpaces.size());
 
-const AddressWindow& window_of(uint64_t address) {
+const AddressWindow& address_window_of(uint64_t address) {
 #pragma GCC unroll 8
   for (size_t row = 0; row + 1 < kWindows.size(); ++row) {
     if ((address ^ kWindows[row].base) >> kWindows[row].low_bits == 0) return kWindows[row];
@@ -138,7 +138,7 @@ bool allows(Space declared, Space actual) {
 }
 
 Fault explain(const Context& context, const Access& access, uint64_t address, unsigned lane, uint32_t alignment) {
-  const AddressWindow& window = window_of(address);
+  const AddressWindow& window = address_window_of(address);
   Where here = where(context, access.instr, access.issuers != 0 ? access.issuers : lane_bit(lane));
   here.site = context.frame->line_site(access.instr);
   Fault fault{.where = here,
@@ -168,7 +168,8 @@ Outcome outcome_of(const Fault& fault) {
     return Outcome::kIllegalAddress;
   if (fault.kind == Fault::Kind::kFreed || fault.kind == Fault::Kind::kDeadFrame) return Outcome::kSuccess;
   if (fault.kind != Fault::Kind::kOutside || !fault.object) return Outcome::kIllegalAddress;
-  const int64_t slack = fault.space == Space::kConst ? shared_address::kReservedBytes : window_of(fault.address).slack;
+  const int64_t slack =
+      fault.space == Space::kConst ? shared_address::kReservedBytes : address_window_of(fault.address).slack;
   const bool near =
       fault.object->offset > -slack && fault.object->offset < static_cast<int64_t>(fault.object->size) + slack;
   return near ? Outcome::kSuccess : Outcome::kIllegalAddress;
@@ -201,12 +202,18 @@ memory::Allocation* usable_allocation(const Context& context, uint64_t address, 
 }
 
 bool locate(const Context& context, uint64_t address, Access& access, Region& region) {
-  const AddressWindow& window = window_of(address);
+  const AddressWindow& window = address_window_of(address);
   return allows(access.op.space, window.space) && window.locate(context, address, access, region);
 }
 
 void announce(Context& context, const Access& access) {
-  for (Observer& observer : observers_of(context, access_to(access.op.space))) observer.on_access(context, access);
+  if (context.watchers == 0) return;
+  ObserverSet audience = context.watchers & context.observers->listeners(access_to(access.op.space));
+  if (access.issuers == 0 && !access.op.rounds) {
+    if (access.op.space == Space::kGlobal) audience = audience_of_global(context, *access.allocation);
+    if (access.op.space == Space::kShared && access.owner == context.block) audience = audience_of_shared(context);
+  }
+  for (Observer& observer : context.observers->among(audience)) observer.on_access(context, access);
   if (access.op.strong() && access.op.use != Use::kRead) [[unlikely]] {
     for (Observer& observer : observers_of(context, Event::kStrongWrite)) observer.on_strong_write(context, access);
   }

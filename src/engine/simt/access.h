@@ -11,12 +11,6 @@
 
 namespace wg::engine {
 
-/// The addresses from `low` to `low + size` are valid, and `low` has the offset `start` in Access::storage.
-struct Region {
-  uint64_t low = 0;
-  uint32_t size = 0, start = 0;
-};
-
 /// Fills in what an access knows before its addresses.
 [[gnu::always_inline]] inline void begin_access(Access& access, const Instr* instr, MemoryOp op, uint32_t bytes) {
   access.instr = instr;
@@ -45,6 +39,11 @@ inline uint32_t rank_named(const Context& context, const Access& access, uint32_
   return rank != 0 || may_be_remote ? rank : context.block->rank;
 }
 
+[[gnu::always_inline]] inline Region& recent_variable(const Context& context, const Instr* instr) {
+  auto& recent = context.worker->recent_variables;
+  return recent[reinterpret_cast<uintptr_t>(instr) / sizeof(Instr) % recent.size()];
+}
+
 [[gnu::always_inline]] inline bool locate_shared(const Context& context, uint32_t address, Access& access,
                                                  Region& region) {
   const uint32_t tag = shared_address::tag(address);
@@ -58,6 +57,10 @@ inline uint32_t rank_named(const Context& context, const Access& access, uint32_
   }
   if (variable == nullptr) return false;
   region = {address - shared_address::offset(address) + variable->offset, variable->size, variable->offset};
+  if (shared_address::rank(address) == context.block->address_rank) {
+    const uint32_t low = shared_address::with_rank(static_cast<uint32_t>(region.low), 0);
+    recent_variable(context, access.instr) = {low, region.size, region.start};
+  }
   set_space(access, ptx::Space::kShared);
   access.owner = owner;
   access.storage = owner->shared_base();
@@ -67,22 +70,33 @@ inline uint32_t rank_named(const Context& context, const Access& access, uint32_
 /// The live allocation around `address`, if the running kernel may use it in this way.
 [[gnu::noinline]] memory::Allocation* usable_allocation(const Context& context, uint64_t address, Use use);
 
+[[gnu::always_inline]] inline memory::Allocation*& recent_allocation(const Context& context, const Instr* instr,
+                                                                     Use use) {
+  auto& recent = context.worker->recent_allocations;
+  return recent[(reinterpret_cast<uintptr_t>(instr) / sizeof(Instr) * 2 + (use == Use::kRead ? 0 : 1)) % recent.size()];
+}
+
+[[gnu::always_inline]] inline bool is_live_at(const memory::Allocation* allocation, uint64_t address) {
+  return allocation != nullptr && address - allocation->base < allocation->size &&
+         allocation->live.load(std::memory_order_relaxed);
+}
+
+/// Offsets have 32 bits, so a huge allocation is seen through windows. `origin` becomes Access::origin.
+[[gnu::always_inline]] inline Region window_of(const memory::Allocation& allocation, uint64_t address,
+                                               uint64_t& origin) {
+  constexpr uint64_t kWindow = uint64_t{1} << 30;
+  origin = (address - allocation.base) / kWindow * kWindow;
+  return {allocation.base + origin, static_cast<uint32_t>(std::min(allocation.size - origin, 2 * kWindow)), 0};
+}
+
 [[gnu::always_inline]] inline bool locate_global(const Context& context, uint64_t address, Access& access,
                                                  Region& region) {
-  auto& recent = context.worker->recent_allocations;
-  const size_t slot =
-      reinterpret_cast<uintptr_t>(access.instr) / sizeof(Instr) * 2 + (access.op.use == Use::kRead ? 0 : 1);
-  memory::Allocation*& allocation = recent[slot % recent.size()];
-  if (allocation == nullptr || address - allocation->base >= allocation->size ||
-      !allocation->live.load(std::memory_order_relaxed)) [[unlikely]] {
+  memory::Allocation*& allocation = recent_allocation(context, access.instr, access.op.use);
+  if (!is_live_at(allocation, address)) [[unlikely]] {
     allocation = usable_allocation(context, address, access.op.use);
     if (allocation == nullptr) return false;
   }
-  // Offsets have 32 bits, so a huge allocation is seen through windows.
-  constexpr uint64_t kWindow = uint64_t{1} << 30;
-  access.origin = (address - allocation->base) / kWindow * kWindow;
-  region = {allocation->base + access.origin,
-            static_cast<uint32_t>(std::min(allocation->size - access.origin, 2 * kWindow)), 0};
+  region = window_of(*allocation, address, access.origin);
   set_space(access, ptx::Space::kGlobal);
   access.allocation = allocation;
   access.storage = allocation->storage + access.origin;
@@ -91,6 +105,19 @@ inline uint32_t rank_named(const Context& context, const Access& access, uint32_
 
 /// Finds the object that a generic address points into, in any space that `access.op.space` allows.
 [[gnu::noinline]] bool locate(const Context& context, uint64_t address, Access& access, Region& region);
+
+/// Those who must be shown a plain access to the running block's shared memory.
+[[gnu::always_inline]] inline ObserverSet audience_of_shared(const Context& context) {
+  return context.watchers & context.observers->listeners(access_to(ptx::Space::kShared)) &
+         (context.warp->traced_by | ~context.block->heedless);
+}
+
+[[gnu::always_inline]] inline ObserverSet audience_of_global(const Context& context,
+                                                             const memory::Allocation& allocation) {
+  const ObserverSet all = context.watchers & context.observers->listeners(access_to(ptx::Space::kGlobal));
+  if (allocation.shadowed.load(std::memory_order_relaxed) != 0) return all;
+  return all & (context.warp->traced_by | ~context.observers->listeners(Event::kOnlyShadowed));
+}
 
 /// Shows the access to the observers. Call it before the data moves. A hot path tests `context.watchers` first.
 [[gnu::noinline]] void announce(Context& context, const Access& access);

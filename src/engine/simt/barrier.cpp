@@ -198,9 +198,29 @@ void arrive_at_cluster(Context& context, const Strand& leader) {
   }
 }
 
+/// The commonest case by far: a whole warp joins others at a plain __syncthreads(), and is not the last.
+bool join_waiting_warps(Context& context, const Instr* instr) {
+  Warp& warp = *context.warp;
+  const auto op = instr->as<BarrierOp>();
+  if (warp.strand_count != 0 || op.mode != Mode::kSync || op.counted || !instr->op[0].constant()) return false;
+  const uint32_t id = *context.row<uint32_t>(instr->op[0]);
+  if (id >= Block::kBarriers) return false;
+  Barrier& barrier = context.block->barriers[id];
+  const uint32_t arrived = barrier.arrived_warps | lane_bit(warp.index);
+  if (barrier.arrived == 0 || barrier.expected != 0 || barrier.first.site != context.frame->site(instr) ||
+      (context.block->live_warps & ~arrived) == 0)
+    return false;
+  barrier.arrived += kWarpSize;
+  barrier.arrived_warps = arrived;
+  barrier.waiting_warps |= lane_bit(warp.index);
+  warp.park({context.frame, instr, context.lanes, id, Wait::kBarrier});
+  return true;
+}
+
 }  // namespace
 
 const Instr* run_barrier(Context& context, const Instr* instr) {
+  if (context.lanes == context.warp->live && join_waiting_warps(context, instr)) return leave_strand(context, instr);
   Warp& warp = *context.warp;
   const Mode mode = instr->as<BarrierOp>().mode;
   if (mode >= Mode::kClusterArrive) {

@@ -32,7 +32,8 @@ struct Context {
   Block* block = nullptr;
   Worker* worker = nullptr;
   const ObserverList* observers = nullptr;
-  ObserverSet watchers = 0;  // those that watch this block
+  ObserverSet watchers = 0;          // those that watch this block
+  void* non_finite_cells = nullptr;  // room for a row: see non_finite.h
 
   /// T is uint32_t or uint64_t as the row's width says, or another type of that size.
   template <class T>
@@ -67,5 +68,18 @@ struct Context {
     }
   }
 };
+
+/// Writes the active lanes of `values` to a row.
+template <class C>
+[[gnu::always_inline]] inline void write_row(C* __restrict row, const C* __restrict values, LaneMask active) {
+  if (active == kAllLanes) [[likely]] {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) row[lane] = values[lane];
+    return;
+  }
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    const C keep = -static_cast<C>((active & kLaneBits[lane]) == 0);
+    row[lane] = (row[lane] & keep) | (values[lane] & ~keep);
+  }
+}
 
 }  // namespace wg::engine

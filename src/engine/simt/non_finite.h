@@ -57,7 +57,7 @@ template <Simd Level, class C>
   }
 }
 
-/// Calls Observer::on_non_finite.
-[[gnu::noinline, gnu::cold]] void tell_non_finite(Context& context, const Instr* instr, const void* cells);
+/// Shows Context::non_finite_cells to Observer::on_non_finite, and makes them the operation's result.
+[[gnu::noinline]] const Instr* finish_non_finite(Context& context, const Instr* instr);
 
 }  // namespace wg::engine

@@ -45,6 +45,9 @@ enum class Event : uint8_t {
   /// No event: the observer goes on watching a block after an assertion has failed in it. For a check, what the rest of
   /// the block does without those threads is no finding.
   kAfterAssertion,
+  /// No event: it needs a plain access to global memory only if that is Allocation::shadowed, or it traces the warp. An
+  /// access is plain unless it is a bulk one or an atomic that rounds.
+  kOnlyShadowed,
   kFirstAccess,  // one for each space: see `access_to`
 };
 
@@ -61,6 +64,10 @@ class EventMask {
   }
 
   constexpr bool has(Event event) const { return ((bits_ >> static_cast<unsigned>(event)) & 1) != 0; }
+  constexpr EventMask with(EventMask more) const {
+    more.bits_ |= bits_;
+    return more;
+  }
   /// With the accesses to every space, or only to those in which accesses can race.
   constexpr EventMask with_accesses(bool only_contended = false) const {
     EventMask more = *this;

@@ -136,6 +136,8 @@ struct Block {
   uint32_t address_rank = 0;  // what its own shared addresses hold: `rank`, or 0 if the kernel names no other block
   Where exit;                 // of the lanes that left last
   ObserverSet watchers = 0;
+  /// A watcher adds itself while it needs the block's plain accesses to `shared` only from warps that it traces.
+  ObserverSet heedless = 0;
   uint32_t live_warps = 0, ready_warps = 0;  // masks
   uint32_t spun_warps = 0;                   // they sit out until the worker next comes to the cluster
   uint32_t open_barriers = 0;                // those that some warp has arrived at

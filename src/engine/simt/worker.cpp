@@ -23,6 +23,7 @@ Worker::Worker(Grid& grid, uint64_t first_cycle)
     : grid(grid), idle_cycles(first_cycle), spare_frames_(grid.program.functions.size()) {
   context.worker = this;
   context.observers = &observers;
+  context.non_finite_cells = non_finite_cells_.data();
 }
 
 void Worker::fail(Outcome outcome) {

@@ -11,6 +11,12 @@
 
 namespace wg::engine {
 
+/// The addresses from `low` to `low + size` are valid, and `low` has the offset `start` in Access::storage.
+struct Region {
+  uint64_t low = 0;
+  uint32_t size = 0, start = 0;
+};
+
 class alignas(64) Worker {
  public:
   /// The GPU's clock starts at `first_cycle`.
@@ -60,10 +66,12 @@ class alignas(64) Worker {
   std::unordered_map<Site, std::shared_ptr<const report::Stack>> heap_stacks;  // of its calls of malloc and free
   /// What each memory operation last used, by a hash of its address.
   std::array<memory::Allocation*, 128> recent_allocations{};
+  std::array<Region, 128> recent_variables{};  // of its own block, less the rank
 
  private:
   Site sites_for(const Function& callee, const Frame& caller, const Instr* call);
 
+  alignas(64) std::array<uint64_t, kWarpSize> non_finite_cells_;
   std::vector<std::unique_ptr<Frame>> frames_;
   std::vector<std::vector<Frame*>> spare_frames_;  // for each function
   std::unordered_map<uint64_t, Site> call_sites_;

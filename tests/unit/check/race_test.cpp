@@ -55,10 +55,14 @@ std::string filler(bool global, size_t label) {
                      global ? 1'500'000 : 0);
 }
 
+/// Most accesses of the last two are such as the shortcuts take: whole pieces of shared memory in a kernel that has
+/// asynchronous copies, and coalesced plain ones with many barriers between them.
+enum class Style : uint8_t { kAny, kTiles, kTidy };
+
 /// Few roles act on few places, so that conflicts and chains of order are both common.
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : dice_(seed) {}
+  explicit Generator(uint64_t seed, Style style = Style::kAny) : dice_(seed), style_(style) {}
 
   Program generate() {
     const uint32_t cluster = dice_.one_in(4) ? 2 : 1;
@@ -72,6 +76,10 @@ class Generator {
         "mov.u64 %d31, arena; cvta.shared.u64 %d31, %d31;\n";
     for (uint32_t role = 0; role < kRoles; ++role) cast(role);
     shared_share_ = blocks_ == 1 ? 3 : dice_.pick({0U, 0U, 1U, 3U});
+    if (style_ == Style::kTiles) {
+      shared_share_ = 4;
+      program_.prologue += "setp.eq.u32 %p14, %t, 5000; @%p14 cp.async.ca.shared.global [arena], [%a], 16;\n";
+    }
     // Without releases between blocks, records are sealed.
     scopes_ = dice_.one_in(4) ? std::vector<std::string>{"cta"}
                               : std::vector<std::string>{"cta", "cluster", "gpu", "gpu", "gpu", "sys"};
@@ -81,11 +89,14 @@ class Generator {
   }
 
  private:
+  bool is_usual() { return style_ != Style::kAny && !dice_.one_in(8); }
+
   void cast(uint32_t role) {
     const uint32_t blocks = dice_.one_in(4) ? 15 : 1U << dice_.below(blocks_);
     const uint32_t warps = dice_.one_in(4) ? 7 : 1U << dice_.below(warps_);
-    lanes_.push_back(dice_.pick(
-        {~0U, ~0U, 1U, 1U, 1U << dice_.below(32), 0xffffU, 0xffU << dice_.below(24), 0x55555555U, dice_.word() | 1}));
+    lanes_.push_back(is_usual() ? ~0U
+                                : dice_.pick({~0U, ~0U, 1U, 1U, 1U << dice_.below(32), 0xffffU,
+                                              0xffU << dice_.below(24), 0x55555555U, dice_.word() | 1}));
     program_.prologue += fmt::format(
         "shr.u32 %r1, {}, %r41; shr.u32 %r2, {}, %r42; shr.u32 %r3, {}, %r40; lop3.b32 %r1, %r1, %r2, %r3, 0x80; "
         "and.b32 %r1, %r1, 1; setp.ne.u32 %p{}, %r1, 0;\n",
@@ -97,6 +108,7 @@ class Generator {
   void add_steps() {
     const uint32_t role = dice_.below(kRoles), kind = dice_.below(24);
     if (kind < 14) return add_access(role);
+    if (kind < 20 && is_usual()) return add("bar.sync 0;", true);
     if (kind < 18) return add_handover(role, dice_.below(kRoles));
     if (kind < 19) return add_fence(role, "release");
     if (kind < 20) return add(fmt::format("@%p{} bar.warp.sync {};", role, lanes_[role]), true);
@@ -150,11 +162,15 @@ class Generator {
   }
 
   void add_access(uint32_t role) {
-    const bool reads = dice_.below(10) < read_share_, atomic = !reads && dice_.one_in(3);
-    const uint32_t bytes = atomic ? dice_.pick({4U, 4U, 8U}) : dice_.pick({1U, 2U, 4U, 4U, 4U, 8U, 16U});
+    const bool reads = dice_.below(10) < read_share_, usual = is_usual();
+    const bool tiled = usual && style_ == Style::kTiles, atomic = !reads && !tiled && dice_.one_in(3);
+    const uint32_t bytes = tiled    ? 16
+                           : usual  ? 4
+                           : atomic ? dice_.pick({4U, 4U, 8U})
+                                    : dice_.pick({1U, 2U, 4U, 4U, 4U, 8U, 16U});
     const char* index = dice_.pick({"%r40", "%r40", "%t", "%r43"});
     const uint32_t group_shift = dice_.pick({0U, 0U, 0U, 0U, 0U, 2U});
-    const uint32_t stride = dice_.pick({1U, 1U, 1U, 1U, 0U, 2U, 13U, ~0U});
+    const uint32_t stride = usual && !tiled ? 1 : dice_.pick({1U, 1U, 1U, 1U, 0U, 2U, 13U, ~0U});
     const uint32_t elements = dice_.pick({32U, 64U});
     const uint32_t offset = kArenaStart + dice_.pick({0U, 0U, 0U, bytes, 32U, 128U, kArenaBytes / 2});
     std::string text = fmt::format("shr.u32 %r1, {}, {}; mul.lo.u32 %r1, %r1, {}; and.b32 %r1, %r1, {}; ", index,
@@ -164,7 +180,7 @@ class Generator {
     const std::string type = bytes == 16 ? "v4.u32" : fmt::format("u{}", 8 * bytes);
     const char* value = bytes == 16 ? "{%r40, %r41, %r42, %t}" : bytes == 8 ? "%d1" : "%r43";
     const char* result = bytes == 16 ? "{%r4, %r5, %r6, %r7}" : bytes == 8 ? "%d2" : "%r4";
-    const std::string order = atomic || dice_.one_in(5) ? dice_.pick({".relaxed.gpu", ".relaxed.cta"}) : "";
+    const std::string order = atomic || (!usual && dice_.one_in(5)) ? dice_.pick({".relaxed.gpu", ".relaxed.cta"}) : "";
     text += reads    ? fmt::format("ld{}.{} {}, [%d1+{}];", order, type, result, offset)
             : atomic ? fmt::format("red{}.add.{} [%d1+{}], {};", order, type, offset, value)
                      : fmt::format("st{}.{} [%d1+{}], {};", order, type, offset, value);
@@ -172,6 +188,7 @@ class Generator {
   }
 
   Dice dice_;
+  Style style_;
   Program program_;
   uint32_t blocks_ = 1, warps_ = 1, next_barrier_ = 1, shared_share_ = 0, read_share_ = 0;
   std::vector<uint32_t> lanes_;
@@ -276,6 +293,16 @@ TEST(RaceShadow, AgreesWithThePlainModel) {
     compare_variants(Generator(seed).generate(), seed, census);
   EXPECT_GT(census.ordered, census.programs / 5);
   EXPECT_GT(census.single, census.programs / 6);
+}
+
+TEST(RaceShadow, AgreesWithThePlainModelWhereItTakesShortcuts) {
+  for (const Style style : {Style::kTiles, Style::kTidy}) {
+    Census census;
+    for (uint64_t seed = 0; seed < seeds(60) && !HasFailure(); ++seed)
+      compare_variants(Generator(seed, style).generate(), seed, census);
+    EXPECT_GT(census.ordered, census.programs / 5);
+    EXPECT_GT(census.single, census.programs / 8);
+  }
 }
 
 TEST(RaceShadow, AgreesWithThePlainModelAcrossCompaction) {

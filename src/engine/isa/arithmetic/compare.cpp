@@ -2,10 +2,9 @@
 //
 // A comparison is the set of relations for which it holds. The common ones are one of three tests, with the operands
 // swapped or the answer inverted; the rest find the relation and look it up in the set.
-#include <immintrin.h>
-
 #include "engine/isa/arithmetic/arithmetic.h"
 #include "engine/isa/small_floats.h"
+#include "engine/simt/signs.h"
 
 namespace wg::engine::arithmetic {
 namespace {
@@ -22,33 +21,6 @@ u32 take_relations(Decoder& decoder) {
   constexpr std::array<u32, 4> kUnsigned = {kLess, kLess | kEqual, kGreater, kGreater | kEqual};
   if (const auto choice = decoder.take_one_of({"lo", "ls", "hi", "hs"})) return kUnsigned[*choice];
   decoder.reject("it names no comparison");
-}
-
-// The top bits of one vector of cells. Compilers do not find these instructions by themselves.
-inline u32 signs_sse2(const u32* at) { return _mm_movemask_ps(_mm_load_ps(reinterpret_cast<const float*>(at))); }
-inline u32 signs_sse2(const u64* at) { return _mm_movemask_pd(_mm_load_pd(reinterpret_cast<const double*>(at))); }
-[[WG_AVX2]] inline u32 signs_avx2(const u32* at) {
-  return _mm256_movemask_ps(_mm256_load_ps(reinterpret_cast<const float*>(at)));
-}
-[[WG_AVX2]] inline u32 signs_avx2(const u64* at) {
-  return _mm256_movemask_pd(_mm256_load_pd(reinterpret_cast<const double*>(at)));
-}
-[[WG_AVX512]] inline u32 signs_avx512(const u32* at) { return _mm512_movepi32_mask(_mm512_load_si512(at)); }
-[[WG_AVX512]] inline u32 signs_avx512(const u64* at) { return _mm512_movepi64_mask(_mm512_load_si512(at)); }
-
-template <Simd Level, class C>
-LaneMask sign_bits(const C* cells) {
-  constexpr unsigned kStep = (16U << static_cast<unsigned>(Level)) / sizeof(C);
-  LaneMask mask = 0;
-#pragma GCC unroll 16
-  for (unsigned lane = 0; lane < kWarpSize; lane += kStep) {
-    const C* at = cells + lane;
-    mask |= (Level == Simd::kAvx512 ? signs_avx512(at)
-             : Level == Simd::kAvx2 ? signs_avx2(at)
-                                    : signs_sse2(at))
-            << lane;
-  }
-  return mask;
 }
 
 template <class T, u32 Relations>

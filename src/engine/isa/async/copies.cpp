@@ -28,7 +28,12 @@ void load_start(Context& context, const Instr* instr, unsigned lane, uint32_t by
 
 /// A load whose second source says how many of its bytes are read. The rest are zero.
 const Instr* run_sized_load(Context& context, const Instr* instr) {
-  static const Handler load = load_handler(MemoryOp{.space = ptx::Space::kGlobal});
+  static const auto loads = [] {
+    std::array<Handler, 5> by_words{};
+    MemoryOp op{.space = ptx::Space::kGlobal};
+    for (op.elements = 1; op.elements < by_words.size(); op.elements *= 2) by_words[op.elements] = load_handler(op);
+    return by_words;
+  }();
   const uint32_t* sizes = context.row<uint32_t>(instr->sources()[1]);
   const uint32_t bytes = instr->as<MemoryOp>().bytes();
   const LaneMask active = context.active;
@@ -41,7 +46,7 @@ const Instr* run_sized_load(Context& context, const Instr* instr) {
     }
   }
   context.active = whole;
-  if (whole != 0) load(context, instr);
+  if (whole != 0) loads[instr->result_count](context, instr);
   context.active = active;
   return instr + 1;
 }

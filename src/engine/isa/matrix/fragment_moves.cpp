@@ -1,10 +1,10 @@
 // ldmatrix, stmatrix, movmatrix, wmma.load and wmma.store. Each is plain loads or stores, which every check sees as
 // such, and operations that rearrange registers.
-#include <cstring>
 #include <map>
 
 #include "engine/isa/matrix/matrix.h"
 #include "engine/isa/memory_ops.h"
+#include "engine/isa/movers.h"
 #include "engine/isa/values.h"
 
 namespace wg::engine::matrix {
@@ -12,46 +12,13 @@ namespace {
 
 // ldmatrix and stmatrix. Lane 8m + r moves row r of matrix m, as four words. `imm` says whether to transpose.
 
-using Rows = std::array<uint32_t, size_t{4} * kWarpSize>;
-
-[[gnu::always_inline]] inline void write_words(Context& context, const Rows& rows, const Row* to, LaneMask lanes) {
-  alignas(64) std::array<Fragment, 4> words;
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-    for (unsigned word = 0; word < 4; ++word) words[word][lane] = rows[4 * lane + word];
-  }
-  for (size_t word = 0; word < 4; ++word) write_row(context.row<uint32_t>(to[word]), words[word].data(), lanes);
-}
-
-/// Does what ld.shared.v4 does, a row at a time.
-struct LoadRows {
-  static void move_anywhere(Context& context, const Access& access) {
-    alignas(64) Rows rows{};
-    for (const unsigned lane : lanes_of(access.lanes))
-      std::memcpy(&rows[size_t{4} * lane], access.pointer(lane), access.bytes);
-    write_words(context, rows, access.loaded.data(), access.lanes);
-  }
-
-  template <Simd>
-  static void move(Context& context, const Access& access) {
-    alignas(64) Rows rows;
-#pragma GCC unroll 32
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) std::memcpy(&rows[size_t{4} * lane], access.pointer(lane), 16);
-    write_words(context, rows, access.loaded.data(), context.active);
-  }
-};
-
 struct RowsToFragments {
   template <Simd>
   static const Instr* run(Context& context, const Instr* instr) {
-    const Row* from = instr->sources().data();
-    const std::array<const uint32_t*, 4> words = {context.row<uint32_t>(from[0]), context.row<uint32_t>(from[1]),
-                                                  context.row<uint32_t>(from[2]), context.row<uint32_t>(from[3])};
-    alignas(64) Rows rows;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-      for (unsigned word = 0; word < 4; ++word) rows[4 * lane + word] = words[word][lane];
-    }
+    Quads rows;
+    interleave<4>(context, instr->sources().data(), rows.words.data());
     for (size_t i = 0; i < instr->result_count; ++i) {
-      uint32_t* fragment = &rows[i * kWarpSize];
+      uint32_t* fragment = &rows.words[i * kWarpSize];
       if (instr->imm != 0) transpose(fragment, fragment);
       write_row(context.row<uint32_t>(instr->rows[i]), fragment, context.active);
     }
@@ -62,13 +29,13 @@ struct RowsToFragments {
 struct FragmentsToRows {
   template <Simd>
   static const Instr* run(Context& context, const Instr* instr) {
-    alignas(64) Rows rows{};
+    Quads rows{};
     for (size_t i = 0; i + 1 < instr->source_count; ++i) {
-      uint32_t* fragment = &rows[i * kWarpSize];
+      uint32_t* fragment = &rows.words[i * kWarpSize];
       write_row(fragment, context.row<uint32_t>(instr->sources()[i]), kAllLanes);
       if (instr->imm != 0) transpose(fragment, fragment);
     }
-    write_words(context, rows, instr->rows, context.active);
+    deinterleave<4>(context, rows.words.data(), instr->rows, context.active);
     return instr + 1;
   }
 };
@@ -91,8 +58,6 @@ void decode_ldmatrix_stmatrix(Decoder& decoder) {
   if (decoder.opcode() == "ldmatrix") {
     const Reg address = address_of(decoder, decoder.operand(1), op);
     emit_load(decoder, op, words, address);
-    if (op.space == ptx::Space::kShared)
-      decoder.builder().last().handler = simd_handler<AccessHandler<uint32_t, LoadRows>>();
     decoder.emit_collective(simd_handler<RowsToFragments>(), kMove, matrix_results(decoder, 0, Type::kB16, count),
                             words, whole_warp(decoder), transposes);
   } else {
