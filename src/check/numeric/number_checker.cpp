@@ -68,9 +68,13 @@ void NumberChecker::trace(engine::Context& context) const {
 
 bool NumberChecker::may_follow(const engine::Context& context, const engine::Instr& instr) {
   if (traced_operations_ < kOperationsAlwaysTraced + context.worker->operations / kShareTraced) return true;
-  uint32_t& count = birthplaces_[context.frame->line_site(&instr)].count;
-  count += count <= kValuesAlwaysFollowed ? 1 : 0;
-  return count <= kValuesAlwaysFollowed;
+  const engine::Site site = context.frame->line_site(&instr);
+  engine::Site& exhausted = exhausted_[site % exhausted_.size()];
+  if (exhausted == site) return false;
+  if (++birthplaces_[site].count <= kValuesAlwaysFollowed) return true;
+  birthplaces_[site].count = kValuesAlwaysFollowed;
+  exhausted = site;
+  return false;
 }
 
 Origin NumberChecker::give_birth(engine::Context& context, const engine::Instr& instr, unsigned lane, uint32_t variant,

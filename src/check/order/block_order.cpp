@@ -120,7 +120,7 @@ void BlockOrder::update(uint32_t warp, LaneMask lanes, Change change) {
   std::vector<LaneGroup>& groups = warps_[warp].groups;
   has_groups_ = has_used_warps_ = true;
   LaneMask ungrouped = lanes;
-  for (size_t i = 0, count = groups.size(); i < count; ++i) {
+  for (size_t i = 0, count = groups.size(); i < count && ungrouped != 0; ++i) {
     if ((groups[i].lanes & lanes) == 0) continue;
     if ((groups[i].lanes & ~lanes) != 0) {
       groups.push_back(groups[i]);
@@ -132,8 +132,9 @@ void BlockOrder::update(uint32_t warp, LaneMask lanes, Change change) {
   }
   if (ungrouped != 0) change(groups.emplace_back(LaneGroup{ungrouped}));
   // Only a group that has changed can have become like another.
-  for (size_t i = groups.size(); i-- > 0;) {
+  for (size_t i = groups.size(); lanes != 0 && i-- > 0;) {
     if ((groups[i].lanes & lanes) == 0) continue;
+    lanes &= ~groups[i].lanes;
     const auto twin = std::ranges::find_if(groups, [&changed = groups[i]](const LaneGroup& other) {
       // Where lanes take different locks, this differs first.
       return other.view.pending.back() == changed.view.pending.back() && other.view == changed.view &&

@@ -16,6 +16,22 @@ RecordId GlobalRecords::add_chunk() {
   return static_cast<RecordId>(slabs_.size() - 1) * kChunkRecords;
 }
 
+bool GlobalHistory::Page::conflicts_only_with_itself(const Record& record, uint32_t first, uint32_t end,
+                                                     const GlobalRecords::Cursor& store, uint32_t gap) const {
+  // The cells are quicker than a longer search.
+  constexpr uint16_t kLongestSearch = 64;
+  uint16_t steps = 0;
+  for (RecordId id = listed; id != 0;) {
+    if (++steps > kLongestSearch) return false;
+    const Record& older = store[id];
+    const bool overlaps = older.skip >> 16 < end && (older.skip & 0xffff) > first;
+    if (overlaps && !(record.reads() && older.reads()) && !has_same_owners(record, older, gap)) return false;
+    if (older.sealed && (older.skip >> 16) / kLineBytes <= first / kLineBytes) break;
+    id = older.next;
+  }
+  return true;
+}
+
 GlobalHistory::PageGroup& GlobalHistory::Access::find_group(const memory::Allocation& allocation, uint64_t number,
                                                             uint64_t key) {
   Shard& shard = history_.shard_of(key);

@@ -66,27 +66,34 @@ class GlobalHistory {
     static constexpr uint32_t kLineBytes = kPageBytes / 64;
 
     CellPage cells;
-    RecordId listed = 0;  // the newest; in a listed record, `skip` holds its first byte and its end in the page
+    /// The newest. In a listed record, `skip` holds its first byte and its end in the page, and `sealed` says that all
+    /// older ones lie in earlier lines.
+    RecordId listed = 0;
     uint16_t listed_count = 0;
     SpinLock lock;
     /// A bit for each line: it has been touched, written, and touched by accesses that do not repeat each other.
     uint64_t touched = 0, written = 0, crowded = 0;
 
+    /// The record's bytes in the page lie from `first` to `end`. If it is shaped, its lanes are evenly spaced, with
+    /// `gap` bytes between them.
     [[gnu::always_inline]] bool try_to_list(const Record& record, uint32_t first, uint32_t end,
-                                            GlobalRecords::Cursor& store) {
+                                            GlobalRecords::Cursor& store, uint32_t gap = 0) {
       if (cells.cells != nullptr || listed_count == kLongestList || record.strong) return false;
       const uint64_t lines = (uint64_t{2} << (end - 1) / kLineBytes) - (uint64_t{1} << first / kLineBytes);
-      if (record.reads() && (written & lines) == 0) {
+      const RecordId bytes = first << 16 | end;
+      if (((record.reads() ? written : touched) & lines) == 0) {
         crowded |= touched & lines;
-      } else if ((touched & lines) != 0 && ((crowded & lines) != 0 || !has_own_bytes(record, first, end, store))) {
-        return false;
+      } else if (const Record& newest = store[listed];
+                 (crowded & lines) != 0 || newest.skip != bytes || !has_same_owners(record, newest, 0)) {
+        if (!conflicts_only_with_itself(record, first, end, store, gap)) return false;
+        crowded |= touched & lines;
       }
+      list(record, first, end, store).sealed = touched >> first / kLineBytes == 0;
       touched |= lines;
       if (!record.reads()) written |= lines;
-      list(record, first, end, store);
       return true;
     }
-    void list(const Record& record, uint32_t first, uint32_t end, GlobalRecords::Cursor& store) {
+    Record& list(const Record& record, uint32_t first, uint32_t end, GlobalRecords::Cursor& store) {
       Record& draft = store.draft();
       __builtin_prefetch(&draft + 16);
       if (&draft != &record) draft = record;
@@ -94,22 +101,17 @@ class GlobalHistory {
       draft.skip = first << 16 | end;
       listed = store.keep_draft();
       ++listed_count;
+      return draft;
     }
-    /// Whether each lane touches the very bytes that it alone did in a recent access.
-    bool has_own_bytes(const Record& record, uint32_t first, uint32_t end, const GlobalRecords::Cursor& store) const {
-      constexpr int kRecent = 8;
+    /// Whether a byte that both touch belongs to one thread, and the same in both.
+    static bool has_same_owners(const Record& record, const Record& older, uint32_t gap) {
       const bool is_private = record.pattern != Record::kNotLinear || std::has_single_bit(record.lanes);
-      if (!is_private || record.actor >= engine::kWarpSize || record.trait == engine::Trait::kReadOnly) return false;
-      RecordId id = listed;
-      for (int step = 0; step < kRecent && id != 0; ++step, id = store[id].next) {
-        const Record& older = store[id];
-        if (older.skip == (first << 16 | end)) {
-          return older.actor == record.actor && older.block == record.block && older.lanes == record.lanes &&
-                 older.base == record.base && older.pattern == record.pattern;
-        }
-      }
-      return false;
+      return older.actor == record.actor && older.block == record.block && older.lanes == record.lanes &&
+             older.pattern == record.pattern && ((record.base - older.base + gap) & Shape::kOffsetMask) <= 2 * gap &&
+             is_private && record.actor < engine::kWarpSize && record.trait != engine::Trait::kReadOnly;
     }
+    [[gnu::noinline]] bool conflicts_only_with_itself(const Record& record, uint32_t first, uint32_t end,
+                                                      const GlobalRecords::Cursor& store, uint32_t gap) const;
     /// Empties the list, and calls `visit(record, first, end)` for each from the oldest on.
     template <class Visit>
     void take_listed(const GlobalRecords::Cursor& store, Visit visit) {
@@ -121,6 +123,7 @@ class GlobalHistory {
         Record record = store[ids[--count]];
         const RecordId bytes = record.skip;
         record.next = record.skip = 0;
+        record.sealed = false;
         visit(record, bytes >> 16, bytes & 0xffff);
       }
     }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "check/race/records.h"
 #include "engine/simt/addresses.h"
 #include "engine/simt/worker.h"
 
@@ -19,14 +20,6 @@ constexpr int kLongHistory = 16;
 constexpr unsigned kFewSpans = 3;
 
 RaceBlock& race_state_of(const engine::Block& block) { return *block.attached.find<RaceBlock>(); }
-
-/// Makes the record stand for one span. The pieces of a bulk operation all belong to the lanes that issued it.
-void aim(Record& record, const Span& span, uint32_t lane_bytes, LaneMask issuers) {
-  const bool linear = span.linear && issuers == 0;
-  record.lanes = issuers != 0 ? issuers : span.lanes;
-  record.base = linear ? span.offset & Shape::kOffsetMask : 0;
-  record.pattern = linear ? static_cast<uint32_t>(std::countr_zero(lane_bytes)) : Record::kNotLinear;
-}
 
 /// Calls `visit(start, first, end)` for the bytes of the span in each page, which begins at `start`.
 template <uint32_t kPageBytes, class Visit>
@@ -53,26 +46,12 @@ LaneMask busy_lanes(const engine::Context& context, const engine::Access& access
   return access.lanes & engine::lanes_where([&](unsigned lane) { return ((first + lane) & idle_bits) == 0; });
 }
 
-/// Whether it is a weak access of a whole warp to one run of global memory, as most are.
-bool is_plain_run(const engine::Access& access) {
+/// Whether it is a weak access of a whole warp to global memory, as most are.
+bool is_plain_and_whole(const engine::Access& access) {
   const engine::MemoryOp op = access.op;
-  return access.contiguous && access.lanes == engine::kAllLanes && op.space == ptx::Space::kGlobal && !op.strong() &&
+  return access.lanes == engine::kAllLanes && op.space == ptx::Space::kGlobal && !op.strong() &&
          op.agent == Agent::kThread && op.trait != engine::Trait::kSpare && access.used == UINT32_MAX &&
          access.issuers == 0;
-}
-
-/// As a weak access. It has yet to be aimed.
-[[gnu::always_inline]] inline Record record_of(const engine::Context& context, const engine::Access& access,
-                                               Stamp stamp) {
-  return Record{.block = stamp.block,
-                .time = stamp.time,
-                .site = context.frame->line_site(access.instr),
-                .lanes = access.lanes,
-                .actor = stamp.actor,
-                .scope = access.op.scope,
-                .trait = access.op.trait,
-                .use = access.op.use,
-                .valued = access.op.use == Use::kWrite && !access.stored.empty()};
 }
 
 /// For a barrier that has just completed.
@@ -157,23 +136,7 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
   RaceBlock& state = race_state_of(*context.block);
   const bool harmless =
       access.op.space == ptx::Space::kGlobal ? is_never_written(access) : defer(context, access, state);
-  if (!harmless) is_plain_run(access) ? check_run(context, access, state) : check(context, access, state);
-}
-
-[[gnu::noinline, gnu::flatten]] void RaceChecker::check_run(const engine::Context& context,
-                                                            const engine::Access& access, RaceBlock& state) {
-  constexpr uint32_t kPageBytes = GlobalHistory::kPageBytes;
-  const uint32_t offset = access.offsets[0], first = offset % kPageBytes, bytes = engine::kWarpSize * access.bytes;
-  GlobalHistory::Page& page = global_.page(*access.allocation, (access.origin + offset) / kPageBytes);
-  if (first + bytes <= kPageBytes) {
-    const Stamp stamp = state.order->stamp(context.warp->index, Agent::kThread);
-    Record& record = *new (&global_.store.draft()) Record(record_of(context, access, stamp));
-    aim(record, {offset, bytes, engine::kAllLanes, true}, access.bytes, 0);
-    if (record.valued && launch_.stores.size() > 1) store_.set(context, access, record);
-    const std::unique_lock lock = lock_page(page);
-    if (page.try_to_list(record, first, first + bytes, global_.store)) return;
-  }
-  check(context, access, state);
+  if (!harmless) is_plain_and_whole(access) ? check_whole_warp(context, access, state) : check(context, access, state);
 }
 
 [[gnu::noinline]] void RaceChecker::check(const engine::Context& context, const engine::Access& access,
@@ -379,7 +342,18 @@ void RaceChecker::enter_listed(RaceBlock& state) {
 
 void RaceChecker::enter_listed(GlobalHistory::Page& page, uint32_t start) {
   page.take_listed(global_.store, [&](const Record& record, uint32_t first, uint32_t end) {
-    enter_cells({.record = record}, global_.store, global_.split(page, first, end), start, start + first, start + end);
+    const Current listed{.record = record};
+    if (!record.is_shaped())
+      return enter_cells(listed, global_.store, global_.split(page, first, end), start, start + first, start + end);
+    const Shape& shape = shape_table_[static_cast<ShapeId>(record.pattern - Record::kFirstShape)];
+    RecordId old_head = UINT32_MAX, new_head = 0;
+    for (uint32_t at = first; at < end; at += shape.steps[1]) {
+      const CellPage& cells = global_.split(page, at, at + shape.bytes);
+      for (RecordId& cell : cells.all().subspan(at >> cells.shift, ((shape.bytes - 1) >> cells.shift) + 1)) {
+        if (cell != old_head) new_head = enter_run(listed, global_.store, old_head = cell, 0, 0);
+        cell = new_head;
+      }
+    }
   });
 }
 
@@ -387,10 +361,6 @@ void RaceChecker::enter_shared(Current& current, const Span& span, SharedHistory
   for_each_page<SharedHistory::kPageBytes>(span, [&](uint32_t start, uint32_t first, uint32_t end) {
     enter_cells(current, history.store, history.page_for(start, first, end), start, first, end);
   });
-}
-
-inline std::unique_lock<SpinLock> RaceChecker::lock_page(GlobalHistory::Page& page) const {
-  return launch_.stores.size() > 1 ? std::unique_lock(page.lock) : std::unique_lock<SpinLock>();
 }
 
 void RaceChecker::enter_global(Current& current, const Span& span) {

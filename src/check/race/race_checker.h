@@ -129,8 +129,12 @@ class RaceChecker final : public engine::Observer {
   /// The fast path for shared memory. If it returns false, call `check`.
   bool defer(const engine::Context& context, const engine::Access& access, RaceBlock& state) const;
   void check(const engine::Context& context, const engine::Access& access, RaceBlock& state);
-  /// The same, but quicker for a whole warp's coalesced access that its page can list.
-  void check_run(const engine::Context& context, const engine::Access& access, RaceBlock& state);
+  // In race_lists.cpp.
+  /// The same, but quicker if the lanes are evenly spaced and their pages can list them.
+  void check_whole_warp(const engine::Context& context, const engine::Access& access, RaceBlock& state);
+  /// For lanes with gaps between them, as in an array of structs. Otherwise 0.
+  uint32_t pattern_if_evenly_spaced(const engine::Access& access, uint32_t stride);
+
   /// Enters one record for each history that the spans meet, and not one for each span. Returns false, having done
   /// nothing, if no record can describe them. `shared` is null for global memory.
   bool enter_whole(Current& current, const Spans& spans, SharedHistory* shared);
@@ -142,7 +146,9 @@ class RaceChecker final : public engine::Observer {
   bool is_after_entry(const Current& current, TilePage::Entry& entry, uint32_t warp);
   void enter_listed(RaceBlock& state);
   void enter_listed(GlobalHistory::Page& page, uint32_t start);
-  std::unique_lock<SpinLock> lock_page(GlobalHistory::Page& page) const;
+  std::unique_lock<SpinLock> lock_page(GlobalHistory::Page& page) const {
+    return launch_.stores.size() > 1 ? std::unique_lock(page.lock) : std::unique_lock<SpinLock>();
+  }
   void enter_shared(Current& current, const Span& span, SharedHistory& history);
   void enter_global(Current& current, const Span& span);
   template <class Store>
@@ -213,6 +219,7 @@ class RaceChecker final : public engine::Observer {
   const ShapeTable& shape_table_;
   ShapeFinder shapes_;
   TileLayouts layouts_;
+  std::array<std::pair<uint32_t, uint32_t>, 8> even_patterns_{};  // by the stride and the bytes
   uint64_t input_reads_ = 0;
   StoreInFlight store_;
   std::array<uint64_t, kAllowanceNames.size()> allowed_{};

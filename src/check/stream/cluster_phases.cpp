@@ -12,11 +12,12 @@ void ClusterPhases::reset(uint32_t blocks, uint32_t warps_per_block) {
   news_ = heard_ = waited_ = fenced_system_ = false;
 }
 
-void ClusterPhases::hold(const engine::Warp& warp, const Footprint::Touch& what, memory::Address start,
+void ClusterPhases::hold(const engine::Warp& warp, const Footprint::Touch& what, const engine::Access& access,
                          const Spans& spans) {
-  if (spans.is_scattered()) {
+  const memory::Address start = access.allocation->base + access.origin;
+  if (spans.is_scattered() && access.issuers == 0) {
     held_.push_back({what, start, index_of(warp), spans.lane_bytes(), spans.lanes()});
-    offsets_.push_back(spans.offsets());
+    scattered_.push_back({spans.offsets(), {access.allocation->base, access.allocation->size}});
   } else {
     for (const Span span : spans) held_.push_back({what, start + span.offset, index_of(warp), span.bytes});
   }
@@ -25,7 +26,7 @@ void ClusterPhases::hold(const engine::Warp& warp, const Footprint::Touch& what,
 
 void ClusterPhases::flush(FootprintRecorder& recorder, bool ended) {
   if (held_.empty()) return;
-  const Spans::Offsets* offsets = offsets_.data();
+  const Scattered* next = scattered_.data();
   for (size_t time = 0; time < held_.size(); ++time) {
     Held& access = held_[time];
     const WarpState& warp = warps_[access.warp];
@@ -34,12 +35,18 @@ void ClusterPhases::flush(FootprintRecorder& recorder, bool ended) {
     } else if (ended && time >= warp.released && access.what.use != Footprint::Use::kRead) {
       access.what.phase.release = Footprint::Release::kUnfenced;
     }
-    access.lanes == 0
-        ? recorder.record(access.what, access.start, access.lane_bytes)
-        : recorder.record(access.what, access.start, Spans(*offsets++, access.lanes, access.lane_bytes, false));
+    if (access.lanes == 0) {
+      recorder.record(access.what, access.start, access.lane_bytes);
+      continue;
+    }
+    const auto& [offsets, allocation] = *next++;
+    DenseBits* bits = recorder.dense_bits_for(access.what, allocation, access.lanes);
+    bits != nullptr
+        ? bits->set(access.start, offsets, access.lanes, access.lane_bytes)
+        : recorder.record(access.what, access.start, Spans(offsets, access.lanes, access.lane_bytes, false));
   }
   held_.clear();
-  offsets_.clear();
+  scattered_.clear();
   held_spans_ = 0;
   fenced_ = 0;
   for (WarpState& warp : warps_) warp.published = warp.signalled = warp.released = 0;

@@ -30,8 +30,8 @@ class ClusterPhases {
 
   /// The phase of an access that the warp makes now, if it is released.
   Footprint::Phase phase_of(const engine::Warp& warp) const { return warps_[index_of(warp)].phase; }
-  /// Keeps an access until `flush`. `spans` count from `start`.
-  void hold(const engine::Warp& warp, const Footprint::Touch& what, memory::Address start, const Spans& spans);
+  /// Keeps an access until `flush`.
+  void hold(const engine::Warp& warp, const Footprint::Touch& what, const engine::Access& access, const Spans& spans);
   size_t held() const { return held_spans_; }
   /// Whether nothing that comes later can change what is recorded of them.
   bool has_released_all() const {
@@ -69,7 +69,12 @@ class ClusterPhases {
     memory::Address start = 0;
     uint32_t warp = 0;
     uint32_t lane_bytes = 0;
-    engine::LaneMask lanes = 0;  // 0 for one run of bytes from `start`; else it has the next of `offsets_`
+    engine::LaneMask lanes = 0;  // 0 for one run of bytes from `start`; else it has the next of `scattered_`
+  };
+
+  struct Scattered {
+    Spans::Offsets offsets;
+    DenseBits::Extent allocation;
   };
 
   uint32_t index_of(const engine::Warp& warp) const { return warp.block->rank * warps_per_block_ + warp.index; }
@@ -77,7 +82,7 @@ class ClusterPhases {
 
   std::vector<WarpState> warps_;
   std::vector<Held> held_;
-  std::vector<Spans::Offsets> offsets_;
+  std::vector<Scattered> scattered_;
   size_t held_spans_ = 0;
   uint32_t warps_per_block_ = 0;
   uint32_t untriggered_blocks_ = 0;  // a mask of ranks

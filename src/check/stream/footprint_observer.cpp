@@ -6,6 +6,7 @@
 #include "check/common/checked_launch.h"
 #include "check/stream/cluster_phases.h"
 #include "check/stream/footprint_recorder.h"
+#include "check/stream/footprint_shortcuts.h"
 #include "check/stream/fresh_managed.h"
 #include "check/stream/step_log.h"
 
@@ -45,28 +46,16 @@ class FootprintObserver final : public engine::Observer {
         deterministic_(launch.checked.process.options.deterministic),
         log_(launch.checked.spec().kernel->program().effects.has(engine::effect::kPolls | engine::effect::kReleases)) {}
 
-  /// See FootprintRecorder::hand_over.
-  std::shared_ptr<const void> hand_over(Footprint& footprint) {
-    if (runs_) std::ranges::for_each(*runs_, [this](const Run& run) { finish(run); });
+  /// Adds its touches to `footprint`. They point into `owners`.
+  void hand_over(Footprint& footprint, std::vector<std::shared_ptr<const void>>& owners) {
+    if (shortcuts_) shortcuts_->finish();
     for (ClusterPhases& phases : clusters_) phases.flush(recorder_, false);  // a launch that fails leaves some behind
     if (!log_.is_open()) footprint.steps.reset();
     if (footprint.steps) footprint.steps->insert(footprint.steps->end(), log_.steps().begin(), log_.steps().end());
-    return recorder_.hand_over(footprint);
+    recorder_.hand_over(footprint, owners);
   }
 
  private:
-  /// What one operation has touched in one page, and is not yet recorded: whole lines, and one other run of bytes.
-  struct Run {
-    const engine::Instr* instr = nullptr;
-    engine::Site sites = 0;
-    uint32_t begin = 0, end = 0;
-    uint64_t lines = 0;
-    Footprint::Touch what;
-  };
-
-  static constexpr uint32_t kLineBytes = Footprint::kPageBytes / 64;
-  static constexpr size_t kRuns = 256;
-
   static ClusterPhases& phases_of(const engine::Block& block) { return *block.attached.find<FootprintBlock>()->phases; }
 
   bool is_flag(const engine::Access& access) const {
@@ -106,55 +95,22 @@ class FootprintObserver final : public engine::Observer {
   bool holds_back() const { return ever_held_ < kMostHeld || launch_.fenced.load(std::memory_order_relaxed); }
 
   void on_access(engine::Context& context, const engine::Access& access) override {
-    // Most accesses of a large launch are plain, coalesced, and near the one before.
-    if (!access.contiguous || access.lanes != engine::kAllLanes || access.used != UINT32_MAX || holds_back())
-      return follow(context, access);
-    const memory::Address at = access.allocation->base + access.origin + access.offsets[0];
-    const size_t slot = reinterpret_cast<uintptr_t>(access.instr) / sizeof(engine::Instr) * 37;
-    Run* run = runs_ ? &(*runs_)[(slot + at / Footprint::kPageBytes) % kRuns] : nullptr;
-    const auto first = static_cast<uint32_t>(at % Footprint::kPageBytes);
-    const uint32_t end = first + engine::kWarpSize * access.bytes;
-    const auto phase = std::bit_cast<uint32_t>(phases_of(*context.block).phase_of(*context.warp));
-    if (run == nullptr || run->what.page != at - first || run->instr != access.instr ||
-        run->sites != context.frame->sites || run->what.allocation_id != access.allocation->id ||
-        std::bit_cast<uint32_t>(run->what.phase) != phase)
-      return begin(run, at, context, access);
-    if (first == run->end) {
-      run->end = end;
-    } else if ((first | end) % kLineBytes == 0 && end <= Footprint::kPageBytes) {
-      run->lines |= (uint64_t{2} << (end / kLineBytes - 1)) - (uint64_t{1} << first / kLineBytes);
-    } else {
-      begin(run, at, context, access);
-    }
+    if (!shortcuts_ || access.used != UINT32_MAX || holds_back() ||
+        !shortcuts_->extend(context, access, phases_of(*context.block).phase_of(*context.warp)))
+      follow(context, access);
   }
 
-  [[gnu::noinline]] void begin(Run* run, memory::Address at, engine::Context& context, const engine::Access& access) {
-    if (!runs_) runs_ = std::make_unique<std::array<Run, kRuns>>();
-    if (run == nullptr || access.op.strong() || access.issuers != 0 || log_.is_open() ||
-        FreshManaged::follows(*access.allocation))
-      return follow(context, access);
-    finish(*run);
-    const auto first = static_cast<uint32_t>(at % Footprint::kPageBytes);
-    *run = {access.instr,
-            context.frame->sites,
-            first,
-            first + engine::kWarpSize * access.bytes,
-            0,
-            touch_of(context, access, false)};
-    run->what.page = at - first;
-  }
-
-  void finish(const Run& run) {
-    if (run.instr == nullptr) return;
-    recorder_.record(run.what, run.what.page + run.begin, run.end - run.begin);
-    for (uint64_t rest = run.lines; rest != 0; rest &= rest + (rest & -rest)) {
-      const int line = std::countr_zero(rest);
-      recorder_.record(run.what, run.what.page + uint64_t{kLineBytes} * line,
-                       kLineBytes * std::countr_one(rest >> line));
-    }
+  bool begin_shortcut(const engine::Context& context, const engine::Access& access, const Spans& spans) {
+    if (!FootprintShortcuts::suits(access, spans) || holds_back() || access.op.strong() || access.issuers != 0 ||
+        access.used != UINT32_MAX || log_.is_open() || FreshManaged::follows(*access.allocation))
+      return false;
+    if (!shortcuts_) shortcuts_ = std::make_unique<FootprintShortcuts>(recorder_);
+    return shortcuts_->begin(context, access, touch_of(context, access, false));
   }
 
   [[gnu::noinline]] void follow(engine::Context& context, const engine::Access& access) {
+    const Spans spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used);
+    if (begin_shortcut(context, access, spans)) return;
     const engine::MemoryOp op = access.op;
     const engine::Warp& warp = *context.warp;
     const memory::Allocation& allocation = *access.allocation;
@@ -163,7 +119,6 @@ class FootprintObserver final : public engine::Observer {
     if (log_.is_open() && (!strong || op.use != engine::Use::kRead))
       log_.add(strong ? Footprint::Step::Kind::kSetsFlag : Footprint::Step::Kind::kAccess, context, access);
     if (op.order > engine::Order::kRelaxed) note_fence(phases, op.scope);
-    const Spans spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used);
     const Footprint::Touch touch = touch_of(context, access, strong);
     if (FreshManaged::follows(allocation) && launch_.checked.checks.init)
       launch_.fresh_managed.access(context, access, spans, !touch.phase.unheard, fresh_cache_);
@@ -179,7 +134,7 @@ class FootprintObserver final : public engine::Observer {
       set_shared(launch_.wrote_host_after_fence);
     if (!holds_back()) return recorder_.record(touch, allocation.base + access.origin, spans);
     if (phases.held() >= kMostHeld) phases.flush(recorder_, false);
-    phases.hold(warp, touch, allocation.base + access.origin, spans);
+    phases.hold(warp, touch, access, spans);
     ever_held_ += spans.count();
     // An asynchronous copy tells other warps of its end by itself.
     if (op.agent != engine::Agent::kThread) phases.publish(warp);
@@ -240,7 +195,7 @@ class FootprintObserver final : public engine::Observer {
   const bool deterministic_;
   StepLog log_;
   FootprintRecorder recorder_;
-  std::unique_ptr<std::array<Run, kRuns>> runs_;  // by the operation and the page
+  std::unique_ptr<FootprintShortcuts> shortcuts_;
   std::deque<ClusterPhases> clusters_;
   std::vector<ClusterPhases*> spare_;
   ClusterPhases* starting_ = nullptr;  // a cluster's blocks start together, in the order of their ranks
@@ -277,8 +232,8 @@ class FootprintCheck final : public WorkerObservers<FootprintObserver, Footprint
                         .steps = std::vector<Footprint::Step>(),
                         .stack_of = engine::stack_of};
     auto owners = std::make_shared<std::vector<std::shared_ptr<const void>>>();
-    for (const auto& worker : workers) owners->push_back(worker->hand_over(footprint));
-    if (freed_touches_) owners->push_back(freed_touches_->hand_over(footprint));
+    for (const auto& worker : workers) worker->hand_over(footprint, *owners);
+    if (freed_touches_) freed_touches_->hand_over(footprint, *owners);
     footprint.bits_owner = owners;
     launch_.checked.hooks.take_footprint(std::move(footprint));
   }

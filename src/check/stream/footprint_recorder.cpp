@@ -95,10 +95,25 @@ void FootprintRecorder::record(const Footprint::Touch& what, memory::Address sta
   }
 }
 
-std::shared_ptr<const void> FootprintRecorder::hand_over(Footprint& footprint) {
+DenseBits* FootprintRecorder::dense_bits_for(const Footprint::Touch& what, DenseBits::Extent allocation,
+                                             engine::LaneMask lanes) {
+  constexpr uint64_t kLanesForPage = 16, kLeastLanes = 1024;
+  Scattered& scattered = scattered_[identity_of(what)];
+  scattered.lanes += engine::lane_count(lanes);
+  if (!scattered.bits && scattered.lanes > kLeastLanes + kLanesForPage * allocation.pages())
+    scattered.bits = std::make_unique<DenseBits>(allocation, what);
+  return scattered.bits.get();
+}
+
+void FootprintRecorder::hand_over(Footprint& footprint, std::vector<std::shared_ptr<const void>>& owners) {
   for (const Entry& entry : entries_) footprint.touches.push_back(entry.touch);
-  if (bits_) footprint.bit_pages += bits_->size();
-  return bits_;
+  if (bits_) {
+    footprint.bit_pages += bits_->size();
+    owners.push_back(bits_);
+  }
+  for (const auto& [identity, scattered] : scattered_) {
+    if (scattered.bits) owners.push_back(scattered.bits->hand_over(footprint));
+  }
 }
 
 }  // namespace wg::check

@@ -4,10 +4,12 @@
 #include <array>
 #include <deque>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "check/common/footprint.h"
 #include "check/common/spans.h"
+#include "check/stream/dense_bits.h"
 #include "engine/simt/events.h"
 
 namespace wg::check {
@@ -21,8 +23,10 @@ class FootprintRecorder {
     static constexpr Spans::Offsets kAtStart{};
     record(what, start, Spans(kAtStart, 1, bytes, true));
   }
-  /// Adds the touches to `footprint`, and ends the recording. They point into what is returned.
-  std::shared_ptr<const void> hand_over(Footprint& footprint);
+  /// Where scattered lanes may be recorded. Null until so many have come that the bits cost less than those did.
+  DenseBits* dense_bits_for(const Footprint::Touch& what, DenseBits::Extent allocation, engine::LaneMask lanes);
+  /// Adds the touches to `footprint`, and ends the recording. They point into `owners`.
+  void hand_over(Footprint& footprint, std::vector<std::shared_ptr<const void>>& owners);
 
  private:
   struct Key {
@@ -55,6 +59,12 @@ class FootprintRecorder {
   void give_bits(Entry& entry);
   void record_lanes(const Footprint::Touch& what, uint64_t identity, memory::Address start, const Spans& spans);
 
+  struct Scattered {
+    uint64_t lanes = 0;
+    std::unique_ptr<DenseBits> bits;
+  };
+
+  std::unordered_map<uint64_t, Scattered> scattered_;  // by identity
   std::deque<Entry> entries_;
   std::shared_ptr<std::deque<Footprint::PageBits>> bits_;
   std::vector<Entry*> index_;            // open addressing, and at most half full

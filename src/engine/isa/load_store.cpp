@@ -110,7 +110,9 @@ struct UniformLoad {
 
   [[gnu::noinline]] static const Instr* in_general(Context& context, const Instr* instr) {
     static const Handler general = simd_handler<AccessHandler<uint64_t, Load<T>>>();
-    return general(context, instr);
+    static const Handler single = simd_handler<QuickAccess<uint64_t, Load<T>, 1>>();
+    const auto op = instr->as<MemoryOp>();
+    return (op.elements == 1 && op.space == Space::kGlobal ? single : general)(context, instr);
   }
 };
 

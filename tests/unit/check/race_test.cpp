@@ -55,9 +55,9 @@ std::string filler(bool global, size_t label) {
                      global ? 1'500'000 : 0);
 }
 
-/// Most accesses of the last two are such as the shortcuts take: whole pieces of shared memory in a kernel that has
-/// asynchronous copies, and coalesced plain ones with many barriers between them.
-enum class Style : uint8_t { kAny, kTiles, kTidy };
+/// But for the first, most accesses are such as a shortcut takes: whole pieces of shared memory in a kernel that has
+/// asynchronous copies, coalesced words, or members of structs. Many barriers stand between them.
+enum class Style : uint8_t { kAny, kTiles, kTidy, kStructs };
 
 /// Few roles act on few places, so that conflicts and chains of order are both common.
 class Generator {
@@ -170,9 +170,11 @@ class Generator {
                                     : dice_.pick({1U, 2U, 4U, 4U, 4U, 8U, 16U});
     const char* index = dice_.pick({"%r40", "%r40", "%t", "%r43"});
     const uint32_t group_shift = dice_.pick({0U, 0U, 0U, 0U, 0U, 2U});
-    const uint32_t stride = usual && !tiled ? 1 : dice_.pick({1U, 1U, 1U, 1U, 0U, 2U, 13U, ~0U});
-    const uint32_t elements = dice_.pick({32U, 64U});
-    const uint32_t offset = kArenaStart + dice_.pick({0U, 0U, 0U, bytes, 32U, 128U, kArenaBytes / 2});
+    const bool in_structs = usual && style_ == Style::kStructs;
+    const uint32_t stride = in_structs ? 2 : usual && !tiled ? 1 : dice_.pick({1U, 1U, 1U, 1U, 0U, 2U, 13U, ~0U});
+    const uint32_t elements = in_structs ? 256 : dice_.pick({32U, 64U});
+    const uint32_t offset =
+        kArenaStart + dice_.pick({0U, 0U, in_structs ? 2 * bytes : 0U, bytes, 32U, 128U, kArenaBytes / 2});
     std::string text = fmt::format("shr.u32 %r1, {}, {}; mul.lo.u32 %r1, %r1, {}; and.b32 %r1, %r1, {}; ", index,
                                    group_shift, stride, elements - 1);
     if (dice_.one_in(4)) text += "shr.u32 %r2, %r1, 2; and.b32 %r2, %r2, 3; xor.b32 %r1, %r1, %r2; ";  // a swizzle
@@ -296,9 +298,9 @@ TEST(RaceShadow, AgreesWithThePlainModel) {
 }
 
 TEST(RaceShadow, AgreesWithThePlainModelWhereItTakesShortcuts) {
-  for (const Style style : {Style::kTiles, Style::kTidy}) {
+  for (const Style style : {Style::kTiles, Style::kTidy, Style::kStructs}) {
     Census census;
-    for (uint64_t seed = 0; seed < seeds(60) && !HasFailure(); ++seed)
+    for (uint64_t seed = 0; seed < seeds(40) && !HasFailure(); ++seed)
       compare_variants(Generator(seed, style).generate(), seed, census);
     EXPECT_GT(census.ordered, census.programs / 5);
     EXPECT_GT(census.single, census.programs / 8);

@@ -20,7 +20,8 @@ std::vector<uint32_t> results_of(Rig& rig, const std::string& statements) {
 void expect_results(const std::string& statements, uint32_t (*expected)(uint32_t block, uint32_t thread)) {
   Rig rig;
   const std::vector<uint32_t> results = results_of(rig, statements);
-  for (uint32_t at = 0; at < results.size(); ++at) EXPECT_EQ(results[at], expected(at / kPerBlock, at % kPerBlock)) << at;
+  for (uint32_t at = 0; at < results.size(); ++at)
+    EXPECT_EQ(results[at], expected(at / kPerBlock, at % kPerBlock)) << at;
   EXPECT_GE(rig.module->kernel("k")->program().functions.front().invariants, 5U);
 }
 
