@@ -5,10 +5,10 @@
 namespace wg::check {
 
 UndoLog::Page& UndoLog::page_at(memory::Allocation& allocation, uint64_t start) {
-  if (recent_ != nullptr && recent_->first == Key(&allocation, start)) return recent_->second;
-  const auto [entry, added] = pages_.try_emplace({&allocation, start});
-  Page& page = (recent_ = &*entry)->second;
-  if (!added) return page;
+  Page& page = pages_[allocation.base + start];
+  if (page.allocation != nullptr) return page;
+  page.allocation = &allocation;
+  page.start = start;
   const uint64_t size = std::min(kPageBytes, allocation.size - start);
   page.bytes.assign(allocation.storage + start, allocation.storage + start + size);
   const Definedness& shadow = Definedness::of(allocation);
@@ -22,21 +22,24 @@ void UndoLog::save(memory::Allocation& allocation, uint64_t offset, uint64_t byt
   for (const uint64_t end = std::min(offset + bytes, allocation.size); offset < end;) {
     const uint64_t start = offset / kPageBytes * kPageBytes;
     Page& page = page_at(allocation, start);
-    for (; offset < std::min(end, start + kPageBytes); ++offset) page.overwritten[offset - start] = true;
+    const uint64_t stop = std::min(end, start + kPageBytes);
+    Footprint::set(page.overwritten, offset - start, stop - start);
+    offset = stop;
   }
 }
 
 void UndoLog::restore() const {
-  for (const auto& [key, page] : pages_) {
-    const auto [allocation, start] = key;
-    if (!allocation->live) continue;
-    Definedness& shadow = Definedness::of(*allocation);
-    for (uint64_t at = 0; at < page.bytes.size(); ++at) {
-      if (!page.overwritten[at]) continue;
-      allocation->storage[start + at] = page.bytes[at];
-      const Undefined word = page.words.empty() ? Undefined{page.unwritten ? UINT32_MAX : 0} : page.words[at / 4];
-      shadow.write(start + at, 1, {word.bits >> 8 * (at % 4) & 0xff, word.origin});
-    }
+  for (const auto& entry : pages_) {
+    const Page& page = entry.second;
+    if (!page.allocation->live) continue;
+    Definedness& shadow = Definedness::of(*page.allocation);
+    Footprint::Touch{.bits = &page.overwritten}.for_each_run([&](uint64_t first, uint64_t end) {
+      for (uint64_t at = first; at < end; ++at) {
+        page.allocation->storage[page.start + at] = page.bytes[at];
+        const Undefined word = page.words.empty() ? Undefined{page.unwritten ? UINT32_MAX : 0} : page.words[at / 4];
+        shadow.write(page.start + at, 1, {word.bits >> 8 * (at % 4) & 0xff, word.origin});
+      }
+    });
   }
 }
 

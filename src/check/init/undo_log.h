@@ -2,11 +2,11 @@
 #pragma once
 
 #include <array>
-#include <bitset>
 #include <cstdint>
-#include <map>
+#include <unordered_map>
 #include <vector>
 
+#include "check/common/footprint.h"
 #include "check/init/definedness.h"
 #include "memory/allocation.h"
 
@@ -24,17 +24,18 @@ class UndoLog {
   static constexpr uint64_t kPageBytes = Definedness::kPageBytes;
 
   struct Page {
+    memory::Allocation* allocation = nullptr;
+    uint64_t start = 0;
     std::vector<uint8_t> bytes;
-    std::bitset<kPageBytes> overwritten;
+    Footprint::PageBits overwritten{};
     bool unwritten = false;
     std::vector<Undefined> words;  // empty if it was wholly defined or unwritten
   };
-  using Key = std::pair<memory::Allocation*, uint64_t>;
+  static_assert(kPageBytes == Footprint::kPageBytes);
 
   Page& page_at(memory::Allocation& allocation, uint64_t start);
 
-  std::map<Key, Page> pages_;
-  std::pair<const Key, Page>* recent_ = nullptr;
+  std::unordered_map<memory::Address, Page> pages_;  // by the address of the first byte
 };
 
 }  // namespace wg::check

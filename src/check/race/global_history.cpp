@@ -9,11 +9,16 @@ namespace wg::check {
 RecordId GlobalRecords::add_chunk() {
   const std::lock_guard lock(mutex_);
   if (slabs_.empty()) chunks_ = static_cast<Record**>(slabs_.emplace_back().data());
-  if (slabs_.size() > UINT32_MAX / kChunkRecords)
-    throw Unsupported("the race check has more than 2^32 accesses on record");
+  if (slabs_.size() > (lane_marks::kFlag - 1) / kChunkRecords)
+    throw Unsupported("the race check has more than 2^31 accesses on record");
   slabs_.emplace_back();
   chunks_[slabs_.size() - 1] = static_cast<Record*>(slabs_.back().data());
   return static_cast<RecordId>(slabs_.size() - 1) * kChunkRecords;
+}
+
+void GlobalHistory::Page::end_marks(GlobalRecords::Cursor& store) {
+  lane_marks::replace_with_records(cells.all(), store);
+  marks = Marks::kOver;
 }
 
 bool GlobalHistory::Page::conflicts_only_with_itself(const Record& record, uint32_t first, uint32_t end,
@@ -47,13 +52,14 @@ GlobalHistory::PageGroup& GlobalHistory::Access::find_group(const memory::Alloca
 bool GlobalHistory::compact_if_large(std::span<const std::unique_ptr<Access>> workers) {
   if (records_->size() < compact_at_) return false;
   auto smaller = std::make_unique<GlobalRecords>();
-  const GlobalRecords::Cursor from(*records_);
+  GlobalRecords::Cursor from(*records_);
   GlobalRecords::Cursor to(*smaller);
   // Records are seldom shared between pages, and a compactor for each keeps its tables in the cache.
   for (const Shard& shard : shards_) {
     for (const auto& [key, group] : shard.groups) {
       if (group == nullptr) continue;  // there was no memory for it
       for (Page& page : *group) {
+        if (page.marks == Page::Marks::kSome) page.end_marks(from);
         if (page.cells.cells != nullptr) Compactor(from, to).move(page.cells);
         page.take_listed(
             from, [&](const Record& record, uint32_t first, uint32_t end) { page.list(record, first, end, to); });

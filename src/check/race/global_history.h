@@ -55,6 +55,25 @@ class GlobalRecords {
   Record** chunks_ = nullptr;
 };
 
+/// Where a scattered access is the first at its bytes, their cell only marks a lane of one record for the whole access.
+/// The lane gets a record of its own if another access comes there.
+namespace lane_marks {
+
+constexpr RecordId kFlag = 1U << 31, kMostRecords = kFlag / engine::kWarpSize;
+
+constexpr RecordId make(RecordId whole, unsigned lane) { return kFlag | whole * engine::kWarpSize | lane; }
+constexpr bool is_one(RecordId cell) { return (cell & kFlag) != 0; }
+
+inline void replace_with_records(std::span<RecordId> cells, GlobalRecords::Cursor& store) {
+  for (RecordId& cell : cells) {
+    if (!is_one(cell)) continue;
+    (store.draft() = store[(cell - kFlag) / engine::kWarpSize]).lanes = engine::lane_bit(cell % engine::kWarpSize);
+    cell = store.keep_draft();
+  }
+}
+
+}  // namespace lane_marks
+
 class GlobalHistory {
  public:
   static constexpr uint32_t kPageBytes = 4096;
@@ -71,6 +90,7 @@ class GlobalHistory {
     RecordId listed = 0;
     uint16_t listed_count = 0;
     SpinLock lock;
+    enum class Marks : uint8_t { kNone, kSome, kOver } marks = Marks::kNone;  // of lane_marks; kOver takes no more
     /// A bit for each line: it has been touched, written, and touched by accesses that do not repeat each other.
     uint64_t touched = 0, written = 0, crowded = 0;
 
@@ -112,6 +132,7 @@ class GlobalHistory {
     }
     [[gnu::noinline]] bool conflicts_only_with_itself(const Record& record, uint32_t first, uint32_t end,
                                                       const GlobalRecords::Cursor& store, uint32_t gap) const;
+    [[gnu::noinline]] void end_marks(GlobalRecords::Cursor& store);
     /// Empties the list, and calls `visit(record, first, end)` for each from the oldest on.
     template <class Visit>
     void take_listed(const GlobalRecords::Cursor& store, Visit visit) {
@@ -148,8 +169,13 @@ class GlobalHistory {
       }
       return (*group)[index % kGroupPages];
     }
-    /// The page's cells, which then start at both offsets.
+    /// The page's cells, which then start at both offsets and hold only records.
     CellPage& split(Page& page, uint32_t first, uint32_t end) {
+      if (page.marks == Page::Marks::kSome) [[unlikely]]
+        page.end_marks(store);
+      return split_keeping_marks(page, first, end);
+    }
+    CellPage& split_keeping_marks(Page& page, uint32_t first, uint32_t end) {
       page.cells.split_at(first, end, [this](size_t count) {
         return static_cast<RecordId*>(arena_.allocate(count * sizeof(RecordId)));
       });

@@ -178,13 +178,18 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
   const Spans spans(access.offsets, lanes, access.bytes, access.contiguous, access.used);
   SharedHistory* shared = owner != nullptr ? &owner->history : nullptr;
   if (spans.count() > kFewSpans && enter_whole(current, spans, shared)) return;
-  for (const Span span : spans) {
-    aim(current.record, span, access.bytes, access.issuers);
-    current.record.differed = false;
-    if (!strong && !access.stored.empty() && !span.linear && !std::has_single_bit(span.lanes))
-      compare_own_lanes(current, span);
-    shared != nullptr ? enter_shared(current, span, *shared) : enter_global(current, span);
-  }
+  if (shared == nullptr && access.issuers == 0 && spans.is_scattered() && access.allocation->base % access.bytes == 0)
+    return enter_scattered(current, spans);
+  for (const Span span : spans) enter_span(current, span, shared);
+}
+
+void RaceChecker::enter_span(Current& current, const Span& span, SharedHistory* shared) {
+  const engine::Access& access = *current.access;
+  aim(current.record, span, access.bytes, access.issuers);
+  current.record.differed = false;
+  if (!current.record.strong && !access.stored.empty() && !span.linear && !std::has_single_bit(span.lanes))
+    compare_own_lanes(current, span);
+  shared != nullptr ? enter_shared(current, span, *shared) : enter_global(current, span);
 }
 
 /// One access that is entered as a whole. It remembers the histories that it has met, and what each has become.
@@ -372,6 +377,11 @@ void RaceChecker::enter_global(Current& current, const Span& span) {
     if (page.listed != 0) enter_listed(page, start);
     enter_cells(current, global_.store, global_.split(page, first - start, end - start), start, first, end);
   });
+}
+
+void RaceChecker::enter_global_cells(const Current& current, CellPage& page, uint32_t page_start, uint32_t first,
+                                     uint32_t end) {
+  enter_cells(current, global_.store, page, page_start, first, end);
 }
 
 template <class Store>

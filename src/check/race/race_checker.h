@@ -149,6 +149,10 @@ class RaceChecker final : public engine::Observer {
   std::unique_lock<SpinLock> lock_page(GlobalHistory::Page& page) const {
     return launch_.stores.size() > 1 ? std::unique_lock(page.lock) : std::unique_lock<SpinLock>();
   }
+  /// In race_scatters.cpp. Each lane's bytes lie in one page.
+  void enter_scattered(Current& current, const Spans& spans);
+  void enter_span(Current& current, const Span& span, SharedHistory* shared);
+  void enter_global_cells(const Current& current, CellPage& page, uint32_t page_start, uint32_t first, uint32_t end);
   void enter_shared(Current& current, const Span& span, SharedHistory& history);
   void enter_global(Current& current, const Span& span);
   template <class Store>

@@ -23,7 +23,7 @@ int function_attribute(Call& call, Function& function, Context& context, int whi
       info.static_shared_bytes,
       info.constant_bytes,
       info.local_bytes,
-      kernel->registers,
+      kernel->registers.exact(),
       info.target,
       context.gpu.arch,
       0,

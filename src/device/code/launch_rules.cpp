@@ -26,11 +26,12 @@ constexpr uint32_t kPortableCluster = 8, kLargestCluster = 16;
 
 // Registers are handed out to whole warps in steps of 256, from one of an SM's four partitions.
 constexpr uint32_t kRegisterStep = 256, kPartitions = 4;
+constexpr uint64_t kThreadsThatAlwaysFit = 256;
 
 std::string text_of(Dim3 extent) { return fmt::format("({}, {}, {})", extent.x, extent.y, extent.z); }
 
-uint32_t warps_by_registers(const LoadedKernel& kernel) {
-  return kRegistersPerSm / kPartitions / round_up(kernel.registers * kWarpThreads, kRegisterStep) * kPartitions;
+uint32_t warps_by_registers(uint32_t registers) {
+  return kRegistersPerSm / kPartitions / round_up(registers * kWarpThreads, kRegisterStep) * kPartitions;
 }
 
 uint64_t shared_step(const Architecture& architecture) { return architecture.number >= 80 ? 128 : 256; }
@@ -47,13 +48,13 @@ uint64_t carved_out(const Architecture& architecture, int percent, uint64_t bloc
 }
 
 uint64_t fitting_blocks(const Architecture& architecture, const LoadedKernel& kernel, uint64_t threads,
-                        uint64_t dynamic_shared, int carveout = -1) {
+                        uint64_t dynamic_shared, int carveout = -1, bool roughly = false) {
   if (threads > kMostBlockThreads) return 0;
   const uint64_t warps = round_up(threads, kWarpThreads) / kWarpThreads;
   const uint64_t shared = round_up(kernel.info().static_shared_bytes + dynamic_shared + architecture.reserved_shared,
                                    shared_step(architecture));
   return std::min({uint64_t{architecture.blocks_per_sm}, architecture.threads_per_sm / kWarpThreads / warps,
-                   warps_by_registers(kernel) / warps,
+                   warps_by_registers(roughly ? kernel.registers.estimate : kernel.registers.exact()) / warps,
                    carved_out(architecture, carveout, shared) / std::max<uint64_t>(shared, 1)});
 }
 
@@ -94,10 +95,10 @@ void check_shape(const LoadedKernel& kernel, const FunctionSettings& settings, c
     throw Error(Status::kInvalidValue, fmt::format("its block is {}, and it was compiled for {}", text_of(config.block),
                                                    text_of(*info.required_threads)));
   }
-  if (threads > most_threads(kernel)) {
+  if (threads > kThreadsThatAlwaysFit && threads > most_threads(kernel)) {
     throw Error(Status::kLaunchOutOfResources,
                 fmt::format("its block has {} threads, and with {} registers each only {} fit", threads,
-                            kernel.registers, most_threads(kernel)),
+                            kernel.registers.exact(), most_threads(kernel)),
                 fmt::format("launch fewer threads, or give the kernel `__launch_bounds__({})`", threads));
   }
   if (config.dynamic_shared > most_dynamic_shared(kernel, settings)) {
@@ -159,7 +160,8 @@ uint32_t most_threads(const LoadedKernel& kernel) {
   const engine::KernelInfo& info = kernel.info();
   const std::optional<Dim3> bound = info.required_threads ? info.required_threads : info.max_threads;
   // ptxas has made a bounded kernel fit its bound.
-  return std::min<uint64_t>(kMostBlockThreads, bound ? bound->volume() : warps_by_registers(kernel) * kWarpThreads);
+  return std::min<uint64_t>(kMostBlockThreads,
+                            bound ? bound->volume() : warps_by_registers(kernel.registers.exact()) * kWarpThreads);
 }
 
 uint32_t most_dynamic_shared(const LoadedKernel& kernel, const FunctionSettings& settings) {
@@ -219,7 +221,10 @@ void shape_launch(KernelWork& work, const FunctionSettings& settings, LaunchConf
   work.cluster = cluster.value_or(Dim3{});
   work.explicit_cluster = cluster.has_value();
   config.cooperative |= attribute_of<int>(config, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).value_or(0) != 0;
-  const uint64_t per_sm = fitting_blocks(architecture, *work.kernel, config.block.volume(), config.dynamic_shared);
+  // Unless blocks can wait for each other, it does not matter how many are resident.
+  const bool may_wait = config.cooperative || work.kernel->kernel->program().polls();
+  const uint64_t per_sm =
+      fitting_blocks(architecture, *work.kernel, config.block.volume(), config.dynamic_shared, -1, !may_wait);
   work.resident_blocks = std::max<uint64_t>(per_sm, 1) * architecture.sm_count;
   if (config.cooperative) check_cooperative(work, settings, config);
   work.grid = std::exchange(config.grid, given_grid);
@@ -288,7 +293,8 @@ int largest_cluster(Call& call, Function& function, const LaunchConfig& config) 
 uint32_t register_budget(const LoadedKernel& kernel) {
   const engine::KernelInfo& info = kernel.kernel->info();
   const bool is_fixed = info.max_registers != 0 || info.min_blocks_per_sm != 0;
-  return is_fixed && !kernel.kernel->program().debug ? round_up(kernel.registers, kRegisterStep / kWarpThreads) : 0;
+  return is_fixed && !kernel.kernel->program().debug ? round_up(kernel.registers.exact(), kRegisterStep / kWarpThreads)
+                                                     : 0;
 }
 
 }  // namespace wg::device

@@ -25,7 +25,7 @@ struct LoadedKernel {
   std::shared_ptr<engine::Module> module;
   const engine::Kernel* kernel = nullptr;
   uint64_t generation = 0;  // of the context
-  uint32_t registers = 0;   // of each thread; see registers.h
+  Registers registers;
   Context::Buffers buffers;
   std::string binary;  // see Code::origin
 
@@ -102,7 +102,7 @@ class Library : public Object {
   const std::string& origin() const { return code_.origin; }
   /// Whether some of its units had to be left out for want of PTX.
   bool lacks_units() const { return lacks_units_; }
-  uint32_t registers_of(const engine::Module& module, const engine::Kernel& kernel, int architecture) {
+  Registers registers_of(const engine::Module& module, const engine::Kernel& kernel, int architecture) {
     return registers_.of(code_, module, kernel, architecture);
   }
 

@@ -37,11 +37,15 @@ uint32_t limit_in(std::string_view text) {
   return limit;
 }
 
-/// 0 if there is no ptxas, or it cannot compile the unit.
-uint32_t ask_ptxas(const Code& code, const ptx::Unit& unit, const std::string& kernel, int architecture) try {
+uint32_t limit_of(const Code& code) {
   uint32_t limit = code.most_registers;
   for (const std::string& text : code.ptx) limit = std::max(limit, limit_in(text));
   for (const binary::Bytes fatbin : code.fatbins) limit = std::max(limit, limit_in(device::text_of(fatbin)));
+  return limit;
+}
+
+/// 0 if there is no ptxas, or it cannot compile the unit.
+uint32_t ask_ptxas(const ptx::Unit& unit, const std::string& kernel, int architecture, uint32_t limit) try {
   const FileDescriptor input(memfd_create("ptx", MFD_CLOEXEC)), output(memfd_create("cubin", MFD_CLOEXEC));
   if (!input || !output || !write_all(input.get(), unit.text())) return 0;
   std::vector<std::string> words = {
@@ -99,26 +103,28 @@ void RegisterCounts::read(const Code& code, int architecture) {
     }
 }
 
-uint32_t RegisterCounts::of(const Code& code, const engine::Module& module, const engine::Kernel& kernel,
-                            int architecture) {
+Registers RegisterCounts::of(const Code& code, const engine::Module& module, const engine::Kernel& kernel,
+                             int architecture) {
   if (!std::exchange(has_read_, true)) read(code, architecture);
   const engine::KernelInfo& info = kernel.info();
-  uint32_t& count = exact_[info.name];
-  if (count != 0) return count;
+  if (const uint32_t count = exact_[info.name]; count != 0) return {count};
 
   const std::optional<Dim3> bound = info.required_threads ? info.required_threads : info.max_threads;
   uint32_t most = bound ? registers_that_fit(bound->volume(), info.min_blocks_per_sm) : kMostRegisters;
   if (info.max_registers != 0) most = std::min(most, info.max_registers);
   const ptx::Definition& source = *module.linker().find(info.name);
   // A kernel that moves registers between its warps gets all that its bound allows.
-  if (source.function->body.value_or("").find("setmaxnreg") != std::string_view::npos) return count = most;
+  if (source.function->body.value_or("").find("setmaxnreg") != std::string_view::npos) return {most};
 
   const uint32_t other = other_gpu_[info.name];
   const bool is_small = other != 0 ? other <= kFewRegisters : operations_of(kernel) < kFewOperations;
   const bool always_fits = bound || most <= registers_that_fit(kMostBlockThreads);
-  if (!is_small && !always_fits) count = ask_ptxas(code, *source.unit, info.name, architecture);
-  if (count == 0) count = std::min(other != 0 ? other : kAssumedRegisters, most);
-  return count;
+  Registers registers{std::min(other != 0 ? other : kAssumedRegisters, most)};
+  if (is_small || always_fits) return registers;
+  if (!limit_) limit_ = limit_of(code);
+  registers.asked =
+      std::async(std::launch::deferred, ask_ptxas, std::cref(*source.unit), info.name, architecture, *limit_);
+  return registers;
 }
 
 }  // namespace wg::device

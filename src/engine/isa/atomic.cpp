@@ -83,6 +83,10 @@ void move_atomic(Context& context, const Access& access) {
                                   .bytes = access.bytes},
                                  Outcome::kIllegalAddress);
   }
+  // Locked instructions would miss the cache one after another.
+  if (access.op.space == ptx::Space::kGlobal && !access.contiguous) {
+    for (const unsigned lane : lanes_of(access.lanes)) __builtin_prefetch(access.pointer(lane), 1);
+  }
   const auto atomic = std::bit_cast<Atomic>(access.op.variant);
   if (access.bytes == 4 && atomic.op == Atomic::Op::kAdd && atomic.format <= Atomic::Format::kSigned) {
     add_words(context, access);

@@ -307,6 +307,36 @@ TEST(RaceShadow, AgreesWithThePlainModelWhereItTakesShortcuts) {
   }
 }
 
+/// Thread i of the grid stores to word `i * 2654435761 % kWords`. Then the last one does `access` at the word of
+/// `thread`. The result is the lanes that the finding names, if there is one.
+std::string race_after_scatter(const std::string& access, uint32_t thread) {
+  constexpr uint32_t kWords = 1 << 21, kBlocks = 512, kInBlock = 256;
+  CheckedRig rig({.strict = true});
+  rig.load_body(fmt::format(R"(.loc 1 1 0
+      mov.u32 %r1, %ctaid.x; mad.lo.u32 %r1, %r1, {0}, %t; mul.lo.u32 %r2, %r1, 2654435761; and.b32 %r2, %r2, {1};
+      mad.wide.u32 %d1, %r2, 4, %a; st.global.u32 [%d1], %r1;
+      .loc 1 2 0
+      setp.eq.u32 %p1, %r1, {2}; add.u64 %d2, %a, {3}; @%p1 {4};)",
+                            kInBlock, kWords - 1, kBlocks * kInBlock - 1, thread * 2654435761U % kWords * 4, access),
+                ".file 1 \"k.cu\"");
+  const uint64_t words = rig.upload(std::vector<uint32_t>(kWords));
+  EXPECT_EQ(rig.run({words, 0}, {.grid = {kBlocks}, .block = {kInBlock}}), Outcome::kSuccess);
+  std::string labels;
+  for (const report::Finding& finding : rig.sink.findings) {
+    for (const report::Site& site : finding.sites) labels += site.label + "\n";
+  }
+  return labels;
+}
+
+TEST(RaceShadow, KnowsWhichLaneOfAScatterTouchedAWord) {
+  constexpr uint32_t kLast = 512 * 256 - 1;
+  for (const char* access : {"ld.global.u32 %r3, [%d2]", "st.global.u8 [%d2+1], 0"}) {
+    EXPECT_EQ(race_after_scatter(access, kLast), "");
+    EXPECT_NE(race_after_scatter(access, kLast - 2).find("lane 29"), std::string::npos);
+    EXPECT_NE(race_after_scatter(access, kLast - 256 - 20).find("lane 11"), std::string::npos);
+  }
+}
+
 TEST(RaceShadow, AgreesWithThePlainModelAcrossCompaction) {
   Census census;
   for (uint64_t seed = 1'000'000; seed < 1'000'000 + seeds(20) && !HasFailure(); ++seed) {
