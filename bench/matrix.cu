@@ -45,10 +45,14 @@ KERNEL(mma_sparse,
 KERNEL(mma_f64,
        "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%4,%4,%4}, {%4,%4}, {%0,%1,%2,%3};" : FOUR(
            "+d", e, 0) : "d"(x))
-KERNEL(wgmma_bf16,
-       "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 {%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"
-       "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31}, %32, %32, 1, 1, 1, 0, 0;" : SIXTEEN(d, 0),
+#define WGMMA(name, form, options) \
+  KERNEL(name, "wgmma.mma_async.sync.aligned." form " {%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15," \
+       "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31}, %32, %32, 1" options ";" : SIXTEEN(d, 0), \
        SIXTEEN(d, 16) : "l"(b))
+
+WGMMA(wgmma_bf16, "m64n64k16.f32.bf16.bf16", ", 1, 1, 0, 0")
+WGMMA(wgmma_e4m3, "m64n64k32.f32.e4m3.e4m3", ", 1, 1")
+WGMMA(wgmma_s8, "m64n64k32.s32.s8.s8", "")
 
 int main() {
   const struct {
@@ -57,7 +61,7 @@ int main() {
     int n, k;
   } cases[] = {{"mma f16", mma_f16, 8, 16},   {"mma bf16", mma_bf16, 8, 16},     {"mma tf32", mma_tf32, 8, 8},
                {"mma e4m3", mma_e4m3, 8, 32}, {"mma s8", mma_s8, 8, 32},         {"mma.sp f16", mma_sparse, 8, 32},
-               {"mma f64", mma_f64, 8, 8},    {"wgmma bf16", wgmma_bf16, 64, 16}};
+               {"mma f64", mma_f64, 8, 8},    {"wgmma bf16", wgmma_bf16, 64, 16}, {"wgmma e4m3", wgmma_e4m3, 64, 32}, {"wgmma s8", wgmma_s8, 64, 32}};
   uint32_t* out = nullptr;
   if (cudaMalloc(&out, kThreads * sizeof(uint32_t)) != cudaSuccess) return 1;
   for (const auto& product : cases) {

@@ -81,7 +81,9 @@ Origin NumberChecker::give_birth(engine::Context& context, const engine::Instr& 
                                  FunctionRef<report::Finding()> describe) {
   trace(context);
   const engine::Site site = context.frame->line_site(&instr);
-  Origin& origin = birthplaces_[uint64_t{variant + 1} << 32 | site].origin;
+  const uint64_t place = uint64_t{variant + 1} << 32 | site;
+  if (latest_birth_.first != place) latest_birth_ = {place, &birthplaces_[place].origin};
+  Origin& origin = *latest_birth_.second;
   if (origin != 0) return origin;
   LaunchFindings& findings = launch_.findings;
   const engine::Where where = engine::where(context, &instr, engine::lane_bit(lane));

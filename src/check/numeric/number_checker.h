@@ -145,8 +145,9 @@ class NumberChecker final : public engine::Observer {
   std::set<Origin> excused_;
   std::set<engine::Site> predicted_;
   uint64_t traced_operations_ = 0;
-  std::array<engine::Site, 32> exhausted_{};  // some of the places that have had their values followed
-  bool has_flat_marks_ = false;               // in shared memory or a stack
+  std::pair<uint64_t, Origin*> latest_birth_{};  // in `birthplaces_`
+  std::array<engine::Site, 32> exhausted_{};     // some of the places that have had their values followed
+  bool has_flat_marks_ = false;                  // in shared memory or a stack
 
   struct {
     Origin origin = 0, stored = 0;

@@ -97,22 +97,26 @@ LaneMask BlockOrder::pending_for(uint32_t warp, unsigned lane, const Stamp& stam
   return known;
 }
 
-Clock BlockOrder::own(uint32_t warp, LaneMask lanes, uint32_t time) const {
+Clock BlockOrder::own(uint32_t warp, LaneMask lanes, uint32_t time) {
+  entries_.clear();
+  add_own_entries(warp, lanes, time);
+  return {key_of(id_), floor_ <= time ? floor_ : 0, entries_};
+}
+
+void BlockOrder::add_own_entries(uint32_t warp, LaneMask lanes, uint32_t time) {
   const WarpOrder& order = warps_[warp];
-  thread_local std::vector<Clock::Entry> entries;
-  entries = {{static_cast<Actor>(warp), lanes, time}};
+  entries_.push_back({static_cast<Actor>(warp), lanes, time});
   for (size_t agent = 0; agent < actors::kLaneGroupAgents && order.waited; ++agent) {
     const auto& done = order.done[agent];
     for (LaneMask left = lanes; left != 0;) {
       const uint32_t until = done[engine::first_lane(left)];
       const LaneMask same = left & engine::lanes_where([&](unsigned lane) { return done[lane] == until; });
-      if (until != 0) entries.push_back({actors::of_lane_group(warp, agent), same, until});
+      if (until != 0) entries_.push_back({actors::of_lane_group(warp, agent), same, until});
       left &= ~same;
     }
   }
   // A fence long ago does not cover what a barrier has brought in since.
-  if (order.floor <= time) entries.push_back({static_cast<Actor>(warp), kAllLanes, order.floor});
-  return {key_of(id_), floor_ <= time ? floor_ : 0, entries};
+  if (order.floor <= time) entries_.push_back({static_cast<Actor>(warp), kAllLanes, order.floor});
 }
 
 template <class Change>
@@ -179,9 +183,15 @@ void BlockOrder::sync_warp(uint32_t warp, LaneMask lanes, bool whole) {
 }
 
 void BlockOrder::sync_block() {
-  for (uint32_t warp = 0; warp < warps_.size() && has_groups_; ++warp) {
-    if (!warps_[warp].groups.empty()) common_.join(gather(warp, kAllLanes, true));
-    if (warps_[warp].waited) common_.known.join(own(warp, kAllLanes, counter_));
+  if (has_groups_) {
+    for (uint32_t warp = 0; warp < warps_.size(); ++warp) {
+      if (!warps_[warp].groups.empty()) common_.join(gather(warp, kAllLanes, true));
+    }
+    entries_.clear();
+    for (uint32_t warp = 0; warp < warps_.size(); ++warp) {
+      if (warps_[warp].waited) add_own_entries(warp, kAllLanes, counter_);
+    }
+    if (!entries_.empty()) common_.known.join(Clock(key_of(id_), floor_, entries_));
   }
   has_groups_ = false;
   floor_ = ++counter_;
@@ -341,11 +351,16 @@ void BlockOrder::wait(uint32_t warp, LaneMask lanes, Agent agent, uint32_t pendi
   const std::vector<Commit>& commits = order.commits[actors::index_of(info.commits_with)];
   std::array<uint32_t, kWarpSize> newer{};
   for (auto commit = commits.rbegin(); commit != commits.rend() && lanes != 0; ++commit) {
-    for (const unsigned lane : lanes_of(commit->lanes & lanes)) {
-      if (newer[lane]++ < pending) continue;
-      lanes &= ~lane_bit(lane);
-      for (const size_t index : {actors::index_of(agent), actors::index_of(info.also_ends)})
-        order.done[index][lane] = std::max(order.done[index][lane], commit->time);
+    const LaneMask counted = commit->lanes & lanes;
+    const LaneMask reached = counted & engine::lanes_where([&](unsigned lane) { return newer[lane] >= pending; });
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) newer[lane] += (counted & engine::kLaneBits[lane]) != 0 ? 1 : 0;
+    if (reached == 0) continue;
+    lanes &= ~reached;
+    for (const size_t index : {actors::index_of(agent), actors::index_of(info.also_ends)}) {
+      const uint32_t time = commit->time;
+      auto& done = order.done[index];
+      for (unsigned lane = 0; lane < kWarpSize; ++lane)
+        done[lane] = std::max(done[lane], (reached & engine::kLaneBits[lane]) != 0 ? time : 0);
     }
   }
 }

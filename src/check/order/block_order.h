@@ -199,7 +199,8 @@ class BlockOrder {
     has_used_warps_ = true;
     return warps_[warp].time = ++counter_;
   }
-  Clock own(uint32_t warp, LaneMask lanes, uint32_t time) const;
+  Clock own(uint32_t warp, LaneMask lanes, uint32_t time);
+  void add_own_entries(uint32_t warp, LaneMask lanes, uint32_t time);
   /// What `lanes` bring to a barrier, without their own accesses. They leave their groups if `leave` is set.
   View gather(uint32_t warp, LaneMask lanes, bool leave);
   template <class Change>
@@ -211,6 +212,7 @@ class BlockOrder {
   bool has_used_warps_ = false;  // if not, `warps_` are as `reset` leaves them
   View common_;
   std::vector<WarpOrder> warps_;
+  std::vector<Clock::Entry> entries_;  // of a clock that is being made
   std::unordered_map<uint32_t, View> barriers_;
   std::unordered_map<uint32_t, MbarrierOrder> mbarriers_;
 };

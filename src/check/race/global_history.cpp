@@ -24,7 +24,7 @@ void GlobalHistory::Page::end_marks(GlobalRecords::Cursor& store) {
 bool GlobalHistory::Page::conflicts_only_with_itself(const Record& record, uint32_t first, uint32_t end,
                                                      const GlobalRecords::Cursor& store, uint32_t gap) const {
   // The cells are quicker than a longer search.
-  constexpr uint16_t kLongestSearch = 64;
+  constexpr uint16_t kLongestSearch = 32;
   uint16_t steps = 0;
   for (RecordId id = listed; id != 0;) {
     if (++steps > kLongestSearch) return false;

@@ -129,10 +129,10 @@ SCENARIO(forward) {
   EXPECT(near(d.all(), Matrix(kM, kN, EACH { return std::max(before(i, j).real(), 0.0); })));
   for (int j = 0; j < kN; ++j) {
     const unsigned bits = fetch(reinterpret_cast<int*>(mask + 16 * j));
-    for (int i = 0; i < kM; ++i) EXPECT(before(i, j) == 0.0 || (bits >> i & 1) == (before(i, j).real() > 0));
+    for (int i = 0; i < kM; ++i) EXPECT((bits >> i & 1) == (before(i, j).real() >= 0));
   }
   DO(Product().SET(TRANSA, T).SET(EPILOGUE, CUBLASLT_EPILOGUE_DRELU).SET(EPILOGUE_AUX_POINTER, mask.at).SET(EPILOGUE_AUX_LD, int64_t(128))(&kOne, OnDevice<Bf16>(op(T, a)), db, &kZero, masked, masked));
-  EXPECT(near(masked.all(), Matrix(kM, kN, EACH { return before(i, j).real() > 0 ? ab(i, j) : 0; })));
+  EXPECT(near(masked.all(), Matrix(kM, kN, EACH { return before(i, j).real() >= 0 ? ab(i, j) : 0; })));
 }
 
 SCENARIO(gradients) {
@@ -152,7 +152,7 @@ SCENARIO(alpha_vector) {
   const Matrix a = random<int8_t>(kM, kK), b = random<int8_t>(kK, kN), alpha(kM, 1, EACH { return i % 3 - 1; });
   OnDevice<int8_t> at(op(T, a)), db(b), d(kM, kN);
   OnDevice<float> factors(alpha);
-  DO(Product(CUBLAS_COMPUTE_32I).SET(TRANSA, T).SET(POINTER_MODE, CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO)(factors, at, db, nullptr, d, d));
+  DO(Product(CUBLAS_COMPUTE_32I).SET(TRANSA, T).SET(POINTER_MODE, CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST)(factors, at, db, &kZero, d, d));
   EXPECT(near(d.all(), diagonal(alpha, kM, kM) * a * b));
 }
 
@@ -219,7 +219,8 @@ SCENARIO(questions) {
     return Product().SET(EPILOGUE, epilogue).SET(BIAS_POINTER, all.at).SET(BIAS_DATA_TYPE, bias_type).ask(all, all, all, all);
   };
   EXPECT(with(CUBLASLT_EPILOGUE_BIAS, CUDA_R_32F, d) == CUBLAS_STATUS_INVALID_VALUE);
-  EXPECT(with(CUBLASLT_EPILOGUE_RELU, -1, Layout(d).by_rows(kK, kK)) == CUBLAS_STATUS_NOT_SUPPORTED);
+  DO(with(CUBLASLT_EPILOGUE_RELU, -1, Layout(d).by_rows(kK, kK)));
+  EXPECT(with(CUBLASLT_EPILOGUE_BIAS, -1, Layout(d).by_rows(kK, kK)) == CUBLAS_STATUS_NOT_SUPPORTED);
   EXPECT(with(CUBLASLT_EPILOGUE_BGRADB, -1, d) == CUBLAS_STATUS_NOT_SUPPORTED);
   DO(product.SET(TRANSA, T).ask(a, a, d, d));
   EXPECT(product.found == 1 && product.chosen.state == CUBLAS_STATUS_SUCCESS);

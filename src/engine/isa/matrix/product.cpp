@@ -10,18 +10,10 @@ namespace {
 
 using ptx::Type;
 
-// A plane is one element from each word of a fragment, as floats. The planes of A hold 16 rows; those of B have their
+// The planes of A hold 16 rows; those of B have their
 // columns innermost.
 constexpr size_t kAPlane = size_t{2} * kWarpSize, kBPlane = kWarpSize;
 constexpr size_t kMostPlanes = 64;  // two chunks of single bits
-
-template <unsigned Bits, class Value>
-void widen_as(const uint32_t* __restrict words, float* __restrict planes, size_t plane_size, Value value) {
-  for (unsigned element = 0; element < 32 / Bits; ++element) {
-    float* __restrict plane = planes + element * plane_size;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) plane[lane] = value(words[lane] >> (element * Bits));
-  }
-}
 
 template <unsigned Bits, bool Signed>
 float integer_value(uint32_t bits) {

@@ -130,6 +130,15 @@ struct Vectors<Simd::kAvx512> {
   }
 };
 
+/// A plane is one element from each word of a fragment, as floats.
+template <unsigned Bits, class Value>
+void widen_as(const uint32_t* __restrict words, float* __restrict planes, size_t plane_size, Value value) {
+  for (unsigned element = 0; element < 32 / Bits; ++element) {
+    float* __restrict plane = planes + element * plane_size;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) plane[lane] = value(words[lane] >> (element * Bits));
+  }
+}
+
 /// In the product of shadows, an element is NaN if any of its bits is undefined, and otherwise zero.
 constexpr float shadow_value(uint32_t undefined) { return bits_float(undefined != 0 ? kFloatNan : 0); }
 constexpr uint32_t shadow_bits(float value) { return value != value ? ~0U : 0; }

@@ -1,63 +1,47 @@
 #include "engine/isa/matrix/wide_product.h"
 
 #include "engine/isa/matrix/matrix.h"
-#include "engine/isa/matrix/vectors.h"
+#include "engine/isa/matrix/wide_formats.h"
 
 namespace wg::engine::matrix {
+namespace wide {
 namespace {
 
-using Wide = Vectors<Simd::kAvx512>;
+constexpr size_t kTilesAtOnce = 2, kParts = 2 * kTilesAtOnce;
 
-constexpr size_t kDepth = 16, kTilesAtOnce = 2;
-
-/// For each half of a word: which of a fragment's 64 elements each place of its plane takes.
-using Picks = std::array<std::array<uint16_t, kWarpSize>, 2>;
-
-constexpr Picks picks_for(bool columns_innermost, bool transposes) {
+constexpr Picks picks_for(bool parts_words, bool columns_innermost, bool transposes) {
   Picks picks{};
   for (unsigned half = 0; half < 2; ++half) {
-    for (unsigned at = 0; at < kWarpSize; ++at) {
-      const unsigned element = 2 * (columns_innermost ? at % 4 * 8 + (at & 4) + at / 8 : at) + half;
-      picks[half][at] = static_cast<uint16_t>(transposes ? element % 8 * 8 + element / 8 : element);
+    for (unsigned word = 0; word < kWarpSize; ++word) {
+      const unsigned from = 2 * (columns_innermost ? word % 4 * 8 + (word & 4) + word / 8 : word) + half;
+      const unsigned to = parts_words ? half * kWarpSize + word : 2 * word + half;
+      picks[to / kWarpSize][to % kWarpSize] = static_cast<uint16_t>(transposes ? from % 8 * 8 + from / 8 : from);
     }
   }
   return picks;
 }
 
-constexpr std::array kRowPicks = {picks_for(false, false), picks_for(false, true)};
-constexpr std::array kColumnPicks = {picks_for(true, false), picks_for(true, true)};
-
-template <bool Bf16>
-[[WG_AVX512]] inline __m512 widen_sixteen(__m256i halves) {
-  if constexpr (!Bf16) return _mm512_maskz_cvtph_ps(Wide::kAll, halves);
-  return __m512(_mm512_maskz_slli_epi32(Wide::kAll, _mm512_maskz_cvtepu16_epi32(Wide::kAll, halves), 16));
+template <bool IsB, class Format>
+[[WG_AVX512]] inline void prepare(Format& format, const uint32_t* words, bool transposes, __m512* planes) {
+  static constexpr std::array kPicks = {picks_for(Format::kPartsWords, IsB, false),
+                                        picks_for(Format::kPartsWords, IsB, true)};
+  const Picks& picks = kPicks[transposes ? 1 : 0];
+  format.to_planes(pick(words, picks, 0), pick(words, picks, 1), planes);
 }
 
-/// A fragment's two planes, each as two vectors.
-template <bool Bf16>
-[[WG_AVX512]] inline void widen_fragment(const uint32_t* words, const Picks& picks, __m512* planes) {
-  const __m512i first = _mm512_load_si512(words), second = _mm512_load_si512(words + 16);
-#pragma GCC unroll 2
-  for (size_t half = 0; half < 2; ++half) {
-    const __m512i picked = _mm512_permutex2var_epi16(first, _mm512_loadu_si512(picks[half].data()), second);
-    planes[2 * half] = widen_sixteen<Bf16>(_mm512_maskz_extracti64x4_epi64(0xf, picked, 0));
-    planes[2 * half + 1] = widen_sixteen<Bf16>(_mm512_maskz_extracti64x4_epi64(0xf, picked, 1));
-  }
-}
-
-/// For each step along K and each four rows: each row's element, in all lanes that hold that row.
-using SpreadRows = __m512[kDepth][4];
-
-template <bool Bf16>
-[[WG_AVX512]] inline void spread_rows(const Context& context, const Product& product, const Row* a, SpreadRows& rows) {
-  const __m512 sign = _mm512_set1_ps(product.negates ? -0.0F : 0.0F);
+/// For each step along K and each four rows: each row's cell, in all lanes that hold that row.
+template <class Format>
+[[WG_AVX512]] inline void spread_rows(Format& format, const Context& context, const Product& product, const Row* a,
+                                      __m512 (*rows)[4]) {
+  const auto flips =
+      __m512(_mm512_set1_epi32(static_cast<int>(Format::kBias | (product.negates ? Format::kSigns : 0))));
   for (size_t fragment = 0; fragment < 4; ++fragment) {
-    __m512 planes[4];
-    widen_fragment<Bf16>(context.row<uint32_t>(a[fragment]), kRowPicks[product.transposes_a ? 1 : 0], planes);
-#pragma GCC unroll 4
-    for (size_t part = 0; part < 4; ++part) {
-      const size_t step = 8 * (fragment / 2) + 4 * (part / 2), group = 2 * (fragment % 2) + part % 2;
-      const __m512 plane = _mm512_xor_ps(planes[part], sign);
+    __m512 planes[2 * Format::kPlanes];
+    prepare<false>(format, context.row<uint32_t>(a[fragment]), product.transposes_a, planes);
+#pragma GCC unroll 8
+    for (size_t part = 0; part < 2 * Format::kPlanes; ++part) {
+      const size_t step = 4 * (fragment / 2 * Format::kPlanes + part / 2), group = 2 * (fragment % 2) + part % 2;
+      const __m512 plane = _mm512_xor_ps(planes[part], flips);
       Wide::shuffle<0x00>(rows[step][group], plane);
       Wide::shuffle<0x55>(rows[step + 1][group], plane);
       Wide::shuffle<0xaa>(rows[step + 2][group], plane);
@@ -66,46 +50,47 @@ template <bool Bf16>
   }
 }
 
-/// Every NaN becomes the GPU's, and -0 becomes 0.
-[[WG_AVX512]] inline __m512 tidied(__m512 sum) {
-  constexpr int kResponses = 0x1111'1800;  // by class: the two NaNs, zero, and then all others
-  return _mm512_fixupimm_ps(_mm512_set1_ps(bits_float(kFloatNan)), sum, _mm512_set1_epi32(kResponses), 0);
-}
-
-template <bool Bf16>
-[[gnu::flatten, WG_AVX512]] const Instr* run_wide(Context& context, const Instr* instr) {
+template <class Format>
+[[gnu::flatten, gnu::noinline, WG_AVX512]] const Instr* run(Context& context, const Instr* instr) {
+  constexpr size_t kSteps = 8 * Format::kPlanes;
   const Product product = product_of(instr);
   const Row* const sources = instr->sources().data();
   const __mmask16 adds = has_lane(context.predicate(sources[0]), first_lane(context.active)) ? Wide::kAll : 0;
   const Row* const b = sources + 1 + 4;
-  const Picks& picks = kColumnPicks[product.transposes_b ? 1 : 0];
-  SpreadRows rows;
-  spread_rows<Bf16>(context, product, sources + 1, rows);
+  Format format;
+  __m512 rows[kSteps][4];
+  spread_rows(format, context, product, sources + 1, rows);
   // All of B comes first, so that no load below has to wait for its store.
-  __m512 columns[kMostFragments][4];
+  __m512 columns[kMostFragments][2 * Format::kPlanes];
   for (size_t fragment = 0; fragment < size_t{2} * product.tiles; ++fragment)
-    widen_fragment<Bf16>(context.row<uint32_t>(b[fragment]), picks, columns[fragment]);
+    prepare<true>(format, context.row<uint32_t>(b[fragment]), product.transposes_b, columns[fragment]);
+  if (format.declines()) return run<Halves<true>>(context, instr);
 
   for (size_t tile = 0; tile < product.tiles; tile += kTilesAtOnce) {
-    __m512 sums[2 * kTilesAtOnce][4] = {};  // by tile, then even or odd columns, then four rows
+    __m512 sums[kParts][4] = {};  // by tile, then even or odd columns, then four rows
+    __m512 excess[kParts] = {};   // that the bias brings
     const auto* quads = reinterpret_cast<const float*>(columns[2 * tile]);
 #pragma GCC unroll 4
-    for (size_t step = 0; step < kDepth; ++step) {
+    for (size_t step = 0; step < kSteps; ++step) {
 #pragma GCC unroll 4
-      for (size_t part = 0; part < 2 * kTilesAtOnce; ++part) {
+      for (size_t part = 0; part < kParts; ++part) {
         __m512 quad;
-        Wide::repeat_quad(quad, quads + part / 2 * 8 * kDepth + 8 * step + part % 2 * 4);
+        Wide::repeat_quad(quad, quads + part / 2 * 8 * kSteps + 8 * step + part % 2 * 4);
 #pragma GCC unroll 4
-        for (size_t group = 0; group < 4; ++group) Wide::add_product(sums[part][group], rows[step][group], quad);
+        for (size_t group = 0; group < 4; ++group) Format::add_product(sums[part][group], rows[step][group], quad);
+        if constexpr (Format::kBias != 0)
+          Format::add_product(excess[part], __m512(_mm512_set1_epi32(static_cast<int>(Format::kBias))), quad);
       }
     }
 #pragma GCC unroll 8
-    for (size_t result = 0; result < 4 * kTilesAtOnce; ++result) {
+    for (size_t result = 0; result < 2 * kParts; ++result) {
+      const size_t part = result / 4 * 2 + result % 2;
       auto* d = reinterpret_cast<float*>(context.bases[0] + instr->rows[4 * tile + result].offset());
 #pragma GCC unroll 2
       for (size_t half = 0; half < 2; ++half) {
-        const __m512 sum = sums[result / 4 * 2 + result % 2][result / 2 % 2 * 2 + half];
-        _mm512_store_ps(d + 16 * half, tidied(_mm512_mask_add_ps(sum, adds, sum, _mm512_load_ps(d + 16 * half))));
+        __m512 sum = sums[part][result / 2 % 2 * 2 + half];
+        if constexpr (Format::kBias != 0) sum = __m512(_mm512_sub_epi32(__m512i(sum), __m512i(excess[part])));
+        _mm512_store_ps(d + 16 * half, Format::total(product, sum, _mm512_maskz_load_ps(adds, d + 16 * half)));
       }
     }
   }
@@ -113,13 +98,30 @@ template <bool Bf16>
 }
 
 }  // namespace
+}  // namespace wide
 
 Handler wide_product_handler(const Product& product) {
-  const bool has_halves = product.a == product.b && ptx::bits_of(product.a) == 16;
-  if (simd_level() != Simd::kAvx512 || !has_halves || product.d != ptx::Type::kF32 || product.sparse ||
-      product.tiles % kTilesAtOnce != 0)
+  using namespace wide;
+  if (simd_level() != Simd::kAvx512 || product.d == Type::kF16 || product.sparse || product.tiles % kTilesAtOnce != 0)
     return nullptr;
-  return product.a == ptx::Type::kBf16 ? &run_wide<true> : &run_wide<false>;
+  if (product.b == Type::kS8 && __builtin_cpu_supports("avx512vnni"))
+    return product.a == Type::kS8 ? &run<Bytes<true>> : &run<Bytes<false>>;
+  if (product.a != product.b) return nullptr;
+  switch (product.a) {
+    case Type::kF16:
+      return &run<Halves<false>>;
+    case Type::kBf16:
+      // Intel's instruction is slower than the two FMAs that it stands for.
+      return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd") ? &run<Bf16Pairs> : &run<Halves<true>>;
+    case Type::kTf32:
+      return &run<Widened<32, tf32_to_float>>;
+    case Type::kE4m3:
+      return &run<Widened<8, e4m3_to_float>>;
+    case Type::kE5m2:
+      return &run<Widened<8, e5m2_to_float>>;
+    default:
+      return nullptr;
+  }
 }
 
 }  // namespace wg::engine::matrix

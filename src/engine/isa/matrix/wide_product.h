@@ -1,5 +1,6 @@
-// The wgmma that kernels spend their time in: dense, of f16 or bf16, into f32. It gives the bits that product.h does,
-// but spreads A once for all columns, and needs no step of its own to transpose B.
+// The wgmma that kernels spend their time in: dense, and into 32-bit sums. It spreads A once for all columns, and needs
+// no step of its own to transpose B. It gives the bits that product.h does, unless the processor multiplies bf16
+// itself.
 #pragma once
 
 #include "engine/ir/instr.h"

@@ -62,7 +62,7 @@ void store_mask(const View& results, const View& mask) {
   mask.fill([&](int64_t byte, int64_t column) {
     int bits = 0;
     for (int64_t row = byte * 8; row < std::min(byte * 8 + 8, results.rows()); ++row)
-      bits |= static_cast<int>(results.get(row, column).real() > 0) << row % 8;
+      bits |= static_cast<int>(results.get(row, column).real() >= 0) << row % 8;
     return static_cast<double>(bits);
   });
 }

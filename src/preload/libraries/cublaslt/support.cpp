@@ -62,7 +62,8 @@ void check_support(const Recipe& recipe, DataType scale, std::span<const Array> 
   if (recipe.epilogue == kPlain) return;
   const Shape& d = arrays[kD].shape;
   allow(!is_complex(d.type) && d.type != CUDA_R_32I, "results of this type can have no epilogue");
-  allow(is_by_columns(d), "with an epilogue, `D` must be in CUBLASLT_ORDER_COL");
+  allow(is_by_columns(d) || recipe.epilogue == kRelu || recipe.epilogue == kGelu,
+        "with this epilogue, `D` must be in CUBLASLT_ORDER_COL");
   allow(arrays[kBias].shape.rows == 0 || arrays[kBias].shape.type == bias_type(arrays),
         "the bias cannot have this type; in general it has that of `D`", Status::kInvalidValue);
   allow((recipe.epilogue & kSumsA) == 0 || is_by_columns(arrays[kA].shape), "with BGRADA, `A` must not be transposed");
