@@ -17,7 +17,7 @@ Reference = Callable[[], torch.Tensor]
 PEER = "--peer" in sys.argv
 
 
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def matmul_kernel(
     a: tl.tensor,
     b: tl.tensor,
@@ -36,7 +36,7 @@ def matmul_kernel(
     tl.store(c + rows[:, None] * width + columns, total)
 
 
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def attention_kernel(
     q: tl.tensor,
     k: tl.tensor,

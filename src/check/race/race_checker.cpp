@@ -409,7 +409,8 @@ RecordId RaceChecker::enter_run(const Current& current, Store& store, RecordId h
   entered.covers = !entered.reads();
   if (head == 0) return store.add(entered);
   if (current.access == nullptr) {
-    entered.covers = false;
+    // A listed write to global memory has only its own thread's accesses behind it.
+    entered.covers &= std::is_same_v<Store, GlobalRecords::Cursor>;
   } else if (!compare_with_history(current, store, head, first, end, entered)) {
     return 0;
   }

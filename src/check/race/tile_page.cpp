@@ -32,12 +32,12 @@ void TilePage::reset() {
 }
 
 [[gnu::flatten]] void TilePage::add_write(const Record& write, Pieces pieces) {
-  remove_pieces(earlier_, pieces);
   // Only a store whose value can be compared lets a racing one pass.
-  Pieces left = write.valued ? pieces : 0;
-  for (auto read = reads_.rbegin(); read != reads_.rend() && left != 0; ++read) {
-    if ((read->pieces & left) != 0) earlier_.emplace_back(read->record, read->pieces & left);
-    left &= ~read->pieces;
+  Pieces replaced = write.valued ? 0 : pieces;
+  for (const Entry& read : reads_) replaced |= read.pieces & pieces;
+  remove_pieces(earlier_, replaced);
+  for (const Entry& read : reads_) {
+    if (write.valued && (read.pieces & pieces) != 0) earlier_.emplace_back(read.record, read.pieces & pieces);
   }
   remove_pieces(reads_, pieces);
   remove_pieces(writes_, pieces);

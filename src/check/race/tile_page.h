@@ -51,7 +51,8 @@ class TilePage {
  private:
   static constexpr size_t kMostReads = 256;
 
-  /// For each piece: the last read before its last write, that write, and the reads since. See Compactor for the first.
+  /// For each piece: the last reads before its last write, that write, and the reads since. A store that races with the
+  /// write may store the same value, and then only the earlier reads would tell.
   std::vector<Entry> earlier_, writes_, reads_;
   bool in_cells_ = false;
 };

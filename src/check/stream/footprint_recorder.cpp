@@ -98,7 +98,7 @@ void FootprintRecorder::record(const Footprint::Touch& what, memory::Address sta
 DenseBits* FootprintRecorder::dense_bits_for(const Footprint::Touch& what, DenseBits::Extent allocation,
                                              engine::LaneMask lanes) {
   constexpr uint64_t kLanesForPage = 16, kLeastLanes = 1024;
-  Scattered& scattered = scattered_[identity_of(what)];
+  Scattered& scattered = scattered_[{what.allocation_id, identity_of(what)}];
   scattered.lanes += engine::lane_count(lanes);
   if (!scattered.bits && scattered.lanes > kLeastLanes + kLanesForPage * allocation.pages())
     scattered.bits = std::make_unique<DenseBits>(allocation, what);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <map>
 #include <memory>
-#include <unordered_map>
 #include <vector>
 
 #include "check/common/footprint.h"
@@ -64,7 +64,7 @@ class FootprintRecorder {
     std::unique_ptr<DenseBits> bits;
   };
 
-  std::unordered_map<uint64_t, Scattered> scattered_;  // by identity
+  std::map<std::pair<uint64_t, uint64_t>, Scattered> scattered_;  // an identity has only part of the allocation's id
   std::deque<Entry> entries_;
   std::shared_ptr<std::deque<Footprint::PageBits>> bits_;
   std::vector<Entry*> index_;            // open addressing, and at most half full

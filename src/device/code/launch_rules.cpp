@@ -221,7 +221,7 @@ void shape_launch(KernelWork& work, const FunctionSettings& settings, LaunchConf
   work.cluster = cluster.value_or(Dim3{});
   work.explicit_cluster = cluster.has_value();
   config.cooperative |= attribute_of<int>(config, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).value_or(0) != 0;
-  // Unless blocks can wait for each other, it does not matter how many are resident.
+  // Unless blocks can wait for each other, an estimate of how many are resident will do.
   const bool may_wait = config.cooperative || work.kernel->kernel->program().polls();
   const uint64_t per_sm =
       fitting_blocks(architecture, *work.kernel, config.block.volume(), config.dynamic_shared, -1, !may_wait);

@@ -11,7 +11,7 @@ namespace {
 /// Each takes a row for good, and a long kernel gains nothing.
 constexpr size_t kMostInvariants = 96;
 
-/// Whether it can run for lanes that will never reach it, and unseen by the observers.
+/// Whether it can run unseen by the observers.
 bool is_silent(const Operation& op) {
   if (op.detail.guarded || op.detail.watched || op.detail.collective() || op.result_count != 1) return false;
   if (op.is(Opcode::kCompute)) {
@@ -29,18 +29,21 @@ bool is_silent(const Operation& op) {
 
 uint32_t hoist_invariants(Listing& listing) {
   const DefUse def_use(listing);
-  std::vector<bool> may_be_unset(listing.registers.size()), invariant(listing.registers.size());
-  for_each_live_in(listing, find_blocks(listing), [&](uint32_t reg, uint32_t block) {
-    if (block == 0) may_be_unset[reg] = true;
-  });
+  // Every thread runs these exactly once, so the count of instructions stays true.
+  const BasicBlock entry = find_blocks(listing).front();
+  const uint32_t end = entry.predecessors.empty() ? entry.end : 0;
+  std::vector<bool> invariant(listing.registers.size());
   const auto is_known = [&](Reg reg) { return reg.constant || invariant[reg.id]; };
   std::vector<Operation> hoisted, rest;
   std::vector<uint32_t> moved_to;  // counted in `rest`
-  for (const Operation& op : listing.operations) {
+  for (uint32_t at = 0; at < listing.operations.size(); ++at) {
+    const Operation& op = listing.operations[at];
     moved_to.push_back(static_cast<uint32_t>(rest.size()));
     const uint32_t result = op.result_count != 0 ? listing.results(op)[0].id : 0;
-    const bool hoists = hoisted.size() < kMostInvariants && is_silent(op) && !may_be_unset[result] &&
-                        def_use.definitions(result).size() == 1 && std::ranges::all_of(listing.sources(op), is_known);
+    const bool hoists = at < end && hoisted.size() < kMostInvariants && is_silent(op) &&
+                        def_use.definitions(result).size() == 1 &&
+                        (def_use.uses(result).empty() || def_use.uses(result).front() > at) &&
+                        std::ranges::all_of(listing.sources(op), is_known);
     (hoists ? hoisted : rest).push_back(op);
     if (hoists) invariant[result] = true;
   }

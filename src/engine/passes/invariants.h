@@ -9,7 +9,8 @@
 
 namespace wg::engine {
 
-/// For the ordered listing of a kernel. Moves them to its start, keeps their rows for them, and returns their number.
+/// For the ordered listing of a kernel. Moves those before its first branch to its start, keeps their rows for them,
+/// and returns their number.
 uint32_t hoist_invariants(Listing& listing);
 
 }  // namespace wg::engine

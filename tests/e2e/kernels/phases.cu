@@ -1,6 +1,9 @@
 // The checks stop watching memory while nothing can go wrong in it. Each bug here comes just after such a time.
 //@ scenarios: next_turn next_turn_ok read_while_counting read_while_counting_ok in_callee in_callee_ok
 //@ scenarios: spoiled_shared spoiled_shared_ok spoiled_global spoiled_global_ok
+//@ scenarios: under_equal_stores under_equal_stores_ok overwritten_part overwritten_part_ok
+#include <cuda_pipeline.h>
+
 #include "twins.h"
 
 constexpr int kThreads = 64;
@@ -78,3 +81,41 @@ TWINS(spoiled_global) {
   const Ramp<> table(2);
   through_global<<<1, kThreads>>>(Zeros<>(kThreads), Bug ? unwritten.at : table.at, table, Raw<>(kThreads + 1));
 }
+
+__device__ void clear(int4* piece) {
+  const auto at = static_cast<unsigned>(__cvta_generic_to_shared(piece));
+  asm volatile("st.shared.v4.u32 [%0], {0, 0, 0, 0};" ::"r"(at) : "memory");  //~ [under_equal_stores] data-race
+}
+
+/// The stores of both warps are alike, but the second warp's also races with the read before them.
+template <bool Bug> __global__ void clear_after_reading(const int4* in, int4* out) {
+  __shared__ int4 tile[32];
+  const int lane = threadIdx.x % 32;
+  if (threadIdx.x < 32) {
+    __pipeline_memcpy_async(&tile[lane], &in[lane], sizeof(int4));
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    if (Bug) asm volatile("bar.arrive 1, 64;" ::: "memory");
+    out[lane] = tile[lane];  //~ [under_equal_stores] data-race
+    if (!Bug) asm volatile("bar.arrive 1, 64;" ::: "memory");
+    clear(&tile[lane]);
+  } else {
+    asm volatile("bar.sync 1, 64;" ::: "memory");
+  }
+  clear(&tile[lane]);
+}
+TWINS(under_equal_stores) { clear_after_reading<Bug><<<1, kThreads>>>(Zeros<int4>(32), Raw<int4>(32)); }
+
+/// Only the store whose value is read is blamed.
+template <bool Bug> __global__ void sum_in_last_block(int* parts, unsigned* count, int* out) {
+  parts[global_id()] = 0;
+  __syncthreads();
+  parts[global_id()] = blockIdx.x + 1;  //~ [overwritten_part] warning data-race
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  __threadfence();
+  if (atomicInc(count, gridDim.x) != gridDim.x - 1) return;
+  if (!Bug) __threadfence();
+  *out = parts[5 + 32 * (1 - blockIdx.x)];  //~ [overwritten_part] warning data-race
+}
+TWINS(overwritten_part) { sum_in_last_block<Bug><<<2, 32>>>(Raw<>(64), Zeros<unsigned>(1), Raw<>(1)); }

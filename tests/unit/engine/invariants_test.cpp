@@ -43,5 +43,13 @@ TEST(Invariants, ARegisterThatSomeNeverSetStaysUnsetForThem) {
                  [](uint32_t block, uint32_t thread) { return block == 1 ? thread + 7 : 0; });
 }
 
+TEST(Invariants, CountAsInstructionsOfEveryThreadThatComesToThem) {
+  Rig all, some;
+  results_of(all, "setp.eq.u32 %p1, %r20, 9; @%p1 bra SKIP; add.u32 %r1, %t, 7; SKIP:");
+  results_of(some, "setp.eq.u32 %p1, %r20, 1; @%p1 bra SKIP; add.u32 %r1, %t, 7; SKIP:");
+  EXPECT_EQ(all.sink.thread_instructions, 13 * kInGrid * kPerBlock);
+  EXPECT_EQ(some.sink.thread_instructions, all.sink.thread_instructions - kPerBlock);
+}
+
 }  // namespace
 }  // namespace wg::engine
