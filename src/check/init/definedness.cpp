@@ -144,18 +144,34 @@ Undefined Definedness::read(uint64_t offset, uint32_t bytes) const {
           origins == nullptr ? 0 : origins[offset % kPageBytes / 4]};
 }
 
+Origin* Definedness::Page::origins_for(Origin origin) {
+  Origin* known = origins.load(std::memory_order_acquire);
+  if (known != nullptr || origin == 0) return known;
+  auto* made = new Origin[bits.size() / 4]();
+  if (origins.compare_exchange_strong(known, made)) return made;
+  delete[] made;
+  return known;
+}
+
+void Definedness::fill(uint64_t offset, uint64_t bytes, Origin origin) {
+  for (const uint64_t end = offset + bytes; offset < end;) {
+    const uint64_t at = offset % kPageBytes;
+    const uint64_t count = at % 4 == 0 ? std::min(end - offset, kPageBytes - at) / 4 * 4 : 0;
+    if (count == 0) {
+      write(offset++, 1, {0xff, origin});
+      continue;
+    }
+    Page& page = split_page(offset / kPageBytes);
+    if (Origin* origins = page.origins_for(origin)) std::fill_n(origins + at / 4, count / 4, origin);
+    std::memset(&page.bits[at], 0xff, count);
+    offset += count;
+  }
+}
+
 void Definedness::write(uint64_t offset, uint32_t bytes, Undefined value) {
   if (value.bits == 0) return define(offset, bytes);
   Page& page = split_page(offset / kPageBytes);
-  Origin* origins = page.origins.load(std::memory_order_acquire);
-  if (origins == nullptr && value.origin != 0) {
-    auto* made = new Origin[page.bits.size() / 4]();
-    if (page.origins.compare_exchange_strong(origins, made)) {
-      origins = made;
-    } else {
-      delete[] made;
-    }
-  }
+  Origin* origins = page.origins_for(value.origin);
   const size_t at = offset % kPageBytes;
   if (origins != nullptr) write_origin(origins[at / 4], page.bits.data(), at, bytes, value.origin);
   std::memcpy(&page.bits[at], &value.bits, bytes);

@@ -72,6 +72,8 @@ class Definedness final : public memory::Attachment {
   void define(uint64_t offset, uint64_t bytes, std::vector<std::pair<Definedness*, uint64_t>>* split = nullptr);
   Undefined read(uint64_t offset, uint32_t bytes) const;
   void write(uint64_t offset, uint32_t bytes, Undefined value);
+  /// Makes any number of bytes wholly undefined.
+  void fill(uint64_t offset, uint64_t bytes, Origin origin);
   /// Whether a whole page is as it was allocated, and undefined.
   bool is_unwritten(uint64_t page) const {
     return !starts_defined_ && pages_[page].load(std::memory_order_acquire) == nullptr;
@@ -91,6 +93,8 @@ class Definedness final : public memory::Attachment {
     std::vector<uint8_t> bits;
     std::atomic<Origin*> origins = nullptr;
 
+    /// Null if it has none, and needs none to hold `origin`.
+    Origin* origins_for(Origin origin);
     ~Page() { delete[] origins.load(); }
   };
 

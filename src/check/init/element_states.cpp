@@ -78,10 +78,12 @@ void write_element_states(Range elements, std::span<const uint64_t> states) {
   Definedness& shadow = Definedness::of(*elements.allocation);
   for_each_run(elements, states.size(), [&](uint64_t first, uint64_t end, uint64_t old) {
     const uint64_t size = elements.bytes / states.size();
-    for (uint64_t index = first; index < end; ++index) {
-      if (states[index] == old) continue;
-      const Undefined byte{states[index] != 0 ? 0xffU : 0, static_cast<Origin>(states[index])};
-      for (uint64_t at = 0; at < size; ++at) shadow.write(elements.offset + index * size + at, 1, byte);
+    for (uint64_t index = first, next = first; index < end; index = next) {
+      const uint64_t state = states[index];
+      while (next < end && states[next] == state) ++next;
+      const uint64_t offset = elements.offset + index * size, bytes = (next - index) * size;
+      if (state != old)
+        state != 0 ? shadow.fill(offset, bytes, static_cast<Origin>(state)) : shadow.define(offset, bytes);
     }
   });
 }

@@ -7,6 +7,7 @@
 
 #include "check/numeric/floats.h"
 #include "check/numeric/number_checker.h"
+#include "engine/simt/non_finite.h"
 
 namespace wg::check {
 namespace {
@@ -50,7 +51,20 @@ LaneMask non_finite_lanes(const void* cells, FloatLayout layout, unsigned elemen
                                    : test(static_cast<const uint32_t*>(cells));
 }
 
+struct HasInfiniteFloat {
+  template <engine::Simd Level>
+  static bool run(const Context& context, std::span<const Row> rows) {
+    return std::ranges::any_of(rows, [&](Row row) {
+      return engine::has_full_exponent<Level>(context.row<uint32_t>(row), engine::kExponentOf<uint32_t>);
+    });
+  }
+};
+
 LaneMask non_finite_lanes(const Context& context, std::span<const Row> rows, ptx::Type type) {
+  // This is asked twice for each product of bf16 or tf32.
+  static const auto has_any =
+      engine::SimdVariants<HasInfiniteFloat, bool, const Context&, std::span<const Row>>::best();
+  if (type == ptx::Type::kF32 && !has_any(context, rows)) return 0;
   // A matrix's registers are full.
   const FloatLayout layout = FloatLayout::of(type == ptx::Type::kF16    ? ptx::Type::kF16x2
                                              : type == ptx::Type::kBf16 ? ptx::Type::kBf16x2

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/simt/simd.h"
+#include "support/unaligned.h"
 
 namespace wg::check {
 namespace {
@@ -14,37 +15,54 @@ bool cannot_race(engine::MemoryOp a, engine::MemoryOp b) {
   return a.strong() ? b.strong() : !b.strong() && a.use == engine::Use::kRead && b.use == engine::Use::kRead;
 }
 
-/// Enters an access into the words, and returns whether no other thread's is in its way.
+using Quad [[gnu::vector_size(16)]] = uint32_t;
+
+/// Enters a thread's access into a word, or into a Quad of them. The result is not 0 if another thread's is in its way.
+template <bool Writes, class Words>
+Words claim(Words& word, uint32_t thread, uint32_t phase) {
+  // Only the running phase has the highest number, so a word that compares below it is untouched.
+  const Words none{}, others = word >= phase && (word & ~kWritten) != thread ? ~none : none;
+  const Words clashes = Writes ? others : others & word & kWritten;
+  word = Writes ? none + (thread | kWritten) : word < phase ? none + thread : word | (others & kSeveralReaders);
+  return clashes;
+}
+
+template <bool Writes>
+bool claim_all(const DeferredAccesses::Listed& access, uint32_t* all_words, uint32_t phase) {
+  const uint32_t count = (access.op.bytes() + 3) / 4, first = engine::first_lane(access.lanes);
+  const uint32_t warp = phase | access.warp * engine::kWarpSize;
+  uint32_t clashes = 0;
+  if (access.contiguous && access.op.bytes() == 4) {
+    uint32_t* words = all_words + access.offsets[first] / 4;
+    const engine::LaneMask lanes = access.lanes >> first;
+    for (uint32_t i = 0; i < engine::kWarpSize; ++i) {
+      const uint32_t taking_part = -static_cast<uint32_t>((lanes & engine::kLaneBits[i]) != 0);
+      uint32_t word = words[i];
+      clashes |= claim<Writes>(word, warp + first + i, phase) & taking_part;
+      words[i] = (word & taking_part) | (words[i] & ~taking_part);
+    }
+    return clashes == 0;
+  }
+  Quad quad_clashes{};
+  for (const unsigned lane : engine::lanes_of(access.lanes)) {
+    uint32_t* words = all_words + access.offsets[lane] / 4;
+    if (count == 4) {
+      auto quad = read_unaligned<Quad>(words);
+      quad_clashes |= claim<Writes>(quad, warp | lane, phase);
+      write_unaligned(words, quad);
+    } else {
+      for (uint32_t i = 0; i < count; ++i) clashes |= claim<Writes>(words[i], warp | lane, phase);
+    }
+  }
+  return (clashes | quad_clashes[0] | quad_clashes[1] | quad_clashes[2] | quad_clashes[3]) == 0;
+}
+
+/// Returns whether no other thread's access is in the way.
 struct Claim {
   template <engine::Simd>
-  static bool run(const DeferredAccesses::Listed& access, uint32_t* all_words, uint32_t phase) {
-    const uint32_t count = (access.op.bytes() + 3) / 4, first = engine::first_lane(access.lanes);
-    const uint32_t warp = phase | access.warp * engine::kWarpSize;
-    uint32_t clashes = 0;
-    // Only the running phase has the highest number, so a word that compares below it is untouched.
-    const auto claim = [&](uint32_t& word, uint32_t thread, bool writes, uint32_t taking_part) {
-      const bool others = word >= phase && (word & ~kWritten) != thread;
-      clashes |= static_cast<uint32_t>(others) & (writes ? 1 : word / kWritten) & taking_part;
-      const uint32_t claimed = writes         ? thread | kWritten
-                               : word < phase ? thread
-                                              : word | (others ? kSeveralReaders : 0);
-      word = (claimed & taking_part) | (word & ~taking_part);
-    };
-    const auto claim_all = [&](auto writes) {
-      if (access.contiguous && access.op.bytes() == 4) {
-        uint32_t* words = all_words + access.offsets[first] / 4;
-        const engine::LaneMask lanes = access.lanes >> first;
-        for (uint32_t i = 0; i < engine::kWarpSize; ++i)
-          claim(words[i], warp + first + i, writes, -static_cast<uint32_t>((lanes & engine::kLaneBits[i]) != 0));
-        return;
-      }
-      for (const unsigned lane : engine::lanes_of(access.lanes)) {
-        uint32_t* words = all_words + access.offsets[lane] / 4;
-        for (uint32_t i = 0; i < count; ++i) claim(words[i], warp | lane, writes, UINT32_MAX);
-      }
-    };
-    access.op.use == engine::Use::kRead ? claim_all(std::false_type()) : claim_all(std::true_type());
-    return clashes == 0;
+  static bool run(const DeferredAccesses::Listed& access, uint32_t* words, uint32_t phase) {
+    return access.op.use == engine::Use::kRead ? claim_all<false>(access, words, phase)
+                                               : claim_all<true>(access, words, phase);
   }
 };
 
