@@ -80,7 +80,7 @@ class BlockOrder {
     return {id_, counts_groups ? warps_[warp].group_counts[actors::index_of(agent)] : time_of(warp),
             actors::of(agent, warp)};
   }
-  uint32_t time_of(uint32_t warp) const { return std::max(warps_[warp].time, floor_); }
+  uint32_t time_of(uint32_t warp) const { return has_used_warps_ ? std::max(warps_[warp].time, floor_) : floor_; }
   Stamp stamp_of_mbarrier(uint32_t offset) { return {id_, mbarriers_[offset].phase, actors::of_mbarrier(offset)}; }
 
   // Questions. "Known" is said of the lanes of the stamp's actor.

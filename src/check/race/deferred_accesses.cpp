@@ -21,9 +21,10 @@ using Quad [[gnu::vector_size(16)]] = uint32_t;
 template <bool Writes, class Words>
 Words claim(Words& word, uint32_t thread, uint32_t phase) {
   // Only the running phase has the highest number, so a word that compares below it is untouched.
-  const Words none{}, others = word >= phase && (word & ~kWritten) != thread ? ~none : none;
+  const Words none{}, touched = word >= phase ? ~none : none;
+  const Words others = (word & ~kWritten) != thread ? touched : none;
   const Words clashes = Writes ? others : others & word & kWritten;
-  word = Writes ? none + (thread | kWritten) : word < phase ? none + thread : word | (others & kSeveralReaders);
+  word = Writes ? none + (thread | kWritten) : (word & touched) | (thread & ~touched) | (others & kSeveralReaders);
   return clashes;
 }
 

@@ -40,6 +40,12 @@ inline bool carries_sse2(const __m128i* row, unsigned count, int64_t mask, int64
   return _mm512_test_epi64_mask(sums, _mm512_set1_epi64(signs)) != 0;
 }
 
+[[WG_AVX512]] inline bool has_non_finite_avx512(const float* row) {
+  constexpr int kClasses = 0x99;  // both kinds of NaN, and both infinities
+  return _kortestz_mask16_u8(_mm512_fpclass_ps_mask(_mm512_load_ps(row), kClasses),
+                             _mm512_fpclass_ps_mask(_mm512_load_ps(row + 16), kClasses)) == 0;
+}
+
 }  // namespace exponent_detail
 
 /// Whether some lane of a row has all the bits of one of `exponents`. Each of those lies just below a sign bit.
@@ -49,6 +55,8 @@ template <Simd Level, class C>
   const uint64_t lowest = mask & ~(mask << 1), signs = mask + lowest;
   constexpr unsigned kCount = sizeof(C) * kWarpSize / (16U << static_cast<unsigned>(Level));
   if constexpr (Level == Simd::kAvx512) {
+    if (sizeof(C) == 4 && exponents == kExponentOf<C>)
+      return exponent_detail::has_non_finite_avx512(reinterpret_cast<const float*>(cells));
     return exponent_detail::carries_avx512(reinterpret_cast<const __m512i*>(cells), kCount, mask, lowest, signs);
   } else if constexpr (Level == Simd::kAvx2) {
     return exponent_detail::carries_avx2(reinterpret_cast<const __m256i*>(cells), kCount, mask, lowest, signs);

@@ -60,7 +60,12 @@ void clear_unset_registers(Frame& frame, LaneMask lanes) {
   Context view;
   enter(view, frame);
   for (const auto& [row, first_read] : frame.function->unset) {
-    for (const unsigned lane : lanes_of(lanes)) view.set_value(row, lane, 0);
+    static constexpr std::array<uint32_t, kWarpSize> kZeros{};
+    if (row.width() == Width::k32) {
+      write_row(view.row<uint32_t>(row), kZeros.data(), lanes);
+    } else {
+      for (const unsigned lane : lanes_of(lanes)) view.set_value(row, lane, 0);
+    }
   }
 }
 
