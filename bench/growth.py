@@ -13,10 +13,10 @@ def scaling(checks: str, kernel: str, blocks: int) -> list[str]:
     return under(checks, compiled(ROOT / "bench/scaling.cu"), kernel, str(blocks))
 
 
-def tenfold(name: str, small: list[str], large: list[str], runs: int = RUNS) -> None:
+def tenfold(name: str, small: list[str], large: list[str], runs: int = RUNS, limit: float = 12) -> None:
     before, after = measure(small, large, runs=runs)
     time, memory = after.kernel_seconds / before.kernel_seconds, after.megabytes / before.megabytes
-    row(name, f"{time:.1f} times; {memory:.1f} times", "12 times", max(time, memory) <= 12)
+    row(name, f"{time:.1f} times; {memory:.1f} times", f"{limit:.0f} times", time <= limit and memory <= 12)
 
 
 def growth() -> None:
@@ -25,8 +25,14 @@ def growth() -> None:
     for kernel, blocks, runs in (("stream", 40_000, RUNS), ("lock", 40_000, RUNS), ("look-back", 10_000, 3 * RUNS)):
         sizes = (scaling("all", kernel, size) for size in (blocks, 10 * blocks))
         tenfold(f"`{kernel}`, from {blocks:,} blocks", next(sizes), next(sizes), runs)
-    for path in [program.path for program in programs()] + irregular_programs():
+    for path in [program.path for program in programs()]:
         tenfold(Path(path).name, under("all", path, "1"), under("all", path, "10"), runs=3)
+    # These outgrow the processor's caches, which slows them down with no checks too.
+    for path in irregular_programs():
+        before, after = measure(under("none", path, "1", jobs=1), under("none", path, "10", jobs=1), runs=3)
+        limit = max(12, 1.5 * after.kernel_seconds / before.kernel_seconds)
+        small, large = (under("all", path, scale, jobs=1) for scale in ("1", "10"))
+        tenfold(f"{Path(path).name}, on one core", small, large, runs=3, limit=limit)
 
 
 def memory() -> None:

@@ -34,7 +34,7 @@ def regular() -> None:
     if not ctypes.util.find_library("OpenCL"):
         return row("Not measured: PoCL is not installed", "")
     twins = {twin.name.removesuffix("_cl.c"): twin for twin in sorted(SPEED.glob("*_cl.c"))}
-    beside({name: ([compiled(SPEED / f"{name}.cu"), "2"], [compiled(twin), "2"]) for name, twin in twins.items()}, 4.5)
+    beside({name: ([compiled(SPEED / f"{name}.cu"), "2"], [compiled(twin), "2"]) for name, twin in twins.items()}, 3)
 
 
 def tensor_cores() -> None:

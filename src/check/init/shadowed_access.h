@@ -7,6 +7,7 @@
 #include "check/init/definedness.h"
 #include "engine/simt/addresses.h"
 #include "engine/simt/events.h"
+#include "support/unaligned.h"
 
 namespace wg::check {
 
@@ -53,6 +54,11 @@ void for_each_word(uint32_t offset, uint32_t bytes, Visit visit) {
 
 struct ShadowedAccess {
   bool is_defined() const {
+    // The padding of tiles keeps many a block's shared memory from ever being wholly defined.
+    if (access.op.space == ptx::Space::kShared && !access.contiguous && access.used == UINT32_MAX) {
+      if (access.bytes == 4) return are_lanes_defined<uint32_t>();
+      if (access.bytes == 16) return are_lanes_defined<__uint128_t>();
+    }
     return all_runs(access, [&](uint32_t offset, uint32_t bytes) {
       return global != nullptr ? global->is_defined(access.origin + offset, bytes) : flat->is_defined(offset, bytes);
     });
@@ -75,6 +81,14 @@ struct ShadowedAccess {
   void write(unsigned lane, uint32_t offset, uint32_t bytes, Undefined value) const {
     global != nullptr ? global->write(access.origin + offset, bytes, value)
                       : flat->write(place(lane, offset), bytes, value);
+  }
+
+  template <class Bits>
+  bool are_lanes_defined() const {
+    Bits any = 0;
+    const uint8_t* bits = flat->bits();
+    for (const unsigned lane : engine::lanes_of(access.lanes)) any |= read_unaligned<Bits>(bits + access.offsets[lane]);
+    return any == 0;
   }
 
   uint32_t place(unsigned lane, uint32_t offset) const {

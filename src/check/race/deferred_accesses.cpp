@@ -28,6 +28,14 @@ Words claim(Words& word, uint32_t thread, uint32_t phase) {
   return clashes;
 }
 
+/// The same, with branches for the usual cases.
+template <bool Writes>
+uint32_t claim_one(uint32_t& word, uint32_t thread, uint32_t phase) {
+  if (word >= phase && (word & ~kWritten) != thread) return claim<Writes>(word, thread, phase);
+  if (Writes || word < phase) word = thread | (Writes ? kWritten : 0);
+  return 0;
+}
+
 template <bool Writes>
 bool claim_all(const DeferredAccesses::Listed& access, uint32_t* all_words, uint32_t phase) {
   const uint32_t count = (access.op.bytes() + 3) / 4, first = engine::first_lane(access.lanes);
@@ -44,6 +52,11 @@ bool claim_all(const DeferredAccesses::Listed& access, uint32_t* all_words, uint
     }
     return clashes == 0;
   }
+  if (count == 1) {
+    for (const unsigned lane : engine::lanes_of(access.lanes))
+      clashes |= claim_one<Writes>(all_words[access.offsets[lane] / 4], warp | lane, phase);
+    return clashes == 0;
+  }
   Quad quad_clashes{};
   for (const unsigned lane : engine::lanes_of(access.lanes)) {
     uint32_t* words = all_words + access.offsets[lane] / 4;
@@ -52,7 +65,7 @@ bool claim_all(const DeferredAccesses::Listed& access, uint32_t* all_words, uint
       quad_clashes |= claim<Writes>(quad, warp | lane, phase);
       write_unaligned(words, quad);
     } else {
-      for (uint32_t i = 0; i < count; ++i) clashes |= claim<Writes>(words[i], warp | lane, phase);
+      for (uint32_t i = 0; i < count; ++i) clashes |= claim_one<Writes>(words[i], warp | lane, phase);
     }
   }
   return (clashes | quad_clashes[0] | quad_clashes[1] | quad_clashes[2] | quad_clashes[3]) == 0;
