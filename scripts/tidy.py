@@ -23,7 +23,7 @@ BUILD = ROOT / "build"
 WORK = BUILD / "tidy"
 SETTINGS = ROOT / ".clang-tidy"
 # Clang refuses GCC's precompiled headers, and these options of its optimiser.
-GCC_ONLY = re.compile(r"-f(vect-cost-model=.+|peel-loops)|-Winvalid-pch|--param=.+")
+GCC_ONLY = re.compile(r"-f(vect-cost-model=.+|peel-loops|no-tree-loop-distribute-patterns)|-Winvalid-pch|--param=.+")
 # readability-duplicate-include starts afresh after this.
 BETWEEN_SOURCES = "#undef WG_NEXT_SOURCE\n"
 

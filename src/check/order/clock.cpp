@@ -115,7 +115,10 @@ Clock Clock::renamed(uint64_t from, uint64_t to) const {
 
 struct Clock::Merged {
   const Node* node() const { return (kept != nullptr ? *kept : made).get(); }
-  Tree take() && { return kept != nullptr ? *kept : std::move(made); }
+  Tree take() && {
+    if (kept != nullptr) return *kept;
+    return std::move(made);
+  }
 
   const Tree* kept = nullptr;
   Tree made;

@@ -91,13 +91,13 @@ class Table {
       : status_code(status_code), status_name(status_name) {}
 
   template <class Body>
-  void add(const std::string& name, Body body) {
+  void add(const std::string& name, const Body& body) {
     insert(name).checked = adapt(body, &Body::operator());
   }
 
   /// Adds the _64 form too.
   template <class Body>
-  void add_both(const std::string& name, Body body) {
+  void add_both(const std::string& name, const Body& body) {
     add(name, body);
     widen(name);
   }
@@ -130,7 +130,7 @@ class Table {
 
  private:
   template <class Body, class... Parameters>
-  static auto adapt(Body body, void (Body::* /*signature*/)(Call&, Parameters...) const) {
+  static auto adapt(const Body& body, void (Body::* /*signature*/)(Call&, Parameters...) const) {
     return [body](Call& call, Arguments& arguments) {
       // Braces evaluate from left to right.
       std::apply(body, std::tuple<Call&, Parameters...>{call, parameter<Parameters>(arguments)...});

@@ -31,7 +31,10 @@ const Instr* run_sized_load(Context& context, const Instr* instr) {
   static const auto loads = [] {
     std::array<Handler, 5> by_words{};
     MemoryOp op{.space = ptx::Space::kGlobal};
-    for (op.elements = 1; op.elements < by_words.size(); op.elements *= 2) by_words[op.elements] = load_handler(op);
+    for (const uint8_t words : {1, 2, 4}) {
+      op.elements = words;
+      by_words[words] = load_handler(op);
+    }
     return by_words;
   }();
   const uint32_t* sizes = context.row<uint32_t>(instr->sources()[1]);
