@@ -10,7 +10,7 @@ bool FootprintShortcuts::begin(const engine::Context& context, const engine::Acc
     const auto first = static_cast<uint32_t>(at % Footprint::kPageBytes);
     Run& run = run_of(access, at);
     finish(run);
-    run = {key, first, first + engine::kWarpSize * access.bytes, 0, what};
+    run = {key, first, first + engine::lane_count(access.lanes) * access.bytes, 0, what};
     run.what.page = at - first;
     return true;
   }

@@ -24,7 +24,7 @@ class FootprintShortcuts {
     }
     const memory::Address at = start_of(access);
     const auto first = static_cast<uint32_t>(at % Footprint::kPageBytes);
-    const uint32_t end = first + engine::kWarpSize * access.bytes;
+    const uint32_t end = first + engine::lane_count(access.lanes) * access.bytes;
     Run& run = run_of(access, at);
     if (run.what.page != at - first || !run.key.is_of(context, access, phase)) return false;
     if (first == run.end) {
@@ -78,10 +78,10 @@ class FootprintShortcuts {
   };
 
   static bool is_one_run(const engine::Access& access) {
-    return access.contiguous && access.lanes == engine::kAllLanes;
+    return access.contiguous && ((access.lanes + (access.lanes & -access.lanes)) & access.lanes) == 0;
   }
   static memory::Address start_of(const engine::Access& access) {
-    return access.allocation->base + access.origin + access.offsets[0];
+    return access.allocation->base + access.origin + access.offsets[engine::first_lane(access.lanes)];
   }
   static uint32_t number_of(const engine::Access& access) {
     return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(access.instr) / sizeof(engine::Instr));

@@ -40,6 +40,14 @@ def test_a_child_that_is_forked_after_it_can_use_cuda(run):
     assert result.clean and result.stdout == "0\n", str(result)
 
 
+def test_it_lists_no_processes(run):
+    script = (
+        "print(nvml.nvmlDeviceGetComputeRunningProcesses(device, byref(count), None), count.value, cuda.cudaFree(None))"
+    )
+    result = run(sys.executable, "-c", START + script)
+    assert result.clean and result.stdout == "0 0 0\n", str(result)
+
+
 def test_a_sensor_is_not_supported_and_the_run_stays_complete(run):
     script = "print(nvml.nvmlDeviceGetPowerUsage(device, byref(count)), cuda.cudaFree(None))"
     result = run(sys.executable, "-c", START + script)

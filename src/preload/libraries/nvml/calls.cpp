@@ -165,6 +165,12 @@ void add_resources(Table& table) {
     const device::Architecture& card = device::posed_architecture();
     deref(in.take<unsigned*>()) = (clock == NVML_CLOCK_MEM ? card.memory_clock_khz : card.clock_khz) / 1000;
   });
+  // PyTorch insists on these when memory runs out. The lists are empty.
+  add_number(table,
+             {"nvmlDeviceGetComputeRunningProcesses", "nvmlDeviceGetComputeRunningProcesses_v2",
+              "nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses",
+              "nvmlDeviceGetGraphicsRunningProcesses_v2", "nvmlDeviceGetGraphicsRunningProcesses_v3"},
+             [](int) { return 0; });
   add_number(table, {"nvmlDeviceGetMemoryBusWidth"}, [](int) { return device::posed_architecture().bus_bits; });
   add_number(table, {"nvmlDeviceGetComputeMode"}, [](int) { return 0; });  // NVML_COMPUTEMODE_DEFAULT
 }
