@@ -4,7 +4,6 @@
 
 #include <stdexcept>
 
-#include "check/common/spans.h"
 #include "check/init/undo_log.h"
 #include "check/table.h"
 #include "engine/launch.h"
@@ -46,9 +45,7 @@ class TrialGuard final : public engine::LaunchObserver, engine::Observer {
     const bool global = access.op.space == ptx::Space::kGlobal;
     if (context.worker->operations > kTrialOperations || (global && access.allocation->host_visible()))
       throw std::runtime_error("the trial is over");
-    if (!global || access.op.use == engine::Use::kRead) return;
-    for (const Span& span : Spans(access.offsets, access.lanes, access.bytes, access.contiguous))
-      undo.save(*access.allocation, access.origin + span.offset, span.bytes);
+    if (global && access.op.use != engine::Use::kRead) undo.save(access);
   }
 };
 

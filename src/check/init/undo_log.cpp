@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "check/common/spans.h"
+
 namespace wg::check {
 
 UndoLog::Page& UndoLog::page_at(memory::Allocation& allocation, uint64_t start) {
@@ -26,6 +28,11 @@ void UndoLog::save(memory::Allocation& allocation, uint64_t offset, uint64_t byt
     Footprint::set(page.overwritten, offset - start, stop - start);
     offset = stop;
   }
+}
+
+void UndoLog::save(const engine::Access& access) {
+  for (const Span span : Spans(access.offsets, access.lanes, access.bytes, access.contiguous))
+    save(*access.allocation, access.origin + span.offset, span.bytes);
 }
 
 void UndoLog::restore() const {

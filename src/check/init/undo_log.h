@@ -8,6 +8,7 @@
 
 #include "check/common/footprint.h"
 #include "check/init/definedness.h"
+#include "engine/simt/events.h"
 #include "memory/allocation.h"
 
 namespace wg::check {
@@ -17,6 +18,8 @@ class UndoLog {
  public:
   /// Call it before the bytes or their definedness change.
   void save(memory::Allocation& allocation, uint64_t offset, uint64_t bytes);
+  /// The same for all of a write to global memory.
+  void save(const engine::Access& access);
   /// Leaves the bytes between them alone, which the host may have changed.
   void restore() const;
 

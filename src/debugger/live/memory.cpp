@@ -32,7 +32,7 @@ Touch::Touch(const engine::Access& access)
       first_(shared_ ? 0 : access.origin) {
   const unsigned first = first_lane(lanes_);
   bool follow = true;
-  for (const unsigned lane : lanes_of(lanes_))
+  for (const unsigned lane : lanes_of(access.contiguous ? 0 : lanes_))
     follow = follow && access.offsets[lane] == access.offsets[first] + (lane - first) * bytes_;
   if (follow) {
     first_ += access.offsets[first];

@@ -127,8 +127,7 @@ void Recording::on_access(engine::Context& context, const engine::Access& access
 void Recording::record(const engine::Context& context, const engine::Access& access) {
   const uint64_t ordinal = writes_met_++;
   const bool global = access.op.space == ptx::Space::kGlobal;
-  for (const unsigned lane : engine::lanes_of(global ? access.lanes : 0))
-    undo_.save(*access.allocation, access.origin + access.offsets[lane], access.bytes);
+  if (global) undo_.save(access);
   if (ordinal < writes_logged_) return;
   writes_logged_ = writes_met_;
   (global ? debuggee_.global_writes : shared_writes_)
