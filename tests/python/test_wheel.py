@@ -79,11 +79,16 @@ def test_it_has_all_that_the_build_has_and_the_notices(prefix):
 
 def test_its_binaries_need_only_the_c_library(prefix):
     files = [prefix / "bin" / "warpgrind", *filter(Path.is_file, (prefix / "lib" / "warpgrind").rglob("*"))]
-    listing = output_of("readelf", "-d", *(path for path in files if path.read_bytes().startswith(b"\x7fELF")))
-    needed = set(re.findall(r"\(NEEDED\).*\[(.+?)\.so", listing))
+    listings = {path: output_of("readelf", "-d", path) for path in files if path.read_bytes().startswith(b"\x7fELF")}
+    needed = set(re.findall(r"\(NEEDED\).*\[(.+?)\.so", "".join(listings.values())))
     assert "libc" in needed
     assert needed <= {"libc", "libm", "ld-linux-x86-64", "libwarpgrind"}
-    assert set(re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", listing)) <= {"$ORIGIN"}
+    searched = {
+        Path(folder.replace("$ORIGIN", str(path.parent))).resolve()
+        for path, listing in listings.items()
+        for folder in re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", listing)
+    }
+    assert searched == {(prefix / "lib" / "warpgrind").resolve()}
 
 
 @pytest.mark.parametrize("command", [["warpgrind"], ["python", "-m", "warpgrind"]], ids=["command", "module"])
