@@ -39,6 +39,22 @@ constexpr uint32_t narrow_finite(uint32_t magnitude, int32_t limit) {
   return static_cast<int32_t>(magnitude) < ((128 - Bias) << 23) ? subnormal : bounded;
 }
 
+/// For a format of `Bits` bits in which every encoding is a number.
+template <int Bits, int Mantissa, int Bias>
+constexpr float widen_number(uint32_t bits) {
+  constexpr uint32_t kSign = 1U << (Bits - 1);
+  return bits_float(float_bits(widen_finite<Mantissa, Bias>(bits & (kSign - 1))) | (bits & kSign) << (32 - Bits));
+}
+
+/// The way back. It saturates, and a NaN becomes the largest positive number.
+template <int Bits, int Mantissa, int Bias>
+constexpr uint32_t narrow_number(float value) {
+  constexpr uint32_t kSign = 1U << (Bits - 1);
+  const uint32_t bits = float_bits(value);
+  const uint32_t number = narrow_finite<Mantissa, Bias>(bits & ~kFloatSign, kSign - 1) | (bits >> (32 - Bits) & kSign);
+  return value != value ? kSign - 1 : number;
+}
+
 }  // namespace small_floats_detail
 
 constexpr float half_to_float(uint32_t half) {
@@ -91,5 +107,23 @@ constexpr uint32_t float_to_e5m2(float value) {
   const uint32_t byte = small_floats_detail::narrow_finite<2, 15>(bits & ~kFloatSign, 0x7b) | (bits >> 24 & 0x80);
   return value != value ? 0x7f : byte;
 }
+
+/// The 6- and 4-bit formats have neither an infinity nor a NaN.
+constexpr float e3m2_to_float(uint32_t bits) { return small_floats_detail::widen_number<6, 2, 3>(bits); }
+constexpr float e2m3_to_float(uint32_t bits) { return small_floats_detail::widen_number<6, 3, 1>(bits); }
+constexpr float e2m1_to_float(uint32_t bits) { return small_floats_detail::widen_number<4, 1, 1>(bits); }
+
+constexpr uint32_t float_to_e3m2(float value) { return small_floats_detail::narrow_number<6, 2, 3>(value); }
+constexpr uint32_t float_to_e2m3(float value) { return small_floats_detail::narrow_number<6, 3, 1>(value); }
+constexpr uint32_t float_to_e2m1(float value) { return small_floats_detail::narrow_number<4, 1, 1>(value); }
+
+/// A block's scale, 2 to the power of `byte` - 127. It has no zero, and 0xff is its NaN.
+constexpr float ue8m0_to_float(uint32_t byte) {
+  const uint32_t exponent = byte & 0xff;
+  return bits_float(exponent == 0xff ? kFloatNan : exponent == 0 ? 1U << 22 : exponent << 23);
+}
+
+/// A block's scale too: e4m3 without its sign.
+constexpr float ue4m3_to_float(uint32_t byte) { return e4m3_to_float(byte & 0x7f); }
 
 }  // namespace wg
