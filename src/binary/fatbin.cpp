@@ -11,7 +11,7 @@ namespace wg::binary {
 namespace {
 
 constexpr uint32_t kMagic = 0xBA55ED50;
-constexpr uint64_t kLz4Flag = 0x2000, kZstdFlag = 0x8000, kArchSpecificFlag = 0x100000;
+constexpr uint64_t kLz4Flag = 0x2000, kZstdFlag = 0x8000, kOneGpuFlag = 0x100000, kFamilyFlag = 0x200000;
 
 // Ten times the largest PTX met in practice (a -G build of FlashAttention 3), and within LZ4's int sizes.
 constexpr uint64_t kMostPlainBytes = uint64_t{1} << 30;
@@ -60,8 +60,9 @@ FatbinEntry read_entry(const EntryHeader& header, Bytes bytes) {
   entry.plain_size = header.payload_size;
   if (header.kind == 1) entry.kind = FatbinEntry::Kind::kPtx;
   if (header.kind == 2) entry.kind = FatbinEntry::Kind::kCubin;
-  entry.arch = static_cast<int>(header.arch);
-  entry.arch_specific = (header.flags & kArchSpecificFlag) != 0;
+  entry.arch.number = static_cast<int>(header.arch);
+  if ((header.flags & kFamilyFlag) != 0) entry.arch.suffix = 'f';
+  if ((header.flags & kOneGpuFlag) != 0) entry.arch.suffix = 'a';
   entry.source = source_name(header, bytes);
   if ((header.flags & (kLz4Flag | kZstdFlag)) != 0) {
     entry.compression =

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "binary/bytes.h"
+#include "support/arch.h"
 
 namespace wg::binary {
 
@@ -18,9 +19,8 @@ struct FatbinEntry {
 
   Kind kind = Kind::kOther;
   Compression compression = Compression::kNone;
-  int arch = 0;                // 90 for sm_90 and compute_90
-  bool arch_specific = false;  // sm_90a
-  std::string_view source;     // the file that was compiled, where nvcc recorded it (-lineinfo, -G, -rdc)
+  Arch arch;
+  std::string_view source;  // the file that was compiled, where nvcc recorded it (-lineinfo, -G, -rdc)
   Bytes payload;
   uint64_t plain_size = 0;
 

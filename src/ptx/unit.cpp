@@ -94,7 +94,7 @@ Unit::Unit(std::string text) : text_(std::move(text)) {
   Lexer lexer(std::string_view(text_).substr(text_.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0), 1);
   if (!lexer.at(".version")) lexer.fail("expected `.version`");
   while (!lexer.at(Token::Kind::kEnd)) parse_directive(lexer);
-  if (target_ == 0) lexer.fail("expected `.target`");
+  if (target_.number == 0) lexer.fail("expected `.target`");
 }
 
 void Unit::parse_directive(Lexer& lexer) {
@@ -135,9 +135,7 @@ void Unit::parse_target(Lexer& lexer) {
   do {
     const std::string_view word = lexer.expect(Token::Kind::kWord, "a target").text;
     debug_ |= word == "debug";
-    if (word.starts_with("sm_") || word.starts_with("compute_")) {
-      std::from_chars(word.data() + word.find('_') + 1, word.data() + word.size(), target_);
-    }
+    if (word.starts_with("sm_") || word.starts_with("compute_")) target_ = Arch::parse(word).value_or(Arch{});
   } while (lexer.take(","));
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ptx/syntax.h"
+#include "support/arch.h"
 
 namespace wg::ptx {
 
@@ -23,8 +24,7 @@ class Unit {
   Unit& operator=(const Unit&) = delete;
 
   const std::string& text() const { return text_; }
-  /// 90 for sm_90 and sm_90a.
-  int target() const { return target_; }
+  Arch target() const { return target_; }
   /// Whether it was built with -G.
   bool debug() const { return debug_; }
 
@@ -49,7 +49,7 @@ class Unit {
   void index_debug_strings() const;
 
   std::string text_;
-  int target_ = 0;
+  Arch target_;
   bool debug_ = false;
   std::vector<Function> functions_;
   std::vector<Variable> variables_;

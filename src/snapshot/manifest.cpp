@@ -7,6 +7,7 @@
 #include <climits>
 #include <nlohmann/json.hpp>
 
+#include "support/arch.h"
 #include "support/error.h"
 
 namespace wg::snapshot {
@@ -182,7 +183,7 @@ Manifest parse_manifest(std::string_view text) try {
   json.at("program").get_to(snapshot.program);
   const Json& gpu = json.at("gpu");
   gpu.at("name").get_to(snapshot.gpu);
-  get(snapshot.architecture, gpu, "architecture", 70, 90);
+  get(snapshot.architecture, gpu, "architecture", posable_gpus().front(), posable_gpus().back());
   get(snapshot.sm_count, gpu, "sm_count", 1, 1024);
   get(snapshot.stack_bytes, gpu, "stack_bytes", 0, 512 << 10);
   get(snapshot.heap_bytes, gpu, "heap_bytes", 0, kMostBufferBytes);

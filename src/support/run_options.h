@@ -16,6 +16,7 @@ struct CheckSet {
 
 struct RunOptions {
   std::string arch = "sm_90a";
+  bool arch_is_given = false;  // if not, a program that has code only for a later GPU runs as that one
   int devices = 1;
   uint32_t sms = 0;  // 0: as many as the architecture's usual GPU has
   CheckSet checks;

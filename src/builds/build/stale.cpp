@@ -42,8 +42,8 @@ bool may_be_binary(std::string_view path) {
 /// Whether a compile that left no record happens to have what --ptx would add.
 bool has_ptx_with_lines(const EmbeddedFatbin& fatbin, int gpu) {
   return std::ranges::any_of(binary::read_fatbin(fatbin.bytes), [&](const binary::FatbinEntry& entry) {
-    return entry.kind == binary::FatbinEntry::Kind::kPtx &&
-           ptx_runs_on({entry.arch, entry.arch_specific ? 'a' : '\0'}, gpu) && has_text(entry.contents(), "\t.file\t");
+    return entry.kind == binary::FatbinEntry::Kind::kPtx && ptx_runs_on(entry.arch, gpu) &&
+           has_text(entry.contents(), "\t.file\t");
   });
 }
 

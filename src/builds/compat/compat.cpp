@@ -27,13 +27,6 @@ const Row* first_row(std::span<const Row> rows, Test test) {
   return found == rows.end() ? nullptr : &*found;
 }
 
-/// Jetson chips take no machine code from the desktop GPUs of their generation, and give none.
-bool is_integrated(int arch) { return arch == 53 || arch == 62 || arch == 72 || arch == 87 || arch == 101; }
-
-bool later_in_family(int code, int gpu) {
-  return code == gpu || (code / 10 == gpu / 10 && code < gpu && !is_integrated(code) && !is_integrated(gpu));
-}
-
 }  // namespace
 
 std::optional<Version> Version::parse(std::string_view text) {
@@ -72,45 +65,13 @@ const Toolkit* newest_toolkit_for_driver(Version driver) {
   return newest;
 }
 
-std::optional<Arch> Arch::parse(std::string_view text) {
-  for (const std::string_view prefix : {"sm_", "compute_", "lto_"}) {
-    if (take(text, prefix)) break;
-  }
-  Arch arch;
-  if (!take_number(text, arch.number) || arch.number > 999) return std::nullopt;
-  if (take(text, ".")) {
-    int minor = 0;
-    if (!take_number(text, minor) || minor > 9) return std::nullopt;
-    arch.number = (arch.number * 10) + minor;
-  }
-  if (arch.number < 10) return std::nullopt;
-  if (text == "a" || text == "f") return Arch{arch.number, text[0]};
-  return text.empty() ? std::optional(arch) : std::nullopt;
-}
-
-std::string Arch::text() const { return std::to_string(number) + std::string(suffix != 0 ? 1 : 0, suffix); }
-
-std::string Arch::dotted() const {
-  std::string dotted = text();
-  dotted.insert(std::to_string(number / 10).size(), ".");
-  return dotted;
-}
-
 std::optional<ArchSupport> find_arch(Arch arch) {
   const ArchSupport* row = first_row(architectures(), [&](const ArchSupport& at) { return at.number == arch.number; });
-  if (row == nullptr || (arch.suffix == 'a' && arch.number < 90) || (arch.suffix == 'f' && arch.number < 100)) {
-    return std::nullopt;
-  }
+  if (row == nullptr || !arch.has_valid_suffix()) return std::nullopt;
   ArchSupport support = *row;
   if (arch.suffix != 0) support.first = std::max(support.first, arch.suffix == 'a' ? Version{12, 0} : Version{12, 9});
   return support;
 }
-
-bool cubin_runs_on(Arch code, int gpu) {
-  return code.suffix == 'a' ? code.number == gpu : later_in_family(code.number, gpu);
-}
-
-bool ptx_runs_on(Arch code, int gpu) { return code.suffix == 0 ? code.number <= gpu : cubin_runs_on(code, gpu); }
 
 const TorchRelease* find_torch(Version torch) {
   return first_row(torch_releases(), [&](const TorchRelease& row) { return row.torch == torch.release(); });

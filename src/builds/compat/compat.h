@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/arch.h"
+
 namespace wg::builds {
 
 /// A dotted version, with absent parts as 0. A default one means "not known".
@@ -53,22 +55,6 @@ int least_driver(Version cuda);
 /// What nvcc builds for without -arch: 52 or 75. 0 if not known.
 int default_arch(Version cuda);
 
-/// A compute capability, as a compiler's target.
-struct Arch {
-  int number = 0;   // 90 for sm_90
-  char suffix = 0;  // 'a' (this GPU only), 'f' (this family only) or 0
-
-  /// Reads all of "sm_90a", "compute_90a", "lto_90", "90a" or "9.0a".
-  static std::optional<Arch> parse(std::string_view text);
-
-  /// "90a"
-  std::string text() const;
-  /// "9.0a", as in TORCH_CUDA_ARCH_LIST.
-  std::string dotted() const;
-
-  friend constexpr auto operator<=>(const Arch&, const Arch&) = default;
-};
-
 struct ArchSupport {
   int number = 0;
   Version first, last;    // toolkits; no `last` while the newest still accepts it
@@ -79,10 +65,6 @@ struct ArchSupport {
 std::span<const ArchSupport> architectures();
 /// With `first` raised where a suffix came later than the plain target. Nothing for a target that never existed.
 std::optional<ArchSupport> find_arch(Arch arch);
-/// Whether machine code for `code` runs on a GPU of capability `gpu`.
-bool cubin_runs_on(Arch code, int gpu);
-/// Whether a driver can compile PTX for `code` to a GPU of capability `gpu`.
-bool ptx_runs_on(Arch code, int gpu);
 
 struct TorchRelease {
   Version torch;

@@ -103,25 +103,16 @@ DeviceModule read_fatbin_module(binary::Bytes fatbin, std::set<SourceMention>& s
   const binary::FatbinEntry *cubin = nullptr, *ptx = nullptr;
   for (const binary::FatbinEntry& entry : entries) {
     if (entry.kind == Kind::kOther || !entry.deferred_id().empty()) continue;
-    (entry.kind == Kind::kPtx ? module.ptx : module.machine_code)
-        .insert({entry.arch, entry.arch_specific ? 'a' : '\0'});
+    (entry.kind == Kind::kPtx ? module.ptx : module.machine_code).insert(entry.arch);
     const binary::FatbinEntry*& newest = entry.kind == Kind::kPtx ? ptx : cubin;
-    if (newest == nullptr || entry.arch >= newest->arch) newest = &entry;
+    if (newest == nullptr || !is_later(newest->arch, entry.arch)) newest = &entry;
   }
   if (cubin != nullptr) {
     const std::string contents = cubin->contents();
     if (binary::Elf::is_elf(bytes_of(contents)))
       merge_contents(module, read_cubin_module(binary::Elf(bytes_of(contents)), sources));
   }
-  if (ptx != nullptr) {
-    DeviceModule text = read_ptx_module(ptx->contents(), sources);
-    // Only the text says that its target is a family.
-    if (!text.ptx.empty() && text.ptx.begin()->suffix == 'f') {
-      module.ptx.erase({ptx->arch, '\0'});
-      module.ptx.merge(text.ptx);
-    }
-    merge_contents(module, std::move(text));
-  }
+  if (ptx != nullptr) merge_contents(module, read_ptx_module(ptx->contents(), sources));
   return module;
 }
 

@@ -5,7 +5,7 @@
 
 namespace wg::builds {
 
-/// The capability of the GPU that a run poses as without --arch, which is the newest that it can.
+/// The capability of the GPU that a run poses as without --arch.
 inline int default_gpu() { return Arch::parse(RunOptions{}.arch).value_or(Arch{}).number; }
 
 }  // namespace wg::builds

@@ -22,9 +22,10 @@ std::string repeatable_build(const CommandLine& line) {
 }
 
 int parse_gpu(const std::string& value) {
-  const std::optional<builds::Arch> arch = builds::Arch::parse(value);
-  if (!arch || !builds::find_arch(*arch) || arch->number > builds::default_gpu()) {
-    throw UsageError("`" + printable(value) + "` is not a GPU that warpgrind can pose as, such as sm_80 or sm_90");
+  const std::optional<Arch> arch = Arch::parse(value);
+  if (!arch || !builds::find_arch(*arch) || (arch->number > builds::default_gpu() && !is_posable(*arch))) {
+    throw UsageError("`" + printable(value) +
+                     "` is not a GPU that warpgrind can pose as, such as sm_80, sm_90 or sm_100");
   }
   return arch->number;
 }

@@ -13,6 +13,7 @@
 #include "cli/run/sanitizer_flags.h"
 #include "report/render/run_report.h"
 #include "snapshot/file.h"
+#include "support/arch.h"
 #include "support/printable.h"
 #include "support/spelling.h"
 #include "support/text_file.h"
@@ -48,19 +49,22 @@ double parse_seconds(const std::string& text) {
   return seconds;
 }
 
+Arch parse_posed_gpu(const std::string& value) {
+  const std::optional<Arch> arch = Arch::parse(value);
+  if (arch && is_posable(*arch)) return *arch;
+  throw UsageError(fmt::format("`{}` is not one of sm_{}; from sm_90 on `a` may follow, and from sm_100 on `f`", value,
+                               fmt::join(posable_gpus(), ", sm_")));
+}
+
 void declare_device(CommandLine& line, RunSettings& settings) {
   RunOptions& options = settings.options;
   line.heading("Where kernels run");
   line.option("--on", "cpu|gpu", "The engine, which has every check (default), or a real GPU",
               [&](const std::string& value) { options.on_gpu = choose(value, {"cpu", "gpu"}) == 1; });
-  line.option("--arch", "ARCH", "The GPU to pose as: sm_70, 72, 75, 80, 86, 87, 89, 90 or 90a (default: sm_90a)",
+  line.option("--arch", "ARCH", "The GPU to pose as, from sm_70 to sm_121a (default: sm_90a, or the program's own)",
               [&](const std::string& value) {
-                const std::vector<std::string> known{"sm_70", "sm_72", "sm_75", "sm_80", "sm_86",
-                                                     "sm_87", "sm_89", "sm_90", "sm_90a"};
-                options.arch = value.starts_with("sm_") ? value : "sm_" + value;
-                if (std::ranges::count(known, options.arch) == 0) {
-                  throw UsageError(fmt::format("`{}` is not one of {}", value, fmt::join(known, ", ")));
-                }
+                options.arch = "sm_" + parse_posed_gpu(value).text();
+                options.arch_is_given = true;
               });
   line.number("--devices", "How many (default: 1)", options.devices, 1, kMostDevices);
   line.number("--sms", "How many SMs each has (default: as the usual GPU of --arch)", options.sms, 1, kMostSms);

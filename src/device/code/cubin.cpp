@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "binary/elf.h"
+#include "support/arch.h"
 #include "support/error.h"
 
 namespace wg::device {
@@ -49,7 +50,7 @@ std::string target_of_cubin(binary::Bytes cubin) {
   std::memcpy(&header, cubin.data(), sizeof header);
   // The architecture moved to the second byte of the flags with version 8 of the format.
   const unsigned architecture = (header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0)) & 0xff;
-  return architecture >= 90 ? "90a" : std::to_string(architecture);  // whatever builds for sm_90 builds for sm_90a
+  return Arch::fullest(static_cast<int>(architecture)).text();  // the flags do not tell the suffix
 }
 
 }  // namespace wg::device

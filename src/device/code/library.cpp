@@ -33,17 +33,14 @@ std::vector<std::shared_ptr<const void>>& unloaded_modules() {
   return *modules;
 }
 
-std::string target_of(const FatbinEntry& entry) {
-  return fmt::format("{}{}", entry.arch, entry.arch_specific ? "a" : "");
-}
-
 /// The oldest machine code, if even that is for a newer GPU. `warpgrind build --ptx` adds older PTX to such code.
 const FatbinEntry* only_newer_cubin(const std::vector<FatbinEntry>& entries, int architecture) {
   const FatbinEntry* oldest = nullptr;
   for (const FatbinEntry& entry : entries) {
-    if (entry.kind == FatbinEntry::Kind::kCubin && (oldest == nullptr || entry.arch < oldest->arch)) oldest = &entry;
+    if (entry.kind == FatbinEntry::Kind::kCubin && (oldest == nullptr || is_later(oldest->arch, entry.arch)))
+      oldest = &entry;
   }
-  return oldest != nullptr && oldest->arch > architecture ? oldest : nullptr;
+  return oldest != nullptr && oldest->arch.number > architecture ? oldest : nullptr;
 }
 
 /// Whether the kernel, or a function that it can reach, calls one of these functions of the driver.
@@ -68,15 +65,15 @@ bool can_call(const LoadedKernel& loaded, std::initializer_list<std::string_view
   const int architecture = posed_architecture().number;
   const FatbinEntry* cubin = best_entry(entries, FatbinEntry::Kind::kCubin, architecture);
   const auto other = std::ranges::find_if(entries, [](const FatbinEntry& entry) {
-    return entry.kind == FatbinEntry::Kind::kPtx && find_architecture(fmt::format("sm_{}", entry.arch)) != nullptr;
+    return entry.kind == FatbinEntry::Kind::kPtx && is_posable(entry.arch);
   });
   if (cubin == nullptr && other != entries.end()) {
     throw Error(Status::kNoKernelImage,
-                fmt::format("{} was built for sm_{}, and the GPU is sm_{}", what, target_of(*other), architecture),
-                fmt::format("run with --arch sm_{}, or build for sm_{}", target_of(*other), architecture));
+                fmt::format("{} was built for sm_{}, and the GPU is sm_{}", what, other->arch.text(), architecture),
+                fmt::format("run with --arch sm_{}, or build for sm_{}", other->arch.text(), architecture));
   }
   const bool has_ptx = std::ranges::count(entries, FatbinEntry::Kind::kPtx, &FatbinEntry::kind) != 0;
-  const std::string flag = gencode_for(cubin != nullptr ? target_of(*cubin) : std::to_string(architecture));
+  const std::string flag = gencode_for(cubin != nullptr ? cubin->arch.text() : std::to_string(architecture));
   report_refusal({.message = fmt::format("{} has no PTX{}, and warpgrind cannot run machine code", what,
                                          has_ptx ? fmt::format(" for sm_{} or earlier", architecture) : ""),
                   .stack = call.stack().frames(),
@@ -127,19 +124,19 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
         run_sink().note(
             fmt::format("{} ran from its PTX for compute_{}, having none for sm_{}; what the source does only for "
                         "the earlier GPU went unchecked",
-                        what, target_of(*ptx), architecture));
+                        what, ptx->arch.text(), architecture));
         continue;
       }
       if (const FatbinEntry* newer = only_newer_cubin(entries, architecture)) {
         run_sink().note(
             fmt::format("{} ran from its PTX for compute_{}, but its machine code is for sm_{}; what the source does "
                         "only for that GPU went unchecked",
-                        what, target_of(*ptx), target_of(*newer)));
+                        what, ptx->arch.text(), newer->arch.text()));
       }
-      if (cubin != nullptr && is_later(*cubin, *ptx)) {
+      if (cubin != nullptr && is_later(cubin->arch, ptx->arch)) {
         run_sink().note(fmt::format(
             "{} ran from its PTX for compute_{}, but a GPU would run its code for sm_{}; build with `{}` to check that",
-            what, target_of(*ptx), target_of(*cubin), gencode_for(target_of(*cubin))));
+            what, ptx->arch.text(), cubin->arch.text(), gencode_for(cubin->arch.text())));
       }
     }
     if (units.empty()) refuse(call, unusable, what, frameworks::help_for_prebuilt(code_.origin));

@@ -1,7 +1,6 @@
 #include "device/code/ptx_choice.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "binary/elf.h"
 #include "ptx/cubin_text.h"
@@ -13,15 +12,14 @@ using binary::FatbinEntry;
 namespace {
 
 bool runs_on(const FatbinEntry& entry, int architecture) {
-  if (entry.arch_specific) return entry.arch == architecture;
-  return entry.arch <= architecture && (entry.kind == FatbinEntry::Kind::kPtx || entry.arch / 10 == architecture / 10);
+  return (entry.kind == FatbinEntry::Kind::kPtx ? ptx_runs_on : cubin_runs_on)(entry.arch, architecture);
 }
 
 const FatbinEntry* earliest_portable_ptx(const std::vector<FatbinEntry>& entries) {
   const FatbinEntry* earliest = nullptr;
   for (const FatbinEntry& entry : entries) {
-    if (entry.kind != FatbinEntry::Kind::kPtx || entry.arch_specific) continue;
-    if (earliest == nullptr || is_later(*earliest, entry)) earliest = &entry;
+    if (entry.kind != FatbinEntry::Kind::kPtx || entry.arch.suffix != 0) continue;
+    if (earliest == nullptr || is_later(earliest->arch, entry.arch)) earliest = &entry;
   }
   return earliest;
 }
@@ -30,7 +28,7 @@ void choose_own_ptx(PtxChoice& choice, binary::Bytes fatbin, int architecture) {
   choice.entries = binary::read_fatbin(fatbin);
   choice.cubin = best_entry(choice.entries, FatbinEntry::Kind::kCubin, architecture);
   choice.entry = best_entry(choice.entries, FatbinEntry::Kind::kPtx, architecture);
-  if (choice.cubin == nullptr || (choice.entry != nullptr && !is_later(*choice.cubin, *choice.entry))) return;
+  if (choice.cubin == nullptr || (choice.entry != nullptr && !is_later(choice.cubin->arch, choice.entry->arch))) return;
   const std::string bytes = choice.cubin->contents();
   const binary::Elf cubin({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
   // Only an entry of PTX describes the variables of a build with -G.
@@ -40,14 +38,10 @@ void choose_own_ptx(PtxChoice& choice, binary::Bytes fatbin, int architecture) {
 
 }  // namespace
 
-bool is_later(const FatbinEntry& a, const FatbinEntry& b) {
-  return std::pair(a.arch, a.arch_specific) > std::pair(b.arch, b.arch_specific);
-}
-
 const FatbinEntry* best_entry(const std::vector<FatbinEntry>& entries, FatbinEntry::Kind kind, int architecture) {
   const FatbinEntry* best = nullptr;
   for (const FatbinEntry& entry : entries) {
-    if (entry.kind == kind && runs_on(entry, architecture) && (best == nullptr || is_later(entry, *best)))
+    if (entry.kind == kind && runs_on(entry, architecture) && (best == nullptr || is_later(entry.arch, best->arch)))
       best = &entry;
   }
   return best;

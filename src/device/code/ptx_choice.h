@@ -29,7 +29,4 @@ struct PtxChoice {
 /// fatbins can run otherwise. Throws InputError.
 std::vector<PtxChoice> choose_ptx(std::span<const binary::Bytes> fatbins, int architecture, bool may_use_later);
 
-/// Whether `a` is for a later GPU than `b`, or uses more of the same one.
-bool is_later(const binary::FatbinEntry& a, const binary::FatbinEntry& b);
-
 }  // namespace wg::device

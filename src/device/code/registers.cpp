@@ -48,11 +48,10 @@ uint32_t limit_of(const Code& code) {
 uint32_t ask_ptxas(const ptx::Unit& unit, const std::string& kernel, int architecture, uint32_t limit) try {
   const FileDescriptor input(memfd_create("ptx", MFD_CLOEXEC)), output(memfd_create("cubin", MFD_CLOEXEC));
   if (!input || !output || !write_all(input.get(), unit.text())) return 0;
-  std::vector<std::string> words = {
-      "ptxas",           fmt::format("-arch=sm_{}{}", architecture, architecture >= 90 ? "a" : ""),
-      "--entry",         kernel,
-      "/proc/self/fd/0", "-o",
-      "/proc/self/fd/1"};
+  std::vector<std::string> words = {"ptxas",           fmt::format("-arch=sm_{}", Arch::fullest(architecture).text()),
+                                    "--entry",         kernel,
+                                    "/proc/self/fd/0", "-o",
+                                    "/proc/self/fd/1"};
   if (limit != 0) words.push_back(fmt::format("-{}={}", kRegisterLimitOption, limit));
   pid_t pid = 0;
   if (start_tool(std::move(words), output.get(), pid, input.get()) != 0) return 0;
@@ -93,8 +92,8 @@ void RegisterCounts::read(const Code& code, int architecture) {
       std::erase_if(entries, [](const auto& entry) { return entry.kind != binary::FatbinEntry::Kind::kCubin; });
       if (entries.empty()) continue;
       const binary::FatbinEntry* own = best_entry(entries, binary::FatbinEntry::Kind::kCubin, architecture);
-      const auto nearest =
-          std::ranges::min_element(entries, {}, [&](const auto& entry) { return std::abs(entry.arch - architecture); });
+      const auto nearest = std::ranges::min_element(
+          entries, {}, [&](const auto& entry) { return std::abs(entry.arch.number - architecture); });
       const std::string bytes = (own != nullptr ? *own : *nearest).contents();
       read_register_counts({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()},
                            own != nullptr ? exact_ : other_gpu_);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "device/model/cuda_enums.h"
+#include "support/arch.h"
 
 namespace wg::device {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 constexpr uint32_t kKiB = 1024, kMiB = kKiB * kKiB;
 constexpr uint64_t kGiB = uint64_t{1} << 30;
 
-constexpr std::array<Architecture, 8> kArchitectures = {{
+constexpr std::array<Architecture, 12> kArchitectures = {{
     {70, "Tesla V100-SXM2-32GB", 80, 2048, 32, 96 * kKiB, 0, 32 * kGiB, 6 * kMiB, 1'530'000, 877'000, 4096, 2},
     {72, "Xavier", 8, 2048, 32, 96 * kKiB, 0, 32 * kGiB, kMiB / 2, 1'377'000, 1'377'000, 256, 32},
     {75, "Tesla T4", 40, 1024, 16, 64 * kKiB, 0, 16 * kGiB, 4 * kMiB, 1'590'000, 5'001'000, 256, 32},
@@ -26,6 +27,12 @@ constexpr std::array<Architecture, 8> kArchitectures = {{
     {89, "NVIDIA GeForce RTX 4090", 128, 1536, 24, 100 * kKiB, kKiB, 24 * kGiB, 72 * kMiB, 2'520'000, 10'501'000, 384,
      64},
     {90, "NVIDIA H100 80GB HBM3", 132, 2048, 32, 228 * kKiB, kKiB, 80 * kGiB, 50 * kMiB, 1'980'000, 2'619'000, 5120, 2},
+    {100, "NVIDIA B200", 148, 2048, 32, 228 * kKiB, kKiB, 180 * kGiB, 126 * kMiB, 1'965'000, 3'996'000, 7680, 2},
+    {103, "NVIDIA B300 SXM6 AC", 148, 2048, 32, 228 * kKiB, kKiB, 268 * kGiB, 126 * kMiB, 2'032'000, 3'996'000, 7680,
+     64},
+    {120, "NVIDIA GeForce RTX 5090", 170, 1536, 24, 100 * kKiB, kKiB, 32 * kGiB, 96 * kMiB, 2'407'000, 14'001'000, 512,
+     64},
+    {121, "NVIDIA GB10", 48, 1536, 24, 100 * kKiB, kKiB, 120 * kGiB, 24 * kMiB, 2'418'000, 8'533'000, 256, 64},
 }};
 
 constexpr int kLastAttribute = CU_DEVICE_ATTRIBUTE_ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED;
@@ -156,11 +163,9 @@ std::optional<int> Architecture::attribute(int which, int ordinal) const {
 }
 
 const Architecture* find_architecture(std::string_view name) {
-  if (name == "sm_90a") name.remove_suffix(1);
-  if (name.size() != 5 || !name.starts_with("sm_")) return nullptr;
-  const auto* found = std::ranges::find_if(kArchitectures, [&](const Architecture& each) {
-    return name[3] == '0' + each.number / 10 && name[4] == '0' + each.number % 10;
-  });
+  const std::optional<Arch> arch = Arch::parse(name);
+  if (!name.starts_with("sm_") || !arch || !is_posable(*arch)) return nullptr;
+  const auto* found = std::ranges::find(kArchitectures, arch->number, &Architecture::number);
   return found == kArchitectures.end() ? nullptr : found;
 }
 

@@ -72,7 +72,7 @@ void KernelLayout::describe(const ptx::Definition& kernel) {
   const ptx::Function& entry = *kernel.function;
   info_ = {.name = std::string(entry.name),
            .plain_name = demangle(entry.name),
-           .target = kernel.unit->target(),
+           .target = kernel.unit->target().number,
            .max_threads = entry.max_threads,
            .required_threads = entry.required_threads,
            .required_cluster = entry.required_cluster,

@@ -24,10 +24,8 @@ using report::activity::Code;
 const FatbinEntry* newest_ptx(const std::vector<FatbinEntry>& entries, int architecture) {
   const FatbinEntry* best = nullptr;
   for (const FatbinEntry& entry : entries) {
-    const bool runs = entry.arch_specific ? entry.arch == architecture : entry.arch <= architecture;
-    if (entry.kind != FatbinEntry::Kind::kPtx || !runs) continue;
-    if (best == nullptr || std::pair(entry.arch, entry.arch_specific) > std::pair(best->arch, best->arch_specific))
-      best = &entry;
+    if (entry.kind != FatbinEntry::Kind::kPtx || !ptx_runs_on(entry.arch, architecture)) continue;
+    if (best == nullptr || is_later(entry.arch, best->arch)) best = &entry;
   }
   return best;
 }

@@ -89,7 +89,7 @@ def test_the_summary_names_the_mode_and_what_it_omits(run, reporter):
         ("--timeot 3 true", "did you mean `--timeout`?"),
         ("--check memroy true", "did you mean `memory`?"),
         ("--check memory, true", "is not one of"),
-        ("--arch sm_100 true", "`sm_100` is not one of sm_70"),
+        ("--arch sm_110 true", "`sm_110` is not one of sm_70"),
         ("--devices 0 true", "from 1 to"),
         ("--seed -1 true", "not a whole number"),
         ("--error-exitcode 256 true", "from 0 to 255"),

@@ -59,8 +59,7 @@ TEST_P(Fatbin, GivesBackItsPtx) {
   ASSERT_EQ(entries.size(), 1U);
   EXPECT_EQ(entries[0].kind, FatbinEntry::Kind::kPtx);
   EXPECT_EQ(entries[0].compression, GetParam());
-  EXPECT_EQ(entries[0].arch, 90);
-  EXPECT_TRUE(entries[0].arch_specific);
+  EXPECT_EQ(entries[0].arch, (Arch{90, 'a'}));
   EXPECT_EQ(entries[0].source, "a.cu");
   EXPECT_EQ(entries[0].contents(), kPtx);
 }

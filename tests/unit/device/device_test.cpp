@@ -18,7 +18,8 @@ TEST(Architecture, HasTheSharedMemoryOfTheProgrammingGuide) {
                                         {"sm_90a", 227}}) {
     EXPECT_EQ(find_architecture(name)->most_shared_per_block(), kibibytes * 1024) << name;
   }
-  for (const char* name : {"sm_60", "sm_80a", "sm_100", "90", ""}) EXPECT_EQ(find_architecture(name), nullptr) << name;
+  for (const char* name : {"sm_60", "sm_80a", "sm_90f", "sm_110", "90", ""})
+    EXPECT_EQ(find_architecture(name), nullptr) << name;
 }
 
 }  // namespace

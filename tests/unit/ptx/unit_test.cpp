@@ -70,7 +70,7 @@ TEST(Declarations, AFunctionHasResultsParametersAndLimits) {
     .maxntid 128, 2 .minnctapersm 3 .maxnreg 40 .explicitcluster .reqnctapercluster 2, 1, 4
     { // }
       .pragma "}"; /* } */ { ret; } })");
-  EXPECT_EQ(unit.target(), 80);
+  EXPECT_EQ(unit.target(), Arch{80});
   EXPECT_TRUE(unit.debug());
   ASSERT_EQ(unit.functions().size(), 2U);
   const Function &print = unit.functions()[0], &kernel = unit.functions()[1];
