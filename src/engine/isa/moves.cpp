@@ -5,6 +5,7 @@
 #include "engine/isa/special_registers.h"
 #include "engine/isa/table.h"
 #include "engine/isa/values.h"
+#include "engine/isa/word_pairs.h"
 
 namespace wg::engine {
 namespace {
@@ -13,9 +14,7 @@ using Kind = ptx::Operand::Kind;
 using ptx::Type;
 
 uint32_t pack_halves(uint16_t low, uint16_t high) { return uint32_t{high} << 16 | low; }
-uint64_t pack_words(uint32_t low, uint32_t high) { return uint64_t{high} << 32 | low; }
 std::pair<uint16_t, uint16_t> unpack_halves(uint32_t word) { return {word, word >> 16}; }
-std::pair<uint32_t, uint32_t> unpack_words(uint64_t both) { return {both, both >> 32}; }
 
 /// `imm` is the number of bits in a part.
 const Instr* run_pack(Context& context, const Instr* instr) {
@@ -51,9 +50,13 @@ void emit_packing(Decoder& decoder, bool packs, Reg whole, const Regs& parts, un
   if (parts.size() == 1)
     return packs ? emit_resize(decoder.builder(), whole, parts[0], Type::kB64)
                  : emit_resize(decoder.builder(), parts[0], whole, Type::kB64);
+  if (parts.size() == 2 && part_bits == 32) {
+    const WordPair words = {parts[0], parts[1]};
+    packs ? emit_join(decoder.builder(), whole, words) : emit_split(decoder.builder(), words, whole);
+    return;
+  }
   Handler handler = packs ? &run_pack : &run_unpack;
   if (parts.size() == 2 && part_bits == 16) handler = packs ? simd<pack_halves>() : simd<unpack_halves>();
-  if (parts.size() == 2 && part_bits == 32) handler = packs ? simd<pack_words>() : simd<unpack_words>();
   decoder.emit(handler, kMove, packs ? Regs{whole} : parts, packs ? parts : Regs{whole}, part_bits);
 }
 

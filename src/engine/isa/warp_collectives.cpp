@@ -1,6 +1,8 @@
 // shfl, vote, match, redux, elect and activemask. None of them orders memory.
 #include <algorithm>
 
+#include "engine/isa/extremes.h"
+#include "engine/isa/small_floats.h"
 #include "engine/isa/table.h"
 #include "engine/isa/values.h"
 #include "engine/simt/collective.h"
@@ -191,7 +193,34 @@ const Instr* run_redux(Context& context, const Instr* instr) {
   });
 }
 
+/// `imm` has the options of extreme_with.
+template <bool Max>
+const Instr* run_float_redux(Context& context, const Instr* instr) {
+  const uint32_t* values = context.row<uint32_t>(instr->op[1]);
+  const auto options = static_cast<uint32_t>(instr->imm);
+  return for_each_group(context, instr, [&](const Context& group, LaneMask members) {
+    uint32_t result = values[first_lane(members)];
+    for (const unsigned lane : lanes_of(members))
+      result = extreme_with<Max, kFloatSign, kFloatInfinity>(result, values[lane], options);
+    broadcast(group, instr->op[0], result);
+  });
+}
+
+void decode_float_redux(Decoder& decoder) {
+  const Reg members = take_members(decoder);
+  const auto is_max = decoder.take_one_of({"min", "max"});
+  if (!is_max || decoder.take_type() != Type::kF32 || decoder.has("ftz")) decoder.reject();
+  const Reg winner = decoder.temporary(Width::k32);
+  decoder.emit_collective(*is_max != 0 ? &run_float_redux<true> : &run_float_redux<false>, steered_move(0b10), {winner},
+                          {decoder.source(1, Type::kF32)}, members, take_extreme_options(decoder, true));
+  decoder.shadow(&run_mixing_shadow);
+  // The checks take every member's value to count. In this step they see whether a NaN among those has won.
+  decoder.emit(simd<canonical>(), kMix, {decoder.result(0, Type::kF32)}, {winner})
+      .detail.set_types(Type::kF32, Type::kF32);
+}
+
 void decode_redux(Decoder& decoder) {
+  if (decoder.has("f32")) return decode_float_redux(decoder);
   const Reg members = take_members(decoder);
   const auto name = decoder.take_one_of({"add", "min", "max", "and", "or", "xor"});
   const Type type = decoder.take_type();

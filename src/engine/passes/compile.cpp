@@ -6,6 +6,7 @@
 #include "engine/passes/block_order.h"
 #include "engine/passes/decode.h"
 #include "engine/passes/first_guesses.h"
+#include "engine/passes/float_pairs.h"
 #include "engine/passes/for_debugger.h"
 #include "engine/passes/instrumentation.h"
 #include "engine/passes/invariants.h"
@@ -65,6 +66,7 @@ std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel)
     FunctionBuilder builder(layout, definition, body);
     Listing& listing = builder.listing();
     decode(builder, function.refusals);
+    if (!DebugMap::wanted) bypass_float_pairs(listing);
     instrument({definition, body, function, listing});
     order_blocks(listing);
     const bool debug = definition.unit->debug();

@@ -66,7 +66,7 @@ void Chain::then(Handler handler, Semantics semantics, Width width, u64 imm) {
   steps_.push_back({handler, semantics, width, imm});
 }
 
-void Chain::finish(Type type) {
+void Chain::finish(Type type, Reg last) {
   // Between two steps a number is an f32 or f64 if it began as a float, or has its final type already.
   const auto type_after = [&](const Step& step) {
     if (&step == &steps_.back() || step.width == Width::k16) return type;
@@ -74,7 +74,7 @@ void Chain::finish(Type type) {
     return step.semantics.flow.rule == Flow::Rule::kMove ? Type::kS32 : type;
   };
   for (const Step& step : steps_) {
-    const Reg result = &step == &steps_.back() ? decoder_.result(0, type) : decoder_.temporary(step.width);
+    const Reg result = &step == &steps_.back() ? last : decoder_.temporary(step.width);
     const Type result_type = type_after(step);
     decoder_.emit(step.handler, step.semantics, {result}, sources_, step.imm)
         .detail.set_types(result_type, std::exchange(source_type_, result_type));

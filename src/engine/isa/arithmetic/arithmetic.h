@@ -115,11 +115,14 @@ class Chain {
  public:
   /// Starts from all of the statement's `count` sources.
   Chain(Decoder& decoder, Type type, size_t count);
+  Chain(Decoder& decoder, Type type, Regs sources)
+      : decoder_(decoder), source_type_(type), sources_(std::move(sources)) {}
 
   /// Adds an operation whose result has `width`.
   void then(Handler handler, Semantics semantics, Width width, u64 imm = 0);
   /// Emits the operations. The last one writes the statement's result.
-  void finish(Type type);
+  void finish(Type type) { finish(type, decoder_.result(0, type)); }
+  void finish(Type type, Reg last);
 
  private:
   struct Step {
@@ -172,5 +175,7 @@ void emit_select(Decoder& decoder, Reg result, Reg a, Reg b, Reg predicate);
 Regs emit_defined_copies(Decoder& decoder, Regs regs);
 /// Clamps an f32 to [0, 1], with NaN as 0.
 Handler saturate_f32();
+/// A new register that holds the f16 or bf16 `source` as an f32.
+Reg emit_widening(Decoder& decoder, Reg source, Type type);
 
 }  // namespace wg::engine::arithmetic

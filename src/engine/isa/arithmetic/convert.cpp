@@ -409,6 +409,13 @@ void decode_cvt(Decoder& decoder) {
 
 }  // namespace
 
+Reg emit_widening(Decoder& decoder, Reg source, Type type) {
+  const Reg wide = decoder.temporary(Width::k32);
+  Chain chain(decoder, type, Regs{source});
+  chain.finish(add_float_source(chain, type, false), wide);
+  return wide;
+}
+
 void add_convert(InstructionTable& table) { table.add("cvt", decode_cvt); }
 
 }  // namespace wg::engine::arithmetic

@@ -6,15 +6,17 @@
 #include <cmath>
 
 #include "engine/isa/arithmetic/arithmetic.h"
-#include "engine/isa/arithmetic/extremes.h"
 #include "engine/isa/arithmetic/rounding.h"
+#include "engine/isa/extremes.h"
 #include "engine/isa/small_floats.h"
+#include "engine/isa/word_pairs.h"
 
 namespace wg::engine::arithmetic {
 namespace {
 
 bool is_f32_or_f64(const Decoder& decoder) {
-  return (decoder.has("f32") || decoder.has("f64")) && !decoder.has("approx") && !decoder.has("full");
+  return (decoder.has("f32") || decoder.has("f32x2") || decoder.has("f64")) && !decoder.has("approx") &&
+         !decoder.has("full");
 }
 
 Type take_float_type(Decoder& decoder) { return take_type_among(decoder, {Type::kF32, Type::kF64}); }
@@ -98,22 +100,69 @@ template <Rounding Mode>
   return instr + 1;
 }
 
-template <const auto& Op, size_t Sources, bool MaySaturate>
-void decode_rounded(Decoder& decoder) {
-  const Type type = take_float_type(decoder);
-  const bool is_plain_fma = Sources == 3 && type == Type::kF32 && !decoder.has("ftz");
-  const Handler handler = Forms<std::decay_t<decltype(Op)>, std::make_index_sequence<Sources>>::pick(decoder, type);
+/// One f32 or f64 operation in the statement's rounding mode.
+struct Rounded {
+  Handler handler, nearest;
+
+  void add_to(Chain& chain, Type type) const { chain.then(handler, kMix, width_of(type), std::bit_cast<u64>(nearest)); }
+};
+
+Rounded take_rounded(Decoder& decoder, Handler nearest, bool is_plain_fma) {
   const std::optional<Rounding> named = take_rounding(decoder);
   if (!named) declare_if_fusable(decoder);
-  const Rounding rounding = named.value_or(Rounding::kNearest);
-  std::array<Handler, 4> by_mode = {handler, with_rounding<Rounding::kDown>, with_rounding<Rounding::kUp>,
+  std::array<Handler, 4> by_mode = {nearest, with_rounding<Rounding::kDown>, with_rounding<Rounding::kUp>,
                                     with_rounding<Rounding::kZero>};
   if (is_plain_fma && simd_level() == Simd::kAvx512) {
-    by_mode = {handler, fused_avx512<Rounding::kDown>, fused_avx512<Rounding::kUp>, fused_avx512<Rounding::kZero>};
+    by_mode = {nearest, fused_avx512<Rounding::kDown>, fused_avx512<Rounding::kUp>, fused_avx512<Rounding::kZero>};
   }
-  Chain chain(decoder, type, Sources);
-  chain.then(by_mode[static_cast<size_t>(rounding)], kMix, width_of(type), std::bit_cast<u64>(handler));
-  if (MaySaturate && type == Type::kF32 && decoder.take("sat")) chain.then(saturate_f32(), kMix, Width::k32);
+  return {by_mode[static_cast<size_t>(named.value_or(Rounding::kNearest))], nearest};
+}
+
+/// An .f32x2 instruction is an f32 operation for each word. passes/float_pairs.h drops most of the splits and joins.
+void emit_on_pairs(Decoder& decoder, const Rounded& rounded, size_t sources) {
+  const auto new_words = [&] { return WordPair{decoder.temporary(Width::k32), decoder.temporary(Width::k32)}; };
+  std::array<Regs, 2> operands;
+  for (size_t at = 1; at <= sources; ++at) {
+    const WordPair words = new_words();
+    emit_split(decoder.builder(), words, decoder.source(at, Type::kB64)).detail.set_types(Type::kF32, Type::kF32x2);
+    for (size_t half = 0; half < 2; ++half) operands[half].push_back(words[half]);
+  }
+  const WordPair results = new_words();
+  for (size_t half = 0; half < 2; ++half) {
+    Chain chain(decoder, Type::kF32, operands[half]);
+    rounded.add_to(chain, Type::kF32);
+    chain.finish(Type::kF32, results[half]);
+  }
+  emit_join(decoder.builder(), decoder.result(0, Type::kB64), results).detail.set_types(Type::kF32x2, Type::kF32);
+}
+
+/// With a second type, as in add.f32.f16, all sources but the last have that type and are widened first.
+Regs take_mixed_sources(Decoder& decoder, Type type, size_t count) {
+  const bool may_mix = type == Type::kF32 && decoder.opcode() != "mul" && decoder.opcode() != "mad";
+  const std::optional<unsigned> mixed = may_mix ? decoder.take_one_of({"f16", "bf16"}) : std::nullopt;
+  const Type narrow = mixed == 0U ? Type::kF16 : Type::kBf16;
+  Regs sources;
+  for (size_t at = 1; at <= count; ++at) {
+    sources.push_back(mixed && at < count ? emit_widening(decoder, decoder.source(at, narrow), narrow)
+                                          : decoder.source(at, type));
+  }
+  return sources;
+}
+
+/// A sum, a difference or a product may also saturate, take pairs, or mix its precisions.
+template <const auto& Op, size_t Sources, bool IsSumOrProduct>
+void decode_rounded(Decoder& decoder) {
+  const Type type =
+      IsSumOrProduct ? take_type_among(decoder, {Type::kF32, Type::kF32x2, Type::kF64}) : take_float_type(decoder);
+  expect_operands(decoder, Sources + 1);
+  const bool is_plain_fma = Sources == 3 && type != Type::kF64 && !decoder.has("ftz");
+  const Handler nearest = Forms<std::decay_t<decltype(Op)>, std::make_index_sequence<Sources>>::pick(decoder, type);
+  const Rounded rounded = take_rounded(decoder, nearest, is_plain_fma);
+  if (type == Type::kF32x2) return emit_on_pairs(decoder, rounded, Sources);
+  Chain chain =
+      IsSumOrProduct ? Chain(decoder, type, take_mixed_sources(decoder, type, Sources)) : Chain(decoder, type, Sources);
+  rounded.add_to(chain, type);
+  if (IsSumOrProduct && type == Type::kF32 && decoder.take("sat")) chain.then(saturate_f32(), kMix, Width::k32);
   chain.finish(type);
 }
 
@@ -149,13 +198,28 @@ u32 extreme_f32_with(u32 a, u32 b, Imm options) {
 }
 
 template <bool Max>
+u32 extreme_of_three(u32 a, u32 b, u32 c) {
+  return extreme_f32<Max>(float_bits(extreme<Max>(bits_float(a), bits_float(b))), c);
+}
+template <bool Max>
+u32 extreme_of_three_with(u32 a, u32 b, u32 c, Imm options) {
+  return extreme_f32_with<Max>(extreme_f32_with<Max>(a, b, options), c, options);
+}
+
+template <bool Max>
 void decode_float_min_max(Decoder& decoder) {
   const Type type = take_float_type(decoder);
   if (type == Type::kF64) {
     emit_uniform(decoder, simd<extreme_f64<Max>>(), kMix, type, 2);
     return;
   }
-  const u32 options = take_extreme_options(decoder);
+  const bool has_three = decoder.operand_count() == 4;
+  const u32 options = take_extreme_options(decoder, has_three);
+  if (has_three) {
+    emit_uniform(decoder, options == 0 ? simd<extreme_of_three<Max>>() : simd<extreme_of_three_with<Max>>(), kMix, type,
+                 3, options);
+    return;
+  }
   emit_uniform(decoder, options == 0 ? simd<extreme_f32<Max>>() : simd<extreme_f32_with<Max>>(), kMix, type, 2,
                options);
 }

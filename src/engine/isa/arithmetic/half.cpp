@@ -3,7 +3,7 @@
 // Each is computed in f32 and narrowed. For a sum or a product, f32 has enough bits that rounding twice changes
 // nothing.
 #include "engine/isa/arithmetic/arithmetic.h"
-#include "engine/isa/arithmetic/extremes.h"
+#include "engine/isa/extremes.h"
 #include "engine/isa/small_floats.h"
 
 namespace wg::engine::arithmetic {
