@@ -28,8 +28,9 @@ template <class T>
 T combine_reals(Atomic atomic, T a, T b, bool global) {
   if constexpr (sizeof(T) == 8) {
     return std::bit_cast<T>(std::bit_cast<double>(a) + std::bit_cast<double>(b));
-  } else if (atomic.format == Format::kFloat) {
-    const float sum = global ? flush(flush(bits_float(a)) + flush(bits_float(b))) : bits_float(a) + bits_float(b);
+  } else if (atomic.format <= Format::kUnflushedFloat) {
+    const bool flushes = global && atomic.format == Format::kFloat;
+    const float sum = flushes ? flush(flush(bits_float(a)) + flush(bits_float(b))) : bits_float(a) + bits_float(b);
     return static_cast<T>(float_bits(canonical(sum)));
   } else {
     const uint32_t high = sizeof(T) == 4 ? combine_halves(atomic, uint32_t{a} >> 16, uint32_t{b} >> 16) : 0;
@@ -86,7 +87,7 @@ Atomic Atomic::take(Decoder& decoder, ptx::Type type) {
   using ptx::Type;
   const auto op = decoder.take_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"});
   if (!op || ptx::bits_of(type) < 16) decoder.reject("the operation or type is unknown");
-  decoder.skip({"noftz"});
+  const bool keeps_subnormals = decoder.take("noftz");  // the 16-bit formats always do
   Atomic atomic{static_cast<Op>(*op), ptx::is_signed(type) ? Format::kSigned : Format::kUnsigned};
   if (atomic.op == Op::kExch || atomic.op == Op::kCas || !ptx::is_float(type)) return atomic;
   atomic.format = type == Type::kF16 || type == Type::kF16x2     ? Format::kHalf
@@ -94,6 +95,7 @@ Atomic Atomic::take(Decoder& decoder, ptx::Type type) {
                                                                  : Format::kFloat;
   if (atomic.op > (atomic.format == Format::kFloat ? Op::kAdd : Op::kMax))
     decoder.reject("the operation does not fit the type");
+  if (atomic.format == Format::kFloat && keeps_subnormals) atomic.format = Format::kUnflushedFloat;
   return atomic;
 }
 

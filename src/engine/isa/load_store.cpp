@@ -136,8 +136,25 @@ void load_used_bytes(Context& context, const Access& access) {
   if (access.op.strong()) end_strong_read(context, access);
 }
 
-const Instr* run_partly_used_load(Context& context, const Instr* instr) {
-  access_slowly(context, instr, &load_used_bytes);
+/// For a 256-bit store with sinks among its elements.
+void store_used_elements(Context& context, const Access& access) {
+  const uint32_t element = access.op.element_bytes;
+  for (const unsigned lane : lanes_of(access.lanes)) {
+    for (uint32_t i = 0; i < access.stored.size(); ++i) {
+      const uint64_t value = context.value(access.stored[i], lane);
+      const uint32_t offset = access.offsets[lane] + i * element;
+      for (uint32_t word = 0; word < element && (access.used >> i * element & 1) != 0; word += 4) {
+        const auto part = static_cast<uint32_t>(value >> 8 * word);
+        const bool is_local = access.op.space == Space::kLocal;
+        copy_whole(access.storage + (is_local ? interleaved(offset + word, lane) : offset + word), &part, 4);
+      }
+    }
+  }
+}
+
+template <void (*Move)(Context&, const Access&)>
+const Instr* run_partly_used(Context& context, const Instr* instr) {
+  access_slowly(context, instr, Move);
   return instr + 1;
 }
 
@@ -223,13 +240,22 @@ bool emit_direct(Decoder& decoder, MemoryOp op, const ptx::Operand& address, con
   return true;
 }
 
+/// A bit for each byte of a 256-bit vector that is no sink. Those of a sink are neither read nor written.
+uint32_t bytes_outside_sinks(const ptx::Operand& vector, uint32_t element_bytes) {
+  uint32_t used = UINT32_MAX;
+  for (uint32_t i = 0; i < vector.items.size(); ++i) {
+    if (vector.items[i].kind == ptx::Operand::Kind::kSink) used &= ~(((1U << element_bytes) - 1) << i * element_bytes);
+  }
+  return used;
+}
+
 void decode_load_store(Decoder& decoder) {
   const bool stores = decoder.opcode() == "st";
   MemoryOp op{.space = take_space(decoder), .use = stores ? Use::kWrite : Use::kRead};
   decoder.skip({"mmio"});
   if (decoder.take("volatile")) op.trait = Trait::kVolatile;
   op.order = op.trait == Trait::kVolatile ? Order::kRelaxed : take_order(decoder).value_or(Order::kWeak);
-  if (decoder.take("nc") || decoder.opcode() == "ldu") op.trait = Trait::kReadOnly;
+  if (decoder.take_one_of({"nc", "proxy::readonly"}) || decoder.opcode() == "ldu") op.trait = Trait::kReadOnly;
   op.scope = take_scope(decoder).value_or(Scope::kSystem);
   skip_cache_hints(decoder);
   const size_t vector = size_t{1} << (decoder.take_one_of({"v2", "v4", "v8"}).value_or(-1U) + 1);
@@ -245,13 +271,16 @@ void decode_load_store(Decoder& decoder) {
   const ptx::Operand& address = decoder.operand(stores ? 0 : 1);
   if (emit_direct(decoder, op, address, data)) return;
   const Reg base = address_of(decoder, address, op);
-  if (stores) return emit_store(decoder, op, base, data);
-  emit_load(decoder, op, data, base);
   const auto all_bytes = static_cast<uint32_t>((uint64_t{1} << op.bytes()) - 1);
-  if (const uint32_t used = decoder.statement().used_bytes & all_bytes; used != all_bytes && used != 0) {
-    decoder.builder().last().handler = &run_partly_used_load;
-    decoder.builder().last().detail.used_bytes = used;
-  }
+  const uint32_t declared = stores ? 0 : decoder.statement().used_bytes & all_bytes;
+  uint32_t used = declared != 0 ? declared : all_bytes;
+  if (op.bytes() == 32 && (bytes == 4 || bytes == 8))
+    used &= bytes_outside_sinks(decoder.operand(stores ? 1 : 0), bytes);
+  if (used == 0) decoder.reject("it moves no byte");
+  stores ? emit_store(decoder, op, base, data) : emit_load(decoder, op, data, base);
+  if (used == all_bytes) return;
+  decoder.builder().last().handler = stores ? &run_partly_used<store_used_elements> : &run_partly_used<load_used_bytes>;
+  decoder.builder().last().detail.used_bytes = used;
 }
 
 }  // namespace

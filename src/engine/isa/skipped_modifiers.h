@@ -15,7 +15,7 @@ struct SkippedModifiers {
 
 inline constexpr auto kSkippedModifiers = std::to_array<SkippedModifiers>({
     {"It only spells out the instruction, or its one form",
-     " async bulk tensor tile mbarrier arrive idx mma mma_async sync aligned b64 b32 u32 b1024 cp_fenceproxy noftz "},
+     " async bulk tensor tile mbarrier arrive idx mma mma_async sync aligned b64 b32 u32 b1024 cp_fenceproxy "},
     {"The operands say the same", " v2 v4 "},
     {"The conversion saturates anyway", " sat "},
     {"It promises that the warp does not diverge, which the engine does not rely on", " uni "},

@@ -4,28 +4,22 @@
 
 #include <random>
 
-#include "engine/rig.h"
+#include "engine/register_words.h"
 
 namespace wg::engine {
 namespace {
 
-constexpr size_t kWords = 8;
-
 /// Each lane's %r0 to %r7 after the statements. They start as random floats, of which many are special.
-std::vector<uint32_t> words_after(const std::string& statements) {
+std::vector<EightWords> words_after(const std::string& statements) {
   constexpr std::array<uint32_t, 8> kSpecial = {0,          0x80000000, 0x7f800000, 0xff800000,
                                                 0xffc00001, 0x00000123, 0x80800000, 0x7f7fffff};
   std::mt19937 random(1);
-  std::vector<uint32_t> words(kWords * 1024);
-  for (uint32_t& word : words)
-    word = random() % 4 == 0 ? kSpecial[random() % kSpecial.size()] : (random() & 0x83ffffff) | 0x3c000000;
-  Rig rig;
-  const std::string all = "{%r0, %r1, %r2, %r3, %r4, %r5, %r6, %r7}";
-  rig.load_body("mad.wide.u32 %a, %t, 32, %a; ld.global.v8.b32 " + all + ", [%a];" + statements +
-                "st.global.v8.b32 [%a], " + all + ";");
-  const uint64_t address = rig.upload(words);
-  EXPECT_EQ(rig.run({address}, {.block = {1024}}), Outcome::kSuccess) << statements;
-  return rig.download<uint32_t>(address);
+  std::vector<EightWords> inputs(1024);
+  for (EightWords& words : inputs) {
+    for (uint32_t& word : words)
+      word = random() % 4 == 0 ? kSpecial[random() % kSpecial.size()] : (random() & 0x83ffffff) | 0x3c000000;
+  }
+  return registers_after(statements, inputs);
 }
 
 TEST(FloatPairs, EachWordIsComputedAsAnF32) {

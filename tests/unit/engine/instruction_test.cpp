@@ -132,12 +132,12 @@ TEST(Instructions, AWildDescriptorIsAFault) {
 TEST(Instructions, MalformedAndNewerFormsAreRefused) {
   for (const std::string statement :
        {"add.sat.f32x2 %d0, %d1, %d2;", "mul.f32.f16 %r0, %h0, %r1;", "max.abs.f32 %r0, %r1, %r2;", "add.u32 %r0, %r1;",
-        "cvt.rn.satfinite.e2m1x2.f32 %h0, %r1, %r2;", "cvt.rs.f16x2.f32 %r0, %r1, %r2, %r3;", "mul.u32 %r0, %r1, %r2;",
+        "cvt.rz.satfinite.e2m1x2.f32 %h0, %r1, %r2;", "cvt.rs.f16.f32 %h0, %r1, %r2;", "mul.u32 %r0, %r1, %r2;",
         "mul.wide.u64 %d0, %d1, %d2;", "setp.ltu.s32 %p0, %r1, %r2;", "vadd.u32.u32.u32 %r0, %r1.b7, %r2;",
         "mma.sync.aligned.m16n8k64.row.col.f32.f16.f16.f32 {%r0}, {%r0}, {%r0}, {%r0};",
         "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%r0}, {%r0}, {%r0}, {%r0};",
         "wmma.mma.sync.aligned.row.col.m32n8k64.s32.s4.s4.s32 {%r0}, {%r0}, {%r0}, {%r0};",
-        "ldmatrix.sync.aligned.m16n16.x1.trans.shared.b8 {%r0, %r1}, [%r2];"}) {
+        "ldmatrix.sync.aligned.m16n16.x1.shared.b8 {%r0, %r1}, [%r2];"}) {
     Rig rig;
     rig.load_body(statement);
     EXPECT_EQ(rig.run({}), Outcome::kUnsupported) << statement;

@@ -17,6 +17,8 @@ void add_arithmetic(InstructionTable& table) {
   arithmetic::add_approximate(table);
   arithmetic::add_half(table);
   arithmetic::add_convert(table);
+  arithmetic::add_packed_integers(table);
+  arithmetic::add_packed_floats(table);
   arithmetic::add_video(table);
 }
 

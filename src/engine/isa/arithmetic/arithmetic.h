@@ -22,6 +22,8 @@ void add_floating(InstructionTable& table);
 void add_approximate(InstructionTable& table);
 void add_half(InstructionTable& table);
 void add_convert(InstructionTable& table);
+void add_packed_integers(InstructionTable& table);
+void add_packed_floats(InstructionTable& table);
 void add_video(InstructionTable& table);
 
 using ptx::Type;
@@ -65,6 +67,12 @@ constexpr T clamped(T value, T low, T high) {
 template <class T>
 constexpr T low_bits(u32 count) {
   return count >= kBits<T> ? ~T{0} : (T{1} << (count & (kBits<T> - 1))) - 1;
+}
+
+constexpr u32 reverse_32(u32 a) {
+  a = (a & 0x55555555) << 1 | (a >> 1 & 0x55555555);
+  a = (a & 0x33333333) << 2 | (a >> 2 & 0x33333333);
+  return __builtin_bswap32((a & 0x0f0f0f0f) << 4 | (a >> 4 & 0x0f0f0f0f));
 }
 
 /// An operation on single 16-bit values, applied to both halves of a register.
@@ -162,6 +170,11 @@ template <class Pick>
 Handler for_cell(Type type, Pick pick) {
   return ptx::bits_of(type) == 64 ? pick.template operator()<u64>() : pick.template operator()<u32>();
 }
+
+// The forms of cvt that have files of their own.
+
+void decode_narrow_cvt(Decoder& decoder, Type from, Type to);
+void decode_stochastic_cvt(Decoder& decoder, Type from, Type to);
 
 // Operations that several families use as steps.
 

@@ -62,11 +62,6 @@ void decode_fns(Decoder& decoder) {
   emit_scalar<find_nth_bit>(decoder);
 }
 
-u32 reverse_32(u32 a) {
-  a = (a & 0x55555555) << 1 | (a >> 1 & 0x55555555);
-  a = (a & 0x33333333) << 2 | (a >> 2 & 0x33333333);
-  return __builtin_bswap32((a & 0x0f0f0f0f) << 4 | (a >> 4 & 0x0f0f0f0f));
-}
 u64 reverse_64(u64 a) { return u64{reverse_32(static_cast<u32>(a))} << 32 | reverse_32(static_cast<u32>(a >> 32)); }
 
 void decode_brev(Decoder& decoder) {

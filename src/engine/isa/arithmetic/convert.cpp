@@ -13,9 +13,9 @@ namespace {
 bool is_integer(Type type) {
   return (type >= Type::kU8 && type <= Type::kU64) || (type >= Type::kS8 && type <= Type::kS64);
 }
+bool is_narrow_pair(Type type) { return type >= Type::kE4m3x2 && type <= Type::kS2f6x2; }
 bool is_16_bit_float(Type type) { return type == Type::kF16 || type == Type::kBf16; }
 bool is_scalar_float(Type type) { return is_16_bit_float(type) || type == Type::kF32 || type == Type::kF64; }
-bool is_fp8_pair(Type type) { return type == Type::kE4m3x2 || type == Type::kE5m2x2; }
 
 struct Integer {
   uint8_t bits;
@@ -303,45 +303,6 @@ void decode_16_bit_pair(Decoder& decoder, Type to) {
        {to, Type::kF32, Type::kF32}, pack(how));
 }
 
-// Pairs of 8-bit floats. With .relu, `imm` is the sign bit of a result.
-
-u32 rectified(u32 bits, Imm sign) { return (bits & static_cast<u32>(sign.bits)) != 0 ? 0 : bits; }
-
-template <auto Narrow>
-u32 fp8_from_floats(float high, float low, Imm sign) {
-  return rectified(Narrow(high), sign) << 8 | rectified(Narrow(low), sign);
-}
-template <auto Narrow>
-u32 fp8_from_halves(u32 a, Imm sign) {
-  return fp8_from_floats<Narrow>(half_to_float(a >> 16), half_to_float(a), sign);
-}
-template <auto Widen>
-u32 fp8_to_halves(u32 a, Imm sign) {
-  return rectified(float_to_half(Widen(a >> 8)), sign) << 16 | rectified(float_to_half(Widen(a)), sign);
-}
-u32 fp8_from_floats_shadow(u32 high, u32 low) { return spoils(high, 0xff00) | spoils(low, 0xff); }
-u32 fp8_from_halves_shadow(u32 a) { return fp8_from_floats_shadow(a >> 16, a & 0xffff); }
-u32 fp8_to_halves_shadow(u32 a) { return spoils(a & 0xff00, 0xffff0000) | spoils(a & 0xff, 0xffff); }
-
-template <auto Narrow, auto Widen>
-void decode_fp8(Decoder& decoder, Type from, Type to) {
-  if (!decoder.take("rn")) decoder.reject("it needs .rn");
-  if (is_fp8_pair(to) && !decoder.take("satfinite")) decoder.reject("it needs .satfinite");
-  const bool relu = decoder.take("relu");
-  if (from == Type::kF32) {
-    emit(decoder, simd<fp8_from_floats<Narrow>>(), kMix, {to, from, from}, relu ? 0x80 : 0);
-    decoder.shadow(scalar<fp8_from_floats_shadow>());
-  } else if (from == Type::kF16x2) {
-    emit(decoder, simd<fp8_from_halves<Narrow>>(), kMix, {to, from}, relu ? 0x80 : 0);
-    decoder.shadow(scalar<fp8_from_halves_shadow>());
-  } else if (to == Type::kF16x2) {
-    emit(decoder, simd<fp8_to_halves<Widen>>(), kMix, {to, from}, relu ? 0x8000 : 0);
-    decoder.shadow(scalar<fp8_to_halves_shadow>());
-  } else {
-    decoder.reject();
-  }
-}
-
 // cvt.pack.
 
 u32 join(u32 high, u32 low, u32 rest, u32 bits) {
@@ -394,10 +355,10 @@ void decode_cvt(Decoder& decoder) {
   }
   const Type to = decoder.take_type();
   const Type from = decoder.take_type();
-  if (from == Type::kE4m3x2 || to == Type::kE4m3x2) {
-    decode_fp8<float_to_e4m3, e4m3_to_float>(decoder, from, to);
-  } else if (from == Type::kE5m2x2 || to == Type::kE5m2x2) {
-    decode_fp8<float_to_e5m2, e5m2_to_float>(decoder, from, to);
+  if (decoder.take("rs")) {
+    decode_stochastic_cvt(decoder, from, to);
+  } else if (is_narrow_pair(from) || is_narrow_pair(to)) {
+    decode_narrow_cvt(decoder, from, to);
   } else if (from == Type::kF32 && to == Type::kTf32) {
     decode_tf32(decoder);
   } else if (from == Type::kF32 && (to == Type::kF16x2 || to == Type::kBf16x2)) {

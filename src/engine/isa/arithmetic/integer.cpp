@@ -144,6 +144,20 @@ void decode_mul24_mad24(Decoder& decoder) {
   decoder.shadow(scalar<mad24_shadow>());
 }
 
+/// `shift` is 64 for the upper half of the product.
+u64 carryless_mad(u64 a, u64 b, u64 c, Imm shift) {
+  __uint128_t product = 0;
+  for (; a != 0; a &= a - 1) product ^= __uint128_t{b} << std::countr_zero(a);
+  return static_cast<u64>(product >> shift.bits) ^ c;
+}
+
+void decode_clmad(Decoder& decoder) {
+  const std::optional<unsigned> high = decoder.take_one_of({"lo", "hi"});
+  if (!high) decoder.reject("it needs .lo or .hi");
+  take_type_among(decoder, {Type::kU64});
+  emit_scalar<carryless_mad>(decoder, kMix, u64{64} * *high);
+}
+
 template <class T>
 Cell<T> sad(T a, T b, Cell<T> c) {
   return c + (to_cell(greater(a, b)) - to_cell(lesser(a, b)));
@@ -273,6 +287,7 @@ void add_integer(InstructionTable& table) {
   table.add({"add", "sub"}, decode_add_sub);
   table.add({"mul", "mad"}, decode_mul_mad);
   table.add({"mul24", "mad24"}, decode_mul24_mad24);
+  table.add("clmad", decode_clmad);
   table.add("sad", decode_sad);
   table.add({"div", "rem"}, decode_div_rem);
   table.add({"neg", "abs"}, decode_neg_abs);

@@ -10,16 +10,47 @@
 namespace wg::engine::matrix {
 namespace {
 
-// ldmatrix and stmatrix. Lane 8m + r moves row r of matrix m, as four words. `imm` says whether to transpose.
+// ldmatrix and stmatrix. Each lane moves one row of 16 bytes, as four words, and eight rows make a fragment.
+
+/// How the rows become fragments. It is the `imm` of the two operations below.
+enum class Turn : uint8_t { kNone, kHalves, kBytes };
+
+/// Calls `visit(in_fragments, in_rows)` with the two places of each byte of a transposed matrix, whose rows and
+/// fragments are given. Byte b of lane 4g + t is in column g or g + 8, and the four lanes share out the rows:
+///
+///   ldmatrix.m16n16   row 4t + b       the second fragment has the upper columns
+///   stmatrix.m16n8    row 2t + b % 2   bytes 2 and 3 have the upper columns
+template <size_t Rows, class Visit>
+void for_each_turned_byte(Visit visit) {
+  constexpr size_t kRowsOfLane = Rows / 4;
+  for (size_t at = 0; at < Rows * Quads::kBytes; ++at) {
+    const size_t lane = at / 4 % kWarpSize, is_upper = Rows == 16 ? at / sizeof(Fragment) : at % 4 / 2;
+    visit(at, (lane % 4 * kRowsOfLane + at % kRowsOfLane) * Quads::kBytes + lane / 4 + 8 * is_upper);
+  }
+}
+
+[[gnu::noinline]] void turn_16_rows_of_bytes(uint32_t* words) {
+  std::array<uint8_t, 16 * Quads::kBytes> rows;
+  std::memcpy(rows.data(), words, rows.size());
+  for_each_turned_byte<16>([&](size_t to, size_t from) { reinterpret_cast<uint8_t*>(words)[to] = rows[from]; });
+}
+
+[[gnu::noinline]] void turn_to_8_rows_of_bytes(uint32_t* words) {
+  std::array<uint8_t, sizeof(Fragment)> fragment;
+  std::memcpy(fragment.data(), words, fragment.size());
+  for_each_turned_byte<8>([&](size_t from, size_t to) { reinterpret_cast<uint8_t*>(words)[to] = fragment[from]; });
+}
 
 struct RowsToFragments {
   template <Simd>
   static const Instr* run(Context& context, const Instr* instr) {
+    const auto turn = static_cast<Turn>(instr->imm);
     Quads rows;
     interleave<4>(context, instr->sources().data(), rows.words.data());
     for (size_t i = 0; i < instr->result_count; ++i) {
       uint32_t* fragment = &rows.words[i * kWarpSize];
-      if (instr->imm != 0) transpose(fragment, fragment);
+      if (turn == Turn::kHalves) transpose(fragment, fragment);
+      if (turn == Turn::kBytes && i % 2 == 0) turn_16_rows_of_bytes(fragment);
       write_row(context.row<uint32_t>(instr->rows[i]), fragment, context.active);
     }
     return instr + 1;
@@ -29,40 +60,98 @@ struct RowsToFragments {
 struct FragmentsToRows {
   template <Simd>
   static const Instr* run(Context& context, const Instr* instr) {
+    const auto turn = static_cast<Turn>(instr->imm);
     Quads rows{};
     for (size_t i = 0; i + 1 < instr->source_count; ++i) {
       uint32_t* fragment = &rows.words[i * kWarpSize];
       write_row(fragment, context.row<uint32_t>(instr->sources()[i]), kAllLanes);
-      if (instr->imm != 0) transpose(fragment, fragment);
+      if (turn == Turn::kHalves) transpose(fragment, fragment);
+      if (turn == Turn::kBytes) turn_to_8_rows_of_bytes(fragment);
     }
     deinterleave<4>(context, rows.words.data(), instr->rows, context.active);
     return instr + 1;
   }
 };
 
-void take_8_by_8(Decoder& decoder) {
-  if (take_shape(decoder) != Shape{8, 8, 0}) decoder.reject("its shape");
-  take_type_among(decoder, {Type::kB16});
-  expect_operands(decoder, 2);
+/// Gives each of a row's 16 elements the low bits of a byte. They lie side by side at its start, and padding follows.
+template <unsigned Bits>
+struct SpreadToBytes {
+  template <Simd>
+  static const Instr* run(Context& context, const Instr* instr) {
+    constexpr uint32_t kMask = (1U << Bits) - 1;
+    alignas(64) std::array<Fragment, 4> spread;
+#pragma GCC unroll 4
+    for (unsigned word = 0; word < 4; ++word) {
+      const unsigned start = 4 * Bits * word, shift = start % 32;
+      const uint32_t* low = context.row<uint32_t>(instr->sources()[start / 32]);
+      const uint32_t* high = context.row<uint32_t>(instr->sources()[start / 32 + 1]);
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        const uint32_t four = low[lane] >> shift | high[lane] << 1 << (31 - shift);
+        spread[word][lane] = (four & kMask) | (four >> Bits & kMask) << 8 | (four >> 2 * Bits & kMask) << 16 |
+                             (four >> 3 * Bits & kMask) << 24;
+      }
+    }
+    for (size_t i = 0; i < 4; ++i) write_row(context.row<uint32_t>(instr->rows[i]), spread[i].data(), context.active);
+    return instr + 1;
+  }
+};
+
+Regs new_row_words(Decoder& decoder) {
+  Regs words(4);
+  for (Reg& word : words) word = decoder.temporary(Width::k32);
+  return words;
+}
+
+/// What the modifiers of ldmatrix or stmatrix say.
+struct RowMove {
+  unsigned fragments;
+  Turn turn;
+  Handler spread;  // null unless the elements are narrower than a byte
+};
+
+RowMove take_row_move(Decoder& decoder, bool loads) {
+  const Shape shape = take_shape(decoder);
+  const std::optional<unsigned> log_count = decoder.take_one_of({"x1", "x2", "x4"});
+  if (!log_count) decoder.reject("it needs .x1, .x2 or .x4");
+  const bool transposes = decoder.take("trans");
+  RowMove move{.fragments = 1U << *log_count, .turn = transposes ? Turn::kBytes : Turn::kNone};
+  if (shape == Shape{8, 8, 0}) {
+    take_type_among(decoder, {Type::kB16});
+    move.turn = transposes ? Turn::kHalves : Turn::kNone;
+    return move;
+  }
+  if (loads && decoder.take("b8x16")) {
+    const std::optional<unsigned> packing = decoder.take_one_of({"b4x16_p64", "b6x16_p32"});
+    if (!packing) decoder.reject("it needs .b4x16_p64 or .b6x16_p32");
+    move.spread = *packing == 0 ? simd_handler<SpreadToBytes<4>>() : simd_handler<SpreadToBytes<6>>();
+  } else {
+    take_type_among(decoder, {Type::kB8});
+  }
+  if (loads && transposes) move.fragments *= 2;
+  const Shape expected = !loads ? Shape{16, 8} : transposes ? Shape{16, 16} : Shape{8, 16};
+  if (shape != expected || move.fragments > 4 || (!transposes && move.spread == nullptr)) decoder.reject("its shape");
+  return move;
 }
 
 void decode_ldmatrix_stmatrix(Decoder& decoder) {
-  take_8_by_8(decoder);
-  const std::optional<unsigned> log_count = decoder.take_one_of({"x1", "x2", "x4"});
-  if (!log_count) decoder.reject("it needs .x1, .x2 or .x4");
-  const unsigned count = 1U << *log_count;
-  const uint64_t transposes = decoder.take("trans") ? 1 : 0;
-  MemoryOp op{.space = take_space(decoder), .lane_octets = static_cast<uint8_t>(count % 4)};
-  Regs words(4);
-  for (Reg& word : words) word = decoder.temporary(Width::k32);
-  if (decoder.opcode() == "ldmatrix") {
+  const bool loads = decoder.opcode() == "ldmatrix";
+  const RowMove move = take_row_move(decoder, loads);
+  const auto turn = static_cast<uint64_t>(move.turn);
+  expect_operands(decoder, 2);
+  MemoryOp op{.space = take_space(decoder), .lane_octets = static_cast<uint8_t>(move.fragments % 4)};
+  Regs words = new_row_words(decoder);
+  if (loads) {
     const Reg address = address_of(decoder, decoder.operand(1), op);
     emit_load(decoder, op, words, address);
-    decoder.emit_collective(simd_handler<RowsToFragments>(), kMove, matrix_results(decoder, 0, Type::kB16, count),
-                            words, whole_warp(decoder), transposes);
+    if (move.spread != nullptr) {
+      const Regs packed = std::exchange(words, new_row_words(decoder));
+      decoder.emit(move.spread, kMove, words, packed);
+    }
+    decoder.emit_collective(simd_handler<RowsToFragments>(), kMove,
+                            matrix_results(decoder, 0, Type::kB16, move.fragments), words, whole_warp(decoder), turn);
   } else {
     decoder.emit_collective(simd_handler<FragmentsToRows>(), kMove, words,
-                            matrix_sources(decoder, 1, Type::kB16, count), whole_warp(decoder), transposes);
+                            matrix_sources(decoder, 1, Type::kB16, move.fragments), whole_warp(decoder), turn);
     const Reg address = address_of(decoder, decoder.operand(0), op);
     emit_store(decoder, op, address, words);
   }
@@ -76,7 +165,9 @@ const Instr* transpose_register(Context& context, const Instr* instr) {
 }
 
 void decode_movmatrix(Decoder& decoder) {
-  take_8_by_8(decoder);
+  if (take_shape(decoder) != Shape{8, 8, 0}) decoder.reject("its shape");
+  take_type_among(decoder, {Type::kB16});
+  expect_operands(decoder, 2);
   if (!decoder.take("trans")) decoder.reject("it needs .trans");
   decoder.emit_collective(transpose_register, kMove, {decoder.result(0, Type::kB32)}, {decoder.source(1, Type::kB32)},
                           whole_warp(decoder));

@@ -23,7 +23,9 @@ Regs expect_count(const Decoder& decoder, Regs regs, size_t count) {
 }
 
 /// The fragments that a row of `k` elements spans: 16 bytes each, or four elements of f64.
-unsigned chunks_of(Type type, unsigned k) { return type == Type::kF64 ? k / 4 : k * ptx::bits_of(type) / 128; }
+unsigned chunks_of(const Product& product, unsigned k) {
+  return product.a == Type::kF64 ? k / 4 : k * product.bits_of(product.a) / 128;
+}
 
 bool are_valid(const Product& product) {
   const auto is_either = [](Type type, Type first, Type second) { return type == first || type == second; };
@@ -33,6 +35,13 @@ bool are_valid(const Product& product) {
   const auto accumulates = [&](Type first, Type second) {
     return is_either(product.c, first, second) && is_either(product.d, first, second);
   };
+  if (product.padded || product.scales != 0) {
+    const auto fits = [&](Type type) {
+      return type >= (product.padded ? Type::kE4m3 : Type::kE2m1) && type <= Type::kE2m1;
+    };
+    return fits(product.a) && fits(product.b) && product.c == product.d &&
+           accumulates(product.scales != 0 ? Type::kF32 : Type::kF16, Type::kF32);
+  }
   if (multiplies(Type::kF16, Type::kF16) || multiplies(Type::kE4m3, Type::kE5m2)) {
     return accumulates(Type::kF16, Type::kF32);
   }
@@ -84,8 +93,9 @@ Regs take_metadata(Decoder& decoder, size_t index, Product& product) {
 
 void complete_product(Decoder& decoder, Product& product, unsigned k) {
   if (!are_valid(product)) decoder.reject("its types");
-  const unsigned chunks = chunks_of(product.a, product.sparse ? k / 2 : k);
+  const unsigned chunks = chunks_of(product, product.sparse ? k / 2 : k);
   if (!std::has_single_bit(k) || chunks == 0 || chunks > (product.a == Type::kF64 ? 4 : 2)) decoder.reject("its shape");
+  if ((product.padded || product.scales != 0) && chunks != 2) decoder.reject("its shape");
   product.chunks = chunks;
   if (product.a == Type::kB1) {
     const std::optional<unsigned> logic = decoder.take_one_of({"and", "xor"});

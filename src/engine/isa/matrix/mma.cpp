@@ -1,28 +1,41 @@
 // mma, mma.sp and wmma.mma: products whose operands are all in the registers of one warp.
 //
-// An operation's sources are the metadata if it is sparse, then A, B and C as Operands orders them.
+// An operation's sources are the metadata if it is sparse, the selectors and the scales if it has any, and then A, B
+// and C as Operands orders them.
 #include <immintrin.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "engine/isa/arithmetic/rounding.h"
+#include "engine/isa/matrix/factors.h"
 #include "engine/isa/matrix/matrix.h"
 #include "engine/isa/values.h"
 
 namespace wg::engine::matrix {
 namespace {
 
-template <void (*Multiply)(const Product&, const Operands&)>
-const Instr* on_registers(Context& context, const Instr* instr) {
-  const Product product = product_of(instr);
+void find_operands(const Context& context, const Instr* instr, const Product& product, Operands& operands) {
   const Row* source = instr->sources().data();
-  Operands operands;
   if (product.sparse) read_metadata(context, source, operands);
+  if (product.scales != 0) {
+    // The selectors are taken to be the same in the whole warp.
+    const auto selector = [&](size_t at) { return context.row<uint32_t>(source[at])[0]; };
+    operands.a_scales = {context.row<uint32_t>(source[4]), selector(0), selector(1)};
+    operands.b_scales = {context.row<uint32_t>(source[5]), selector(2), selector(3)};
+    source += 6;
+  }
   for (size_t i = 0; i < product.a_count(); ++i) operands.a[i] = context.row<uint32_t>(*source++);
   for (size_t i = 0; i < product.b_count(); ++i) operands.b[i] = context.row<uint32_t>(*source++);
   for (size_t i = 0; i < product.accumulator_count(product.c); ++i) operands.c[i] = context.row<uint32_t>(*source++);
   for (size_t i = 0; i < instr->result_count; ++i) operands.d[i] = context.row<uint32_t>(instr->rows[i]);
+}
+
+template <void (*Multiply)(const Product&, const Operands&)>
+const Instr* on_registers(Context& context, const Instr* instr) {
+  const Product product = product_of(instr);
+  Operands operands;
+  find_operands(context, instr, product, operands);
   Multiply(product, operands);
   return instr + 1;
 }
@@ -42,7 +55,7 @@ const Instr* on_usual_registers(Context& context, const Instr* instr) {
 }
 
 bool is_usual(const Product& product) {
-  return !product.sparse && product.a_count() == 4 && product.b_count() == 2 &&
+  return !product.sparse && product.scales == 0 && product.a_count() == 4 && product.b_count() == 2 &&
          product.accumulator_count(product.c) == 4 && product.accumulator_count(product.d) == 4;
 }
 
@@ -192,7 +205,8 @@ void emit_product(Decoder& decoder, const Product& product, const Registers& reg
   const Handler handler = !doubles                ? (is_usual(product) ? on_usual_registers : on_registers<multiply>)
                           : product.rounding == 0 ? simd_handler<Doubles>()
                                                   : doubles_rounded;
-  const Flow flow = {Flow::Rule::kCustom, static_cast<uint8_t>(product.sparse ? 1 : 0)};
+  const unsigned selectors = product.scales != 0 ? 0b1111 : 0;
+  const Flow flow = {Flow::Rule::kCustom, static_cast<uint8_t>(product.sparse ? selectors << 2 | 1 : selectors)};
   // Results are written while sources are still being read, so one that is needed elsewhere goes by a temporary.
   Regs results = regs.d;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -202,7 +216,7 @@ void emit_product(Decoder& decoder, const Product& product, const Registers& reg
   }
   if (product.d != Type::kS32) decoder.declare(effect::kInexact);
   decoder.emit_collective(handler, {Opcode::kMatrixProduct, flow}, results, sources, whole_warp(decoder), pack(product))
-      .detail.set_types(product.d, product.a);
+      .detail.set_types(product.d, product.scales != 0 && !product.ue4m3_scales ? Type::kUe8m0 : product.a);
   decoder.shadow(doubles ? doubles_shadow : on_registers<multiply_shadows>);
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].id != regs.d[i].id)
@@ -225,6 +239,38 @@ Registers take_registers(Decoder& decoder, const Product& product, Shape shape, 
   return regs;
 }
 
+/// Takes .kind and what goes with it, once the types of the four matrices have been taken.
+void take_kind(Decoder& decoder, Product& product) {
+  enum Kind : uint8_t { kF8f6f4, kMxf8f6f4, kMxf4, kMxf4nvf4 };
+  const auto kind = decoder.take_one_of({"kind::f8f6f4", "kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4"});
+  if (!kind) return;
+  product.padded = *kind <= kMxf8f6f4;
+  if (kind == kF8f6f4) return;
+  if (!decoder.take("block_scale")) decoder.reject("it needs .block_scale");
+  const std::optional<unsigned> named = decoder.take_one_of({"scale_vec::1X", "scale_vec::2X", "scale_vec::4X"});
+  const unsigned usual = product.padded ? 1 : 2, scales = named ? 1U << *named : usual;
+  product.ue4m3_scales = take_type_among(decoder, {Type::kUe8m0, Type::kUe4m3}) == Type::kUe4m3;
+  const bool are_usual = scales == usual && !product.ue4m3_scales;
+  if (kind == kMxf4nvf4 ? !named || (!are_usual && scales != 4) : !are_usual) decoder.reject("its scales");
+  product.scales = scales;
+}
+
+/// Appends the selectors of the scales that start at operand `index`, and then the scales.
+void take_scales(Decoder& decoder, size_t index, const Product& product, Regs& sources) {
+  for (const size_t at : {index + 1, index + 3}) {
+    const ptx::Operand& pair = decoder.operand(at);
+    if (pair.kind != ptx::Operand::Kind::kVector || pair.items.size() != 2) decoder.reject("a selector must be a pair");
+    const std::array<int64_t, 2> allowed_bits = {4 - product.scales, at == index + 1 ? 1 : 3};
+    for (size_t i = 0; i < 2; ++i) {
+      const ptx::Operand& selector = pair.items[i];
+      if (selector.kind == ptx::Operand::Kind::kInteger && (selector.value & ~allowed_bits[i]) != 0)
+        decoder.reject("the manual leaves the result undefined for this selector");
+      sources.push_back(decoder.source(selector, Type::kU16));
+    }
+  }
+  for (const size_t at : {index, index + 2}) sources.push_back(decoder.source(at, Type::kB32));
+}
+
 void decode_mma(Decoder& decoder) {
   const Shape shape = take_shape(decoder);
   const bool a_by_columns = take_layout(decoder);
@@ -232,8 +278,10 @@ void decode_mma(Decoder& decoder) {
   Product product{};
   product.sparse = decoder.take_one_of({"sp", "sp::ordered_metadata"}).has_value();
   for (Type* type : {&product.d, &product.a, &product.b, &product.c}) *type = decoder.take_type();
-  expect_operands(decoder, product.sparse ? 6 : 4);
-  if (shape == Shape{8, 8, 4} && product.a == Type::kF16 && !product.sparse) {
+  take_kind(decoder, product);
+  const size_t before_scales = product.sparse ? 6 : 4;
+  expect_operands(decoder, before_scales + (product.scales != 0 ? 4 : 0));
+  if (shape == Shape{8, 8, 4} && product.a == Type::kF16 && !product.sparse && !product.padded && product.scales == 0) {
     emit_quad_pair_products(decoder, product, a_by_columns, b_by_columns);
     return;
   }
@@ -242,9 +290,10 @@ void decode_mma(Decoder& decoder) {
   product.blocks = product.tiles = 1;
   complete_product(decoder, product, shape.k);
 
-  const Regs metadata = product.sparse ? take_metadata(decoder, 4, product) : Regs();
+  Regs leading = product.sparse ? take_metadata(decoder, 4, product) : Regs();
+  if (product.scales != 0) take_scales(decoder, before_scales, product, leading);
   const size_t a_count = size_t{shape.m} / 8 * product.chunks;
-  emit_product(decoder, product, take_registers(decoder, product, shape, a_count, product.b_count()), metadata);
+  emit_product(decoder, product, take_registers(decoder, product, shape, a_count, product.b_count()), leading);
 }
 
 /// The manual leaves wmma's fragments open. These are the ones of sm_80 and sm_90, where it is built from mma.
@@ -283,6 +332,13 @@ void decode_wmma(Decoder& decoder) {
 }
 
 }  // namespace
+
+bool has_finite_factors(const Context& context, const Instr& mma) {
+  const Product product = product_of(&mma);
+  Operands operands;
+  find_operands(context, &mma, product, operands);
+  return has_finite_factors(product, operands);
+}
 
 void add_mma(InstructionTable& table) {
   table.add("mma", decode_mma);

@@ -1,6 +1,7 @@
 #include "engine/isa/matrix/product.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "engine/isa/matrix/vectors.h"
@@ -22,9 +23,12 @@ float integer_value(uint32_t bits) {
                                    : static_cast<int32_t>(on_top >> (32 - Bits)));
 }
 
+/// Where an e2m1 lies in a byte of its own. The 6-bit formats lie at the bottom.
+constexpr int kPaddedE2m1Shift = 2;
+
 /// Gives the number of planes. For .xor, bits become 1 and -1, whose product tells whether they differ.
 template <Simd Level>
-unsigned widen(Type type, bool differences, const uint32_t* words, float* planes, size_t plane_size) {
+unsigned widen(const Product& product, Type type, const uint32_t* words, float* planes, size_t plane_size) {
   const auto as = [&]<unsigned Bits, float (*Value)(uint32_t)>() {
     widen_as<Bits>(words, planes, plane_size, [](uint32_t bits) { return Value(bits); });
     return 32 / Bits;
@@ -45,6 +49,16 @@ unsigned widen(Type type, bool differences, const uint32_t* words, float* planes
       return as.template operator()<8, e4m3_to_float>();
     case Type::kE5m2:
       return as.template operator()<8, e5m2_to_float>();
+    case Type::kE3m2:
+      return as.template operator()<8, e3m2_to_float>();
+    case Type::kE2m3:
+      return as.template operator()<8, e2m3_to_float>();
+    case Type::kE2m1: {
+      const int bits = product.padded ? 8 : 4, first = product.padded ? kPaddedE2m1Shift : 0;
+      for (int shift = first; shift < 32; shift += bits, planes += plane_size)
+        Vectors<Level>::widen_e2m1(words, shift, planes);
+      return product.padded ? 4 : 8;
+    }
     case Type::kS8:
       return as.template operator()<8, integer_value<8, true>>();
     case Type::kU8:
@@ -54,16 +68,18 @@ unsigned widen(Type type, bool differences, const uint32_t* words, float* planes
     case Type::kU4:
       return as.template operator()<4, integer_value<4, false>>();
     default:
-      const float clear = differences ? -1 : 0;
+      const float clear = product.differences ? -1 : 0;
       widen_as<1>(words, planes, plane_size, [=](uint32_t bits) { return (bits & 1) != 0 ? 1 : clear; });
       return 32;
   }
 }
 
-unsigned widen_shadow(Type type, const uint32_t* __restrict words, float* __restrict planes, size_t plane_size) {
+unsigned widen_shadow(const Product& product, Type type, const uint32_t* __restrict words, float* __restrict planes,
+                      size_t plane_size) {
   // The shadows of f64 come folded into words.
-  const unsigned bits = std::min(ptx::bits_of(type), 32U);
-  uint32_t used = type == Type::kTf32 ? kTf32Bits : ~0U >> (32 - bits);
+  const unsigned bits = std::min(product.bits_of(type), 32U);
+  uint32_t used = type == Type::kTf32 ? kTf32Bits : ~0U >> (32 - std::min(ptx::bits_of(type), 32U));
+  if (type == Type::kE2m1 && product.padded) used <<= kPaddedE2m1Shift;
   for (unsigned element = 0; element < 32 / bits; ++element, used <<= bits % 32) {
     for (unsigned lane = 0; lane < kWarpSize; ++lane)
       planes[element * plane_size + lane] = shadow_value(words[lane] & used);
@@ -157,7 +173,7 @@ void spoil_by_metadata(const Product& product, const uint32_t* undefined, float*
 }
 
 void find_places(const Product& product, const uint32_t* metadata, Places& places) {
-  const unsigned bits = ptx::bits_of(product.a), per_word = 32 / bits;
+  const unsigned bits = product.bits_of(product.a), per_word = 32 / bits;
   const unsigned unit_bits = unit_bits_of(product.a);
   const auto log_bits = static_cast<unsigned>(std::countr_zero(bits));
   for (unsigned chunk = 0; chunk < product.chunks; ++chunk) {
@@ -263,6 +279,15 @@ void accumulate_shadows(const Product& product, const Operands& operands, size_t
   }
 }
 
+/// Scales the `count` planes of A or B, and gives BlockScales::excess.
+template <size_t Lines, bool Shadows>
+float scale_planes(const Product& product, const Scales& given, unsigned chunks, float* planes, size_t count) {
+  const BlockScales<Lines, Shadows> scales(given, product.scales, product.ue4m3_scales, chunks);
+  const size_t each = count / chunks;
+  for (unsigned chunk = 0; chunk < chunks; ++chunk) scales.apply(chunk, planes + chunk * each * 4 * Lines, each);
+  return scales.excess();
+}
+
 template <Simd Level, bool Shadows>
 void run_product(const Product& product, const Operands& operands) {
   alignas(64) std::array<float, kMostPlanes * kAPlane> a;
@@ -271,8 +296,8 @@ void run_product(const Product& product, const Operands& operands) {
   alignas(64) Sums sums;
   Places places;
   const auto to_planes = [&](Type type, const uint32_t* words, float* planes, size_t plane_size) {
-    return Shadows ? widen_shadow(type, words, planes, plane_size)
-                   : widen<Level>(type, product.differences, words, planes, plane_size);
+    return Shadows ? widen_shadow(product, type, words, planes, plane_size)
+                   : widen<Level>(product, type, words, planes, plane_size);
   };
   for (size_t block = 0; block < product.blocks; ++block) {
     unsigned planes = 0;
@@ -289,10 +314,20 @@ void run_product(const Product& product, const Operands& operands) {
         Vectors<Level>::columns_innermost(operands.b[tile * product.b_chunks() + chunk], reordered.data());
         plane += to_planes(product.b, reordered.data(), &b[plane * kBPlane], kBPlane);
       }
+      // Only mma has scales, and it has one block and one tile.
+      const float excess =
+          product.scales == 0
+              ? 1
+              : scale_planes<16, Shadows>(product, operands.a_scales, product.chunks, a.data(), planes) *
+                    scale_planes<8, Shadows>(product, operands.b_scales, product.b_chunks(), b.data(),
+                                             product.sparse ? 2 * planes : planes);
       if (product.sparse) {
         sum_sparse(a.data(), b.data(), places, planes, sums);
       } else {
         sum_dense<Level>(a.data(), b.data(), planes, sums);
+      }
+      if (excess != 1) {
+        for (float& sum : sums) sum *= excess;
       }
       for (size_t half = 0; half < 2; ++half) {
         const size_t index = 2 * (block * product.tiles + tile) + half;
@@ -315,7 +350,7 @@ struct AnyProduct {
 };
 
 /// The same with all but the width known, which lets the compiler unroll it.
-template <Type Multiplicand, bool Sparse = false>
+template <Type Multiplicand, bool Sparse = false, bool Scaled = false>
 struct CommonProduct {
   template <Simd Level>
   static void run(const Product& given, const Operands& operands) {
@@ -328,6 +363,11 @@ struct CommonProduct {
     product.negates = given.negates;
     product.sparse = Sparse;
     product.selector = given.selector;
+    if constexpr (Scaled) {
+      product.tiles = 1;
+      product.scales = given.scales;
+      product.ue4m3_scales = given.ue4m3_scales;
+    }
     run_product<Level, false>(product, operands);
   }
 };
@@ -344,6 +384,10 @@ void multiply(const Product& product, const Operands& operands) {
   const bool common = product.a == product.b && product.c == Type::kF32 && product.d == Type::kF32 &&
                       product.blocks == 1 && product.chunks == 2;
   const bool dense = common && !product.sparse;
+  if (dense && product.scales != 0 && product.a == Type::kE4m3)
+    return run_best<CommonProduct<Type::kE4m3, false, true>>(product, operands);
+  if (dense && product.a == Type::kE2m1 && !product.padded)
+    return run_best<CommonProduct<Type::kE2m1, false, true>>(product, operands);
   if (dense && product.a == Type::kF16) return run_best<CommonProduct<Type::kF16>>(product, operands);
   if (dense && product.a == Type::kBf16) return run_best<CommonProduct<Type::kBf16>>(product, operands);
   if (dense && product.a == Type::kTf32) return run_best<CommonProduct<Type::kTf32>>(product, operands);
@@ -355,6 +399,26 @@ void multiply(const Product& product, const Operands& operands) {
 
 void multiply_shadows(const Product& product, const Operands& operands) {
   run_best<AnyProduct<true>>(product, operands);
+}
+
+bool has_finite_factors(const Product& product, const Operands& operands) {
+  const auto is_finite = [](float value) { return std::isfinite(value); };
+  const auto are_finite = [&](Type type, std::span<const uint32_t* const> fragments) {
+    std::array<float, size_t{32} * kWarpSize> planes;
+    return std::ranges::all_of(fragments, [&](const uint32_t* words) {
+      const size_t count = widen<Simd::kSse2>(product, type, words, planes.data(), kWarpSize);
+      return std::all_of(planes.data(), planes.data() + count * kWarpSize, is_finite);
+    });
+  };
+  std::array<float, 4 * (kAPlane + kBPlane)> ones;
+  ones.fill(1);
+  if (product.scales != 0) {
+    scale_planes<16, false>(product, operands.a_scales, 4, ones.data(), 4);
+    scale_planes<8, false>(product, operands.b_scales, 4, &ones[4 * kAPlane], 4);
+  }
+  return std::ranges::all_of(ones, is_finite) &&
+         are_finite(product.a, std::span(operands.a).first(product.a_count())) &&
+         are_finite(product.b, std::span(operands.b).first(product.b_count()));
 }
 
 void transpose(const uint32_t* from, uint32_t* to) {

@@ -9,6 +9,12 @@
 
 namespace wg::engine::matrix {
 
+alignas(64) inline constexpr auto kE2m1Values = [] {
+  std::array<float, 16> values{};
+  for (uint32_t bits = 0; bits < values.size(); ++bits) values[bits] = e2m1_to_float(bits);
+  return values;
+}();
+
 /// A quad is four floats, as four lanes share a row. Vectors are passed by
 /// reference, since the callers are compiled for their level only once they have been inlined.
 template <Simd>
@@ -30,6 +36,10 @@ struct Vectors<Simd::kSse2> {
       low[lane] = half_to_float(words[lane]);
       high[lane] = half_to_float(words[lane] >> 16);
     }
+  }
+  /// Widens the e2m1 that starts at bit `shift` of each word.
+  static void widen_e2m1(const uint32_t* __restrict words, int shift, float* __restrict plane) {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) plane[lane] = kE2m1Values[words[lane] >> shift & 15];
   }
   /// Reorders a fragment of B so that word w of columns 0, 2, 4, 6, 1, 3, 5, 7 comes at 8w.
   static void columns_innermost(const uint32_t* from, uint32_t* to) {
@@ -83,6 +93,15 @@ struct Vectors<Simd::kAvx2> {
       }
     }
   }
+  [[WG_AVX2]] static void widen_e2m1(const uint32_t* words, int shift, float* plane) {
+#pragma GCC unroll 4
+    for (unsigned lane = 0; lane < kWarpSize; lane += 8) {
+      const __m256i bits = _mm256_srli_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(words + lane)), shift);
+      const __m256 sign = _mm256_and_ps(_mm256_castsi256_ps(_mm256_slli_epi32(bits, 28)), _mm256_set1_ps(-0.0F));
+      _mm256_storeu_ps(plane + lane,
+                       _mm256_or_ps(_mm256_permutevar8x32_ps(_mm256_load_ps(kE2m1Values.data()), bits), sign));
+    }
+  }
   [[WG_AVX2]] static void columns_innermost(const uint32_t* from, uint32_t* to) {
     const auto* in = reinterpret_cast<const __m256i*>(from);
     auto* out = reinterpret_cast<__m256i*>(to);
@@ -119,6 +138,12 @@ struct Vectors<Simd::kAvx512> {
       const __m512i upper = _mm512_maskz_srli_epi32(kAll, pairs, 16);
       _mm512_storeu_ps(low + lane, _mm512_maskz_cvtph_ps(kAll, _mm512_maskz_cvtepi32_epi16(kAll, pairs)));
       _mm512_storeu_ps(high + lane, _mm512_maskz_cvtph_ps(kAll, _mm512_maskz_cvtepi32_epi16(kAll, upper)));
+    }
+  }
+  [[WG_AVX512]] static void widen_e2m1(const uint32_t* words, int shift, float* plane) {
+    for (unsigned lane = 0; lane < kWarpSize; lane += 16) {
+      const __m512i bits = _mm512_maskz_srl_epi32(kAll, _mm512_loadu_si512(words + lane), _mm_cvtsi32_si128(shift));
+      _mm512_storeu_ps(plane + lane, _mm512_maskz_permutexvar_ps(kAll, bits, _mm512_load_ps(kE2m1Values.data())));
     }
   }
   [[WG_AVX512]] static void columns_innermost(const uint32_t* from, uint32_t* to) {
