@@ -23,7 +23,9 @@ def test_the_matrix_instructions_have_the_layouts_that_cute_gives_them(compile, 
     assert [line.partition(": ")[2] for line in result.stdout.splitlines()] == ["0 wrong"] * 18, result.stdout
 
 
-@pytest.mark.skipif("WARPGRIND_TEST_EXAMPLES" not in os.environ, reason="each takes a minute to compile")
+@pytest.mark.skipif(
+    "WARPGRIND_TEST_EXAMPLES" not in os.environ, reason="slow to compile; `make test-ecosystem` runs them"
+)
 @pytest.mark.parametrize("number", ["79b", "79c", "80a", "80b"])
 def test_an_example_passes_its_own_comparison(compile, run, number):
     [source] = SOURCES.glob(f"examples/*/{number}_*.cu")

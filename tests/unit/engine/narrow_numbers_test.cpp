@@ -185,6 +185,14 @@ TEST(PackedIntegers, TheyAgreeWithTheVideoInstructions) {
   expect_same("min.relu.s8x4 %r0, %r1, %r2;", "vmin4.u32.s32.s32.sat %r0, %r1, %r2, 0;");
 }
 
+TEST(Tf32, SatfiniteStopsAtTheLargestNumber) {
+  const EightWords w = registers_after(
+      "cvt.rn.tf32.f32 %r2, %r0; cvt.rn.satfinite.tf32.f32 %r3, %r0;"
+      "cvt.rz.satfinite.tf32.f32 %r4, %r1;",
+      {{0x7f7fffff, 0xff800000}})[0];
+  EXPECT_EQ(w, EightWords({0x7f7fffff, 0xff800000, 0x7f800000, 0x7f7fe000, 0xff7fe000}));
+}
+
 TEST(CarrylessProduct, ItMultipliesPolynomials) {
   // (x^63 + x + 1) (x^2 + x + 1) is x^65 + x^64 + x^63 + x^3 + 1.
   const EightWords w = registers_after(

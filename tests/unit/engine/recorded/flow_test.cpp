@@ -109,12 +109,13 @@ bool can_be_tried(const Instr& instr) {
 TEST(Flow, NoBitChangesThatIsCalledDefined) {
   std::set<std::tuple<Handler, uint64_t, Rule, Width>> seen;
   std::mt19937_64 random(1);
-  for (const char* family : {"arithmetic", "matrix"}) {
+  for (const char* family : {"arithmetic", "matrix", "unrecorded/blackwell"}) {
     for (const probes::Probe& probe :
          probes::read_probes(std::string(WG_SOURCE_DIR) + "/tests/unit/engine/recorded/" + family + ".forms")) {
       Rig rig;
       rig.load(probes::module_text({&probe, 1}));
       const Function& function = rig.module->kernel("probe0")->program().functions[0];
+      ASSERT_TRUE(function.refusals.empty()) << function.refusals.front();
       for (const Instr& instr : function.code) {
         if (!can_be_tried(instr) || !seen.emplace(instr.body, instr.imm, instr.flow.rule, instr.op[0].width()).second)
           continue;
