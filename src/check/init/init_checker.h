@@ -40,6 +40,7 @@
 #include "check/init/data_flow.h"
 #include "check/init/shadowed_access.h"
 #include "check/init/skipped_writes.h"
+#include "check/init/tensor_shadow.h"
 
 namespace wg::check {
 
@@ -66,6 +67,7 @@ struct InitBlock {
   InitChecker* checker = nullptr;
   bool followed = false;  // if not, only what the block writes to global memory matters
   FlatShadow shared;
+  TensorShadow tensor_memory;
   uint32_t defined_until = 0;  // all shared memory before this offset is defined
   std::vector<Warp> warps;
 
@@ -117,6 +119,7 @@ class InitChecker final : public engine::Observer {
   void on_access(engine::Context& context, const engine::Access& access) override;
   void on_staging(uint32_t bytes) override;
   bool follows_staged_bytes() const override { return staged_origin_ != 0; }
+  void on_tensor_access(engine::Context& context, const engine::TensorAccess& access) override;
   void follow_access(engine::Context& context, const engine::Access& access, InitBlock* owner);
   Definedness& definedness_of(memory::Allocation& allocation);
   void write(const Target& target, unsigned lane, uint32_t offset, uint32_t bytes, Undefined value);

@@ -53,6 +53,7 @@ bool InitChecker::on_block_start(engine::Block& block) {
   }
   state.defined_until = follows_ && has_shared ? engine::shared_address::kReservedBytes : UINT32_MAX;
   if (state.is_all_defined()) block.heedless |= self();
+  state.tensor_memory.reset();
   state.warps.resize(block.warps.size());
   for (InitBlock::Warp& warp : state.warps) warp.tainted_branches.clear();
   return true;
@@ -277,6 +278,29 @@ void InitChecker::store(engine::Context& context, const Target& target, InitBloc
 void InitChecker::on_staging(uint32_t bytes) {
   staged_bytes_ = bytes;
   staged_origin_ = 0;
+}
+
+void InitChecker::on_tensor_access(engine::Context& context, const engine::TensorAccess& access) {
+  InitBlock& owner = state_of(*access.owner);
+  if (!follows_ || !owner.followed || access.action == engine::TensorAction::kFree) return;
+  if (access.action == engine::TensorAction::kAllocate) {
+    for (const engine::TensorArea& area : access.areas) owner.tensor_memory.unwrite(area);
+    return;
+  }
+  const engine::Site site = context.frame->line_site(access.instr);
+  const auto unwritten = [&] {
+    const binary::HostStack launch = findings_.spec().stack;
+    return origins_.begin(site, uint64_t{launch.id()} << 40 | 1, [&] {
+      report::Finding finding{.message = "never-written tensor memory"};
+      if (launch) finding.sites.push_back({"launch", "launched here", launch.frames()});
+      return finding;
+    });
+  };
+  const auto computed = [&](Origin origin) { return origins_.computed(origin, site); };
+  if (follow_tensor_access(
+          access, owner.tensor_memory,
+          {RegisterShadow::of(*context.frame), staged_origin_ != 0 ? &staged_ : nullptr, unwritten, computed}))
+    trace(context);
 }
 
 void InitChecker::move_staged(const engine::Context& context, const Target& target) {

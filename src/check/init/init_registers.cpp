@@ -35,7 +35,7 @@ bool is_clean(engine::Frame* frame) {
 
 InitChecker::InitChecker(CheckedLaunch& launch)
     : Observer(engine::EventMask{engine::Event::kFrame, engine::Event::kRegisters, engine::Event::kBarrier,
-                                 engine::Event::kStaging, engine::Event::kOnlyShadowed}
+                                 engine::Event::kStaging, engine::Event::kTensorMemory, engine::Event::kOnlyShadowed}
                    .with_accesses()),
       launch_(launch),
       origins_(init_state_of(launch.process).origins),

@@ -217,6 +217,16 @@ void NumberChecker::watch_product(Context& context, const Instr& product, bool h
   }
 }
 
+void NumberChecker::on_tensor_overflow(Context& context, const engine::TensorOverflow& overflow) {
+  if (of(context) == nullptr || launch_.intent().expects_overflow || !may_follow(context, *overflow.instr)) return;
+  const FloatLayout to = FloatLayout::of(overflow.type);
+  const Origin origin = give_birth(context, *overflow.instr, engine::first_lane(overflow.issuers), 0, [&] {
+    return describe_birth(overflow.is_negative ? FloatClass::kMinusInfinity : FloatClass::kPlusInfinity, *to.format,
+                          "a product of finite matrices");
+  });
+  state_of(*overflow.owner).tensor_memory.set(overflow.cell, {static_cast<uint32_t>(to.mark(0)), origin});
+}
+
 void NumberChecker::watch_atomic(Context& context, const engine::Access& access, bool has_run) {
   const FloatLayout layout = FloatLayout::of(context.frame->function->detail(access.instr).result_type);
   // Sums in the wider formats do not overflow in practice, and watching them would slow every histogram.

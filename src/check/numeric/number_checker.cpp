@@ -29,7 +29,8 @@ bool has_no_marks(engine::Frame* frame) {
 
 NumberChecker::NumberChecker(CheckedLaunch& launch)
     : Observer(engine::EventMask{engine::Event::kFrame, engine::Event::kRegisters, engine::Event::kNonFinite,
-                                 engine::Event::kStaging, engine::Event::kStrongRead, engine::Event::kOnlyShadowed}
+                                 engine::Event::kStaging, engine::Event::kTensorMemory, engine::Event::kStrongRead,
+                                 engine::Event::kOnlyShadowed}
                    .with_accesses()),
       launch_(launch),
       births_(births_of(launch.process)) {}
@@ -46,6 +47,7 @@ bool NumberChecker::on_block_start(engine::Block& block) {
   state.checker = this;
   state.followed = launch_.checks.numeric && launch_.samples(block);
   state.shared.reset(0, 0);
+  state.tensor_memory.reset();
   block.heedless |= self();
   state.stacks.clear();
   return true;

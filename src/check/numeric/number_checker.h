@@ -29,6 +29,7 @@
 
 #include "check/init/shadow_mover.h"
 #include "check/init/shadowed_access.h"
+#include "check/init/tensor_shadow.h"
 #include "check/numeric/marks.h"
 
 namespace wg::check {
@@ -45,6 +46,7 @@ struct NumberBlock {
   bool followed = false;
   // These are empty until they get a mark.
   FlatShadow shared;
+  TensorShadow tensor_memory;
   std::vector<FlatShadow> stacks;  // of each warp
 };
 
@@ -107,6 +109,7 @@ class NumberChecker final : public engine::Observer {
 
   // In non_finite.cpp.
   void on_non_finite(engine::Context& context, const engine::Instr& instr, const void* cells) override;
+  void on_tensor_overflow(engine::Context& context, const engine::TensorOverflow& overflow) override;
   /// `lanes` have a marked NaN or infinity among their sources.
   void follow_non_finite(const engine::Context& context, const engine::Instr& instr, const engine::Detail& detail,
                          engine::LaneMask lanes, Marks& results);
@@ -125,6 +128,7 @@ class NumberChecker final : public engine::Observer {
   void on_strong_read(engine::Context& context, const engine::Access& access) override;
   void on_staging(uint32_t bytes) override;
   bool follows_staged_bytes() const override { return has_staged_; }
+  void on_tensor_access(engine::Context& context, const engine::TensorAccess& access) override;
   /// Both of its shadows are null if the memory has no mark, unless `make`.
   static ShadowedAccess marks_of(const engine::Context& context, const engine::Access& access, bool make);
   void follow_access(engine::Context& context, const engine::Access& access);

@@ -160,6 +160,18 @@ void NumberChecker::on_staging(uint32_t bytes) {
   has_staged_ = false;
 }
 
+void NumberChecker::on_tensor_access(Context& context, const engine::TensorAccess& access) {
+  NumberBlock& owner = state_of(*access.owner);
+  if (!owner.followed) return;
+  const bool loads = access.action == engine::TensorAction::kLoad;
+  if (loads && (!owner.tensor_memory.has_marks_for(access) || !may_follow(context, *access.instr))) return;
+  const auto same = [](Origin origin) { return origin; };
+  const auto none = [] { return Origin{0}; };
+  if (follow_tensor_access(access, owner.tensor_memory,
+                           {NumberShadow::of(*context.frame), has_staged_ ? &staged_ : nullptr, none, same}))
+    trace(context);
+}
+
 void NumberChecker::move_staged(const Context& context, const Access& access) {
   const bool reads = access.op.use == engine::Use::kRead;
   const ShadowedAccess target = marks_of(context, access, !reads && has_staged_);

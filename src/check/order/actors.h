@@ -30,7 +30,9 @@ constexpr size_t count_of(Completion completion) {
 
 constexpr size_t kLaneGroupAgents = count_of(Completion::kLaneGroups);
 constexpr size_t kWarpgroupAgents = count_of(Completion::kWarpgroupGroups);
-constexpr Actor kFirstLaneGroup = kMostWarps, kFirstWarpgroup = kFirstLaneGroup + kMostWarps * kLaneGroupAgents,
+constexpr size_t kAllIssuedAgents = count_of(Completion::kAllIssued);
+constexpr Actor kFirstLaneGroup = kMostWarps, kFirstAllIssued = kFirstLaneGroup + kMostWarps * kLaneGroupAgents,
+                kFirstWarpgroup = kFirstAllIssued + kMostWarps * kAllIssuedAgents,
                 kFirstMbarrier = kFirstWarpgroup + kMostWarpgroups * kWarpgroupAgents;
 
 inline constexpr auto kIndices = [] {
@@ -57,6 +59,8 @@ constexpr Actor of_mbarrier(uint32_t offset) { return static_cast<Actor>(kFirstM
 constexpr Actor of(Agent agent, uint32_t warp) {
   const Completion completion = engine::info_of(agent).completion;
   if (completion == Completion::kAtOnce) return static_cast<Actor>(warp);
+  if (completion == Completion::kAllIssued)
+    return static_cast<Actor>(kFirstAllIssued + warp * kAllIssuedAgents + index_of(agent));
   return completion == Completion::kLaneGroups ? of_lane_group(warp, index_of(agent))
                                                : of_warpgroup(warp, index_of(agent));
 }

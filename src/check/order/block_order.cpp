@@ -347,6 +347,8 @@ void BlockOrder::wait(uint32_t warp, LaneMask lanes, Agent agent, uint32_t pendi
       acquire(warp, lanes, Clock(key_of(id_), 0, {{actors::of(agent, warp), kAllLanes, committed - pending}}));
     return;
   }
+  if (info.completion == engine::Completion::kAllIssued)
+    return acquire(warp, lanes, Clock(key_of(id_), 0, {{actors::of(agent, warp), lanes, tick(warp)}}));
   order.waited = has_groups_ = has_used_warps_ = true;
   const std::vector<Commit>& commits = order.commits[actors::index_of(info.commits_with)];
   std::array<uint32_t, kWarpSize> newer{};
@@ -367,6 +369,11 @@ void BlockOrder::wait(uint32_t warp, LaneMask lanes, Agent agent, uint32_t pendi
 
 Clock BlockOrder::issued_so_far(uint32_t warp, LaneMask lanes, Agent agent) {
   Clock issued(key_of(id_), 0, {{actors::of(agent, warp), lanes, tick(warp)}});
+  // Unlike the arrival of a cp.async, tcgen05.commit passes on all that its thread knows.
+  if (engine::info_of(agent).completion == engine::Completion::kAllIssued) {
+    issued.join(release(warp, lanes));
+    return issued;
+  }
   issued.join(issued.renamed(key_of(id_), key_of(id_, Facet::kSignalled)));
   return issued;
 }

@@ -126,7 +126,7 @@ class BlockOrder {
   void begin_product(uint32_t warp);
   void commit(uint32_t warp, LaneMask lanes, engine::Agent agent);
   void wait(uint32_t warp, LaneMask lanes, engine::Agent agent, uint32_t pending);
-  /// The end of the operations that `lanes` have given to an agent which works in groups for each lane, as the agent
+  /// The end of the operations that `lanes` have given to an agent which works for each lane by itself, as the agent
   /// signals it to an mbarrier.
   Clock issued_so_far(uint32_t warp, LaneMask lanes, engine::Agent agent);
 

@@ -208,7 +208,8 @@ void RaceChecker::compare_own_lanes(Current& current, const Span& span) {
 void RaceChecker::check_proxy(const Current& current, const Record& older, uint32_t first) {
   const LaneMask unfenced = older.lanes_at(first) & unfenced_lanes(current, older);
   if (unfenced == 0) return;
-  if (current.access->op.agent == Agent::kMatrix && !launch_.strict &&
+  const Agent agent = current.access->op.agent;
+  if ((agent == Agent::kMatrix || agent == Agent::kTensorCore) && !launch_.strict &&
       (unfenced &
        ~current.state->order->known_for(Facet::kSignalled, current.warp, current.record.lanes, older.stamp())) == 0)
     return allow(Allowance::kSignalledCopy);

@@ -10,13 +10,24 @@
 
 namespace wg::engine {
 
-enum class Agent : uint8_t { kThread, kCopy, kBulkRead, kBulkWrite, kMatrix, kMbarrier };
+enum class Agent : uint8_t {
+  kThread,
+  kCopy,
+  kBulkRead,
+  kBulkWrite,
+  kMatrix,
+  kMbarrier,
+  kTensorCore,
+  kTensorLoad,
+  kTensorStore
+};
 
 /// How a thread learns that an agent's access is over.
 enum class Completion : uint8_t {
   kAtOnce,
   kLaneGroups,       // each lane commits its operations in groups, and waits for all but its latest few groups
-  kWarpgroupGroups,  // the same, but four warps issue, commit and wait as one
+  kAllIssued,        // one wait, or one signal to an mbarrier, covers all that the lanes have issued
+  kWarpgroupGroups,  // four warps issue, commit in groups and wait as one
   kMbarrierPhase,    // the operation names an mbarrier, whose phase cannot end before it does
 };
 
@@ -48,6 +59,13 @@ inline constexpr auto kAgents = std::to_array<AgentInfo>({
      "wait with wgmma.wait_group before the operand is reused or its stage is released"},
     {Completion::kMbarrierPhase, Agent::kMbarrier, Agent::kMbarrier, true, "a bulk copy",
      "wait for the mbarrier phase that the copy completes; check the parity, and that expect_tx counts all its bytes"},
+    // tcgen05.mma, cp and shift.
+    {Completion::kAllIssued, Agent::kTensorCore, Agent::kTensorCore, true, "a tcgen05 operation",
+     "run tcgen05.commit after it in the thread that issued it, and wait for that mbarrier before the memory is used"},
+    {Completion::kAllIssued, Agent::kTensorLoad, Agent::kTensorLoad, false, "a tcgen05.ld",
+     "run tcgen05.wait::ld before the barrier or the arrival that hands the columns back"},
+    {Completion::kAllIssued, Agent::kTensorStore, Agent::kTensorStore, false, "a tcgen05.st",
+     "run tcgen05.wait::st before the barrier or the arrival that hands the columns on"},
 });
 
 constexpr const AgentInfo& info_of(Agent agent) { return kAgents[static_cast<size_t>(agent)]; }

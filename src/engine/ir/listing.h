@@ -59,6 +59,7 @@ struct Detail {
   bool uniform = false;                       // a branch that all threads of a block are known to take in the same way
   bool may_be_private = false;                // of a store: see passes/private_stores.h
   bool in_step = false;                       // of a load: see passes/loads_in_step.h
+  bool settled = false;                       // of a load: see passes/settled_loads.h
   bool watched = false;                       // its handler is a check's, which tells that check of some results
   uint8_t phase_uses = phase_use::kAnything;  // of a barrier
   uint8_t reduced_bits = 0;                   // of a store: see passes/reduced_stores.h

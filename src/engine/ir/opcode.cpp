@@ -32,6 +32,8 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {Opcode::kBulkCopy, addressed_by(0b1111), effect::kMemory | effect::kAsynchronous, Control::kNext, 0b10, 0b01},
     {Opcode::kBulkReduce, addressed_by(0b1111), effect::kMemory | effect::kAsynchronous | effect::kAtomic,
      Control::kNext, 0b11, 0b01},
+    {Opcode::kTensorLoad, addressed_by(1), effect::kMemory},
+    {Opcode::kTensorStore, addressed_by(1), effect::kMemory},
     {Opcode::kOtherAccess, kEffect, effect::kMemory},
     {Opcode::kBarrier, kEffect, effect::kParks},
     {Opcode::kWarpBarrier, kEffect},

@@ -51,6 +51,7 @@ inline constexpr Effects kSteeringLoad{16};    // see Provenance::load_bit
 inline constexpr Effects kDeviceRuntime{17};   // a call of it, such as a launch
 inline constexpr Effects kNarrowScope{18};     // a strong access or a fence that does not reach the whole GPU
 inline constexpr Effects kSameInGrid{19};      // a kBlockValue that every block has
+inline constexpr Effects kTensorMemory{24};
 
 }  // namespace effect
 
@@ -88,6 +89,8 @@ enum class Opcode : uint8_t {
   kStackStore,
   kBulkCopy,  // the first source is where to, and the second where from
   kBulkReduce,
+  kTensorLoad,  // the first source is an address in tensor memory
+  kTensorStore,
   kOtherAccess,  // through a descriptor, a handle or a list of arguments
 
   // Synchronisation.

@@ -51,7 +51,7 @@ void decode_carve(Decoder& decoder) {
   decoder.skip_operands(3);
   const Reg result = decoder.result(0, type), address = decoder.source(1, type), bytes = decoder.source(2, type);
   // A tag could spill into a matrix descriptor.
-  if (std::ranges::count(decoder.builder().body().statements, "wgmma", &ptx::Statement::opcode) != 0)
+  if (std::ranges::any_of(decoder.builder().body().statements, takes_descriptors))
     return emit_resize(decoder.builder(), result, address, type);
   decoder.emit(&run_carve, kMix, {result}, {address, bytes});
 }

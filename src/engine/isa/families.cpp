@@ -21,6 +21,7 @@ void add_surfaces(InstructionTable& table);
 void add_synchronisation(InstructionTable& table);
 void add_tensor_copies(InstructionTable& table);
 void add_tensor_map_edits(InstructionTable& table);
+void add_tensor_memory(InstructionTable& table);
 void add_texture_queries(InstructionTable& table);
 void add_textures(InstructionTable& table);
 void add_warp_collectives(InstructionTable& table);
@@ -46,6 +47,7 @@ const InstructionTable& instruction_table() {
     add_synchronisation(*made);
     add_tensor_copies(*made);
     add_tensor_map_edits(*made);
+    add_tensor_memory(*made);
     add_surfaces(*made);
     add_texture_queries(*made);
     add_textures(*made);

@@ -11,6 +11,11 @@
 
 namespace wg::engine {
 
+/// Whether it names shared memory through matrix descriptors, which have no room for a variable's tag.
+inline bool takes_descriptors(const ptx::Statement& statement) {
+  return statement.opcode == "wgmma" || statement.opcode == "tcgen05";
+}
+
 /// Where the things lie that a kernel and its functions name.
 class Linkage {
  public:

@@ -15,6 +15,7 @@
 #include "engine/passes/private_stores.h"
 #include "engine/passes/provenance.h"
 #include "engine/passes/reduced_stores.h"
+#include "engine/passes/settled_loads.h"
 #include "engine/passes/shared_phases.h"
 #include "engine/passes/source_map.h"
 #include "engine/passes/spare_loads.h"
@@ -74,6 +75,7 @@ std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel)
     find_private_stores(listing);
     find_unpolled_loads(listing);
     find_reduced_stores(listing);
+    find_settled_loads(listing);
     if (!debug) {  // -G keeps too much in memory for these to find anything
       find_spare_loads(listing);
       find_uniform(listing);

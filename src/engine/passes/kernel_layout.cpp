@@ -99,8 +99,9 @@ uint32_t KernelLayout::reach(const ptx::Definition& definition) {
 
 void KernelLayout::survey(Reached& function) {
   for (const ptx::Statement& statement : function.body.statements) {
-    uses_descriptors_ |= statement.opcode == "wgmma";
-    names_blocks_ |= statement.opcode == "mapa" || statement.opcode == "getctarank" ||
+    uses_descriptors_ |= takes_descriptors(statement);
+    names_blocks_ |= statement.text.find(".cta_group::2") != std::string_view::npos || statement.opcode == "mapa" ||
+                     statement.opcode == "getctarank" ||
                      statement.text.find(".shared::cluster") != std::string_view::npos;
     if (is_indirect_call(statement) && !std::exchange(calls_indirectly_, true)) {
       for (const ptx::Definition* target :

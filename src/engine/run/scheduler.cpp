@@ -151,6 +151,7 @@ std::unique_ptr<Cluster> Scheduler::make_cluster() {
     block.rank = static_cast<uint32_t>(&block - cluster->blocks.data());
     block.address_rank = grid_.program.names_blocks ? block.rank : 0;
     block.shared.resize((grid_.shared_bytes + kSharedSlack + sizeof(CacheLine) - 1) / sizeof(CacheLine));
+    if (grid_.program.effects.has(effect::kTensorMemory)) block.tensor_memory = std::make_shared<TensorMemory>();
     block.warps.resize(grid_.warps_per_block);
     for (Warp& warp : block.warps) {
       warp.block = &block;
@@ -181,6 +182,7 @@ void Scheduler::start_block(Block& block) {
   block.mispairing.reset();
   block.split_warp = false;
   block.mbarriers.clear();
+  if (block.tensor_memory) block.tensor_memory->books = {};
   for (Warp& warp : block.warps) {
     Frame& root = *warp.root;
     root.lanes = warp.live = warp.launched;
@@ -188,7 +190,7 @@ void Scheduler::start_block(Block& block) {
     clear_unset_registers(root, warp.live);
     warp.traced_by = 0;
     warp.unsettled = warp.cluster_arrived = false;
-    warp.long_turns = warp.cluster_phase = warp.strand_count = warp.matrix_commits = 0;
+    warp.long_turns = warp.cluster_phase = warp.strand_count = warp.matrix_commits = warp.tensor_request = 0;
     warp.last_polled = 0;
     warp.extra_registers = 0;
     warp.park({&root, root.function->code.data() + root.function->invariants, warp.live});

@@ -122,6 +122,7 @@ uint64_t StallProbe::digest(Cluster& cluster) const {
   add(cluster.arrived_warps);
   for (Block& block : cluster.blocks) {
     add_lines(block.shared);
+    if (block.tensor_memory) add(block.tensor_memory->books.request_count);
     for (const Barrier& barrier : block.barriers) add(barrier.arrived);
     for (Warp& warp : block.warps) {
       add_lines(warp.stacks);

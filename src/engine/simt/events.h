@@ -11,6 +11,7 @@
 #include "engine/ir/memory_op.h"
 #include "engine/simt/threads.h"
 #include "memory/allocation.h"
+#include "report/finding.h"
 
 namespace wg::engine {
 
@@ -111,6 +112,20 @@ struct Misuse {
   uint32_t count = 1;
   uint32_t value = 0, other_value = 0;
   std::string text, other_label, help;
+};
+
+/// A rule of tensor memory is broken.
+struct Violation {
+  struct Place {
+    std::string role, label;
+    Where where;
+  };
+
+  report::Kind kind;
+  bool is_tolerated = false;  // a GPU is known to cope
+  std::string text, help;
+  std::optional<Place> other;
+  Where where;
 };
 
 struct Fence {

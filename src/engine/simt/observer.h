@@ -19,6 +19,7 @@
 
 #include "engine/simt/events.h"
 #include "engine/simt/launch_spec.h"
+#include "engine/simt/tensor_memory.h"
 #include "support/function_ref.h"
 
 namespace wg::engine {
@@ -41,6 +42,7 @@ enum class Event : uint8_t {
   kAsyncGroup,
   kMbarrier,
   kStaging,
+  kTensorMemory,
   kProgress,
   /// No event: the observer goes on watching a block after an assertion has failed in it. For a check, what the rest of
   /// the block does without those threads is no finding.
@@ -123,6 +125,7 @@ class Observer {
 
   /// kNonFinite. `cells` are about to be written to the result's row, and some may be NaNs or infinities.
   virtual void on_non_finite(Context& /*context*/, const Instr& /*instr*/, const void* /*cells*/) {}
+  virtual void on_tensor_overflow(Context& /*context*/, const TensorOverflow& /*overflow*/) {}
 
   /// `access_to(space)`. Before the data moves.
   virtual void on_access(Context& /*context*/, const Access& /*access*/) {}
@@ -149,7 +152,7 @@ class Observer {
   virtual void on_wait(Context& /*context*/, Agent /*agent*/, uint32_t /*pending*/) {}
 
   // kMbarrier.
-  /// With Agent::kCopy, what arrives is the lanes' earlier cp.async operations and not the lanes themselves.
+  /// With an agent other than the thread, what arrives is the lanes' earlier operations of that agent.
   virtual void on_mbarrier_arrive(Context& /*context*/, Mbarrier /*mbarrier*/, LaneMask /*lanes*/, Agent /*agent*/,
                                   Order /*order*/) {}
   virtual void on_mbarrier_complete(Mbarrier /*mbarrier*/) {}
@@ -160,6 +163,9 @@ class Observer {
   virtual void on_staging(uint32_t /*bytes*/) {}
   /// Whether the observer follows some of the staged bytes, and so must be shown where each piece of them goes.
   virtual bool follows_staged_bytes() const { return false; }
+
+  /// kTensorMemory. Before the data moves, and after the reads of shared memory that the operation makes.
+  virtual void on_tensor_access(Context& /*context*/, const TensorAccess& /*access*/) {}
 
   // kProgress.
   /// The active lanes wait for something other than a plain value, such as the phase of an mbarrier.
@@ -231,6 +237,7 @@ class LaunchObserver {
   /// launch fails wherever a GPU's would.
   virtual bool on_fault(const Fault& /*fault*/) { return false; }
   virtual void on_misuse(const Misuse& /*misuse*/) {}
+  virtual void on_violation(const Violation& /*violation*/) {}
   virtual void on_bad_free(const BadFree& /*free*/) {}
   /// A failed assertion, or a trap if `condition` is empty.
   virtual void on_assertion(Where /*where*/, uint32_t /*count*/, std::string_view /*condition*/) {}

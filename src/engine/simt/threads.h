@@ -76,6 +76,7 @@ struct Warp {
   bool cluster_arrived = false;
   uint64_t last_polled = 0;
   uint32_t matrix_commits = 0;  // its groups of wgmma operations
+  uint32_t tensor_request = 0;  // the number of the TensorMemory::Request that it waits for, or 0
   int32_t extra_registers = 0;  // of each thread, beyond those that it started with
   std::unique_ptr<Frame> root;
   std::vector<CacheLine> stacks;          // interleaved
@@ -125,6 +126,7 @@ struct Landing {
 };
 
 struct Cluster;
+struct TensorMemory;
 
 struct Block {
   static constexpr uint32_t kBarriers = 16;
@@ -143,6 +145,7 @@ struct Block {
   uint32_t open_barriers = 0;                // those that some warp has arrived at
   std::vector<Warp> warps;
   std::vector<CacheLine> shared;
+  std::shared_ptr<TensorMemory> tensor_memory;  // null unless the kernel uses it
   std::array<Barrier, kBarriers> barriers;
   std::optional<Mispairing> mispairing;
   bool split_warp = false;  // an error has already said that the lanes of a warp were at different barriers

@@ -50,6 +50,11 @@ void Worker::misuse(const Misuse& misuse) const {
   for (const auto& observer : grid.observers) observer->on_misuse(misuse);
 }
 
+void Worker::violation(const Violation& violation) const {
+  if (grid.asserted) return;
+  for (const auto& observer : grid.observers) observer->on_violation(violation);
+}
+
 void prepare_frame(Frame& frame, const Function& function) {
   frame.function = &function;
   frame.registers.resize(function.register_bytes / sizeof(CacheLine));

@@ -34,6 +34,7 @@ class alignas(64) Worker {
   /// The running lanes may be about to set a flag. Ends the slice, if the launch takes turns with another.
   void give_way();
   void misuse(const Misuse& misuse) const;
+  void violation(const Violation& violation) const;
 
   /// The frame for the running lanes' call of `callee`. Null if the stack has no room.
   Frame* enter_frame(const Function& callee, const Instr* call, uint32_t arguments);

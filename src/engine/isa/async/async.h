@@ -13,6 +13,9 @@ std::optional<Mbarrier> find_mbarrier(Context& context, const Instr* instr, unsi
 /// The operation has moved `bytes`.
 void complete_bytes(Context& context, const Instr* instr, unsigned lane, Mbarrier mbarrier, uint32_t bytes);
 
+/// The agent arrives once at the mbarrier, when the operations that the lane has given it are over.
+void arrive_later(Context& context, const Instr* instr, unsigned lane, uint64_t address, Agent agent);
+
 /// The `imm` of a bulk or tensor copy.
 struct BulkOp {
   ptx::Space to, from;

@@ -91,6 +91,16 @@ void for_each_mbarrier(Context& context, const Instr* instr, const uint64_t* add
   });
 }
 
+void take_arrivals(Context& context, const Instr* instr, unsigned lane, State& state, uint32_t count,
+                   bool must_not_complete) {
+  if (count > state.pending || (must_not_complete && count == state.pending)) {
+    misuse(
+        context, instr, lane_bit(lane),
+        fmt::format("{} arrivals come to an mbarrier whose phase needs only {} more", count, uint64_t{state.pending}));
+  }
+  state.pending -= std::min<uint32_t>(count, state.pending);
+}
+
 struct MbarrierOp {
   Order order = Order::kRelaxed;
   Agent agent = Agent::kThread;
@@ -113,13 +123,8 @@ const Instr* run_arrive(Context& context, const Instr* instr) {
                         const auto bytes = static_cast<int64_t>(context.value(instr->op[3], lane) & kMostArrivals);
                         state.bytes += op.byte_sign * bytes;
                         context.set_value(instr->op[0], lane, std::bit_cast<uint64_t>(state));
-                        if (count > state.pending || (op.must_not_complete && count == state.pending)) {
-                          misuse(context, instr, lane_bit(lane),
-                                 fmt::format("{} arrivals come to an mbarrier whose phase needs only {} more", count,
-                                             uint64_t{state.pending}));
-                        }
+                        take_arrivals(context, instr, lane, state, count, op.must_not_complete);
                         if (op.drops) state.expected -= std::min<uint32_t>(count, state.expected);
-                        state.pending -= std::min<uint32_t>(count, state.pending);
                         unannounced |= lane_bit(lane);
                         if (state.pending != 0 && lane != last_lane(lanes)) continue;
                         for (Observer& observer : observers_of(context, Event::kMbarrier))
@@ -325,6 +330,22 @@ void complete_bytes(Context& context, const Instr* instr, unsigned lane, Mbarrie
   state.bytes -= bytes;
   if (state.pending == 0 && state.bytes == 0) start_landing(mbarrier);
   complete_if_done(context, mbarrier);
+}
+
+void arrive_later(Context& context, const Instr* instr, unsigned lane, uint64_t address, Agent agent) {
+  std::array<uint64_t, kWarpSize> addresses;
+  addresses[lane] = address;
+  const auto arrive = [&](Mbarrier mbarrier, LaneMask lanes) {
+    State& state = state_of(mbarrier);
+    state.valid = kValid;
+    take_arrivals(context, instr, lane, state, 1, false);
+    for (Observer& observer : observers_of(context, Event::kMbarrier))
+      observer.on_mbarrier_arrive(context, mbarrier, lanes, agent, Order::kRelease);
+    if (state.pending == 0 && state.bytes == 0) start_landing(mbarrier);
+    complete_if_done(context, mbarrier);
+  };
+  for_each_mbarrier(context, instr, addresses.data(), lane_bit(lane), Use::kAtomic, arrive);
+  yield_turn(context);
 }
 
 void add_mbarriers(InstructionTable& table) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "engine/isa/matrix/vectors.h"
+#include "engine/isa/matrix/planes.h"
 
 namespace wg::engine::matrix {
 namespace {
@@ -15,64 +15,6 @@ using ptx::Type;
 // columns innermost.
 constexpr size_t kAPlane = size_t{2} * kWarpSize, kBPlane = kWarpSize;
 constexpr size_t kMostPlanes = 64;  // two chunks of single bits
-
-template <unsigned Bits, bool Signed>
-float integer_value(uint32_t bits) {
-  const uint32_t on_top = bits << (32 - Bits);
-  return static_cast<float>(Signed ? static_cast<int32_t>(on_top) >> (32 - Bits)
-                                   : static_cast<int32_t>(on_top >> (32 - Bits)));
-}
-
-/// Where an e2m1 lies in a byte of its own. The 6-bit formats lie at the bottom.
-constexpr int kPaddedE2m1Shift = 2;
-
-/// Gives the number of planes. For .xor, bits become 1 and -1, whose product tells whether they differ.
-template <Simd Level>
-unsigned widen(const Product& product, Type type, const uint32_t* words, float* planes, size_t plane_size) {
-  const auto as = [&]<unsigned Bits, float (*Value)(uint32_t)>() {
-    widen_as<Bits>(words, planes, plane_size, [](uint32_t bits) { return Value(bits); });
-    return 32 / Bits;
-  };
-  switch (type) {
-    case Type::kF16:
-      Vectors<Level>::widen_halves(words, planes, planes + plane_size);
-      return 2;
-    case Type::kBf16:
-      return as.template operator()<16, bf16_to_float>();
-    case Type::kTf32:
-      return as.template operator()<32, tf32_to_float>();
-    case Type::kE4m3:
-      if constexpr (Level == Simd::kAvx2) {
-        Vectors<Level>::widen_e4m3(words, planes, plane_size);
-        return 4;
-      }
-      return as.template operator()<8, e4m3_to_float>();
-    case Type::kE5m2:
-      return as.template operator()<8, e5m2_to_float>();
-    case Type::kE3m2:
-      return as.template operator()<8, e3m2_to_float>();
-    case Type::kE2m3:
-      return as.template operator()<8, e2m3_to_float>();
-    case Type::kE2m1: {
-      const int bits = product.padded ? 8 : 4, first = product.padded ? kPaddedE2m1Shift : 0;
-      for (int shift = first; shift < 32; shift += bits, planes += plane_size)
-        Vectors<Level>::widen_e2m1(words, shift, planes);
-      return product.padded ? 4 : 8;
-    }
-    case Type::kS8:
-      return as.template operator()<8, integer_value<8, true>>();
-    case Type::kU8:
-      return as.template operator()<8, integer_value<8, false>>();
-    case Type::kS4:
-      return as.template operator()<4, integer_value<4, true>>();
-    case Type::kU4:
-      return as.template operator()<4, integer_value<4, false>>();
-    default:
-      const float clear = product.differences ? -1 : 0;
-      widen_as<1>(words, planes, plane_size, [=](uint32_t bits) { return (bits & 1) != 0 ? 1 : clear; });
-      return 32;
-  }
-}
 
 unsigned widen_shadow(const Product& product, Type type, const uint32_t* __restrict words, float* __restrict planes,
                       size_t plane_size) {
@@ -297,7 +239,7 @@ void run_product(const Product& product, const Operands& operands) {
   Places places;
   const auto to_planes = [&](Type type, const uint32_t* words, float* planes, size_t plane_size) {
     return Shadows ? widen_shadow(product, type, words, planes, plane_size)
-                   : widen<Level>(product, type, words, planes, plane_size);
+                   : widen<Level>(type, product.padded, product.differences, words, planes, plane_size);
   };
   for (size_t block = 0; block < product.blocks; ++block) {
     unsigned planes = 0;
@@ -406,7 +348,7 @@ bool has_finite_factors(const Product& product, const Operands& operands) {
   const auto are_finite = [&](Type type, std::span<const uint32_t* const> fragments) {
     std::array<float, size_t{32} * kWarpSize> planes;
     return std::ranges::all_of(fragments, [&](const uint32_t* words) {
-      const size_t count = widen<Simd::kSse2>(product, type, words, planes.data(), kWarpSize);
+      const size_t count = widen<Simd::kSse2>(type, product.padded, false, words, planes.data(), kWarpSize);
       return std::all_of(planes.data(), planes.data() + count * kWarpSize, is_finite);
     });
   };

@@ -30,6 +30,7 @@ struct Vectors<Simd::kSse2> {
     to = _mm_shuffle_ps(from, from, Picks);
   }
   static void add_product(Floats& sum, const Floats& a, const Floats& b) { sum += a * b; }
+  static bool has_nan(const Floats& floats) { return _mm_movemask_ps(_mm_cmpunord_ps(floats, floats)) != 0; }
   /// Widens the low and the high f16 of each word of a fragment.
   static void widen_halves(const uint32_t* __restrict words, float* __restrict low, float* __restrict high) {
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
@@ -59,6 +60,9 @@ struct Vectors<Simd::kAvx2> {
   }
   [[WG_AVX2]] static void add_product(Floats& sum, const Floats& a, const Floats& b) {
     sum = _mm256_fmadd_ps(a, b, sum);
+  }
+  [[WG_AVX2]] static bool has_nan(const Floats& floats) {
+    return _mm256_movemask_ps(_mm256_cmp_ps(floats, floats, _CMP_UNORD_Q)) != 0;
   }
   [[WG_AVX2]] static void widen_halves(const uint32_t* words, float* low, float* high) {
     const __m256i lows_first =
@@ -131,6 +135,9 @@ struct Vectors<Simd::kAvx512> {
   }
   [[WG_AVX512]] static void add_product(Floats& sum, const Floats& a, const Floats& b) {
     sum = _mm512_fmadd_ps(a, b, sum);
+  }
+  [[WG_AVX512]] static bool has_nan(const Floats& floats) {
+    return _mm512_cmp_ps_mask(floats, floats, _CMP_UNORD_Q) != 0;
   }
   [[WG_AVX512]] static void widen_halves(const uint32_t* words, float* low, float* high) {
     for (unsigned lane = 0; lane < kWarpSize; lane += 16) {

@@ -26,20 +26,11 @@ constexpr MemoryOp kMatrixRead{.space = ptx::Space::kShared, .agent = Agent::kMa
 }
 
 /// Returns whether that was enough. If not, some observer follows a value in them, and must see it reach its register.
-bool announce_pieces(Context& context, Access access, uint32_t base, const FetchPlan& plan) {
+bool announce_matrix(Context& context, Access access, uint32_t base, const FetchPlan& plan) {
   const auto count = static_cast<uint32_t>(plan.pieces.size());
   for (Observer& observer : observers_of(context, Event::kStaging)) observer.on_staging(count * plan.piece_bytes);
-  begin_access(access, access.instr, access.op, plan.piece_bytes);
   access.issuers = kAllLanes;
-  access.contiguous = false;
-  access.offsets = {};
-  for (uint32_t first = 0; first < count; first += kWarpSize) {
-    const uint32_t some = std::min(count - first, kWarpSize);
-    for (uint32_t i = 0; i < some; ++i) access.offsets[i] = base + plan.pieces[first + i];
-    access.lanes = kAllLanes >> (kWarpSize - some);
-    access.staged_at = first * plan.piece_bytes;
-    announce(context, access);
-  }
+  announce_pieces(context, access, base, plan, 0);
   for (const Observer& observer : observers_of(context, Event::kStaging)) {
     if (observer.follows_staged_bytes()) return false;
   }
@@ -57,7 +48,7 @@ const Instr* fetch_matrix(Context& context, const Instr* instr) {
   Region region;
   const bool is_inside = context.active == kAllLanes && locate_shared(context, base + plan.lowest, access, region) &&
                          uint64_t{base} + plan.highest - region.start + kRowBytes <= region.size;
-  const bool is_shown = is_inside && (context.watchers == 0 || announce_pieces(context, access, base, plan));
+  const bool is_shown = is_inside && (context.watchers == 0 || announce_matrix(context, access, base, plan));
   const uint8_t* shared = context.block->shared_base() + base;
   const RowAddresses* core = plan.cores.data();
   for (const Row& result : instr->results()) {
