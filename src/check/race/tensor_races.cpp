@@ -13,6 +13,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "check/common/checked_launch.h"
 #include "check/init/init_checker.h"
@@ -43,9 +44,7 @@ struct TensorRecord {
   }
 };
 
-struct TensorHistory {
-  std::array<std::vector<TensorRecord>, engine::TensorMemory::kQuarters> quarters;
-};
+using TensorHistory = std::array<std::vector<TensorRecord>, engine::TensorMemory::kQuarters>;
 
 std::string_view instruction_of(TensorAction action) {
   constexpr auto kNames = std::to_array<std::string_view>(
@@ -64,7 +63,7 @@ class TensorRaces final : public engine::Observer {
 
  private:
   bool on_block_start(engine::Block& block) override {
-    for (auto& records : block.attached.get<TensorHistory>().quarters) records.clear();
+    for (auto& records : histories_[&block]) records.clear();
     return launch_.samples(block);
   }
 
@@ -72,12 +71,13 @@ class TensorRaces final : public engine::Observer {
     const BlockOrder& order = order_of(*context.block);
     engine::Where where = engine::where(context, access.instr, access.issuers);
     where.site = context.frame->line_site(access.instr);
+    TensorHistory& history = histories_[access.owner];
     for (const TensorArea& area : access.areas) {
       const TensorRecord record{area,           order.stamp(context.warp->index, access.agent),
                                 access.issuers, where,
                                 access.action,  access.agent,
                                 access.chain};
-      std::vector<TensorRecord>& records = access.owner->attached.find<TensorHistory>()->quarters[area.quarter];
+      std::vector<TensorRecord>& records = history[area.quarter];
       for (size_t at = records.size(); at-- > 0;) {
         if (!records[at].meets(area)) continue;
         if (conflict(records[at], record)) check(order, records[at], record);
@@ -184,6 +184,7 @@ class TensorRaces final : public engine::Observer {
   }
 
   CheckedLaunch& launch_;
+  std::unordered_map<const engine::Block*, TensorHistory> histories_;
 };
 
 }  // namespace
