@@ -149,7 +149,7 @@ class TensorRaces final : public engine::Observer {
     } else if (older.action == TensorAction::kAllocate) {
       finding.why = "(2) does not come after the end of the allocation.";
       finding.help = "pass a barrier after tcgen05.alloc, which for a pair of blocks must include both";
-    } else if (follows_issue || older.agent == Agent::kTensorCore) {
+    } else if ((follows_issue && older.agent != Agent::kThread) || older.agent == Agent::kTensorCore) {
       finding.why =
           "(1) is asynchronous. It owns the cells until a wait covers it, and no such wait is ordered before (2).";
       finding.help = engine::info_of(older.agent).how_to_wait;

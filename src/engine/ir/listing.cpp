@@ -22,6 +22,15 @@ void Listing::rewrite(FunctionRef<void(uint32_t, std::vector<Operation>&)> rewri
   operations = std::move(output);
 }
 
+void Listing::resolve_labels() {
+  for (Operation& op : operations) {
+    if (op.detail.has_target()) op.detail.target = labels[op.detail.target];
+  }
+  for (auto& table : tables) {
+    for (uint32_t& target : table) target = labels[target];
+  }
+}
+
 Operation instrumentation(Handler handler, uint64_t imm, const Operation& beside) {
   return {.handler = handler,
           .imm = imm,

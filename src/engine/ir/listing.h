@@ -59,7 +59,6 @@ struct Detail {
   bool uniform = false;                       // a branch that all threads of a block are known to take in the same way
   bool may_be_private = false;                // of a store: see passes/private_stores.h
   bool in_step = false;                       // of a load: see passes/loads_in_step.h
-  bool settled = false;                       // of a load: see passes/settled_loads.h
   bool watched = false;                       // its handler is a check's, which tells that check of some results
   uint8_t phase_uses = phase_use::kAnything;  // of a barrier
   uint8_t reduced_bits = 0;                   // of a store: see passes/reduced_stores.h
@@ -129,6 +128,8 @@ struct Listing {
   /// Replaces each operation with those that `rewrite` appends for it. A label then stands before the first of them.
   /// Only for a listing whose branches still name labels.
   void rewrite(FunctionRef<void(uint32_t at, std::vector<Operation>& output)> rewrite);
+  /// Makes the branches name the operations that their labels stand before.
+  void resolve_labels();
 };
 
 /// An operation that a check or a counter adds, at the place of `beside`. It has no operands.

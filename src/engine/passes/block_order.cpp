@@ -174,12 +174,7 @@ void order_blocks(Listing& listing) {
     if (op.is(Opcode::kUnsupported)) op.source_count = 0;  // it never reads them
     if (!op.is(Opcode::kNop)) output.push_back(op);
   });
-  for (Operation& op : listing.operations) {
-    if (op.detail.has_target()) op.detail.target = listing.labels[op.detail.target];
-  }
-  for (auto& table : listing.tables) {
-    for (uint32_t& target : table) target = listing.labels[target];
-  }
+  listing.resolve_labels();
   Reorderer(listing).run();
 }
 

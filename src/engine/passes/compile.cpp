@@ -70,12 +70,12 @@ std::unique_ptr<Kernel> compile(Symbols& symbols, const ptx::Definition& kernel)
     if (!DebugMap::wanted) bypass_float_pairs(listing);
     instrument({definition, body, function, listing});
     order_blocks(listing);
+    settle_tensor_loads(listing);
     const bool debug = definition.unit->debug();
     compared[index] = relax_first_guesses(listing, compared, debug);
     find_private_stores(listing);
     find_unpolled_loads(listing);
     find_reduced_stores(listing);
-    find_settled_loads(listing);
     if (!debug) {  // -G keeps too much in memory for these to find anything
       find_spare_loads(listing);
       find_uniform(listing);

@@ -1,9 +1,18 @@
 #include "engine/passes/settled_loads.h"
 
 #include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "engine/simt/observer.h"
 
 namespace wg::engine {
 namespace {
+
+const Instr* run_implied_wait(Context& context, const Instr* instr) {
+  for (Observer& observer : observers_of(context, Event::kAsyncGroup)) observer.on_wait(context, Agent::kTensorLoad, 0);
+  return instr + 1;
+}
 
 bool acts_on_sources(const Operation& op) {
   return op.is(Opcode::kStore) || op.is(Opcode::kAtomic) || op.is(Opcode::kTensorStore) || op.is(Opcode::kBranch);
@@ -15,31 +24,45 @@ bool may_hand_back(const Listing& listing, const Operation& op) {
   return op.is(Opcode::kBarrier) || op.is(Opcode::kCall) || op.has(effect::kStrong | effect::kTensorMemory);
 }
 
-/// `latest_load` has, for each register, the load that its value is computed from.
-bool is_settled(const Listing& listing, uint32_t load, std::vector<uint32_t>& latest_load) {
+/// The operation before which the load is as good as over. A wait covers all earlier loads, so it comes before as many
+/// of the later ones as it can. `from_load` has, for each register, the load that its value is computed from.
+std::optional<uint32_t> find_end(const Listing& listing, uint32_t load, std::vector<uint32_t>& from_load) {
+  std::optional<uint32_t> earliest = load + 1;
   for (uint32_t at = load; at < listing.operations.size(); ++at) {
     const Operation& op = listing.operations[at];
+    if (op.is(Opcode::kAsyncGroup) && op.has(effect::kTensorMemory) && static_cast<Agent>(op.imm) == Agent::kTensorLoad)
+      break;
     const bool depends = at == load || std::ranges::any_of(listing.sources(op), [&](Reg reg) {
-                           return !reg.constant && latest_load[reg.id] == load;
+                           return !reg.constant && from_load[reg.id] == load;
                          });
-    if (depends && acts_on_sources(op)) return true;
-    if (may_hand_back(listing, op)) return false;
+    if (depends && acts_on_sources(op)) return earliest.value_or(at);
+    if (may_hand_back(listing, op)) earliest.reset();
+    if (op.is(Opcode::kTensorLoad) && !earliest) earliest = at;
     for (const Reg reg : listing.results(op)) {
-      if (depends || !op.detail.guarded) latest_load[reg.id] = depends ? load : UINT32_MAX;
+      if (depends || !op.detail.guarded) from_load[reg.id] = depends ? load : UINT32_MAX;
     }
   }
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace
 
-void find_settled_loads(Listing& listing) {
-  std::vector<uint32_t> latest_load;
+void settle_tensor_loads(Listing& listing) {
+  if (!listing.effects().has(effect::kTensorMemory)) return;
+  std::vector<uint32_t> from_load(listing.registers.size(), UINT32_MAX);
+  std::vector<bool> waits(listing.operations.size());
   for (uint32_t at = 0; at < listing.operations.size(); ++at) {
     if (!listing.operations[at].is(Opcode::kTensorLoad)) continue;
-    latest_load.resize(listing.registers.size(), UINT32_MAX);
-    listing.operations[at].detail.settled = is_settled(listing, at, latest_load);
+    if (const std::optional<uint32_t> end = find_end(listing, at, from_load)) waits[*end] = true;
   }
+  // The branches name operations by now, so each operation is its own label.
+  listing.labels.resize(listing.operations.size());
+  std::iota(listing.labels.begin(), listing.labels.end(), 0);
+  listing.rewrite([&](uint32_t at, std::vector<Operation>& output) {
+    if (waits[at]) output.push_back(instrumentation(&run_implied_wait, 0, listing.operations[at]));
+    output.push_back(listing.operations[at]);
+  });
+  listing.resolve_labels();
 }
 
 }  // namespace wg::engine

@@ -113,13 +113,10 @@ struct Move {
     }
     Context& context = issue.context;
     if (!issue.is_allocated(*context.block, areas.all())) return false;
-    const bool is_settled = context.frame->function->detail(issue.instr).settled;
     issue.announce(
         {.instr = issue.instr,
          .action = Loads ? TensorAction::kLoad : TensorAction::kStore,
-         .agent = is_settled ? Agent::kThread
-                  : Loads    ? Agent::kTensorLoad
-                             : Agent::kTensorStore,
+         .agent = Loads ? Agent::kTensorLoad : Agent::kTensorStore,
          .owner = context.block,
          .issuers = issue.lanes,
          .areas = areas.all(),
@@ -240,8 +237,8 @@ const Instr* run_wait(Context& context, const Instr* instr) {
 void decode_wait(Decoder& decoder) {
   const Agent agent = decoder.take_one_of({"wait::ld", "wait::st"}) == 0U ? Agent::kTensorLoad : Agent::kTensorStore;
   decoder.skip({"sync", "aligned"});
-  decoder.emit_collective(&run_wait, Opcode::kAsyncGroup, {}, {}, decoder.constant(kAllLanes, Width::k32),
-                          static_cast<uint64_t>(agent));
+  decoder.emit_collective(&run_wait, {Opcode::kAsyncGroup, effect::kTensorMemory}, {}, {},
+                          decoder.constant(kAllLanes, Width::k32), static_cast<uint64_t>(agent));
 }
 
 }  // namespace
