@@ -236,6 +236,7 @@ void InitChecker::store(engine::Context& context, const Target& target, InitBloc
   for (const unsigned lane : lanes_of(access.lanes)) {
     const Origin control = control_of(context, warp, access.instr, lane);
     for (uint32_t i = 0; i < access.op.elements && i < access.stored.size(); ++i) {
+      if ((access.used >> i * element % 32 & 1) == 0) continue;
       const uint32_t start = access.offsets[lane] + i * element;
       RegisterShadow::Value value =
           control != 0 ? RegisterShadow::Value{UINT64_MAX, control} : shadow.get(access.stored[i], lane);

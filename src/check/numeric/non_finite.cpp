@@ -7,6 +7,7 @@
 
 #include "check/numeric/floats.h"
 #include "check/numeric/number_checker.h"
+#include "engine/isa/matrix/factors.h"
 #include "engine/simt/non_finite.h"
 
 namespace wg::check {
@@ -199,6 +200,7 @@ void NumberChecker::watch_product(Context& context, const Instr& product, bool h
   const LaneMask made = non_finite_lanes(context, product.results(), detail.result_type) & was_finite_ & context.active;
   if (made == 0 || launch_.intent().expects_overflow ||
       non_finite_lanes(context, sources.first(sources.size() - accumulators), detail.source_type) != 0 ||
+      (detail.source_type == ptx::Type::kUe8m0 && !engine::matrix::has_finite_factors(context, product)) ||
       !may_follow(context, product))
     return;
   const FloatLayout to =

@@ -152,11 +152,12 @@ const Instr* probe_product(Context& context, const Instr* instr) {
 }
 
 void watch_products(Listing& listing) {
-  // Sums of narrower products cannot overflow an f32.
+  // Sums of narrower products cannot overflow an f32, unless their scales are powers of two.
   const auto can_overflow = [](const Operation& op) {
     const ptx::Type from = op.detail.source_type;
-    return op.is(Opcode::kMatrixProduct) && (op.detail.result_type == ptx::Type::kF16 || from == ptx::Type::kBf16 ||
-                                             from == ptx::Type::kTf32 || from == ptx::Type::kF64);
+    return op.is(Opcode::kMatrixProduct) &&
+           (op.detail.result_type == ptx::Type::kF16 || from == ptx::Type::kBf16 || from == ptx::Type::kTf32 ||
+            from == ptx::Type::kF64 || from == ptx::Type::kUe8m0);
   };
   if (std::ranges::none_of(listing.operations, can_overflow)) return;
   listing.rewrite([&](uint32_t at, std::vector<Operation>& output) {
