@@ -42,7 +42,11 @@ enum class TensorMapType : uint8_t {
   kBf16,
   kF32Ftz,
   kTf32,
-  kTf32Ftz
+  kTf32Ftz,
+  // Packed elements, which have no format of their own. Padding gives each sixteen of them 16 bytes of shared memory.
+  kU4,
+  kU4Padded,
+  kU6Padded
 };
 
 struct NumberFormat {

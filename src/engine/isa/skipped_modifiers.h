@@ -22,7 +22,7 @@ inline constexpr auto kSkippedModifiers = std::to_array<SkippedModifiers>({
     {"It only steers a cache",
      " ca cg cs lu cv wb wt L1 L2 L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate"
      " L2::evict_normal L2::evict_unchanged L2::evict_first L2::evict_last L2::64B L2::128B L2::256B L2::cache_hint"
-     " range fractional cvt tensormap im2col "},
+     " range fractional cvt tensormap tile::gather4 im2col im2col::w im2col::w::128 "},
     {"It signals a profiler, or is for registers of a device that are mapped as memory", " mask mmio "},
     {"The address itself shows the space, or the instruction reaches no memory",
      " global local const param shared shared::cta shared::cluster "},

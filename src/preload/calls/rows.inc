@@ -598,7 +598,7 @@ WG_DRIVER_CALL(cuSurfObjectGetResourceDesc, NONE, 5000, MODELLED, HARMLESS(kQuer
 WG_DRIVER_CALL(cuSurfRefGetArray, NONE, 3000, GAP(kMissing), HARMLESS(kQuery))
 WG_DRIVER_CALL(cuSurfRefSetArray, NONE, 3000, GAP(kMissing), HARMLESS(kDescriptor))
 WG_DRIVER_CALL(cuTensorMapEncodeIm2col, NONE, 12000, MODELLED, HARMLESS(kDescriptor))
-WG_DRIVER_CALL(cuTensorMapEncodeIm2colWide, NONE, 12080, GAP(kMissing), HARMLESS(kDescriptor))
+WG_DRIVER_CALL(cuTensorMapEncodeIm2colWide, NONE, 12080, MODELLED, HARMLESS(kDescriptor))
 WG_DRIVER_CALL(cuTensorMapEncodeTiled, NONE, 12000, MODELLED, HARMLESS(kDescriptor))
 WG_DRIVER_CALL(cuTensorMapReplaceAddress, NONE, 12000, MODELLED, HARMLESS(kDescriptor))
 WG_DRIVER_CALL(cuTensorMapSetAllocationClass, NONE, 13050, GAP(kNewerDriver), HARMLESS(kDescriptor))

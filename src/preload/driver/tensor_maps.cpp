@@ -1,5 +1,6 @@
 // Tensor maps. The checks are those that the driver makes on an H100, which differ from its manual: it accepts a map
 // that is not aligned, strides that overlap, and any swizzle with any interleave; and it limits the size of the box.
+// For what Blackwell adds, they are those of cuda.h.
 #include <fmt/core.h>
 
 #include <array>
@@ -23,6 +24,7 @@ constexpr uint32_t kLongestBox = 256, kLongestStep = 8, kMostPixels = 1024;
 struct Column {
   const int *lower, *upper;
   uint32_t pixels;
+  bool wide = false;
 };
 
 struct Request {
@@ -40,7 +42,9 @@ void require_of(bool holds, std::string_view argument, unsigned index, auto valu
                         fmt::format("{}[{}] is {}, and must be {}", argument, index, value, rule));
 }
 
-uint64_t alignment_of(const TensorMap& map) { return map.interleave == CU_TENSOR_MAP_INTERLEAVE_32B ? 32 : 16; }
+uint64_t alignment_of(const TensorMap& map) {
+  return map.interleave == CU_TENSOR_MAP_INTERLEAVE_32B || map.is_padded() ? 32 : 16;
+}
 
 void set_address(TensorMap& map, Address address) {
   require(address < kAddressLimit, "globalAddress is no address");
@@ -51,21 +55,28 @@ void set_address(TensorMap& map, Address address) {
 }
 
 TensorMap with_modes(const Request& given) {
-  require(given.type <= static_cast<unsigned>(TensorMap::Element::kTf32Ftz), "this GPU has no such tensorDataType");
+  using enum TensorMap::Element;
+  const bool is_blackwell = device::posed_architecture().number >= 100;
+  require(given.type <= static_cast<unsigned>(is_blackwell ? kU6Padded : kTf32Ftz),
+          "this GPU has no such tensorDataType");
   require(given.rank >= 1 && given.rank <= TensorMap::kMaxRank, "tensorRank must be from 1 to 5");
   require(given.interleave <= CU_TENSOR_MAP_INTERLEAVE_32B, "there is no such interleave");
   require(given.interleave == CU_TENSOR_MAP_INTERLEAVE_NONE || given.rank >= 3,
           "an interleaved tensor needs a rank of 3 or more");
-  require(given.swizzle <= CU_TENSOR_MAP_SWIZZLE_128B, "this GPU has no such swizzle");
+  require(given.swizzle <= (is_blackwell ? CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B : CU_TENSOR_MAP_SWIZZLE_128B),
+          "this GPU has no such swizzle");
   require(given.promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B, "there is no such l2Promotion");
   require(given.fill <= CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA, "there is no such oobFill");
-  require(given.fill == 0 || given.type >= static_cast<unsigned>(TensorMap::Element::kF16),
-          "only a floating-point tensor can be filled with NaN");
+  require(
+      given.fill == 0 || (given.type >= static_cast<unsigned>(kF16) && given.type <= static_cast<unsigned>(kTf32Ftz)),
+      "only a floating-point tensor can be filled with NaN");
+  const unsigned swizzle = std::min<unsigned>(given.swizzle, CU_TENSOR_MAP_SWIZZLE_128B);
   return {.rank = static_cast<uint8_t>(given.rank),
           .element = static_cast<TensorMap::Element>(given.type),
           .interleave = static_cast<uint8_t>(given.interleave),
-          .swizzle = static_cast<uint8_t>(given.swizzle),
-          .fills_nan = given.fill != 0};
+          .swizzle = static_cast<uint8_t>(swizzle),
+          .fills_nan = given.fill != 0,
+          .atom = static_cast<TensorMap::Atom>(given.swizzle - swizzle)};
 }
 
 void set_axis(TensorMap& map, const Request& given, unsigned axis) {
@@ -90,10 +101,11 @@ void set_column(TensorMap& map, const Column& column) {
   require(column.lower != nullptr && column.upper != nullptr, "a corner is null");
   require(column.pixels >= 1 && column.pixels <= kMostPixels, "pixelsPerColumn must be from 1 to 1024");
   map.im2col = true;
+  map.wide = column.wide;
   map.pixels = static_cast<uint16_t>(column.pixels);
   const int limit = 1 << (map.corner_bits() - 1);
   const std::string range = fmt::format("from {} to {} at this rank", -limit, limit - 1);
-  for (unsigned index = 0; index + 2 < map.rank; ++index) {
+  for (unsigned index = 0; index < map.corner_count(); ++index) {
     const int lower = column.lower[index], upper = column.upper[index];
     require_of(lower >= -limit && lower < limit, "pixelBoxLowerCorner", index, lower, range);
     require_of(upper >= -limit && upper < limit, "pixelBoxUpperCorner", index, upper, range);
@@ -106,8 +118,25 @@ void set_column(TensorMap& map, const Column& column) {
   }
 }
 
+void check_packing(const TensorMap& map) {
+  using enum TensorMap::Atom;
+  const unsigned step = map.is_padded() ? TensorMap::kPaddedRow : 2;
+  require_of(map.extents[0] % step == 0, "globalDim", 0, map.extents[0],
+             fmt::format("a multiple of {} for this type", step));
+  require_of(map.box[0] % step == 0, "boxDim", 0, map.box[0],
+             map.is_padded() ? "128 for this type" : "even for this type");
+  if (!map.is_padded()) return;
+  require_of(map.box[0] == step, "boxDim", 0, map.box[0], "128 for this type");
+  const bool has_six_bits = map.element == TensorMap::Element::kU6Padded;
+  require(!has_six_bits || map.interleave == CU_TENSOR_MAP_INTERLEAVE_NONE, "6-bit elements cannot be interleaved");
+  require((map.swizzle == CU_TENSOR_MAP_SWIZZLE_NONE || map.swizzle == CU_TENSOR_MAP_SWIZZLE_128B) &&
+              map.atom != k32Flipped && (map.atom != k64 || has_six_bits),
+          "this swizzle does not exist for padded elements");
+}
+
 void check_box(const TensorMap& map) {
-  const uint32_t row = map.box[0] * map.element_bytes(), span = 16U << map.swizzle;
+  if (map.is_packed()) check_packing(map);
+  const uint32_t row = map.box[0] * map.element_bits() / 8, span = 16U << map.swizzle;
   if (row % 16 != 0)
     throw device::Error(Status::kInvalidValue,
                         fmt::format("a row of the box has {} bytes, which is no multiple of 16", row));
@@ -120,10 +149,18 @@ void check_box(const TensorMap& map) {
                         fmt::format("the box has {} bytes, more than an SM's shared memory", bytes));
 }
 
-void require_support(Call& call) {
+std::array<uint32_t, TensorMap::kMaxRank> box_of_pixel(uint32_t channels) {
+  require(channels >= 1 && channels <= kLongestBox, "channelsPerPixel must be from 1 to 256");
+  return {channels, 1, 1, 1, 1};
+}
+
+void require_support(Call& call, int first_gpu = 90) {
   call.context();
-  if (device::posed_architecture().number < 90)
-    throw device::Error(Status::kNotSupported, "tensor maps need sm_90", "run with --arch sm_90a");
+  if (device::posed_architecture().number < first_gpu) {
+    throw device::Error(Status::kNotSupported,
+                        fmt::format("{}tensor maps need sm_{}", first_gpu > 90 ? "wide " : "", first_gpu),
+                        fmt::format("run with --arch sm_{}a", first_gpu));
+  }
 }
 
 void encode(Call& call, void* result, const Request& given) {
@@ -150,16 +187,28 @@ void add_tensor_maps(Table& table) {
                                          unsigned promotion, unsigned fill) {
     encode(call, result, {type, rank, address, extents, strides, box, steps, interleave, swizzle, promotion, fill});
   });
-  table.add("cuTensorMapEncodeIm2col", [](Call& call, void* result, unsigned type, unsigned rank, Address address,
-                                          const uint64_t* extents, const uint64_t* strides, const int* lower,
-                                          const int* upper, uint32_t channels, uint32_t pixels, const uint32_t* steps,
-                                          unsigned interleave, unsigned swizzle, unsigned promotion, unsigned fill) {
-    require(channels >= 1 && channels <= kLongestBox, "channelsPerPixel must be from 1 to 256");
-    const std::array<uint32_t, TensorMap::kMaxRank> box = {channels, 1, 1, 1, 1};
-    const Column column{lower, upper, pixels};
-    encode(call, result,
-           {type, rank, address, extents, strides, box.data(), steps, interleave, swizzle, promotion, fill, &column});
-  });
+  table.add("cuTensorMapEncodeIm2col",
+            [](Call& call, void* result, unsigned type, unsigned rank, Address address, const uint64_t* extents,
+               const uint64_t* strides, const int* lower, const int* upper, uint32_t channels, uint32_t pixels,
+               const uint32_t* steps, unsigned interleave, unsigned swizzle, unsigned promotion, unsigned fill) {
+              const Column column{lower, upper, pixels};
+              encode(call, result,
+                     {type, rank, address, extents, strides, box_of_pixel(channels).data(), steps, interleave, swizzle,
+                      promotion, fill, &column});
+            });
+  table.add("cuTensorMapEncodeIm2colWide",
+            [](Call& call, void* result, unsigned type, unsigned rank, Address address, const uint64_t* extents,
+               const uint64_t* strides, int lower, int upper, uint32_t channels, uint32_t pixels, const uint32_t* steps,
+               unsigned interleave, unsigned mode, unsigned swizzle, unsigned promotion, unsigned fill) {
+              require_support(call, 100);
+              require(mode <= CU_TENSOR_MAP_IM2COL_WIDE_MODE_W128, "there is no such mode");
+              require(swizzle >= CU_TENSOR_MAP_SWIZZLE_64B && swizzle <= CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B,
+                      "the swizzle must be 64B, 128B or 128B_ATOM_32B");
+              const Column column{&lower, &upper, mode == CU_TENSOR_MAP_IM2COL_WIDE_MODE_W128 ? 128 : pixels, true};
+              encode(call, result,
+                     {type, rank, address, extents, strides, box_of_pixel(channels).data(), steps, interleave, swizzle,
+                      promotion, fill, &column});
+            });
   table.add("cuTensorMapReplaceAddress", [](Call& call, uint8_t* bytes, Address address) {
     require_support(call);
     engine::EncodedTensorMap bits;

@@ -1,10 +1,13 @@
-// cp.async.bulk, cp.reduce.async.bulk, st.async and red.async.
+// cp.async.bulk, cp.reduce.async.bulk, st.bulk, st.async and red.async.
+
+#include <fmt/core.h>
 
 #include <cstring>
 #include <utility>
 
 #include "engine/isa/async/async.h"
 #include "engine/isa/atomic_math.h"
+#include "engine/isa/families.h"
 #include "engine/isa/memory_ops.h"
 
 namespace wg::engine {
@@ -16,7 +19,18 @@ using ptx::Type;
 /// More than any block's shared memory, so a longer copy is out of bounds however it is cut.
 constexpr uint32_t kLongestCopy = 1 << 19;
 
-/// Sources: the destination, the source, the size, the mbarrier, the mask of blocks.
+/// Writes the bytes that `mask` names in each 16, in the widest pieces that it does not split.
+void write_masked(BulkTransfer& transfer, MemoryOp op, uint64_t to, uint32_t bytes, uint16_t mask) {
+  uint32_t width = 16;
+  for (uint32_t at = 1; at < 16; ++at) {
+    if (has_lane(mask, at) != has_lane(mask, at - 1)) width = std::min(width, at & (0 - at));
+  }
+  std::vector<uint64_t> pieces;
+  for (uint32_t at = 0; at < bytes; at += width) pieces.push_back(has_lane(mask, at % 16) ? to + at : kNoPiece);
+  transfer.write(op, pieces, width);
+}
+
+/// Sources: the destination, the source, the size, then the mbarrier and the mask of blocks, or the mask of bytes.
 const Instr* run_bulk_copy(Context& context, const Instr* instr) {
   const auto op = instr->as<BulkOp>();
   for (const unsigned lane : lanes_of(context.active)) {
@@ -30,13 +44,14 @@ const Instr* run_bulk_copy(Context& context, const Instr* instr) {
       continue;
     BulkTransfer transfer(context, instr, issuers, bytes);
     const auto read = [&] { transfer.read(op.reading(), {&from, 1}, bytes); };
-    const auto write = [&](uint64_t shift) { transfer.write(op.writing(), std::array{to + shift}, bytes); };
+    const auto write = [&](uint64_t at) { transfer.write(op.writing(), {&at, 1}, bytes); };
     if (op.in_group()) {
       read();
-      write(0);
+      op.masked ? write_masked(transfer, op.writing(), to, bytes, static_cast<uint16_t>(operand(3))) : write(to);
     } else {
-      deliver(context, instr, lane, transfer, operand(3),
-              op.multicast ? std::optional<uint32_t>(operand(4)) : std::nullopt, bytes, read, write);
+      Delivery delivery{.to = to, .mbarrier = operand(3), .bytes = bytes};
+      if (op.multicast) delivery.blocks = operand(4);
+      deliver(context, instr, lane, transfer, delivery, read, write);
     }
   }
   return instr + 1;
@@ -48,6 +63,7 @@ void decode_bulk_copy(Decoder& decoder) {
     skip_cache_hints(decoder);
     return decoder.skip_operands();
   }
+  const bool has_policy = decoder.has("L2::cache_hint");
   BulkOp op = BulkOp::take(decoder);
   if (op.reduces) {
     const Type type = decoder.take_type();
@@ -61,8 +77,44 @@ void decode_bulk_copy(Decoder& decoder) {
                   generic_address_of(decoder, decoder.operand(1), op.from), decoder.source(2, Type::kU32)};
   if (!op.in_group()) sources.push_back(generic_address_of(decoder, decoder.operand(3), Space::kShared));
   if (op.multicast) sources.push_back(decoder.source(4, Type::kB16));
+  op.masked = op.in_group() && !op.reduces && decoder.take("cp_mask");
+  if (op.masked) {
+    sources.push_back(decoder.source(has_policy ? 4 : 3, Type::kB16));
+    if (has_policy) decoder.skip_operands(3);
+  }
   decoder.emit(&run_bulk_copy, op.reduces ? Opcode::kBulkReduce : Opcode::kBulkCopy, {}, sources,
                std::bit_cast<uint64_t>(op));
+}
+
+/// Sources: the destination, the size. The thread does it itself, so there is nothing to wait for.
+const Instr* run_bulk_store(Context& context, const Instr* instr) {
+  constexpr uint32_t kWord = 8;
+  for (const unsigned lane : lanes_of(context.active)) {
+    const LaneMask issuers = issuers_with(context, instr, lane);
+    if (lane != first_lane(issuers)) continue;
+    const uint64_t to = context.value(instr->op[0], lane), size = context.value(instr->op[1], lane);
+    const auto bytes = static_cast<uint32_t>(std::min<uint64_t>(size, kLongestCopy));
+    if (!require_alignment(context, instr, lane, Use::kWrite, to | bytes, bytes, kWord)) break;
+    BulkTransfer transfer(context, instr, issuers, bytes);
+    // One piece, so that it must fit one variable; and a piece of a multiple of 16 bytes must be aligned to 16.
+    const uint32_t head = to % 16 != 0 && bytes % 16 == 0 ? std::min(bytes, kWord) : 0;
+    transfer.write(MemoryOp{.space = Space::kShared}, {&to, 1}, head);
+    transfer.write(MemoryOp{.space = Space::kShared}, std::array{to + head}, bytes - head, head);
+  }
+  return instr + 1;
+}
+
+void decode_bulk_store(Decoder& decoder) {
+  decoder.skip({"bulk", "weak"});
+  const Space space = take_space(decoder);
+  if (decoder.integer(2) != 0) decoder.reject("it can only store zeroes");
+  const ptx::Operand& size = decoder.operand(1);
+  const bool is_narrow =
+      size.kind == ptx::Operand::Kind::kRegister && decoder.builder().reg(size.index).width != Width::k64;
+  const Regs sources = {generic_address_of(decoder, decoder.operand(0), space),
+                        decoder.source(size, is_narrow ? Type::kU32 : Type::kU64)};
+  decoder.emit(&run_bulk_store, {Opcode::kOtherAccess, addressed_by(0b11)}, {}, sources,
+               std::bit_cast<uint64_t>(BulkOp{.to = Space::kShared, .from = Space::kGeneric, .clears = true}));
 }
 
 /// Sources: the destination, the mbarrier, the elements.
@@ -80,7 +132,7 @@ const Instr* run_async_store(Context& context, const Instr* instr) {
         std::memcpy(transfer.staged() + i * op.element_bytes, &value, op.element_bytes);
       }
     };
-    deliver(context, instr, lane, transfer, context.value(instr->op[1], lane), std::nullopt, bytes, fill,
+    deliver(context, instr, lane, transfer, {to, context.value(instr->op[1], lane), bytes}, fill,
             [&](uint64_t) { transfer.write(op.writing(), {&to, 1}, bytes); });
   }
   return instr + 1;
@@ -88,7 +140,10 @@ const Instr* run_async_store(Context& context, const Instr* instr) {
 
 void decode_async_store(Decoder& decoder) {
   decoder.skip({"async"});
-  if (!decoder.take("mbarrier::complete_tx::bytes")) decoder.reject("it needs an mbarrier before sm_100");
+  // With .release it has no mbarrier, and the thread cannot wait for it. It is carried out as the ordinary instruction.
+  if (decoder.has("release")) return instruction_table().decode(decoder);
+  if (!decoder.take("mbarrier::complete_tx::bytes") && decoder.opcode() != "red")
+    decoder.reject("it needs an mbarrier");
   const Space space = take_space(decoder);
   decoder.skip({"weak", "relaxed", "cluster", "v2", "v4"});
   const Type type = decoder.take_type();
@@ -109,14 +164,43 @@ void decode_async_store(Decoder& decoder) {
                std::bit_cast<uint64_t>(op));
 }
 
+uint64_t in_block(uint64_t address, uint32_t rank) {
+  const auto low = static_cast<uint32_t>(address);
+  return address - low + shared_address::with_rank(low, rank);
+}
+
+/// Reports a single destination whose block the instruction does not allow.
+void check_destination(Context& context, const Instr* instr, unsigned lane, const Delivery& delivery,
+                       uint32_t signalled) {
+  const auto op = instr->as<BulkOp>();
+  Access access;
+  access.instr = instr;
+  const uint32_t rank = rank_named(context, access, static_cast<uint32_t>(delivery.to));
+  if (!in_window(delivery.to, kSharedWindow) || rank >= context.block->cluster->blocks.size()) return;
+  Misuse misuse{.where = where(context, instr, lane_bit(lane))};
+  if (op.is_local && rank != context.block->rank) {
+    misuse.text = fmt::format("a copy to .shared::cta has its destination in the block of rank {}", rank);
+    misuse.help = "copy to .shared::cluster";
+  } else if (rank != signalled && (!op.paired || (rank ^ 1) != signalled)) {
+    misuse.text =
+        fmt::format("a copy into the block of rank {} completes on an mbarrier in that of rank {}", rank, signalled);
+    misuse.help =
+        "use an mbarrier of the block that receives the data; with .cta_group::2, a tensor copy may also use "
+        "one of that block's peer";
+  }
+  if (!misuse.text.empty()) context.worker->misuse(misuse);
+}
+
 }  // namespace
 
 BulkOp BulkOp::take(Decoder& decoder) {
   decoder.skip({"async", "bulk"});
+  const bool is_local = decoder.has("shared::cta") && !decoder.has("shared::cluster");
   BulkOp op{.to = take_space(decoder),
             .from = take_space(decoder),
             .multicast = decoder.take("multicast::cluster"),
-            .reduces = decoder.take("reduce")};
+            .reduces = decoder.take("reduce"),
+            .is_local = is_local};
   skip_cache_hints(decoder);
   const bool stores =
       op.to == Space::kGlobal && op.from == Space::kShared && decoder.take("bulk_group") && !op.multicast;
@@ -143,25 +227,27 @@ MemoryOp BulkOp::writing() const {
                   .variant = variant};
 }
 
-void deliver(Context& context, const Instr* instr, unsigned lane, BulkTransfer& transfer, uint64_t mbarrier,
-             std::optional<uint32_t> multicast, uint32_t bytes, FunctionRef<void()> read,
-             FunctionRef<void(uint64_t)> write) {
-  const uint64_t named = shared_address::rank(static_cast<uint32_t>(mbarrier));
+void deliver(Context& context, const Instr* instr, unsigned lane, BulkTransfer& transfer, const Delivery& delivery,
+             FunctionRef<void()> read, FunctionRef<void(uint64_t)> write) {
+  const uint32_t named = shared_address::rank(static_cast<uint32_t>(delivery.mbarrier));
   bool has_read = false;
-  for (const unsigned rank : lanes_of(multicast.value_or(1))) {
-    const uint64_t shift = multicast ? (rank - named) << shared_address::kRankShift : 0;
-    const std::optional<Mbarrier> target = find_mbarrier(context, instr, lane, mbarrier + shift);
+  for (const unsigned rank : lanes_of(delivery.blocks.value_or(1))) {
+    // Each pair's bytes go to whichever of its blocks has the parity of the one named.
+    const uint32_t signalled = instr->as<BulkOp>().paired ? rank / 2 * 2 + named % 2 : rank;
+    const std::optional<Mbarrier> target = find_mbarrier(
+        context, instr, lane, delivery.blocks ? in_block(delivery.mbarrier, signalled) : delivery.mbarrier);
     if (!target) continue;
+    if (!delivery.blocks) check_destination(context, instr, lane, delivery, target->block->rank);
     transfer.mbarrier = *target;
     if (!std::exchange(has_read, true)) read();
-    write(shift);
-    complete_bytes(context, instr, lane, *target, bytes);
+    write(delivery.blocks ? in_block(delivery.to, rank) : delivery.to);
+    complete_bytes(context, instr, lane, *target, delivery.bytes);
   }
 }
 
 LaneMask issuers_with(const Context& context, const Instr* instr, unsigned lane) {
   const auto op = instr->as<BulkOp>();
-  if (!op.in_group() || op.reduces) return lane_bit(lane);
+  if ((!op.in_group() && !op.clears) || op.reduces) return lane_bit(lane);
   LaneMask same = context.active;
   for (const Row row : instr->sources())
     same &= lanes_where([&](unsigned other) { return context.value(row, other) == context.value(row, lane); });
@@ -185,6 +271,7 @@ void add_bulk_copies(InstructionTable& table) {
   table.add("cp", decode_bulk_copy, [](const Decoder& d) {
     return d.has("bulk") && !d.has("tensor") && !d.has("commit_group") && !d.has("wait_group");
   });
+  table.add("st", decode_bulk_store, [](const Decoder& d) { return d.has("bulk"); });
   table.add({"st", "red"}, decode_async_store, [](const Decoder& d) { return d.has("async"); });
 }
 

@@ -20,7 +20,7 @@ struct NamedField {
   unsigned count;  // of an array
 };
 
-constexpr std::array<NamedField, 10> kFields = {{
+constexpr std::array<NamedField, 11> kFields = {{
     {"global_address", field::kAddress, 0},
     {"rank", {field::kRank.first, field::kRank.bits}, 0},  // the operand has its bias already
     {"box_dim", field::kBox, TensorMap::kMaxRank},
@@ -30,6 +30,7 @@ constexpr std::array<NamedField, 10> kFields = {{
     {"elemtype", field::kElement, 0},
     {"interleave_layout", field::kInterleave, 0},
     {"swizzle_mode", field::kSwizzle, 0},
+    {"swizzle_atomicity", field::kSwizzleAtom, 0},
     {"fill_mode", field::kFillsNan, 0},
 }};
 
@@ -68,12 +69,12 @@ void decode_replace(Decoder& decoder) {
   if (ordinal < 0 || (named->count != 0 && ordinal >= named->count)) decoder.reject("the tensor has no such dimension");
   const Reg address = address_of(decoder, decoder.operand(0), op);
   if (named->name == "elemtype") {
-    const auto number = static_cast<uint64_t>(decoder.integer(1));
-    const uint64_t is_tf32 = number >= field::kFirstTf32 ? 1 : 0;
-    emit_field_store(decoder, op, address, field::kElement,
-                     decoder.constant(number - is_tf32 * field::kTf32ToF32, Width::k64));
-    return emit_field_store(decoder, op, address, field::kIsTf32, decoder.constant(is_tf32, Width::k64));
+    const ElementCode code = ElementCode::of_ptx_number(static_cast<uint64_t>(decoder.integer(1)));
+    emit_field_store(decoder, op, address, field::kElement, decoder.constant(code.element, Width::k64));
+    return emit_field_store(decoder, op, address, field::kIsTf32, decoder.constant(code.is_tf32, Width::k64));
   }
+  if (named->name == "swizzle_mode" && decoder.integer(1) > TensorMap::kWidestSwizzle)
+    decoder.reject("the swizzle of 96 bytes");
   const Reg value = decoder.temporary(Width::k64);
   emit_resize(decoder.builder(), value, decoder.source(named->count != 0 ? 2 : 1, type), type);
   if (named->name == "global_address") return emit_store(decoder, op, address, {value});
