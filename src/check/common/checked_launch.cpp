@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/simt/grid.h"
+
 namespace wg::check {
 
 CheckedLaunch::CheckedLaunch(CheckedProcess& process, const engine::LaunchSpec& spec, LaunchHooks hooks,
@@ -22,13 +24,18 @@ CheckedLaunch::CheckedLaunch(CheckedProcess& process, const engine::LaunchSpec& 
   }
 }
 
-bool CheckedLaunch::samples(const engine::Block& block) const {
-  const uint64_t cluster = block.cluster->index;
+bool CheckedLaunch::samples(const engine::Block& block) const { return samples_cluster(block.cluster->index); }
+
+bool CheckedLaunch::samples_cluster(uint64_t cluster) const {
   if (sampled_clusters_ == clusters_ || cluster == 0) return true;
   const auto reached = [&](uint64_t index) {
     return static_cast<unsigned __int128>(index) * (sampled_clusters_ - 1) / (clusters_ - 1);
   };
   return reached(cluster) != reached(cluster - 1);
+}
+
+void CheckedLaunch::on_start(engine::Grid& grid) {
+  if (sampled_clusters_ < clusters_) grid.must_start = [this](uint64_t cluster) { return samples_cluster(cluster); };
 }
 
 void CheckedLaunch::on_pause() {

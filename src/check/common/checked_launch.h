@@ -42,6 +42,8 @@ class CheckedLaunch final : public engine::LaunchObserver {
   std::vector<report::Finding> in_other_orders;
 
  private:
+  bool samples_cluster(uint64_t cluster) const;
+  void on_start(engine::Grid& grid) override;
   void on_pause() override;
   void on_end(engine::Outcome outcome) override;
 

@@ -11,6 +11,7 @@ void add_bulk_copies(InstructionTable& table);
 void add_carving(InstructionTable& table);
 void add_control_flow(InstructionTable& table);
 void add_hints(InstructionTable& table);
+void add_launch_control(InstructionTable& table);
 void add_load_store(InstructionTable& table);
 void add_matrix(InstructionTable& table);
 void add_matrix_groups(InstructionTable& table);
@@ -39,6 +40,7 @@ const InstructionTable& instruction_table() {
     add_carving(*made);
     add_control_flow(*made);
     add_hints(*made);
+    add_launch_control(*made);
     add_load_store(*made);
     add_matrix(*made);
     add_matrix_groups(*made);

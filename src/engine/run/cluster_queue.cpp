@@ -7,6 +7,7 @@ namespace {
 
 constexpr uint64_t kLongestClaim = 128;  // neighbouring blocks touch neighbouring memory
 constexpr uint64_t kShuffleWindow = 64;
+constexpr uint64_t kCancelsInSmallGrid = 3;
 
 }  // namespace
 
@@ -41,6 +42,12 @@ uint64_t ClusterQueue::cluster_for(uint64_t turn) const {
   const uint64_t shift = seed == 2 ? 0 : mix_bits(seed ^ (first << 20)) % size;
   const uint64_t rotated = (turn - first + shift) % size;
   return first + (seed % 2 == 0 ? size - 1 - rotated : rotated);
+}
+
+uint64_t ClusterQueue::cancels_for(uint64_t cluster) const {
+  if (grid.spec.cooperative) return 0;  // all its clusters start at once
+  const uint64_t usual = std::max((count - 1) / capacity, std::min(count / 2, kCancelsInSmallGrid));
+  return seed == 1 ? usual : mix_bits(seed ^ (cluster << 20)) % (2 * usual + 1);
 }
 
 }  // namespace wg::engine

@@ -30,6 +30,12 @@ struct ClusterQueue {
   /// The cluster that starts in turn `turn`. Seed 1 keeps them in ascending order. A sample is spread evenly from
   /// the first to the last; but where blocks may wait for earlier ones, it is the first few.
   uint64_t cluster_for(uint64_t turn) const;
+  /// How many clusters that one may cancel, with clusterlaunchcontrol, before its requests fail.
+  ///
+  /// A request may fail at any time, and succeeds on a GPU that is busy with other work even if the grid is small. So
+  /// every grid has both: clusters that go round their loop often enough to reuse their buffers, and several clusters,
+  /// whose work the race check compares. A large grid starts about as many as the GPU holds. Other seeds vary it.
+  uint64_t cancels_for(uint64_t cluster) const;
 
   const Grid& grid;
   const uint64_t seed;

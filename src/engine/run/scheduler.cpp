@@ -42,6 +42,7 @@ ObserverList::Range watchers_of(const Worker& worker, const Block& block, Event 
 
 Scheduler::Scheduler(Grid& grid, ClusterQueue& queue, uint64_t first_cycle)
     : worker(grid, first_cycle), grid_(grid), queue_(queue), random_state_(queue.seed) {
+  worker.cancel_cluster = [this](Cluster& asking) { return cancel_cluster(asking); };
   unsigned place = kProbePlace;
   for (const auto& of_launch : grid.observers) {
     if (Observer* observer = of_launch->add_worker()) {
@@ -130,6 +131,7 @@ bool Scheduler::admit(uint64_t count) {
     cluster.position = grid_.clusters.position(cluster.index);
     cluster.live_warps = static_cast<uint32_t>(cluster.blocks.size()) * grid_.warps_per_block;
     cluster.arrived_warps = cluster.phase = 0;
+    cluster.cancels_left = queue_.cancels_for(cluster.index);
     for (Block& block : cluster.blocks) start_block(block);
   }
   return worker.resident.size() > before;
@@ -180,6 +182,7 @@ void Scheduler::start_block(Block& block) {
   std::memset(block.shared_base() + used_from, memory::kUnwrittenByte, grid_.shared_bytes - used_from);
   if (used_from == 0) std::memset(block.shared_base(), 0, shared_address::kReservedBytes);
   block.mispairing.reset();
+  block.failed_cancel.reset();
   block.split_warp = false;
   block.mbarriers.clear();
   if (block.tensor_memory) block.tensor_memory->books = {};
@@ -203,6 +206,18 @@ void Scheduler::start_block(Block& block) {
   for (Observer& observer : watchers_of(worker, block, Event::kFrame)) {
     for (Warp& warp : block.warps) observer.on_frame(warp, *warp.root, warp.live);
   }
+}
+
+std::optional<Dim3> Scheduler::cancel_cluster(Cluster& asking) {
+  const uint64_t left = std::exchange(asking.cancels_left, 0);
+  if (left != 0 && claim_.empty()) claim_ = queue_.claim();
+  if (left == 0 || claim_.empty()) return std::nullopt;
+  const uint64_t index = queue_.cluster_for(claim_.next);
+  if (grid_.must_start && grid_.must_start(index)) return std::nullopt;
+  asking.cancels_left = left - 1;
+  ++claim_.next;
+  ++worker.finished_clusters;
+  return grid_.clusters.position(index);
 }
 
 void Scheduler::retire(size_t index) {

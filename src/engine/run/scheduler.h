@@ -62,6 +62,7 @@ class Scheduler {
   void compute_invariants(Warp& warp);
   std::unique_ptr<Cluster> make_cluster();
   void start_block(Block& block);
+  std::optional<Dim3> cancel_cluster(Cluster& asking);
   void retire(size_t index);
   Visit visit(Cluster& cluster);
   /// Returns the warps that spun.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -39,6 +40,8 @@ struct Grid {
   std::vector<ThreadIds> thread_ids;        // for each warp of a block
   memory::Allocation* workspace = nullptr;  // where a cooperative launch keeps its grid barrier
   std::vector<Worker*> workers;
+  /// An observer that watches only some clusters sets this as the launch starts, so that none of them is cancelled.
+  std::function<bool(uint64_t cluster)> must_start;
 
   std::atomic<Outcome> outcome = Outcome::kSuccess;
   /// After a failed assertion the blocks that a GPU would have been running go on, and print their own.

@@ -148,7 +148,8 @@ struct Block {
   std::shared_ptr<TensorMemory> tensor_memory;  // null unless the kernel uses it
   std::array<Barrier, kBarriers> barriers;
   std::optional<Mispairing> mispairing;
-  bool split_warp = false;  // an error has already said that the lanes of a warp were at different barriers
+  bool split_warp = false;             // an error has already said that the lanes of a warp were at different barriers
+  std::optional<Where> failed_cancel;  // where it first saw that it could not cancel a cluster
   std::vector<Landing> landings;
   std::vector<std::pair<uint32_t, Where>> mbarriers;  // the offset of each that is valid, and who initialised it
   Attachments<Block> attached;                        // the observers'; they stay while the block's storage is reused
@@ -163,6 +164,7 @@ struct Cluster {
   std::vector<Block> blocks;
   uint32_t live_warps = 0, arrived_warps = 0;  // counts
   uint32_t phase = 0;                          // completions of its barrier
+  uint64_t cancels_left = 0;                   // how many more clusters it may cancel
 };
 
 inline Where where(const Warp& warp, const Frame& frame, const Instr* instr, LaneMask lanes) {

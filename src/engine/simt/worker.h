@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -52,6 +53,8 @@ class alignas(64) Worker {
   uint64_t cycles() const { return operations + idle_cycles; }
 
   Grid& grid;
+  /// Takes a cluster that has not started out of the launch, for the given one to do its work. Returns its position.
+  std::function<std::optional<Dim3>(Cluster&)> cancel_cluster;
   Context context;
   ObserverList observers;
   std::vector<std::unique_ptr<Cluster>> resident;
