@@ -61,7 +61,7 @@ void DeepChecks::pass_over_in_graph(Kernel& kernel) {
 void DeepChecks::refuse_without_ptx(const PendingLaunch& launch) {
   if (is_vendors(*launch.command) || options_.kernel.empty())
     return sink_.note("kernels that have no PTX, as those of PyTorch and cuBLAS, have no deep check");
-  const int architecture = std::min(launch.kernel->architecture, kNewestArchitecture);
+  const int architecture = engine_architecture(launch.kernel->architecture);
   sink_.gap(
       {.message =
            fmt::format("`{}` has no PTX, so it cannot run on the engine", bare_function_name(launch.command->kernel)),

@@ -48,7 +48,7 @@ std::vector<std::string> Image::read(int architecture) try {
     const binary::MappedFile file(path_);
     code.add_image(file.bytes().data(), file.bytes().size());
   }
-  return code.ptx_for(std::min(architecture, kNewestArchitecture));
+  return code.ptx_for(engine_architecture(architecture));
 } catch (const std::runtime_error&) {
   return {};
 }

@@ -1,6 +1,7 @@
 // What is known of the kernels behind the driver's handles.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -14,11 +15,12 @@
 #include "engine/analysis.h"
 #include "engine/module.h"
 #include "gpu/driver.h"
+#include "support/arch.h"
 
 namespace wg::gpu {
 
-/// The newest whose PTX the engine reads.
-constexpr int kNewestArchitecture = 90;
+/// The architecture as which the engine runs the kernels of a GPU. For a new one that it does not know, that is sm_90.
+inline int engine_architecture(int gpu) { return is_posable(Arch{gpu}) ? gpu : std::min(gpu, 90); }
 
 /// The code of a module or library. Nothing is decompressed or parsed until a check needs it.
 class Image {

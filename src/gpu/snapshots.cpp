@@ -118,7 +118,7 @@ snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const 
   };
   snapshot::Snapshot snapshot{
       .gpu = device.name,
-      .architecture = std::min(device.architecture, kNewestArchitecture),
+      .architecture = engine_architecture(device.architecture),
       .sm_count = static_cast<uint32_t>(device.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
       .stack_bytes = limit(CU_LIMIT_STACK_SIZE),
       .heap_bytes = limit(CU_LIMIT_MALLOC_HEAP_SIZE),

@@ -36,7 +36,8 @@ class Sink {
   /// adds up a launch's uses first.
   virtual void allowance(std::string_view /*rule*/, uint64_t /*count*/) {}
   /// Something went unchecked, which makes the run incomplete but is no failure. Repeats are dropped.
-  virtual void skipped(std::string /*what*/) {}                           // NOLINT(*-value-param)
+  virtual void skipped(std::string /*what*/) {}  // NOLINT(*-value-param)
+  /// With no name, it is the GPU that the process has chosen to pose as.
   virtual void ran_on_gpu(std::string /*name*/, int /*architecture*/) {}  // NOLINT(*-value-param)
   /// A capture has been written to `draft`. The collector completes it, and gives it its name.
   virtual void captured(std::string /*draft*/) {}  // NOLINT(*-value-param)

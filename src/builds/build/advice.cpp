@@ -35,20 +35,26 @@ void add_target_warnings(const BuildResult& result, int gpu, std::vector<BuildWa
     (job.fit == kAdded ? added : refused).push_back(job.source);
     add_once(requested, job.requested);
   }
+  const auto posable = std::ranges::find_if(
+      requested, [](const std::string& name) { return is_posable(Arch::parse(name).value_or(Arch{})); });
+  const std::string other_gpu =
+      posable == requested.end()
+          ? ""
+          : fmt::format(" To check the code as it is, pass --arch {} to the build and the run.", *posable);
   if (!added.empty()) {
     warnings.push_back(
         {"architecture-added",
          fmt::format(
              "code for {0} does not run on the sm_{1} that warpgrind poses as, so PTX for sm_{1} was built: {2}. "
-             "Where the source tests __CUDA_ARCH__, a run checks the branch for sm_{1}.",
-             joined(requested), gpu, some_paths(added))});
+             "Where the source tests __CUDA_ARCH__, a run checks the branch for sm_{1}.{3}",
+             joined(requested), gpu, some_paths(added), other_gpu)});
   }
   if (!refused.empty()) {
     warnings.push_back(
         {"architecture-refused",
          fmt::format("these compile for {}, but not for the sm_{} that warpgrind poses as, so it cannot run "
-                     "their kernels: {}.",
-                     joined(requested), gpu, some_paths(refused))});
+                     "their kernels: {}.{}",
+                     joined(requested), gpu, some_paths(refused), other_gpu)});
   }
 }
 

@@ -84,7 +84,7 @@ void rewrite_targets(Rewritten& result, Flavor flavor, std::optional<int> gpu) {
     runnable = {Arch{*gpu}};
     targets.push_back(runnable.front());
   }
-  if (flavor == Flavor::kPtxOnly) targets = {std::ranges::max(runnable)};
+  if (flavor == Flavor::kPtxOnly) targets = {std::ranges::min(runnable, is_later)};
   if (lacks_machine_code(flavor)) {
     call.drop({"-arch", "-code", "-gencode", "-dlto", "-lto", "-gen-opt-lto"});
   } else if (call.has("-dlto")) {

@@ -37,7 +37,7 @@ bool has_ptx_for(const DeviceModule& module, int gpu) {
 
 /// A run on the engine can also take the PTX inside machine code with line tables, or else that for a later GPU.
 bool runs_on_engine(const DeviceModule& module, int gpu) {
-  const bool has_portable_ptx = std::ranges::any_of(module.ptx, [](Arch code) { return code.suffix != 'a'; });
+  const bool has_portable_ptx = std::ranges::any_of(module.ptx, [](Arch code) { return code.suffix == 0; });
   return has_ptx_for(module, gpu) || (has_machine_code_for(module, gpu) && (module.has_line_info || has_portable_ptx));
 }
 
@@ -45,6 +45,20 @@ template <class Test>
 ImageSummary::Share share_of(const Modules& modules, Test test) {
   if (std::ranges::none_of(modules, test)) return ImageSummary::Share::kNone;
   return std::ranges::all_of(modules, test) ? ImageSummary::Share::kAll : ImageSummary::Share::kSome;
+}
+
+ImageSummary::Share share_that_runs(const Image& image, int gpu) {
+  // After a device link, the PTX is with the link's inputs.
+  const Modules modules = with_kernels(image);
+  std::set<std::string_view> runnable;
+  for (const DeviceModule* module : modules) {
+    if (runs_on_engine(*module, gpu)) runnable.insert(module->kernels.begin(), module->kernels.end());
+  }
+  return share_of(modules, [&](const DeviceModule* module) {
+    const auto is_runnable = [&](const std::string& kernel) { return runnable.contains(kernel); };
+    return runs_on_engine(*module, gpu) ||
+           (!module->kernels.empty() && std::ranges::all_of(module->kernels, is_runnable));
+  });
 }
 
 }  // namespace
@@ -132,19 +146,13 @@ Runnability runnability(const Image& image) {
   if (image.hides_cudart)
     return {Share::kNone, "its CUDA runtime is static, and has been stripped of its symbols" + rebuild};
 
-  // After a device link, the PTX is with the link's inputs.
   const int gpu = default_gpu();
-  const Modules modules = with_kernels(image);
-  std::set<std::string_view> runnable;
-  for (const DeviceModule* module : modules) {
-    if (runs_on_engine(*module, gpu)) runnable.insert(module->kernels.begin(), module->kernels.end());
-  }
-  const Share share = share_of(modules, [&](const DeviceModule* module) {
-    const auto is_runnable = [&](const std::string& kernel) { return runnable.contains(kernel); };
-    return runs_on_engine(*module, gpu) ||
-           (!module->kernels.empty() && std::ranges::all_of(module->kernels, is_runnable));
-  });
+  const Share share = share_that_runs(image, gpu);
   if (share == Share::kAll) return {};
+  for (const int later : posable_gpus()) {
+    if (later <= gpu || share_that_runs(image, later) != Share::kAll) continue;
+    return {.gpu = Arch::fullest(later)};
+  }
   const char* subject = share == Share::kNone ? "it has" : "the others have";
   if (summary.ptx.empty()) return {share, fmt::format("{} no PTX{}", subject, rebuild)};
   return {share, fmt::format("{} no PTX for sm_{} or earlier{}", subject, gpu, rebuild)};

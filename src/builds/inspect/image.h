@@ -92,7 +92,8 @@ ImageSummary summarize(const Image& image);
 /// Whether warpgrind can run an image's kernels on the CPU.
 struct Runnability {
   ImageSummary::Share share = ImageSummary::Share::kAll;
-  std::string reason;  // why not all, and what to do about it
+  std::string reason;       // why not all, and what to do about it
+  std::optional<Arch> gpu;  // as which, if not the default one
 };
 Runnability runnability(const Image& image);
 

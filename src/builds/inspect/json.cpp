@@ -43,6 +43,7 @@ Json to_json(const Image& image) {
           {"runs_partly", prefixed("sm_", summary.runs_partly)},
           {"warpgrind_runs", image.modules.empty() ? Json() : Json(name_in(kShareNames, runs.share))},
           {"warpgrind_obstacle", image.modules.empty() || runs.reason.empty() ? Json() : Json(runs.reason)},
+          {"warpgrind_arch", runs.gpu ? Json("sm_" + runs.gpu->text()) : Json()},
           {"deferred", std::ranges::any_of(image.modules, &DeviceModule::deferred)},
           {"toolkits", toolkits},
           {"static_cudart", image.static_cudart},

@@ -70,16 +70,17 @@ std::string section(std::string_view title, const Words& items, bool all) {
 }
 
 std::string runnability_text(const Image& image) {
-  const auto [share, reason] = runnability(image);
+  const auto [share, reason, gpu] = runnability(image);
   if (share != Share::kAll)
     return (share == Share::kNone ? "cannot run it: " : "can run only some of its kernels: ") + reason;
-  if (std::ranges::none_of(image.modules, &DeviceModule::deferred)) return "can run it";
+  const std::string verdict = gpu ? "can run it as sm_" + gpu->text() : "can run it";
+  if (std::ranges::none_of(image.modules, &DeviceModule::deferred)) return verdict;
   const std::string files =
       image.deferred_files == 0
           ? ""
           : fmt::format(" ({} not listed below)",
                         counted(image.deferred_files, "file's kernels are", "files' kernels are"));
-  return "can run it, and compiles its kernels when they are first needed" + files;
+  return verdict + ", and compiles its kernels when they are first needed" + files;
 }
 
 std::string device_fields(const Image& image) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/arch.h"
 #include "support/printable.h"
 #include "support/text_file.h"
 #include "timeline/render/documents.h"
@@ -126,7 +127,7 @@ std::vector<std::string> ActivityReports::notes() const {
   return notes;
 }
 
-std::vector<std::string> ActivityReports::write_files(const RaceFinder& find_race) {
+std::vector<std::string> ActivityReports::write_files(std::string_view arch, const RaceFinder& find_race) {
   std::set<uint64_t> findings;
   for (const Trace& trace : timeline_.traces) {
     for (const activity::Race& race : trace.races) findings.insert(race.finding);
@@ -135,7 +136,7 @@ std::vector<std::string> ActivityReports::write_files(const RaceFinder& find_rac
     if (std::optional<timeline::RaceText> text = find_race(finding)) timeline_.races[finding] = std::move(*text);
   }
   if (!settings_.coverage.empty()) {
-    const int architecture = std::stoi(settings_.options.arch.substr(std::string_view("sm_").size()));
+    const int architecture = Arch::parse(arch).value_or(Arch{}).number;
     for (const Trace& trace : timeline_.traces) coverage_.add_binary(trace.process.program, architecture);
     for (const auto& [binary, files] : kernel_sources_) coverage_.add_binary(binary, architecture);
   }

@@ -29,7 +29,7 @@ class ActivityReports {
   std::vector<std::string> notes() const;
 
   /// Writes the files that the settings name, and returns what went wrong with each that failed.
-  std::vector<std::string> write_files(const RaceFinder& find_race);
+  std::vector<std::string> write_files(std::string_view arch, const RaceFinder& find_race);
 
  private:
   using Trace = timeline::Trace;

@@ -11,6 +11,7 @@
 #include "cli/run/sanitizer_flags.h"
 #include "report/render/dialect.h"
 #include "report/render/identity.h"
+#include "support/arch.h"
 #include "support/function_name.h"
 #include "support/printable.h"
 #include "support/resource_limits.h"
@@ -122,7 +123,7 @@ void Collector::take(const report::Goodbye& goodbye) {
 void Collector::take(const report::RanOnGpu& gpu) {
   if (!report_.gpu.empty()) return;
   report_.gpu = gpu.name;
-  report_.options.arch = fmt::format("sm_{}", gpu.architecture);
+  report_.options.arch = "sm_" + (gpu.name.empty() ? Arch::fullest(gpu.architecture) : Arch{gpu.architecture}).text();
 }
 
 void Collector::take(const report::Captured& captured) try {
@@ -437,7 +438,8 @@ std::optional<int> Collector::finish() {
   account_for_repeats();
   for (const std::string& text : source_advice_.changes(activity_.kernel_sources(), program_)) note(text);
   for (const std::string& text : activity_.notes()) note(text);
-  for (std::string& failure : activity_.write_files([this](uint64_t identity) { return race_text(identity); }))
+  for (std::string& failure :
+       activity_.write_files(report_.options.arch, [this](uint64_t identity) { return race_text(identity); }))
     gap({.message = std::move(failure)});
   write_files_and_summary();
   return verdict();

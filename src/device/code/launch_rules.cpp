@@ -22,7 +22,7 @@ namespace {
 using memory::round_down;
 using memory::round_up;
 
-constexpr uint32_t kPortableCluster = 8, kLargestCluster = 16;
+constexpr uint32_t kPortableCluster = 8;
 
 // Registers are handed out to whole warps in steps of 256, from one of an SM's four partitions.
 constexpr uint32_t kRegisterStep = 256, kPartitions = 4;
@@ -124,7 +124,7 @@ void check_cooperative(const KernelWork& work, const FunctionSettings& settings,
 }
 
 uint32_t cluster_limit(const LoadedKernel& kernel, const FunctionSettings& settings) {
-  const uint32_t limit = settings.large_clusters ? kLargestCluster : kPortableCluster;
+  const uint32_t limit = settings.large_clusters ? posed_architecture().most_cluster_blocks() : kPortableCluster;
   return kernel.info().max_cluster_blocks == 0 ? limit : std::min(limit, kernel.info().max_cluster_blocks);
 }
 

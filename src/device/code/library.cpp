@@ -18,6 +18,7 @@
 #include "engine/ir/program.h"
 #include "frameworks/owners.h"
 #include "ptx/linker.h"
+#include "ptx/target_rules.h"
 #include "report/activity.h"
 #include "report/scope.h"
 #include "support/demangle.h"
@@ -59,6 +60,25 @@ bool can_call(const LoadedKernel& loaded, std::initializer_list<std::string_view
   return false;
 }
 
+Error built_for_other_gpu(Status status, const std::string& what, Arch target) {
+  const int architecture = posed_architecture().number;
+  const std::string rebuild = fmt::format("build for sm_{}", architecture);
+  return {status, fmt::format("{} was built for sm_{}, and the GPU is sm_{}", what, target.text(), architecture),
+          is_posable(target) ? fmt::format("run with --arch sm_{}, or {}", target.text(), rebuild) : rebuild};
+}
+
+/// What the driver's compiler would say of PTX that comes as text, or with the cubin that was made from it.
+void check_targets(const Code& code, const std::string& what) {
+  for (const std::string& unit : code.ptx) {
+    const std::optional<Arch> target = ptx::target_of(unit);
+    if (!target) continue;  // reading the unit says so
+    if (!ptx_runs_on(*target, posed_architecture().number))
+      throw built_for_other_gpu(code.cubin.empty() ? Status::kInvalidPtx : Status::kNoKernelImage, what, *target);
+    if (const auto lacking = code.cubin.empty() ? ptx::find_lacking_feature(unit, *target) : std::nullopt)
+      throw Error(Status::kInvalidPtx, fmt::format("{} has the target sm_{}, but {}", what, target->text(), *lacking));
+  }
+}
+
 /// Explains why none of `entries` can run.
 [[noreturn]] void refuse(Call& call, const std::vector<FatbinEntry>& entries, const std::string& what,
                          std::string_view prebuilt_help) {
@@ -67,11 +87,7 @@ bool can_call(const LoadedKernel& loaded, std::initializer_list<std::string_view
   const auto other = std::ranges::find_if(entries, [](const FatbinEntry& entry) {
     return entry.kind == FatbinEntry::Kind::kPtx && is_posable(entry.arch);
   });
-  if (cubin == nullptr && other != entries.end()) {
-    throw Error(Status::kNoKernelImage,
-                fmt::format("{} was built for sm_{}, and the GPU is sm_{}", what, other->arch.text(), architecture),
-                fmt::format("run with --arch sm_{}, or build for sm_{}", other->arch.text(), architecture));
-  }
+  if (cubin == nullptr && other != entries.end()) throw built_for_other_gpu(Status::kNoKernelImage, what, other->arch);
   const bool has_ptx = std::ranges::count(entries, FatbinEntry::Kind::kPtx, &FatbinEntry::kind) != 0;
   const std::string flag = gencode_for(cubin != nullptr ? cubin->arch.text() : std::to_string(architecture));
   report_refusal({.message = fmt::format("{} has no PTX{}, and warpgrind cannot run machine code", what,
@@ -106,6 +122,7 @@ std::shared_ptr<engine::Module> Library::load(Call& call, Context& context, cons
   const std::string what =
       code_.origin.empty() ? "the device code" : fmt::format("the device code in {}", code_.origin);
   try {
+    check_targets(code_, what);
     std::vector<std::string> units = code_.ptx;
     for (std::string& unit : units) place_sources(unit, [&] { return call.stack().frames(); });
     std::vector<FatbinEntry> unusable;

@@ -1,6 +1,7 @@
 #include "device/code/ptx_choice.h"
 
 #include <algorithm>
+#include <map>
 
 #include "binary/elf.h"
 #include "ptx/cubin_text.h"
@@ -56,6 +57,21 @@ std::vector<PtxChoice> choose_ptx(std::span<const binary::Bytes> fatbins, int ar
     choice.is_for_later_gpu = choice.entry != nullptr;
   }
   return choices;
+}
+
+std::optional<int> later_gpu_for(std::span<const binary::Bytes> fatbins, int usual) {
+  std::map<int, size_t> counts;
+  for (const binary::Bytes fatbin : fatbins) {
+    const std::vector<FatbinEntry> entries = binary::read_fatbin(fatbin);
+    for (const int gpu : posable_gpus()) {
+      const auto runs = [&](const FatbinEntry& entry) { return runs_on(entry, gpu); };
+      if (gpu < usual || std::ranges::none_of(entries, runs)) continue;
+      if (gpu == usual) return std::nullopt;
+      ++counts[gpu];
+    }
+  }
+  const auto best = std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; });
+  return best == counts.end() ? std::nullopt : std::optional(best->first);
 }
 
 }  // namespace wg::device

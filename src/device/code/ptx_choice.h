@@ -1,6 +1,7 @@
 // Which PTX stands for a fatbin. A GPU prefers machine code, so this is the PTX that comes nearest to that.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,5 +29,9 @@ struct PtxChoice {
 /// One for each fatbin. PTX for a later GPU is a last resort, which is taken if `may_use_later` and if none of the
 /// fatbins can run otherwise. Throws InputError.
 std::vector<PtxChoice> choose_ptx(std::span<const binary::Bytes> fatbins, int architecture, bool may_use_later);
+
+/// The later GPU on which most of the fatbins have code. Nothing if one of them has code for `usual`, or none has for
+/// a later GPU. Throws InputError.
+std::optional<int> later_gpu_for(std::span<const binary::Bytes> fatbins, int usual);
 
 }  // namespace wg::device

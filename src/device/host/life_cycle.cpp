@@ -10,6 +10,7 @@
 
 #include "device/code/lazy_loading.h"
 #include "device/code/library.h"
+#include "device/code/ptx_choice.h"
 #include "device/graph/loop_watch.h"
 #include "device/host/host_watch.h"
 #include "device/host/memory_listener.h"
@@ -26,6 +27,7 @@
 #include "device/queue/executor.h"
 #include "device/queue/module_loads.h"
 #include "device/queue/routine_task.h"
+#include "support/arch.h"
 
 namespace wg::device {
 namespace {
@@ -48,6 +50,29 @@ void prepare_for_fork() {
         mark_forked_child();
         if (was_running) host_watch().stop();
       });
+}
+
+/// A program that has no code for the default GPU runs as the one that it was built for.
+void choose_architecture() try {
+  if (run_options().arch_is_given || run_options().on_gpu || registered_wrappers == nullptr) return;
+  std::vector<binary::Bytes> fatbins;
+  for (const void* wrapper : registered_wrappers()) {
+    Code code;
+    code.add_wrapper(wrapper);
+    // The units of a linked one include NVIDIA's libraries, which have code for every GPU.
+    fatbins.push_back(code.linked.empty() ? code.fatbins.front() : code.linked);
+  }
+  const int usual = Arch::parse(run_options().arch).value_or(Arch{}).number;
+  const std::optional<int> later = later_gpu_for(fatbins, usual);
+  if (!later) return;
+  prefer_architecture(*later);
+  if (posed_architecture().number != *later) return;
+  run_sink().ran_on_gpu({}, *later);
+  run_sink().note(
+      fmt::format("the program has no device code for sm_{}, so it ran as sm_{}; --arch chooses another GPU", usual,
+                  Arch::fullest(*later).text()));
+} catch (const InputError&) {
+  return;  // loading the damaged code reports it
 }
 
 /// Each part makes its state on first use. That must not be left to a signal handler, or to a thread beside a fork.
@@ -79,6 +104,7 @@ void start() {
   if (started.load(std::memory_order_acquire)) return;
   const StartLock lock;
   if (started) return;
+  choose_architecture();
   make_parts();
   subscribe_checks();
   subscribe(private_pools());  // after the stream check, which takes each footprint's contents

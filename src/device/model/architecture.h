@@ -37,6 +37,8 @@ struct Architecture {
   uint32_t single_to_double = 0;
 
   uint32_t most_shared_per_block() const { return shared_per_sm - reserved_shared; }
+  /// With the kernel's leave to exceed the portable size.
+  uint32_t most_cluster_blocks() const { return number >= 120 ? 8 : 16; }
   bool has_clusters() const { return number >= 90; }
 
   /// The value of a cudaDeviceAttr or CUdevice_attribute, which share their numbers, if it is one.

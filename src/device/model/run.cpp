@@ -64,6 +64,8 @@ class WatchfulSink final : public report::Sink {
   report::Sink& next_ = report::process_sink();
 };
 
+std::atomic<int> preferred_architecture = 0;
+
 WatchfulSink& watchful_sink() {
   static auto* const sink = new WatchfulSink;
   return *sink;
@@ -75,7 +77,8 @@ const RunOptions& run_options() { return report::process_options(); }
 
 const Architecture& posed_architecture() {
   static const Architecture chosen = [] {
-    const Architecture* usual = find_architecture(run_options().arch);
+    const Architecture* usual = find_architecture(
+        preferred_architecture != 0 ? fmt::format("sm_{}", preferred_architecture.load()) : run_options().arch);
     if (usual == nullptr)
       throw InputError(fmt::format("`{}` is no GPU that warpgrind can pose as", run_options().arch));
     Architecture posed = *usual;
@@ -84,6 +87,8 @@ const Architecture& posed_architecture() {
   }();
   return chosen;
 }
+
+void prefer_architecture(int number) { preferred_architecture = number; }
 
 report::Sink& run_sink() { return watchful_sink(); }
 

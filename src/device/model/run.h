@@ -10,6 +10,8 @@ namespace wg::device {
 const RunOptions& run_options();
 /// The GPU that --arch names. Throws InputError if there is none.
 const Architecture& posed_architecture();
+/// Takes the place of the default of --arch, unless the program has already been told of that GPU.
+void prefer_architecture(int number);
 
 /// Passes everything on to the report, and each finding to the debugger first.
 report::Sink& run_sink();

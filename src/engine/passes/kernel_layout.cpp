@@ -101,8 +101,7 @@ void KernelLayout::survey(Reached& function) {
   for (const ptx::Statement& statement : function.body.statements) {
     uses_descriptors_ |= takes_descriptors(statement);
     names_blocks_ |= statement.text.find(".cta_group::2") != std::string_view::npos || statement.opcode == "mapa" ||
-                     statement.opcode == "getctarank" ||
-                     statement.text.find("::cluster") != std::string_view::npos;
+                     statement.opcode == "getctarank" || statement.text.find("::cluster") != std::string_view::npos;
     if (is_indirect_call(statement) && !std::exchange(calls_indirectly_, true)) {
       for (const ptx::Definition* target :
            symbols_ != nullptr ? symbols_->address_taken() : find_address_taken(linker_))

@@ -8,6 +8,7 @@
 
 #include "device/code/code.h"
 #include "device/code/library.h"
+#include "device/host/life_cycle.h"
 #include "device/memory/allocations.h"
 #include "device/model/handles.h"
 #include "device/model/lock.h"
@@ -41,6 +42,20 @@ class Registry {
     return registry;
   }
 
+  Binary* add_binary(const void* wrapper) {
+    const std::scoped_lock lock(mutex_);
+    return binaries_.emplace_back(new Binary{.wrapper = wrapper});
+  }
+
+  std::vector<const void*> wrappers() {
+    const std::scoped_lock lock(mutex_);
+    std::vector<const void*> loaded;
+    for (const Binary* binary : binaries_) {
+      if (!binary->unloaded) loaded.push_back(binary->wrapper);
+    }
+    return loaded;
+  }
+
   void add(bool is_kernel, const void* host, Symbol symbol) {
     const std::scoped_lock lock(mutex_);
     // A template's stub is shared by every unit that instantiates it. The first one's kernel is the one that runs.
@@ -59,10 +74,12 @@ class Registry {
 
  private:
   Registry() {
+    device::registered_wrappers = [] { return instance().wrappers(); };
     pthread_atfork(nullptr, nullptr, [] { new (&instance().mutex_) std::mutex; });
   }
 
   std::mutex mutex_;
+  std::vector<Binary*> binaries_;  // never freed
   std::unordered_map<const void*, Symbol> kernels_, variables_;
 };
 
@@ -86,7 +103,7 @@ memory::Allocation& find_variable(Call& call, Binary& binary, const char* name) 
   return *variable;
 }
 
-Binary* register_binary(const void* wrapper) { return new Binary{.wrapper = wrapper}; }
+Binary* register_binary(const void* wrapper) { return Registry::instance().add_binary(wrapper); }
 
 void unregister_binary(Binary* binary) {
   binary->unloaded = true;

@@ -231,7 +231,8 @@ def test_a_source_for_a_newer_gpu_alone_still_builds(warpgrind, tmp_path):
     (tmp_path / "a.cu").write_text("#if __CUDA_ARCH__ == 900\n#error\n#endif\n__global__ void k() {}\n")
     done = warpgrind("build", "--ptx", "--", "nvcc", "-arch=sm_120", "-c", "a.cu")
     assert (done.returncode, [warning["id"] for warning in done.report["warnings"]]) == (0, ["architecture-refused"])
-    assert "no PTX for sm_90 or earlier" in summary(warpgrind, "a.o")["warpgrind_obstacle"]
+    assert "pass --arch sm_120 to the build and the run" in done.report["warnings"][0]["message"]
+    assert "can run it as sm_120a" in warpgrind("inspect", "a.o").stdout
 
 
 def test_pytorch_is_given_an_architecture_if_there_is_no_gpu(warpgrind):

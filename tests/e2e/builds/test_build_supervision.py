@@ -267,7 +267,7 @@ def test_a_missing_command_is_127(warpgrind):
     [
         "--ptx --debug",
         "--ptx --eager",
-        "--ptx --arch sm_120",
+        "--ptx --arch sm_110",
         "--arch 80",
         "--only a.cu",
         "--memory 16",

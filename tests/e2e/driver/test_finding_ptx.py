@@ -43,7 +43,9 @@ def test_ptx_for_a_later_gpu_runs_with_a_note_only_where_a_gpu_would_run_machine
     assert result.clean and result.stdout == "49\n", str(result)
     assert "PTX for compute_120, having none for sm_90" in " ".join(result.stderr.split())
     assert "no PTX" not in inspected(program)
-    assert not run_warpgrind(compile_cuda(DATA / "inlined.cu", later, defaults=False)).clean
+    assert not run_warpgrind(
+        compile_cuda(DATA / "inlined.cu", later, defaults=False), options=["--arch", "sm_90"]
+    ).clean
 
 
 @pytest.fixture
