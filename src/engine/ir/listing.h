@@ -46,7 +46,7 @@ inline constexpr uint8_t kReads = 1, kAtomics = 2, kAnything = kReads | kAtomics
 struct Detail {
   Handler shadow = nullptr;          // see Decoder::shadow
   uint32_t target = 0;               // kJump and kBranch: a label or an operation; kTable: into `tables`
-  uint32_t used_bytes = UINT32_MAX;  // of a load: the others are read only to make it wider
+  uint32_t used_bytes = UINT32_MAX;  // of a load or a store: the others are there only to make it wider
   uint32_t line_leader = 0;          // the first operation from the same place in the source
   Effects effects;
   Provenance provenance;

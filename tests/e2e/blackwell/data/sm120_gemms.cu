@@ -57,9 +57,20 @@ struct Kernel {
   using Mainloop = typename cutlass::gemm::collective::CollectiveBuilder<
       Sm120, OpClass, A, RowMajor, 128, B, ColumnMajor, 128, float, TileShape, Cluster,
       cutlass::gemm::collective::StageCount<2>, cutlass::gemm::collective::KernelScheduleAuto>::CollectiveOp;
-  using Gemm = cutlass::gemm::device::GemmUniversalAdapter<
-      cutlass::gemm::kernel::GemmUniversal<Shape<int, int, int, int>, Mainloop, Epilogue>>;
+  using Type = cutlass::gemm::kernel::GemmUniversal<Shape<int, int, int, int>, Mainloop, Epilogue>;
 };
+
+template <class A, class B>
+using Dense = Kernel<cutlass::arch::OpClassTensorOp, A, B, Shape<_128, _64, _128>>;
+template <class Scaled>
+using BlockScaled = Kernel<cutlass::arch::OpClassBlockScaledTensorOp, Scaled, Scaled, Shape<_128, _128, _128>>;
+
+// These must be named outside any template. GCC 12 would work out other types than nvcc does, and so other kernels.
+using cutlass::gemm::device::GemmUniversalAdapter;
+using Fp8 = GemmUniversalAdapter<Dense<cutlass::float_e4m3_t, cutlass::float_e5m2_t>::Type>;
+using Fp6Fp4 = GemmUniversalAdapter<Dense<cutlass::float_e3m2_t, cutlass::float_e2m1_t>::Type>;
+using Mxfp8 = GemmUniversalAdapter<BlockScaled<cutlass::mx_float8_t<cutlass::float_e4m3_t>>::Type>;
+using Nvfp4 = GemmUniversalAdapter<BlockScaled<cutlass::nv_float4_t<cutlass::float_e2m1_t>>::Type>;
 
 auto rows(int64_t length) { return make_stride(length, _1{}, int64_t{0}); }
 
@@ -89,35 +100,31 @@ int check(Operands operands, const std::vector<double>& a, const std::vector<dou
   return 0;
 }
 
-template <class A, class B>
+template <class Gemm, class Mainloop = typename Gemm::CollectiveMainloop>
 int dense() {
-  using Types = Kernel<cutlass::arch::OpClassTensorOp, A, B, Shape<_128, _64, _128>>;
-  const Numbers<A> a(kM * kK, -6, 6, 1);
-  const Numbers<B> b(kN * kK, -6, 6, 2);
-  const typename Types::Mainloop::Arguments operands{a.device, rows(kK), b.device, rows(kK)};
-  return check<typename Types::Gemm>(operands, a.values, b.values);
+  const Numbers<typename Mainloop::ElementA> a(kM * kK, -6, 6, 1);
+  const Numbers<typename Mainloop::ElementB> b(kN * kK, -6, 6, 2);
+  return check<Gemm>(typename Mainloop::Arguments{a.device, rows(kK), b.device, rows(kK)}, a.values, b.values);
 }
 
-template <class Scaled>
+template <class Gemm, class Mainloop = typename Gemm::CollectiveMainloop>
 int block_scaled() {
-  using Types = Kernel<cutlass::arch::OpClassBlockScaledTensorOp, Scaled, Scaled, Shape<_128, _128, _128>>;
-  using Config = typename Types::Mainloop::Sm1xxBlkScaledConfig;
-  const auto a_layout = Config::tile_atom_to_shape_SFA(make_shape(kM, kN, kK, 1));
-  const auto b_layout = Config::tile_atom_to_shape_SFB(make_shape(kM, kN, kK, 1));
-  Numbers<typename Scaled::DataType> a(kM * kK, -6, 6, 1), b(kN * kK, -6, 6, 2);
-  const Numbers<typename Scaled::ScaleFactorType> a_scales(cosize(a_layout), 0.1, 4, 3), b_scales(cosize(b_layout), 0.1, 4, 4);
+  const auto a_layout = Mainloop::Sm1xxBlkScaledConfig::tile_atom_to_shape_SFA(make_shape(kM, kN, kK, 1));
+  const auto b_layout = Mainloop::Sm1xxBlkScaledConfig::tile_atom_to_shape_SFB(make_shape(kM, kN, kK, 1));
+  Numbers<typename Mainloop::ElementA> a(kM * kK, -6, 6, 1), b(kN * kK, -6, 6, 2);
+  const Numbers<typename Mainloop::ElementSF> a_scales(cosize(a_layout), 0.1, 4, 3), b_scales(cosize(b_layout), 0.1, 4, 4);
   a.scale_by(a_scales, a_layout);
   b.scale_by(b_scales, b_layout);
-  const typename Types::Mainloop::Arguments operands{a.device,        rows(kK), b.device,        rows(kK),
-                                                     a_scales.device, a_layout, b_scales.device, b_layout};
-  return check<typename Types::Gemm>(operands, a.values, b.values);
+  const typename Mainloop::Arguments operands{a.device,        rows(kK), b.device,        rows(kK),
+                                              a_scales.device, a_layout, b_scales.device, b_layout};
+  return check<Gemm>(operands, a.values, b.values);
 }
 
 int main(int, char** arguments) {
   const std::string name = arguments[1];
-  if (name == "fp8") return dense<cutlass::float_e4m3_t, cutlass::float_e5m2_t>();
-  if (name == "fp6-fp4") return dense<cutlass::float_e3m2_t, cutlass::float_e2m1_t>();
-  if (name == "mxfp8") return block_scaled<cutlass::mx_float8_t<cutlass::float_e4m3_t>>();
-  if (name == "nvfp4") return block_scaled<cutlass::nv_float4_t<cutlass::float_e2m1_t>>();
+  if (name == "fp8") return dense<Fp8>();
+  if (name == "fp6-fp4") return dense<Fp6Fp4>();
+  if (name == "mxfp8") return block_scaled<Mxfp8>();
+  if (name == "nvfp4") return block_scaled<Nvfp4>();
   return 1;
 }
