@@ -28,7 +28,7 @@ inline constexpr TensorMapField kAddress{0, 64}, kRank{68, 3, 1}, kElement{71, 4
 /// An im2col map has these in place of all but the first of kBox. Its corners share 16 bits for each end.
 inline constexpr TensorMapField kIsIm2col{64, 1}, kLowerCorners{448, 16}, kUpperCorners{464, 16}, kPixels{480, 10, 1};
 /// No compiler is known to write a wide im2col map, so this place is warpgrind's own.
-inline constexpr TensorMapField kIsWide{65, 1};
+inline constexpr TensorMapField kIsWide{960, 1};
 /// A stride counts 16 bytes, and is kept in two parts.
 inline constexpr TensorMapField kStrideLow{96, 32}, kStrideHigh{224, 4};
 inline constexpr unsigned kStrideLowShift = 4, kStrideHighShift = 36;
