@@ -74,7 +74,9 @@ void add_settings(Table& table) {
   table.add("cudaSetDeviceFlags", [](Call& call, unsigned flags) { set_flags(call.context(), flags); });
   table.add("cudaGetDeviceFlags",
             [](Call& call, unsigned* flags) { deref(flags) = call.context().flags | cudaDeviceMapHost; });
-  table.add("cudaDeviceGetStreamPriorityRange", [](Call&, int* least, int* greatest) {
+  table.add("cudaDeviceGetStreamPriorityRange", [](Call& call, int* least, int* greatest) {
+    // It starts the context. Programs rely on that when they call the driver right after torch.cuda.current_stream().
+    call.context_even_if_failed();
     set_optional(least, 0);
     set_optional(greatest, device::kHighestPriority);
   });

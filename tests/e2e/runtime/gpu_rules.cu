@@ -3,7 +3,7 @@
 //@ nvcc: -arch=sm_75
 //@ scenarios: many_registers late_load early_load eager_load host_releases blocking_launch blocking_race
 //@ scenarios: late_heap_limit synchronous_fills after_refusal before_refusal dependent_batch
-//@ scenarios: module_behind_gate module_behind_timed_gate module_before_gate graph_launch_in_capture
+//@ scenarios: module_behind_gate module_behind_timed_gate module_before_gate graph_launch_in_capture priorities_start_context
 //@ [eager_load] env: CUDA_MODULE_LOADING=EAGER
 //@ [blocking_launch, blocking_race] env: CUDA_LAUNCH_BLOCKING=1
 //@ [after_refusal, before_refusal] incomplete: cudaIpcGetMemHandle
@@ -160,4 +160,12 @@ SCENARIO(graph_launch_in_capture) {
   cudaStreamCaptureStatus status;
   OK(cudaStreamIsCapturing(stream, &status));
   EXPECT(status == cudaStreamCaptureStatusInvalidated);
+}
+
+SCENARIO(priorities_start_context) {
+  decltype(&cuCtxGetCurrent) current;
+  OK(cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", reinterpret_cast<void**>(&current), 12000, cudaEnableDefault));
+  CUcontext context = nullptr;
+  OK(cudaDeviceGetStreamPriorityRange(nullptr, nullptr));
+  EXPECT(current(&context) == CUDA_SUCCESS && context != nullptr);
 }
