@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import compile_cuda, nvcc, run_warpgrind
+from harness import WARPGRIND, compile_cuda, nvcc, run_warpgrind
 
 DATA = Path(__file__).parent / "data"
 PTXAS = Path(nvcc()).with_name("ptxas")
@@ -48,6 +48,24 @@ def test_the_default_gpu_stays_if_it_has_code_or_is_named():
     assert run_warpgrind(built_for("90a", "100a", "100f")).stdout == "sm_90 runs 90a"
     named = run_warpgrind(built_for("100f"), options=["--arch", "sm_90a"])
     assert named.stdout == "sm_90 " and "--arch sm_100f" in named.stderr, str(named)
+
+
+def test_a_capture_keeps_its_gpu_and_cancels_clusters_again(tmp_path):
+    program = compile_cuda(DATA.parent / "launch_control.cu", "-gencode=arch=compute_100f,code=compute_100f")
+    capture = tmp_path / "launch.wgc"
+    first = run_warpgrind(program, "slot_reused", options=["--capture", str(capture), "--kernel", "take_tiles"])
+    again = run_warpgrind(capture)
+    assert first.kinds == again.kinds == ["data-race"] and "on the CPU as sm_100," in again.stderr, str(again)
+
+
+@pytest.mark.parametrize("mode", ["--ptx", "--ptx-only"])
+def test_a_build_for_a_later_gpu_keeps_its_fullest_target(mode, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    gencodes = [f"-gencode=arch=compute_{target},code=sm_{target}" for target in ("100a", "100")]
+    compiler = [nvcc(), *gencodes, DATA / "which_gpu.cu", "-o", "app"]
+    subprocess.run([WARPGRIND, "build", mode, "--arch", "sm_100a", "--", *compiler], cwd=tmp_path, check=True)
+    result = run_warpgrind(tmp_path / "app")
+    assert result.clean and result.stdout == "sm_100 runs 100a", str(result)
 
 
 @pytest.mark.parametrize(("gpu", "limits"), [("100", "232448 2048 32 16"), ("120", "101376 1536 24 8")])
