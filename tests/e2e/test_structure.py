@@ -40,7 +40,7 @@ ORDERS = {
     "cli": [".", "run", "debug", "commands"],
     "debugger": ["values code wire", "live", "time", "."],
     "engine": ["ir", "simt", "isa", "passes", "run", "."],
-    "engine/isa": [".", "arithmetic async texture", "matrix"],
+    "engine/isa": [".", "arithmetic async texture", "matrix", "tensor_memory"],
     "device": ["model", "code memory", "queue", "graph", "host"],
     "preload": [".", "calls compilers libraries pytorch", "cudart gpu shims", "driver python", "cpu", "start"],
     "preload/libraries": [".", "routines", "maths", "curand", *(folder for folder, _, _ in STAND_INS)],

@@ -129,6 +129,7 @@ class OrderObserver final : public engine::Observer {
 
   void on_cluster_arrive(engine::Warp& warp, bool release) override {
     BlockOrder& order = order_of(*warp.block);
+    if (!release) order.show_mbarrier_inits(warp.index);
     cluster_order_of(*warp.block)
         .cluster_arriving.join(release
                                    ? order.release(warp.index, engine::kAllLanes)
@@ -141,7 +142,9 @@ class OrderObserver final : public engine::Observer {
   }
 
   void on_cluster_wait(engine::Warp& warp) override {
-    order_of(*warp.block).acquire(warp.index, engine::kAllLanes, cluster_order_of(*warp.block).cluster_completed);
+    BlockOrder& order = order_of(*warp.block);
+    order.acquire(warp.index, engine::kAllLanes, cluster_order_of(*warp.block).cluster_completed);
+    order.acquire(warp.index, engine::kAllLanes, order.shown_inits);
   }
 
   void on_commit(Context& context, engine::Agent agent) override {

@@ -16,12 +16,13 @@ enum class Allowance : uint8_t {
   kVolatileAfterFlag,
   kReadTogether,
   kSignalledCopy,
-  kReadBeforeProduct
+  kReadBeforeProduct,
+  kStoreAtExit,
 };
 
 /// In the order of Allowance.
-inline constexpr auto kAllowanceNames =
-    std::to_array<std::string_view>({"same-value", "reduced-value", "spare-load", "first-guess", "reads-before-flag",
-                                     "volatile-after-flag", "read-together", "signalled-copy", "read-before-product"});
+inline constexpr auto kAllowanceNames = std::to_array<std::string_view>(
+    {"same-value", "reduced-value", "spare-load", "first-guess", "reads-before-flag", "volatile-after-flag",
+     "read-together", "signalled-copy", "read-before-product", "store-at-exit"});
 
 }  // namespace wg::check

@@ -18,6 +18,9 @@ constexpr int kPatience = 8;
 constexpr int kLongHistory = 16;
 /// An access of more spans than this is entered as a whole.
 constexpr unsigned kFewSpans = 3;
+/// From this architecture on, a block's shared memory outlasts its bulk stores. The project ptxv has measured that on a
+/// GB300, and the kernels of CUTLASS and FlashAttention-4 rely on it.
+constexpr int kFirstToOutlastStores = 100;
 
 RaceBlock& race_state_of(const engine::Block& block) { return *block.attached.find<RaceBlock>(); }
 
@@ -101,9 +104,13 @@ void RaceChecker::on_block_end(engine::Block& block) {
   if (state.visits.empty()) return;
   for (const auto& [visitor, visit] : std::exchange(state.visits, {})) {
     if ((visit.first.lanes & ~state.order->known_at_exit(visit.first.stamp())) == 0) continue;
-    actors::agent_of(visit.first.actor) == Agent::kBulkRead
-        ? report_abandoned_store(launch_.findings, visit.second, block.exit)
-        : report_early_exit(launch_.findings, visit.second, visit.first.use, block.exit);
+    if (actors::agent_of(visit.first.actor) != Agent::kBulkRead) {
+      report_early_exit(launch_.findings, visit.second, visit.first.use, block.exit);
+    } else if (launch_.findings.spec().gpu->arch >= kFirstToOutlastStores && !launch_.strict) {
+      allow(Allowance::kStoreAtExit);
+    } else {
+      report_abandoned_store(launch_.findings, visit.second, block.exit);
+    }
   }
 }
 

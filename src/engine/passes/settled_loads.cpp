@@ -25,7 +25,7 @@ bool may_hand_back(const Listing& listing, const Operation& op) {
 }
 
 /// The operation before which the load is as good as over. A wait covers all earlier loads, so it comes before as many
-/// of the later ones as it can. `from_load` has, for each register, the load that its value is computed from.
+/// of the later ones as it can. `from_load` has, for each register, the load that its value may be computed from.
 std::optional<uint32_t> find_end(const Listing& listing, uint32_t load, std::vector<uint32_t>& from_load) {
   std::optional<uint32_t> earliest = load + 1;
   for (uint32_t at = load; at < listing.operations.size(); ++at) {
@@ -38,9 +38,7 @@ std::optional<uint32_t> find_end(const Listing& listing, uint32_t load, std::vec
     if (depends && acts_on_sources(op)) return earliest.value_or(at);
     if (may_hand_back(listing, op)) earliest.reset();
     if (op.is(Opcode::kTensorLoad) && !earliest) earliest = at;
-    for (const Reg reg : listing.results(op)) {
-      if (depends || !op.detail.guarded) from_load[reg.id] = depends ? load : UINT32_MAX;
-    }
+    for (const Reg reg : depends ? listing.results(op) : std::span<const Reg>()) from_load[reg.id] = load;
   }
   return std::nullopt;
 }

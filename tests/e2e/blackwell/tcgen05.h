@@ -16,11 +16,14 @@ DEVICE uint32_t own(uint32_t column) { return column + (warp_index() % 4 * 32 <<
 
 template <int kGroup = 1>
 DEVICE void allocate(uint32_t* address, uint32_t columns) {
-  asm volatile("tcgen05.alloc.cta_group::%2.sync.aligned.shared::cta.b32 [%0], %1;" ::"r"(shared_address(address)), "r"(columns), "n"(kGroup) : "memory");
+  asm volatile("tcgen05.alloc.cta_group::%2.sync.aligned.shared::cta.b32 [%0], %1;" ::"r"(shared_address(address)),
+               "r"(columns), "n"(kGroup)
+               : "memory");
 }
 template <int kGroup = 1>
 DEVICE void deallocate(uint32_t address, uint32_t columns) {
-  asm volatile("tcgen05.dealloc.cta_group::%2.sync.aligned.b32 %0, %1;" ::"r"(address), "r"(columns), "n"(kGroup) : "memory");
+  asm volatile("tcgen05.dealloc.cta_group::%2.sync.aligned.b32 %0, %1;" ::"r"(address), "r"(columns), "n"(kGroup)
+               : "memory");
 }
 DEVICE uint32_t load(uint32_t address) {
   uint32_t bits;
@@ -35,10 +38,17 @@ DEVICE void wait_for_stores() { asm volatile("tcgen05.wait::st.sync.aligned;" ::
 
 template <int kGroup = 1>
 DEVICE void commit(uint64_t* mbarrier) {
-  asm volatile("tcgen05.commit.cta_group::%1.mbarrier::arrive::one.shared::cluster.b64 [%0];" ::"r"(shared_address(mbarrier)), "n"(kGroup) : "memory");
+  asm volatile(
+      "tcgen05.commit.cta_group::%1.mbarrier::arrive::one.shared::cluster.b64 [%0];" ::"r"(shared_address(mbarrier)),
+      "n"(kGroup)
+      : "memory");
 }
 DEVICE void commit_to_pair(uint64_t* mbarrier) {
-  asm volatile("tcgen05.commit.cta_group::2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%0], %1;" ::"r"(shared_address(mbarrier)), "h"(uint16_t{3}) : "memory");
+  asm volatile(
+      "tcgen05.commit.cta_group::2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%0], %1;" ::"r"(
+          shared_address(mbarrier)),
+      "h"(uint16_t{3})
+      : "memory");
 }
 DEVICE void wait(uint64_t* mbarrier, uint32_t parity = 0) {
   while (!ptx::mbarrier_try_wait_parity(mbarrier, parity)) {
@@ -56,11 +66,15 @@ constexpr uint32_t kIntoF32 = 1 << 4, kOfBf16 = 1 << 7 | 1 << 10;
 
 template <int kGroup = 1>
 DEVICE void multiply(uint32_t d, uint64_t a, uint64_t b, uint32_t form, bool adds) {
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %4, 0; tcgen05.mma.cta_group::%5.kind::f16 [%0], %1, %2, %3, p; }" ::"r"(d), "l"(a), "l"(b), "r"(form),
-               "r"(+adds), "n"(kGroup) : "memory");
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %4, 0; tcgen05.mma.cta_group::%5.kind::f16 [%0], %1, %2, %3, p; }" ::"r"(d),
+      "l"(a), "l"(b), "r"(form), "r"(+adds), "n"(kGroup)
+      : "memory");
 }
 /// The same with A in tensor memory.
 DEVICE void multiply_from(uint32_t d, uint32_t a, uint64_t b, uint32_t form, bool adds) {
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %4, 0; tcgen05.mma.cta_group::1.kind::f16 [%0], [%1], %2, %3, p; }" ::"r"(d), "r"(a), "l"(b), "r"(form),
-               "r"(+adds) : "memory");
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %4, 0; tcgen05.mma.cta_group::1.kind::f16 [%0], [%1], %2, %3, p; }" ::"r"(d),
+      "r"(a), "l"(b), "r"(form), "r"(+adds)
+      : "memory");
 }

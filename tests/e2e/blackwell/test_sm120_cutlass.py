@@ -30,8 +30,6 @@ def test_the_matrix_instructions_have_the_layouts_that_cute_gives_them(compile, 
 def test_an_example_passes_its_own_comparison(compile, run, number):
     [source] = SOURCES.glob(f"examples/*/{number}_*.cu")
     program = compile(source, *FLAGS, f"-I{SOURCES}/tools/util/include", f"-I{SOURCES}/examples/common")
-    # The ping-pong kernel of 79b hands over its last tile with a relaxed mbarrier.complete_tx, which counts as a race.
-    checks = ["--check", "memory,init,numeric,sync,api"] if number == "79b" else []
-    result = run(program, "--m=256", "--n=256", "--k=512", "--iterations=0", options=[*OPTIONS, *checks])
+    result = run(program, "--m=256", "--n=256", "--k=512", "--iterations=0", options=OPTIONS)
     assert result.clean, str(result)
     assert "Disposition: Passed" in result.stdout

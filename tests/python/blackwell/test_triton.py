@@ -6,6 +6,15 @@ import pytest
 
 # For each target and case, instructions that Triton must have chosen. Without them the case would prove nothing new.
 INSTRUCTIONS = {
+    "sm_100a": {
+        "matmul-f16": ["tcgen05.mma", "kind::f16"],
+        "matmul-e4m3": ["kind::f8f6f4"],
+        "scaled-mxfp8": ["kind::mxf8f6f4"],
+        "scaled-mxfp4": ["kind::mxf4"],
+        "scaled-nvfp4": ["kind::mxf4nvf4"],
+        "attention": ["tcgen05.st", ".f32x2"],
+        "causal-attention": ["tcgen05.st", ".f32x2"],
+    },
     "sm_120a": {
         "matmul-f16": ["mma.sync"],
         "matmul-e4m3": [".e4m3.e4m3"],

@@ -211,8 +211,12 @@ void report_second_init(Context& context, Where here, Where first, State state) 
 template <bool Initialises>
 const Instr* run_listing(Context& context, const Instr* instr) {
   auto& valid = context.block->mbarriers;
-  for (const unsigned lane : lanes_of(context.active)) {
-    const uint32_t offset = shared_address::offset(static_cast<uint32_t>(context.value(instr->op[0], lane)));
+  // Lanes that name one object in one instruction initialise it once, as a whole warp does in FlashAttention-4.
+  for (LaneMask left = context.active; left != 0;) {
+    const unsigned lane = first_lane(left);
+    const uint64_t address = context.value(instr->op[0], lane);
+    left &= ~lanes_where([&](unsigned other) { return context.value(instr->op[0], other) == address; });
+    const uint32_t offset = shared_address::offset(static_cast<uint32_t>(address));
     if (offset % sizeof(State) != 0 || offset + sizeof(State) > context.worker->grid.shared_bytes) continue;
     const auto known = std::ranges::find(valid, offset, &std::pair<uint32_t, Where>::first);
     const Where here = where(context, instr, lane_bit(lane));
@@ -276,7 +280,9 @@ void decode_mbarrier(Decoder& decoder) {
   const bool has_result = *action != kExpect && *action != kComplete;
   const Reg address = generic_address_of(decoder, decoder.operand(has_result ? 1 : 0), space);
   if (!has_result) {
-    const MbarrierOp op{.byte_sign = static_cast<int8_t>(*action == kExpect ? 1 : -1)};
+    // The manual has no order here. But CUTLASS completes bytes that the thread has stored itself, as a copy would.
+    const MbarrierOp op{.order = *action == kComplete ? Order::kRelease : Order::kRelaxed,
+                        .byte_sign = static_cast<int8_t>(*action == kExpect ? 1 : -1)};
     return emit_arrival(decoder, op, decoder.temporary(Width::k64), address, zero, decoder.source(1, Type::kU32));
   }
   if (*action >= kTestWait) {

@@ -1,8 +1,8 @@
 // Widening the factors of a matrix product to f32, 32 words at a time.
 #pragma once
 
-#include "engine/isa/matrix/product.h"
 #include "engine/isa/matrix/vectors.h"
+#include "ptx/type.h"
 
 namespace wg::engine::matrix {
 
