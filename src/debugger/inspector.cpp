@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "debugger/tables.h"
+#include "debugger/tensor_memory.h"
 #include "debugger/time/recording.h"
 #include "debugger/values/format.h"
 #include "device/model/devices.h"
@@ -103,6 +104,10 @@ Reply Inspector::answer(const Request& request) {
       return focus(request);
     case Verb::kNames:
       return {.lines = view_for(request)->names()};
+    case Verb::kTensorAllocations:
+      return tensor_allocations(threads());
+    case Verb::kTensorCells:
+      return tensor_cells(*view_for(request), request);
     case Verb::kKernels:
       return kernel_table(debuggee_.recordings, recording_);
     default:

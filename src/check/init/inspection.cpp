@@ -32,6 +32,11 @@ uint64_t undefined_bits(engine::Frame& frame, engine::Row row, unsigned lane) {
   return RegisterShadow::of(frame).get(row, lane).bits;
 }
 
+uint32_t undefined_bits(const engine::Block& block, engine::TensorCell cell) {
+  const auto* state = block.attached.find<InitBlock>();
+  return state != nullptr && state->followed ? state->tensor_memory.get(cell).bits : 0;
+}
+
 void define(const ShadowedByte& byte) {
   if (byte.allocation != nullptr) {
     Definedness::of(*byte.allocation).define(byte.offset, 1);

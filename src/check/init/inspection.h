@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "engine/simt/threads.h"
+#include "engine/simt/tensor_memory.h"
 #include "memory/allocation.h"
 
 namespace wg::check {
@@ -19,6 +19,7 @@ struct ShadowedByte {
 // Masks of the undefined bits.
 uint8_t undefined_bits(const ShadowedByte& byte);
 uint64_t undefined_bits(engine::Frame& frame, engine::Row row, unsigned lane);
+uint32_t undefined_bits(const engine::Block& block, engine::TensorCell cell);
 
 void define(const ShadowedByte& byte);
 void define(engine::Frame& frame, engine::Row row, unsigned lane);

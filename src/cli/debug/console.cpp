@@ -88,11 +88,12 @@ std::span<const Console::Command> Console::commands() {
       {"display", "", &C::display, 0, "[/F] EXPR", "Show it at each stop"},
       {"undisplay", "", &C::undisplay, 0, "", "Stop doing so"},
       {"x", "", &C::inquire, number(Verb::kExamine), "[/NFU] ADDRESS", "Show N units of memory; U is b, h, w or g"},
+      {"tmem", "", &C::inquire, number(Verb::kTensorCells), "[/NF] ADDRESS", "Show N columns of tensor memory"},
       {"ptype", "whatis", &C::inquire, number(Verb::kTypeOf), "EXPR|TYPE", "Show a type"},
       {"who-wrote", "", &C::inquire, number(Verb::kWhoWrote), "EXPR", "Name the last write to shared or global memory"},
       {"set", "", &C::set, 0, "var EXPR = EXPR", "Change a variable or memory; also `set args`"},
       {"info", "i", &C::info, 0, "TOPIC",
-       "args, locals, registers, breakpoints, or cuda kernels|blocks|warps|threads|barriers"},
+       "args, locals, registers, breakpoints, or cuda kernels|blocks|warps|threads|barriers|tmem"},
       {"cuda", "", &C::focus, 0, "[block X,Y,Z] [thread X,Y,Z]", "Select a thread; also by `warp N` and `lane N`"},
       {"source", "", &C::source, 0, "FILE", "Run the commands in a file"},
       {"help", "h", &C::help, 0, "[COMMAND]", "Show this"},
@@ -252,7 +253,7 @@ std::pair<size_t, std::vector<std::string>> Console::completions(std::string_vie
     } else if (handler == &Console::info && before.empty()) {
       add_names(topics());
     } else if (handler == &Console::info) {
-      all = {"kernels", "blocks", "warps", "threads", "barriers"};
+      all = {"kernels", "blocks", "warps", "threads", "barriers", "tmem"};
     } else if (handler == &Console::focus) {
       all = {"block", "thread", "warp", "lane"};
     } else if (before.empty() &&

@@ -21,8 +21,9 @@ constexpr size_t kLongestArgument = 40;
 void take_letters(std::string_view letters, debugger::Request& request) {
   const std::string_view digits = letters.substr(0, letters.find_first_not_of("0123456789"));
   const bool examines = request.verb == Verb::kExamine;
-  if (examines) request.count = parse_count(digits, 1);
-  for (const char letter : letters.substr(examines ? digits.size() : 0)) {
+  const bool counts = examines || request.verb == Verb::kTensorCells;
+  if (counts) request.count = parse_count(digits, 1);
+  for (const char letter : letters.substr(counts ? digits.size() : 0)) {
     const auto is_among = [&](std::string_view set) { return set.find(letter) != std::string_view::npos; };
     if (!is_among(examines ? "xduotcfsbhwg" : "xduotcf"))
       throw InputError(fmt::format("`{}` is no format here", letter));
@@ -194,6 +195,7 @@ void Console::info_cuda(const Arguments& arguments) {
       {"warps", "lanes", nullptr, static_cast<int>(Verb::kWarps)},
       {"threads", "", nullptr, static_cast<int>(Verb::kThreads)},
       {"barriers", "", nullptr, static_cast<int>(Verb::kBarriers)},
+      {"tensor-columns", "tmem", nullptr, static_cast<int>(Verb::kTensorAllocations)},
   });
   const Command& table = find(kTables, arguments.text, "table");
   const Reply reply = session_.ask(request(static_cast<Verb>(table.variant)));

@@ -63,6 +63,8 @@ enum class Verb : uint8_t {
   kWarps,
   kThreads,
   kBarriers,
+  kTensorAllocations,
+  kTensorCells,
 };
 
 struct Request {

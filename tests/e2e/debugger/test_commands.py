@@ -282,3 +282,18 @@ def test_a_child_grid_can_be_stepped_in_but_not_run_backwards(compile, debug):
     talk = debug([program, "no_barrier"], "break add; run; print from[63]; reverse-stepi; continue; print threadIdx.x")
     assert talk.values == ["3", "1"] and "error[data-race]" in talk.text, talk.text
     assert len(talk.errors) == 1 and "a kernel has launched it" in talk.errors[0], talk.text
+
+
+def test_tensor_memory_is_shown_by_lanes(compile, debug):
+    source = ROOT / "tests/e2e/blackwell/tensor_memory_races.cu"
+    program = [compile(source, "-gencode=arch=compute_100a,code=compute_100a"), "read_early"]
+    script = "run; info cuda tmem; tmem/2 15; tmem/x (127 << 16) + 1; tmem 64; tmem 128 << 16; tmem 1.5"
+    talk = debug(program, script, ["--arch", "sm_100a"])
+    assert re.search(r"\(0,0,0\) +0-63 +\S+:\d+", talk.text), talk.text
+    assert len(re.findall(r"^lane \d+:  16  <undefined>$", talk.text, re.M)) == 32, talk.text
+    assert "\nlane 127:  0x41800000\n" in talk.text, talk.text
+    assert [error.partition(":")[0] for error in talk.errors] == [
+        "column 64 of tensor memory is not allocated",
+        "tensor memory has no lane 128",
+        "`tmem` needs a defined integer",
+    ]
