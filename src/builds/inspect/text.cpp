@@ -73,7 +73,7 @@ std::string runnability_text(const Image& image) {
   const auto [share, reason, gpu] = runnability(image);
   if (share != Share::kAll)
     return (share == Share::kNone ? "cannot run it: " : "can run only some of its kernels: ") + reason;
-  const std::string verdict = gpu ? "can run it as sm_" + gpu->text() : "can run it";
+  std::string verdict = gpu ? "can run it as sm_" + gpu->text() : "can run it";
   if (std::ranges::none_of(image.modules, &DeviceModule::deferred)) return verdict;
   const std::string files =
       image.deferred_files == 0

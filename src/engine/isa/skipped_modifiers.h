@@ -27,6 +27,8 @@ inline constexpr auto kSkippedModifiers = std::to_array<SkippedModifiers>({
     {"The address itself shows the space, or the instruction reaches no memory",
      " global local const param shared shared::cta shared::cluster "},
     {"The engine has one view of aliased memory and of tensor maps", " alias tensormap::generic "},
+    {"The engine has only the first layout of an mbarrier, in which both kinds of phase end together",
+     " layout::v0 phase_type::primary phase_type::conditional "},
     {"An mbarrier is taken to order its whole cluster, as shipped libraries assume, and a tensor map the whole GPU",
      " cta cluster gpu sys weak relaxed release "},
 });

@@ -28,7 +28,8 @@ struct BulkOp {
   bool masked : 1 = false;    // .cp_mask
   bool is_local : 1 = false;  // its destination is in .shared::cta
   bool clears : 1 = false;    // st.bulk
-  uint8_t unused : 3 = 0;
+  bool trimmed : 1 = false;   // .ignore_oob
+  uint8_t unused : 2 = 0;
   uint8_t variant = 0, element_bytes = 0;  // of a reduction
   uint8_t rank = 0;                        // of a tensor
   TensorMode mode = TensorMode::kTile;

@@ -9,6 +9,7 @@
 #include "engine/isa/atomic_math.h"
 #include "engine/isa/families.h"
 #include "engine/isa/memory_ops.h"
+#include "memory/storage.h"
 
 namespace wg::engine {
 namespace {
@@ -30,7 +31,21 @@ void write_masked(BulkTransfer& transfer, MemoryOp op, uint64_t to, uint32_t byt
   transfer.write(op, pieces, width);
 }
 
-/// Sources: the destination, the source, the size, then the mbarrier and the mask of blocks, or the mask of bytes.
+/// Reads all but the first `left` and the last `right` bytes, which become garbage.
+void read_trimmed(BulkTransfer& transfer, MemoryOp op, uint64_t from, uint32_t bytes, uint32_t left, uint32_t right) {
+  std::memset(transfer.staged(), memory::kUnwrittenByte, bytes);
+  // The pieces at the ends are as wide as their alignment allows.
+  for (uint32_t at = left; at + right < bytes;) {
+    const uint32_t rest = bytes - right - at;
+    const uint32_t width =
+        at % 16 == 0 && rest >= 16 ? rest / 16 * 16 : std::min(1U << std::countr_zero(at | 16), std::bit_floor(rest));
+    transfer.read(op, std::array{from + at}, width, at);
+    at += width;
+  }
+}
+
+/// Sources: the destination, the source, the size, and then the mask of bytes or else the mbarrier. After that come the
+/// mask of blocks, or the bytes to ignore at each end.
 const Instr* run_bulk_copy(Context& context, const Instr* instr) {
   const auto op = instr->as<BulkOp>();
   for (const unsigned lane : lanes_of(context.active)) {
@@ -43,7 +58,16 @@ const Instr* run_bulk_copy(Context& context, const Instr* instr) {
         !require_alignment(context, instr, lane, Use::kWrite, to, bytes, 16))
       continue;
     BulkTransfer transfer(context, instr, issuers, bytes);
-    const auto read = [&] { transfer.read(op.reading(), {&from, 1}, bytes); };
+    if (op.trimmed && (operand(4) | operand(5)) >= 16) {
+      context.worker->misuse(
+          {.where = where(context, instr, lane_bit(lane)),
+           .text = fmt::format("a bulk copy ignores {} and {} bytes at its ends, and may ignore at most 15", operand(4),
+                               operand(5))});
+    }
+    const auto read = [&] {
+      op.trimmed ? read_trimmed(transfer, op.reading(), from, bytes, operand(4) % 16, operand(5) % 16)
+                 : transfer.read(op.reading(), {&from, 1}, bytes);
+    };
     const auto write = [&](uint64_t at) { transfer.write(op.writing(), {&at, 1}, bytes); };
     if (op.in_group()) {
       read();
@@ -75,7 +99,10 @@ void decode_bulk_copy(Decoder& decoder) {
   }
   Regs sources = {generic_address_of(decoder, decoder.operand(0), op.to),
                   generic_address_of(decoder, decoder.operand(1), op.from), decoder.source(2, Type::kU32)};
-  if (!op.in_group()) sources.push_back(generic_address_of(decoder, decoder.operand(3), Space::kShared));
+  op.trimmed = op.is_local && op.from == Space::kGlobal && !op.multicast && decoder.take("ignore_oob");
+  if (!op.in_group())
+    sources.push_back(generic_address_of(decoder, decoder.operand(op.trimmed ? 5 : 3), Space::kShared));
+  if (op.trimmed) sources.insert(sources.end(), {decoder.source(3, Type::kU32), decoder.source(4, Type::kU32)});
   if (op.multicast) sources.push_back(decoder.source(4, Type::kB16));
   op.masked = op.in_group() && !op.reduces && decoder.take("cp_mask");
   if (op.masked) {
@@ -149,7 +176,7 @@ void decode_async_store(Decoder& decoder) {
   const Type type = decoder.take_type();
   BulkOp op{.to = Space::kShared,
             .reduces = decoder.opcode() == "red",
-            .element_bytes = static_cast<uint8_t>(ptx::bytes_of(type))};
+            .element_bytes = static_cast<uint8_t>(type == Type::kB128 ? 8 : ptx::bytes_of(type))};
   if (op.reduces) {
     op.variant = std::bit_cast<uint8_t>(Atomic::take(decoder, type));
     decoder.declare(effect::kAtomic);
@@ -194,11 +221,11 @@ void check_destination(Context& context, const Instr* instr, unsigned lane, cons
 }  // namespace
 
 BulkOp BulkOp::take(Decoder& decoder) {
-  decoder.skip({"async", "bulk"});
+  decoder.skip({"async", "bulk", "weak"});
   const bool is_local = decoder.has("shared::cta") && !decoder.has("shared::cluster");
   BulkOp op{.to = take_space(decoder),
             .from = take_space(decoder),
-            .multicast = decoder.take("multicast::cluster"),
+            .multicast = decoder.take_one_of({"multicast::cluster", "multicast::cluster::16b"}).has_value(),
             .reduces = decoder.take("reduce"),
             .is_local = is_local};
   skip_cache_hints(decoder);

@@ -273,7 +273,7 @@ void decode_mbarrier(Decoder& decoder) {
   if (!action || decoder.take_type() != Type::kB64) decoder.reject("the operation or type is unknown");
   const ptx::Space space = take_space(decoder);
   const std::optional<Order> order = take_order(decoder);
-  decoder.skip({"cta", "cluster"});
+  decoder.skip({"cta", "cluster", "layout::v0", "phase_type::primary", "phase_type::conditional"});
   if (*action == kPendingCount) return emit_scalar<pending_count>(decoder);
   if (*action <= kInvalidate) return decode_store(decoder, space, *action == kInit);
   const Reg zero = decoder.constant(0, Width::k32);

@@ -114,6 +114,8 @@ const char* problem_of(BulkOp& op, const TensorMap& map, const BoxRequest& reque
   if (map.wide != is_wide(op)) return "only one of it and its tensor map is in a wide im2col mode";
   if (op.reduces && !fit_reduction(op, map)) return "its reduction does not exist for the tensor's element type";
   if (request.four_rows && map.box[1] != 1) return "it takes four rows, so its map's box must be one row high";
+  if (gpu >= 120 && !op.is_local && (map.is_packed() || map.atom != TensorMap::Atom::k16))
+    return "this GPU loads packed elements and wide swizzle atoms only into .shared::cta";
   if (const char* problem = map.is_padded() ? padding_problem(op, map, request.corner[0], gpu) : nullptr)
     return problem;
   if (map.wide) return wide_problem(op, map, request);

@@ -1,5 +1,12 @@
-"""The CuTe DSL writes tensor maps itself, so it shows where the fields that Blackwell adds belong."""
+"""Blackwell's copies and tensor maps, held to NVIDIA's own code."""
 
+import subprocess
+from importlib.metadata import distribution
+from pathlib import Path
+
+from harness import run_warpgrind
+
+# The CuTe DSL writes tensor maps itself, so it shows where the fields that Blackwell adds belong.
 LOADS = """
 import cutlass, cutlass.cute as cute, torch
 from cutlass.cute.nvgpu import cpasync
@@ -44,3 +51,14 @@ compare(cutlass.Float32, None, (1, 6, 1), 32, "FLOAT32", "128B_ATOM_64B")
 def test_packed_types_and_swizzle_atoms_are_encoded_as_the_cute_dsl_does(python, tmp_path):
     result = python(LOADS, env={"CUTE_DSL_CACHE_DIR": str(tmp_path)}, options=["--arch", "sm_100a"])
     assert result.clean and result.report["stats"]["launches"] == 5, str(result)
+
+
+def test_cubs_scan_for_sm_100_is_exact_and_silent(tmp_path):
+    toolkit = Path(str(distribution("nvidia-cuda-nvcc").locate_file("nvidia/cu13")))
+    flags = ["-std=c++17", "-lineinfo", "-gencode=arch=compute_100,code=compute_100", f"-L{toolkit}/lib", "--keep"]
+    source = Path(__file__).parent / "data/scan.cu"
+    subprocess.run([toolkit / "bin/nvcc", *flags, source, "-o", "scan"], cwd=tmp_path, check=True)
+    ptx = (tmp_path / "scan.ptx").read_text()
+    assert all(word in ptx for word in ("clusterlaunchcontrol.try_cancel", ".ignore_oob", ".cp_mask"))
+    result = run_warpgrind(tmp_path / "scan")
+    assert result.clean and result.stdout == "111", str(result)
