@@ -15,7 +15,8 @@ class ColumnLeaks final : public engine::Observer {
   explicit ColumnLeaks(CheckedLaunch& launch) : Observer({engine::Event::kBlockEnd}), launch_(launch) {}
 
  private:
-  bool on_block_start(engine::Block& /*block*/) override { return launch_.checks.leak; }
+  /// The launch alone shows it, so it is also found in a capture, where the check for leaks is off.
+  bool on_block_start(engine::Block& /*block*/) override { return launch_.checks.leak || launch_.checks.memory; }
 
   void on_block_end(engine::Block& block) override {
     const auto& units = block.tensor_memory->books.units;

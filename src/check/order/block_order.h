@@ -153,12 +153,8 @@ class BlockOrder {
   }
   /// In the first block of a cluster: its barrier.
   Clock cluster_arriving, cluster_completed;
-  /// Even a relaxed arrival at the cluster's barrier shows a warp's own block the mbarriers that it has initialised.
-  /// CUTLASS relies on that for the one that guards tcgen05.dealloc.
-  void show_mbarrier_inits(uint32_t warp) {
-    shown_inits.join(narrowed(release(warp, engine::kAllLanes), Facet::kMbarrierInits));
-  }
-  Clock shown_inits;
+  /// The warps that have run fence.mbarrier_init.
+  uint32_t init_fencing_warps = 0;
 
  private:
   struct LaneGroup {
