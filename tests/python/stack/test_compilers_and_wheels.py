@@ -138,7 +138,8 @@ torch.testing.assert_close(gemm(a, b), a @ b, atol=0.1, rtol=0.02)
     assert "only 2 of the configurations" in result.stderr, str(result)
 
 
-def test_flash_attention_4_is_right_and_silent(python, tmp_path):
+@pytest.mark.parametrize("arch", ["sm_90a", "sm_100a"])
+def test_flash_attention_4_is_right_and_silent(python, tmp_path, arch):
     text = """
 import torch
 from flash_attn.cute import flash_attn_func
@@ -150,6 +151,6 @@ torch.testing.assert_close(*results, atol=0.05, rtol=0.02)
 """
     cache = {"FLASH_ATTENTION_CUTE_DSL_CACHE_ENABLED": "1", "FLASH_ATTENTION_CUTE_DSL_CACHE_DIR": str(tmp_path)}
     for _ in ("compiled", "cached"):
-        result = python(text, env=cache)
+        result = python(text, env=cache, options=["--arch", arch])
         assert result.clean and result.report["stats"]["launches"] >= 3, str(result)
         assert [path.name for path in tmp_path.iterdir()] == ["warpgrind"] and any(tmp_path.rglob("*.o"))
