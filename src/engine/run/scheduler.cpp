@@ -131,6 +131,7 @@ bool Scheduler::admit(uint64_t count) {
     cluster.position = grid_.clusters.position(cluster.index);
     cluster.live_warps = static_cast<uint32_t>(cluster.blocks.size()) * grid_.warps_per_block;
     cluster.arrived_warps = cluster.phase = 0;
+    cluster.latest_work = cluster.index;
     cluster.cancels_left = queue_.cancels_for(cluster.index);
     for (Block& block : cluster.blocks) start_block(block);
   }
@@ -213,7 +214,9 @@ std::optional<Dim3> Scheduler::cancel_cluster(Cluster& asking) {
   if (left != 0 && claim_.empty()) claim_ = queue_.claim();
   if (left == 0 || claim_.empty()) return std::nullopt;
   const uint64_t index = queue_.cluster_for(claim_.next);
-  if (grid_.must_start && grid_.must_start(index)) return std::nullopt;
+  // A cluster's work ascends under every seed, as on a GPU. In a scan, each tile waits for the earlier ones.
+  if (index < asking.latest_work || (grid_.must_start && grid_.must_start(index))) return std::nullopt;
+  asking.latest_work = index;
   asking.cancels_left = left - 1;
   ++claim_.next;
   ++worker.finished_clusters;

@@ -165,6 +165,7 @@ struct Cluster {
   uint32_t live_warps = 0, arrived_warps = 0;  // counts
   uint32_t phase = 0;                          // completions of its barrier
   uint64_t cancels_left = 0;                   // how many more clusters it may cancel
+  uint64_t latest_work = 0;                    // the index of the last that it has cancelled, or its own
 };
 
 inline Where where(const Warp& warp, const Frame& frame, const Instr* instr, LaneMask lanes) {

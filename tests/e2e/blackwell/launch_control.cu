@@ -1,11 +1,12 @@
 // Persistent loops on cluster launch control, in the form that the PTX manual gives.
-//@ scenarios: small_grid large_grid one_worker other_seed clusters sampled cooperative
+//@ scenarios: small_grid large_grid one_worker other_seed odd_seed clusters sampled cooperative
 //@ scenarios: unawaited slot_reused asks_again uses_failed_index tiles_collide block_has_left
 //@ nvcc: -gencode=arch=compute_100f,code=compute_100f
 //@ options: --arch sm_103a
 //@ [large_grid] options: --sms 2 --jobs 4
 //@ [one_worker] options: --sms 2 --jobs 1
-//@ [other_seed] options: --seed 5
+//@ [other_seed] options: --seed 2
+//@ [odd_seed] options: --seed 5
 //@ [sampled] options: --sample-blocks 2
 //@ [sampled] incomplete: as --sample-blocks asks
 //@ [sampled] status: 0
@@ -74,7 +75,7 @@ int run(dim3 grid, dim3 cluster = 1, Flaw flaw = kNone, bool cooperative = false
   if (cudaDeviceSynchronize() != cudaSuccess || flaw != kNone) return 0;
   int started = 0;
   for (int tile = 0; tile < tiles; ++tile) {
-    EXPECT(visits[tile] == kThreads && owners[owners[tile] - 1] == owners[tile]);
+    EXPECT(visits[tile] == kThreads && owners[owners[tile] - 1] == owners[tile] && owners[tile] <= tile + 1);
     started += owners[tile] == tile + 1;
   }
   for (const int tile : listed) EXPECT(owners[tile] == tile + 1);
@@ -88,7 +89,8 @@ SCENARIO(large_grid) {
   const int started = run({40, 16, 8});
   EXPECT(started >= 64 && started <= 64 + 4);
 }
-SCENARIO(other_seed) { EXPECT(run(200) < 200); }
+SCENARIO(other_seed) { EXPECT(run(640) < 640); }
+SCENARIO(odd_seed) { EXPECT(run(200) < 200); }
 SCENARIO(clusters) { EXPECT(run({4, 6, 2}, {2, 2, 1}) == 3 * 4); }
 SCENARIO(sampled) { EXPECT(run(8, 1, kNone, false, {0, 7}) == 3); }
 SCENARIO(cooperative) { EXPECT(run(8, 1, kNone, true) == 8); }

@@ -60,5 +60,6 @@ def test_cubs_scan_for_sm_100_is_exact_and_silent(tmp_path):
     subprocess.run([toolkit / "bin/nvcc", *flags, source, "-o", "scan"], cwd=tmp_path, check=True)
     ptx = (tmp_path / "scan.ptx").read_text()
     assert all(word in ptx for word in ("clusterlaunchcontrol.try_cancel", ".ignore_oob", ".cp_mask"))
-    result = run_warpgrind(tmp_path / "scan")
-    assert result.clean and result.stdout == "111", str(result)
+    for seed in "127":
+        result = run_warpgrind(tmp_path / "scan", options=["--seed", seed])
+        assert result.clean and result.stdout == "111", str(result)
