@@ -333,7 +333,7 @@ Task* Executor::deadlocked_task() {
   }
   stalled_on_ = best;
   const Time now = Steady::now();
-  if (now - last_census_ < kCensusInterval) return nullptr;
+  if (best == Task::WaitsOn::kOtherProcess || now - last_census_ < kCensusInterval) return nullptr;
   last_census_ = now;
   // At exit, a kernel that serves the host has merely been left behind.
   if (draining_) return best == Task::WaitsOn::kHostMemory ? nullptr : oldest;

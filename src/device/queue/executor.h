@@ -36,7 +36,8 @@ class Task {
     kCallbackThread,  // it runs the program's code
   };
   /// Where the change that releases a stalled task must happen. The later ones have more ways to happen.
-  enum class WaitsOn : uint8_t { kItself, kDeviceMemory, kHostMemory };
+  /// A task that waits on kOtherProcess is only polled. It must notice by itself that the wait cannot end.
+  enum class WaitsOn : uint8_t { kItself, kDeviceMemory, kHostMemory, kOtherProcess };
 
   explicit Task(Affinity affinity) : affinity(affinity) {}
   virtual ~Task() = default;
