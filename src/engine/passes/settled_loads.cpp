@@ -15,7 +15,8 @@ const Instr* run_implied_wait(Context& context, const Instr* instr) {
 }
 
 bool acts_on_sources(const Operation& op) {
-  return op.is(Opcode::kStore) || op.is(Opcode::kAtomic) || op.is(Opcode::kTensorStore) || op.is(Opcode::kBranch);
+  return op.is(Opcode::kStore) || op.is(Opcode::kStackStore) || op.is(Opcode::kAtomic) || op.is(Opcode::kTensorStore) ||
+         op.is(Opcode::kBranch);
 }
 
 bool may_hand_back(const Listing& listing, const Operation& op) {
@@ -24,23 +25,30 @@ bool may_hand_back(const Listing& listing, const Operation& op) {
   return op.is(Opcode::kBarrier) || op.is(Opcode::kCall) || op.has(effect::kStrong | effect::kTensorMemory);
 }
 
-/// The operation before which the load is as good as over. A wait covers all earlier loads, so it comes before as many
-/// of the later ones as it can. `from_load` has, for each register, the load that its value may be computed from.
-std::optional<uint32_t> find_end(const Listing& listing, uint32_t load, std::vector<uint32_t>& from_load) {
+/// Marks the operations before which the load is as good as over. A wait covers all earlier loads, so it comes before
+/// as many of the later ones as it can. `from_load` has, for each register, the load that its value may be computed
+/// from.
+void find_ends(const Listing& listing, uint32_t load, std::vector<uint32_t>& from_load, std::vector<bool>& waits) {
+  const auto size = static_cast<uint32_t>(listing.operations.size());
   std::optional<uint32_t> earliest = load + 1;
-  for (uint32_t at = load; at < listing.operations.size(); ++at) {
+  uint32_t at = load;
+  for (; at < size; ++at) {
     const Operation& op = listing.operations[at];
     if (op.is(Opcode::kAsyncGroup) && op.has(effect::kTensorMemory) && static_cast<Agent>(op.imm) == Agent::kTensorLoad)
-      break;
+      return;
     const bool depends = at == load || std::ranges::any_of(listing.sources(op), [&](Reg reg) {
                            return !reg.constant && from_load[reg.id] == load;
                          });
-    if (depends && acts_on_sources(op)) return earliest.value_or(at);
+    if (depends && acts_on_sources(op)) break;
     if (may_hand_back(listing, op)) earliest.reset();
     if (op.is(Opcode::kTensorLoad) && !earliest) earliest = at;
     for (const Reg reg : depends ? listing.results(op) : std::span<const Reg>()) from_load[reg.id] = load;
   }
-  return std::nullopt;
+  if (at == size) return;
+  waits[earliest.value_or(at)] = true;
+  // A thread that branches round the use has no need of the value.
+  for (; !earliest && at < size && !listing.operations[at].is(Opcode::kTensorLoad); ++at)
+    waits[at] = waits[at] || may_hand_back(listing, listing.operations[at]);
 }
 
 }  // namespace
@@ -50,8 +58,7 @@ void settle_tensor_loads(Listing& listing) {
   std::vector<uint32_t> from_load(listing.registers.size(), UINT32_MAX);
   std::vector<bool> waits(listing.operations.size());
   for (uint32_t at = 0; at < listing.operations.size(); ++at) {
-    if (!listing.operations[at].is(Opcode::kTensorLoad)) continue;
-    if (const std::optional<uint32_t> end = find_end(listing, at, from_load)) waits[*end] = true;
+    if (listing.operations[at].is(Opcode::kTensorLoad)) find_ends(listing, at, from_load, waits);
   }
   // The branches name operations by now, so each operation is its own label.
   listing.labels.resize(listing.operations.size());

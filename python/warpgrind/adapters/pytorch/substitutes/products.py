@@ -22,6 +22,22 @@ def _with_result_type(product: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return compute
 
 
+def _block_scaled(rows: Tensor, scales: Tensor) -> Tensor:
+    """Blackwell's scales: one for each 32 elements of a row, or for each 16 if they are e4m3.
+
+    They lie in tiles of 128 rows by 4 scales, in which rows that are 32 apart are neighbours.
+    """
+    if rows.dtype == getattr(torch, "float4_e2m1fn_x2", None):
+        values = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+        pairs = rows.view(torch.uint8).long()
+        rows = torch.cat([values, -values])[torch.stack([pairs & 15, pairs >> 4], -1).flatten(1)]
+    block = 16 if scales.dtype == torch.float8_e4m3fn else 32
+    count, length = rows.shape
+    tiles = scales.float().reshape(-(-count // 128), -1, 32, 4, 4)
+    plain = tiles.permute(0, 3, 2, 1, 4).flatten(3).flatten(0, 2)
+    return rows.float() * plain.repeat_interleave(block, 1)[:count, :length]
+
+
 def _scaled_mm(
     self: Tensor,
     mat2: Tensor,
@@ -40,7 +56,10 @@ def _scaled_mm(
                 scale = scale.repeat_interleave(128, axis).narrow(axis, 0, matrix.shape[axis])
         return matrix.float() * scale.float()
 
-    result = scaled(self, scale_a) @ scaled(mat2, scale_b)
+    if scale_a.dtype.itemsize == 1:
+        result = _block_scaled(self, scale_a) @ _block_scaled(mat2.t(), scale_b).t()
+    else:
+        result = scaled(self, scale_a) @ scaled(mat2, scale_b)
     if bias is not None:
         result += bias
     dtype = out.dtype if out is not None else out_dtype or self.dtype
