@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,9 @@ struct Routine {
   /// For operands that depend on what device memory holds when the routine starts, such as an array of pointers. It
   /// gets the bytes of each operand, or null for one that cannot be accessed, and may change the operands or add more.
   std::function<void(std::span<uint8_t* const>, std::vector<Operand>&)> revise;
+  /// The device that must have access to the operands. Without it, that of the stream in which it runs, which for a
+  /// node of a graph is where the graph is launched.
+  std::optional<int> device;
 };
 
 }  // namespace wg::device

@@ -27,7 +27,6 @@ void set_peer_access(Context& context, const Device& peer, bool allowed) {
     // Pools and mappings have access lists of their own.
     if (allocation.device != peer.ordinal || allocation.host_visible()) return;
     if (allocation.kind == memory::Kind::kDevice && !details_of(allocation).context) return;
-    if (allocation.kind == memory::Kind::kDevice && details_of(allocation).owner != Details::Owner::kProgram) return;
     for (auto* access : {&allocation.readers, &allocation.writers}) allowed ? * access |= bit : * access &= ~bit;
   });
 }

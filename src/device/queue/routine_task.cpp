@@ -16,6 +16,7 @@
 #include "device/model/status.h"
 #include "device/queue/executor.h"
 #include "device/queue/submit.h"
+#include "memory/description.h"
 #include "support/resource_limits.h"
 
 namespace wg::device {
@@ -125,6 +126,9 @@ class RoutineTask final : public Task {
       report(describe(*fault, routine_->name, use_of(operand), stack()), operand);
     } else if (!fault && box.whole() == nullptr) {
       give_up(fmt::format("its operand `{}` runs over several mappings", operand.name));
+    } else if (!fault && !may_use(*box.whole(), operand)) {
+      if (possible_) report(describe_forbidden(*box.whole(), operand), operand);
+      possible_ = false;
     } else if (box.whole() != nullptr && operand.runs) {
       for (const auto [offset, bytes] : *operand.runs)
         spans_.push_back({box.whole()->id, operand.base + offset, bytes, 1, 0, use_of(operand)});
@@ -136,6 +140,35 @@ class RoutineTask final : public Task {
     if (!fault) opened.allocation = box.whole();
     possible_ = possible_ && opened.allocation != nullptr;
     return opened;
+  }
+
+  int device() const { return routine_->device.value_or(context->device.ordinal); }
+
+  bool may_use(const memory::Allocation& allocation, const Operand& operand) const {
+    return ((operand.writes() ? allocation.writers : allocation.readers) >> device() & 1) != 0;
+  }
+
+  report::Finding describe_forbidden(memory::Allocation& allocation, const Operand& operand) const {
+    const std::string access = fmt::format("`{}` on device {} {} {}", routine_->name, device(),
+                                           operand.writes() ? "writes" : "reads", memory::describe(allocation));
+    report::Finding finding{.kind = report::Kind::kOutOfBounds,
+                            .sites = {{.role = operand.writes() ? "write" : "read", .stack = stack().frames()}}};
+    if ((allocation.readers >> device() & 1) != 0) {
+      finding.message = access + ", which it may only read";
+    } else {
+      finding.message =
+          fmt::format("{} on device {}, which device {} has no access to", access, allocation.device, device());
+      const Details& details = details_of(allocation);
+      const bool is_mapping = allocation.kind == memory::Kind::kDevice && !details.context;
+      const char* grant = details.pool ? "cudaMemPoolSetAccess"
+                          : is_mapping ? "cuMemSetAccess"
+                                       : "cudaDeviceEnablePeerAccess";
+      finding.help = fmt::format("give device {} access with `{}`", device(), grant);
+      if (allocation.device != device())
+        finding.help += fmt::format(", or make the call with a handle and a stream of device {}", allocation.device);
+    }
+    memory::add_life_story(finding.sites, allocation);
+    return finding;
   }
 
   void report(report::Finding finding, const Operand& operand) const {

@@ -105,6 +105,7 @@ WG_EXPORT int warpgrindSubmitOperator(int ordinal, const void* handle, const cha
     uint64_t work = wg::device::kInstructionsOfCall;
     for (const wg::device::Operand& operand : routine->operands) work += wg::device::OperandLayout(operand).span;
     wg::device::Stream& stream = wg::preload::stream_of(call, ordinal, handle);
+    routine->device = ordinal;
     if (!wg::device::spend_on_test(work, call.stack())) {
       stream.context.failure = wg::device::Status::kLaunchTimeout;
       throw wg::device::Error::quiet(stream.context.failure);

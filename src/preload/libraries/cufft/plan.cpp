@@ -8,6 +8,7 @@
 #include "device/memory/operand.h"
 #include "device/memory/routine.h"
 #include "device/model/run.h"
+#include "device/model/stream.h"
 #include "device/model/work.h"
 #include "device/queue/routine_task.h"
 #include "device/queue/submit.h"
@@ -175,7 +176,9 @@ void execute(Call& call, int handle, const void* input, const void* output, int 
                       batches = problem.batches](std::span<uint8_t* const> bytes) {
     transform(lengths, batches, direction == CUFFT_INVERSE, from, bytes[0], to, bytes[1]);
   };
-  submit(call, call.stream(plan.stream), device::RoutineWork{std::move(routine)});
+  device::Stream& stream = call.stream(plan.stream);
+  routine->device = stream.context.device.ordinal;
+  submit(call, stream, device::RoutineWork{std::move(routine)});
 }
 
 }  // namespace wg::preload::libraries::cufft

@@ -251,6 +251,7 @@ void run(Call& call, const Queue& queue, Job job) {
   }
   if (needs_device) {
     routine->advice = queue.advice;
+    routine->device = stream.context.device.ordinal;
     routine->compute = [work](Bytes bytes) { work->compute(bytes); };
     if (work->is_known_late())
       routine->revise = [work](Bytes known, std::vector<Operand>& operands) { operands = work->operands(known); };
