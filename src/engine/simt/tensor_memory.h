@@ -37,6 +37,7 @@ struct TensorMemory {
     bool frees = false;
     uint32_t first = 0, count = 0;
     Where where;
+    bool is_granted = false;
   };
 
   /// All that a new block starts afresh.

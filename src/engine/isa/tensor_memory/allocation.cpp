@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "engine/isa/memory_ops.h"
 #include "engine/isa/tensor_memory/tensor_memory.h"
@@ -136,7 +137,7 @@ const Instr* run_grant(Context& context, const Instr* instr) {
   const Issue issue(context, instr, context.active);
   const uint32_t number = context.warp->tensor_request;
   if (number == 0) return instr + 1;
-  const Request request = context.block->tensor_memory->books.requests[number % 2];
+  Request& request = context.block->tensor_memory->books.requests[number % 2];
   for (const Block& block : issue.blocks(op.group)) {
     const TensorMemory::Bookkeeping& books = block.tensor_memory->books;
     if (books.request_count < number) {
@@ -152,8 +153,14 @@ const Instr* run_grant(Context& context, const Instr* instr) {
     for (TensorMemory::Unit& unit :
          request.count != 0 ? units_of(*context.block, request) : std::span<TensorMemory::Unit>())
       unit = {false, unit.allocated, request.where};
-  } else if (!allocate(issue, request)) {
+  } else if (!request.is_granted && !allocate(issue, request)) {
     return wait(context, instr, [&] { return fmt::format("for {} free columns of tensor memory", request.count); });
+  }
+  if (!std::exchange(request.is_granted, true)) context.changed_memory = true;
+  // The even block's products write to the peer's columns at once, with no barrier after the allocation.
+  for (const Block& block : issue.blocks(op.group)) {
+    if (!op.frees && !block.tensor_memory->books.requests[number % 2].is_granted)
+      return wait(context, instr, [] { return std::string("for the peer block to get its tensor memory"); });
   }
   context.warp->tensor_request = 0;
   context.changed_memory = true;
