@@ -6,6 +6,7 @@
 #include "check/init/element_states.h"
 #include "check/init/escapes.h"
 #include "check/init/init_checker.h"
+#include "check/init/packed_undefined.h"
 #include "check/launch_filter.h"
 #include "check/memory/pools.h"
 #include "check/numeric/marks.h"
@@ -140,6 +141,21 @@ void KernelChecks::write_states(Range elements, std::span<const uint64_t> states
   if (!keeps_definedness(state_->checks)) return;
   const std::shared_lock lock(init_state_of(state_->checks).shadows);
   write_element_states(elements, states);
+}
+
+std::string KernelChecks::pack_undefined(Range elements, uint32_t element_bytes,
+                                         FunctionRef<report::Site()> handed_on) {
+  if (!state_->checks.options.checks.init) return {};
+  InitProcess& state = init_state_of(state_->checks);
+  const std::shared_lock lock(state.shadows);
+  return check::pack_undefined(elements, element_bytes, handed_on, state.origins);
+}
+
+void KernelChecks::unpack_undefined(std::string_view packed, uint64_t from, Range to, bool is_computed) {
+  if (packed.empty() || !state_->checks.options.checks.init) return;
+  InitProcess& state = init_state_of(state_->checks);
+  const std::shared_lock lock(state.shadows);
+  check::unpack_undefined(packed, from, to, is_computed, state.origins);
 }
 
 }  // namespace wg::check

@@ -65,6 +65,11 @@ class KernelChecks {
   bool read_states(Range elements, std::span<uint64_t> states, const HostCall* computing = nullptr);
   void write_states(Range elements, std::span<const uint64_t> states);
 
+  // The same between processes: see init/packed_undefined.h.
+
+  std::string pack_undefined(Range elements, uint32_t element_bytes, FunctionRef<report::Site()> handed_on);
+  void unpack_undefined(std::string_view packed, uint64_t from, Range to, bool is_computed);
+
  private:
   struct State;
   std::unique_ptr<State> state_;

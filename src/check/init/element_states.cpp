@@ -51,6 +51,12 @@ void read_element_states(Range elements, std::span<uint64_t> states) {
   });
 }
 
+void for_each_undefined(Range elements, uint32_t element_bytes, FunctionRef<void(uint64_t, uint64_t, Origin)> visit) {
+  for_each_run(elements, elements.bytes / element_bytes, [&](uint64_t first, uint64_t end, uint64_t state) {
+    if (state != 0) visit(first * element_bytes, end * element_bytes, static_cast<Origin>(state));
+  });
+}
+
 void mark_computed(std::span<uint64_t> states, Range elements, const HostCall& call, Origins& origins) {
   memory::Allocation& allocation = *elements.allocation;
   bool lost = false;

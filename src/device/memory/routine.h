@@ -9,10 +9,22 @@
 #include <span>
 #include <vector>
 
+#include "check/common/host_use.h"
 #include "check/stream/command.h"
 #include "device/memory/operand.h"
 
 namespace wg::device {
+
+/// A routine's run that other processes take part in, and that may wait for them.
+class Exchange {
+ public:
+  /// After kFailed, which must have been reported, the context fails as after a deadlock.
+  enum class Progress : uint8_t { kWaiting, kMoved, kDone, kFailed };
+
+  virtual ~Exchange() = default;
+  /// Goes as far as it can without waiting. It runs as Routine::compute does.
+  virtual Progress advance() = 0;
+};
 
 struct Routine {
   const char* name = "";  // lasts for ever
@@ -29,6 +41,9 @@ struct Routine {
   /// The device that must have access to the operands. Without it, that of the stream in which it runs, which for a
   /// node of a graph is where the graph is launched.
   std::optional<int> device;
+  /// In place of `compute`. It gets each operand's bytes, with no allocation where they are none or cannot be accessed.
+  /// It runs even then, since others wait for it, and itself says which bytes of a kCarry operand are defined.
+  std::function<std::unique_ptr<Exchange>(std::span<const check::Range>)> exchange;
 };
 
 }  // namespace wg::device

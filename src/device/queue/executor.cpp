@@ -192,6 +192,11 @@ bool Executor::wait_until_quiet() {
 
 bool Executor::serves_host() const { return half_run_ != 0 && stalled_on_ == Task::WaitsOn::kHostMemory; }
 
+Steady::duration Executor::awaited_in_vain_for() const {
+  const bool is_in_vain = !awaited_.empty() && callbacks_.empty() && stalled_since_ != Time{};
+  return is_in_vain ? Steady::now() - stalled_since_ : Steady::duration();
+}
+
 void Executor::throttle() {
   if (pending_ < kMostPending && staged_bytes < kMostStagedBytes) return;
   ++quiet_waiters_;

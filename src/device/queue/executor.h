@@ -97,6 +97,8 @@ class Executor {
   bool wait_until_quiet();
   /// Whether a stalled kernel watches memory that the host could write.
   bool serves_host() const;
+  /// For how long all work has been stalled, if a host thread waits for some of it. Otherwise zero.
+  std::chrono::steady_clock::duration awaited_in_vain_for() const;
   /// Waits if the host has run far ahead.
   void throttle();
   const check::StreamClock& enqueued() const { return chains_.tips(); }

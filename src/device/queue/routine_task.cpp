@@ -35,7 +35,8 @@ Use use_of(const Operand& operand) { return operand.writes() ? Use::kWrite : Use
 class RoutineTask final : public Task {
  public:
   explicit RoutineTask(std::shared_ptr<const Routine> routine)
-      : Task(routine->compute ? Affinity::kExecutorThread : Affinity::kAnyThread), routine_(std::move(routine)) {
+      : Task(routine->compute || routine->exchange ? Affinity::kExecutorThread : Affinity::kAnyThread),
+        routine_(std::move(routine)) {
     command = std::make_shared<check::Command>();
     command->call = routine_->name;
     command->advice = routine_->advice;
@@ -50,27 +51,31 @@ class RoutineTask final : public Task {
 
   State run() override {
     const check::HostCall call{routine_->name, stack()};
-    std::vector<uint8_t*> bytes;
-    for (const Opened& each : opened_) {
-      bytes.push_back(each.allocation != nullptr ? each.allocation->storage + each.offset_of(each.operand.base)
-                                                 : nullptr);
-      if (each.allocation != nullptr && each.operand.reads() && each.operand.access != Operand::Access::kMove)
-        check_defined(each, call);
+    if (!exchange_) begin(call);
+    if (exchange_) {
+      auto progress = Exchange::Progress::kFailed;
+      guarded([&] { progress = exchange_->advance(); });
+      if (progress == Exchange::Progress::kWaiting) return State::kStalled;
+      if (progress == Exchange::Progress::kMoved) return State::kGaveWay;
+      has_failed_ = progress == Exchange::Progress::kFailed;
+      exchange_.reset();
     }
-    if (possible_ && routine_->compute) compute(bytes);
     follow_numbers(call);
     // Even after a fault, so that one bug is one finding.
     for (const Opened& each : opened_) {
       if (each.allocation == nullptr || !each.operand.writes()) continue;
-      if (possible_ && each.operand.access == Operand::Access::kCarry) continue;
+      if ((possible_ || routine_->exchange) && each.operand.access == Operand::Access::kCarry) continue;
       each.for_each_row(
           [&](check::Range row) { each.operand.clobbered ? clobber(row) : kernel_checks().defined_by_routine(row); });
     }
     return State::kDone;
   }
 
+  WaitsOn waits_on() const override { return WaitsOn::kOtherProcess; }
+
   void finish() override {
     if (gave_up_ && context->failure == Status::kSuccess) context->failure = Status::kNotSupported;
+    if (has_failed_ && context->failure == Status::kSuccess) context->failure = Status::kLaunchTimeout;
     notify(&Listener::touched, command, Touched{.spans = std::move(spans_), .carried_out = possible_});
   }
 
@@ -202,9 +207,23 @@ class RoutineTask final : public Task {
     kernel_checks().ran_routine(arguments, call);
   }
 
-  void compute(std::span<uint8_t* const> bytes) {
+  void begin(const check::HostCall& call) {
+    std::vector<uint8_t*> bytes;
+    std::vector<check::Range> ranges;
+    for (const Opened& each : opened_) {
+      const uint64_t offset = each.allocation != nullptr ? each.offset_of(each.operand.base) : 0;
+      bytes.push_back(each.allocation != nullptr ? each.allocation->storage + offset : nullptr);
+      if (routine_->exchange) ranges.push_back({each.allocation, offset, each.layout.span});
+      if (each.allocation != nullptr && each.operand.reads() && each.operand.access != Operand::Access::kMove)
+        check_defined(each, call);
+    }
+    if (routine_->exchange) guarded([&] { exchange_ = routine_->exchange(ranges); });
+    if (possible_ && routine_->compute) guarded([&] { routine_->compute(bytes); });
+  }
+
+  void guarded(FunctionRef<void()> work) {
     try {
-      routine_->compute(bytes);
+      work();
     } catch (const std::bad_alloc&) {
       give_up(out_of_memory_text());
     } catch (const std::exception& error) {
@@ -223,7 +242,8 @@ class RoutineTask final : public Task {
   std::vector<Operand> revised_;
   std::vector<Opened> opened_;
   std::vector<check::MemorySpan> spans_;
-  bool possible_ = true, gave_up_ = false;
+  std::unique_ptr<Exchange> exchange_;  // while it is under way
+  bool possible_ = true, gave_up_ = false, has_failed_ = false;
 };
 
 }  // namespace

@@ -7,4 +7,5 @@ wg_stand_in(cufft    TITLE cuFFT    LIBRARY libcufft    VERSIONS 11 12 PREFIX cu
 wg_stand_in(cupti    TITLE CUPTI    LIBRARY libcupti                   PREFIX cupti)
 wg_stand_in(cusolver TITLE cuSOLVER LIBRARY libcusolver                PREFIX cusolver)
 wg_stand_in(cusparse TITLE cuSPARSE LIBRARY libcusparse                PREFIX cusparse)
+wg_stand_in(nccl     TITLE NCCL     LIBRARY libnccl                    PREFIX nccl   STATIC)
 wg_stand_in(nvml     TITLE NVML     LIBRARY libnvidia-ml VERSIONS 1    PREFIX nvml   FALLBACK)
