@@ -43,8 +43,8 @@ class TrialGuard final : public engine::LaunchObserver, engine::Observer {
 
   void on_access(engine::Context& context, const engine::Access& access) override {
     const bool global = access.op.space == ptx::Space::kGlobal;
-    if (context.worker->operations > kTrialOperations || (global && access.allocation->host_visible()))
-      throw std::runtime_error("the trial is over");
+    const bool is_seen_outside = global && (access.allocation->host_visible() || access.allocation->shared);
+    if (context.worker->operations > kTrialOperations || is_seen_outside) throw std::runtime_error("the trial is over");
     if (global && access.op.use != engine::Use::kRead) undo.save(access);
   }
 };

@@ -171,6 +171,10 @@ bool Launch::polls_host_memory() const { return runner_->probe && runner_->probe
 
 bool Launch::polls_global_memory() const { return runner_->probe && runner_->probe->polls_global_memory(); }
 
+std::vector<const memory::Allocation*> Launch::polled_shared_memory() const {
+  return runner_->probe ? runner_->probe->polled_shared_memory() : std::vector<const memory::Allocation*>();
+}
+
 void Launch::declare_deadlock() {
   if (runner_->ended) return;
   Grid& grid = runner_->grid;

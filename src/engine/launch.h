@@ -58,6 +58,8 @@ class Launch {
   bool polls_host_memory() const;
   /// After kStalled: whether it polls global memory at all. If not, nothing outside can release it.
   bool polls_global_memory() const;
+  /// After kStalled: the allocations that it polls, and that other processes can write.
+  std::vector<const memory::Allocation*> polled_shared_memory() const;
   /// After kStalled, when nothing can release it: reports who waits for what, and ends with Outcome::kDeadlock.
   void declare_deadlock();
 

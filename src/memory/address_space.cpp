@@ -13,6 +13,7 @@
 #include <mutex>
 #include <new>
 #include <shared_mutex>
+#include <utility>
 #include <vector>
 
 #include "memory/storage.h"
@@ -47,7 +48,8 @@ constexpr uint64_t kReservationGap = uint64_t{1} << 30;
 constexpr uint64_t kEveryDevice = ~uint64_t{0};
 
 struct Record : Allocation {
-  std::shared_ptr<uint8_t> bytes;
+  std::shared_ptr<uint8_t> bytes, former_bytes;
+  Address whole = 0;  // if it is an alias
   bool has_view = false, placed = false;
   uint64_t margin = kStrayBytes;  // if it is placed
   uint64_t freed_at = 0;
@@ -254,6 +256,7 @@ struct AddressSpace::State {
       } else {
         record->storage = nullptr;
         litter.push_back(std::move(record->bytes));
+        if (record->former_bytes) litter.push_back(std::move(record->former_bytes));
         record->shadowed = 1;
         if (record->definedness) litter.emplace_back(std::move(record->definedness));
         record->has_numbers = false;
@@ -333,14 +336,35 @@ Allocation& AddressSpace::allocate(Kind kind, uint64_t size, int device, Origin 
 }
 
 Allocation& AddressSpace::alias(const Allocation& whole, Address at, uint64_t size, Origin origin) {
+  const std::shared_ptr<uint8_t> part(static_cast<const Record&>(whole).bytes, whole.storage + (at - whole.base));
+  auto& record = static_cast<Record&>(attach(part, size, whole.device, std::move(origin)));
+  record.whole = whole.base;
+  record.shared = whole.shared.load();
+  return record;
+}
+
+Allocation& AddressSpace::whole_of(Allocation& allocation) const {
+  const Address base = static_cast<const Record&>(allocation).whole;
+  Allocation* whole = base != 0 ? find(base) : nullptr;
+  return whole != nullptr && whole->live && whole->base == base ? *whole : allocation;
+}
+
+Allocation& AddressSpace::attach(std::shared_ptr<uint8_t> storage, uint64_t size, int device, Origin origin) {
   const std::scoped_lock lock(state_->mutex);
-  std::unique_ptr<Record> record = state_->new_record(Kind::kDevice, size, whole.device, std::move(origin));
+  std::unique_ptr<Record> record = state_->new_record(Kind::kDevice, size, device, std::move(origin));
   Tier& tier = state_->tier_with_room(Kind::kDevice, size);
   record->base = tier.take(size);
-  record->bytes = static_cast<const Record&>(whole).bytes;
-  record->storage = whole.storage + (at - whole.base);
+  record->storage = storage.get();
+  record->bytes = std::move(storage);
   tier.entry(record->base).store(record.get(), std::memory_order_release);
   return *record.release();
+}
+
+void AddressSpace::move_storage(Allocation& allocation, std::shared_ptr<uint8_t> storage) {
+  const std::scoped_lock lock(state_->mutex);
+  auto& record = static_cast<Record&>(allocation);
+  record.storage = storage.get();
+  record.former_bytes = std::exchange(record.bytes, std::move(storage));
 }
 
 Allocation* AddressSpace::adopt(void* start, uint64_t size, int device, Origin origin) {

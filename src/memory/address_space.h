@@ -23,6 +23,12 @@ class AddressSpace {
 
   /// A Kind::kDevice allocation with an address of its own, over the bytes that `whole` has at `at`.
   Allocation& alias(const Allocation& whole, Address at, uint64_t size, Origin origin);
+  /// The live allocation that `alias` was given for this one. Otherwise the allocation itself.
+  Allocation& whole_of(Allocation& allocation) const;
+  /// A Kind::kDevice allocation with an address of its own, over bytes that exist already.
+  Allocation& attach(std::shared_ptr<uint8_t> storage, uint64_t size, int device, Origin origin);
+  /// Gives it other storage, which holds the same bytes. Nothing may be writing to it. The old storage lasts as long.
+  void move_storage(Allocation& allocation, std::shared_ptr<uint8_t> storage);
 
   /// Makes the program's own bytes a Kind::kRegistered allocation. Null if they overlap a live one.
   Allocation* adopt(void* start, uint64_t size, int device, Origin origin);

@@ -28,6 +28,7 @@ struct Origin {
   std::string call;  // "cudaMalloc", "free"
   binary::HostStack host;
   std::shared_ptr<const report::Stack> device;  // set for malloc and free in a kernel
+  int process = 0;                              // if another one freed it. With no `call`, that process has ended
 
   report::Stack stack() const { return device ? *device : host.frames(); }
 };
@@ -48,7 +49,9 @@ struct Allocation {
   uint64_t id = 0;  // from 1, never reused
   Kind kind = Kind::kDevice;
   int device = 0;
+  int exporter = 0;  // the process that owns it, if that is another
   std::atomic<bool> live = true;
+  std::atomic<bool> shared = false;  // other processes can change its bytes at any time
   /// Bit d is set if kernels on device d may read, and write, it.
   std::atomic<uint64_t> readers = 0, writers = 0;
   /// 0 only while the checks that follow values know of nothing in it to follow.

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -18,8 +19,10 @@ constexpr uint64_t kMostFilled = 16 << 20;
 
 }  // namespace
 
+bool has_own_pages(uint64_t size) { return size > kMostFromHeap; }
+
 std::shared_ptr<uint8_t> zeroed_storage(uint64_t size) {
-  if (size <= kMostFromHeap) {
+  if (!has_own_pages(size)) {
     const uint64_t padded = round_up(size + 1, kCacheLine);
     void* bytes = std::aligned_alloc(kCacheLine, padded);
     if (bytes == nullptr) throw std::bad_alloc();
@@ -71,7 +74,9 @@ void expect_full_write(uint8_t* start, uint64_t size) {
 void zero_lazily(uint8_t* start, uint64_t size) {
   const auto begin = reinterpret_cast<Address>(start);
   const uint64_t head = round_up(begin, kPageBytes) - begin, tail = (begin + size) % kPageBytes;
-  if (size < head + tail + kPageBytes || madvise(start + head, size - head - tail, MADV_DONTNEED) != 0) {
+  const auto drop = [&](int advice) { return madvise(start + head, size - head - tail, advice) == 0; };
+  // Pages that other processes share keep their bytes after MADV_DONTNEED, and private ones refuse MADV_REMOVE.
+  if (size < head + tail + kPageBytes || !(drop(MADV_REMOVE) || (errno == EINVAL && drop(MADV_DONTNEED)))) {
     std::memset(start, 0, size);
     return;
   }

@@ -16,6 +16,9 @@ constexpr uint64_t round_up(uint64_t value, uint64_t step) { return round_down(v
 /// Zeroed bytes, 64-byte aligned, that cost nothing until they are touched. Throws std::bad_alloc.
 std::shared_ptr<uint8_t> zeroed_storage(uint64_t size);
 
+/// Whether such storage lies in whole pages that hold nothing else, so that other pages can be mapped in their place.
+bool has_own_pages(uint64_t size);
+
 /// What device memory holds until it is written: NaN in every floating-point type, and -1 in every integer.
 inline constexpr uint8_t kUnwrittenByte = 0xff;
 

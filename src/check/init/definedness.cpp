@@ -57,7 +57,7 @@ Definedness& Definedness::of(memory::Allocation& allocation) {
   const std::lock_guard lock(*mutex);
   if (!allocation.definedness) {
     const bool undefined = allocation.kind == memory::Kind::kDevice || allocation.kind == memory::Kind::kHeap;
-    allocation.definedness = std::make_unique<Definedness>(allocation, !undefined);
+    allocation.definedness = std::make_unique<Definedness>(allocation, !undefined || allocation.shared);
     --allocation.shadowed;  // until now nothing was known
   }
   return static_cast<Definedness&>(
@@ -69,7 +69,8 @@ Definedness::Definedness(memory::Allocation& allocation, bool defined)
     : size_(allocation.size),
       starts_defined_(defined),
       pages_(static_cast<std::atomic<Page*>*>(std::calloc(size_ / kPageBytes + 1, sizeof(Page*)))),
-      shadowed_(allocation.shadowed) {
+      shadowed_(allocation.shadowed),
+      shared_(allocation.shared) {
   if (pages_ == nullptr) throw std::bad_alloc();
   if (!defined) count_doubtful(static_cast<int64_t>((size_ + kPageBytes - 1) / kPageBytes));
 }
@@ -154,6 +155,7 @@ Origin* Definedness::Page::origins_for(Origin origin) {
 }
 
 void Definedness::fill(uint64_t offset, uint64_t bytes, Origin origin) {
+  if (shared_) return;
   for (const uint64_t end = offset + bytes; offset < end;) {
     const uint64_t at = offset % kPageBytes;
     const uint64_t count = at % 4 == 0 ? std::min(end - offset, kPageBytes - at) / 4 * 4 : 0;
@@ -169,7 +171,7 @@ void Definedness::fill(uint64_t offset, uint64_t bytes, Origin origin) {
 }
 
 void Definedness::write(uint64_t offset, uint32_t bytes, Undefined value) {
-  if (value.bits == 0) return define(offset, bytes);
+  if (value.bits == 0 || shared_) return define(offset, bytes);
   Page& page = split_page(offset / kPageBytes);
   Origin* origins = page.origins_for(value.origin);
   const size_t at = offset % kPageBytes;
@@ -180,12 +182,13 @@ void Definedness::write(uint64_t offset, uint32_t bytes, Undefined value) {
 bool Definedness::try_unwrite(uint64_t page) {
   Page* expected = defined_page();
   if (is_unwritten(page)) return true;
-  if (starts_defined_ || !pages_[page].compare_exchange_strong(expected, nullptr)) return false;
+  if (starts_defined_ || shared_ || !pages_[page].compare_exchange_strong(expected, nullptr)) return false;
   count_doubtful(1);
   return true;
 }
 
 void Definedness::unwrite(uint64_t offset, uint64_t bytes) {
+  if (shared_) return;
   for (const uint64_t end = offset + bytes; offset < end;) {
     const uint64_t index = offset / kPageBytes, at = offset % kPageBytes;
     const uint64_t count = std::min(end - offset, kPageBytes - at);

@@ -55,6 +55,8 @@ class FlatShadow {
 
 /// The shadow of an allocation. A page costs nothing while it is wholly defined or wholly unwritten. Workers may use it
 /// at the same time; where they write the same word, the program has a race.
+///
+/// Nothing becomes undefined in memory that is shared with other processes, since their writes cannot be seen.
 class Definedness final : public memory::Attachment {
  public:
   static constexpr uint64_t kPageBytes = 4096;
@@ -110,6 +112,7 @@ class Definedness final : public memory::Attachment {
   std::atomic<uint64_t> split_pages_ = 0;
   std::atomic<uint64_t> doubtful_pages_ = 0;  // those that are split or unwritten
   std::atomic<uint64_t>& shadowed_;           // the allocation's, in which they count too
+  const std::atomic<bool>& shared_;           // the allocation's
 };
 
 }  // namespace wg::check

@@ -16,6 +16,7 @@
 #include "device/host/memory_listener.h"
 #include "device/host/private_pools.h"
 #include "device/host/registered_sources.h"
+#include "device/host/sharing_listener.h"
 #include "device/host/stream_listener.h"
 #include "device/memory/kernel_checks.h"
 #include "device/memory/leaks.h"
@@ -109,6 +110,7 @@ void start() {
   subscribe_checks();
   subscribe(private_pools());  // after the stream check, which takes each footprint's contents
   if (!run_options().on_gpu) subscribe_memory_listener();
+  if (!run_options().on_gpu) subscribe_sharing_listener();
   mark_running();
   prepare_for_fork();
   if (on_start != nullptr) on_start();

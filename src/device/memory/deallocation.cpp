@@ -41,6 +41,8 @@ std::string right_call(const Call& call, Allocation& allocation) {
   if (allocation.kind == Kind::kHeap) return "memory from `malloc` in a kernel is freed by `free` in a kernel";
   if (!allocation.name.empty()) return "a variable is never freed";
   const std::optional<Freer> freer = freer_of(allocation);
+  if (!freer && allocation.exporter != 0)
+    return call.api() == Api::kRuntime ? "call `cudaIpcCloseMemHandle` instead" : "call `cuIpcCloseMemHandle` instead";
   if (!freer) return {};
   constexpr std::array kRuntime = {"cudaFree", "cudaFreeHost", "cudaHostUnregister"};
   constexpr std::array kDriver = {"cuMemFree", "cuMemFreeHost", "cuMemHostUnregister"};

@@ -13,10 +13,14 @@
 
 namespace wg::device {
 
+class SharedRegion;
+
 class MemoryPool : public Object {
  public:
   static constexpr std::string_view kNoun = "memory pool";
   static constexpr Status kBadHandle = Status::kInvalidValue;
+
+  enum class Sharing : uint8_t { kPrivate, kExportable, kImported };
 
   /// `on_host` makes a pool of pinned memory. `most_bytes` may be 0, for no limit.
   explicit MemoryPool(int device, bool on_host = false, uint64_t most_bytes = 0);
@@ -30,6 +34,8 @@ class MemoryPool : public Object {
   void trim(uint64_t keep_bytes);
   void trim_to_threshold() { trim(release_threshold_); }
 
+  /// Throws if it is an imported one.
+  void require_own() const { require(sharing != Sharing::kImported, "an imported pool cannot allocate"); }
   void take(uint64_t bytes);
   void give_back(uint64_t bytes);
 
@@ -38,6 +44,8 @@ class MemoryPool : public Object {
   const uint64_t most_bytes;
   uint64_t readers, writers;  // by device
   uint64_t used = 0, used_peak = 0, reserved = 0, reserved_peak = 0;
+  Sharing sharing = Sharing::kPrivate;
+  std::shared_ptr<SharedRegion> region;  // which only names it, once it is exported or imported
 
  private:
   uint64_t release_threshold_ = 0;

@@ -6,6 +6,7 @@
 #include "device/memory/allocations.h"
 #include "device/memory/details.h"
 #include "device/memory/kernel_checks.h"
+#include "device/memory/shared_region.h"
 #include "device/model/context.h"
 #include "device/model/devices.h"
 #include "device/model/status.h"
@@ -22,11 +23,6 @@ struct Mapping : Details {
   PhysicalMemory* memory = nullptr;  // while the allocation is live
 };
 
-PhysicalMemory* memory_behind(const Allocation* allocation) {
-  const auto* mapping = allocation != nullptr ? dynamic_cast<const Mapping*>(allocation->details.get()) : nullptr;
-  return mapping != nullptr ? mapping->memory : nullptr;
-}
-
 void require_granules(Address at, uint64_t bytes) {
   require(bytes != 0 && bytes % kMappingGranule == 0, "the size is not a positive multiple of the granularity, 2 MiB");
   require(at % kMappingGranule == 0, "the address is not a multiple of the granularity, 2 MiB");
@@ -34,11 +30,16 @@ void require_granules(Address at, uint64_t bytes) {
 
 void end_if_unused(Call& call, PhysicalMemory& memory) {
   if (memory.references != 0 || !memory.mappings.empty()) return;
-  memory.device.used_bytes -= memory.bytes;
+  if (!memory.is_imported) memory.device.used_bytes -= memory.bytes;
   call.handles.remove(memory);
 }
 
 }  // namespace
+
+PhysicalMemory* memory_behind(const Allocation* allocation) {
+  const auto* mapping = allocation != nullptr ? dynamic_cast<const Mapping*>(allocation->details.get()) : nullptr;
+  return mapping != nullptr ? mapping->memory : nullptr;
+}
 
 std::vector<Allocation*> mappings_in(Call& call, Address start, uint64_t bytes, bool allow_gaps) {
   require_granules(start, bytes);
@@ -76,6 +77,17 @@ PhysicalMemory& create_physical(Call& call, Device& device, uint64_t bytes) {
   return memory;
 }
 
+PhysicalMemory& import_physical(Call& call, int descriptor) {
+  std::shared_ptr<SharedRegion> region = SharedRegion::open(descriptor, SharedRegion::Kind::kPhysical);
+  require(region != nullptr, "the file descriptor is not that of exported memory", Status::kUnknown);
+  auto& memory = call.handles.make<PhysicalMemory>(device_at(region->device()), region->label().bytes);
+  memory.storage = region->storage();
+  memory.properties = region->label().properties;
+  memory.region = std::move(region);
+  memory.is_imported = true;
+  return memory;
+}
+
 PhysicalMemory& retain_physical(Call& call, Address at) {
   PhysicalMemory* memory = memory_behind(allocation_at(call, at));
   if (memory == nullptr) throw Error::quiet(Status::kInvalidValue);  // libraries ask, to learn how memory was made
@@ -101,6 +113,7 @@ void map(Call& call, Address at, uint64_t bytes, uint64_t offset, PhysicalMemory
   mapping->memory = &memory;
   allocation->details = std::move(mapping);
   memory.mappings.push_back(at);
+  if (memory.region) mark_shared(*allocation);
   if (!std::exchange(memory.was_mapped, true)) return;
   // Definedness is kept by address, so it cannot follow the bytes from one mapping to another.
   for (const Address alias : memory.mappings) kernel_checks().defined({allocation_at(call, alias), 0, bytes});

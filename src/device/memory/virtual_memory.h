@@ -15,6 +15,8 @@
 
 namespace wg::device {
 
+class SharedRegion;
+
 inline constexpr uint64_t kMappingGranule = 2 << 20;
 
 /// It lasts while the program holds a reference to it, or has it mapped.
@@ -32,12 +34,17 @@ class PhysicalMemory : public Object {
   uint64_t references = 1;
   std::vector<Address> mappings;
   bool was_mapped = false;
+  std::shared_ptr<SharedRegion> region;  // once it is exported or imported
+  bool is_imported = false;
 };
 
 Address reserve_addresses(uint64_t bytes, uint64_t alignment, Address wanted);
 void free_addresses(Address at, uint64_t bytes);
 
 PhysicalMemory& create_physical(Call& call, Device& device, uint64_t bytes);
+PhysicalMemory& import_physical(Call& call, int descriptor);
+/// What is mapped there, or null.
+PhysicalMemory* memory_behind(const memory::Allocation* allocation);
 /// Takes a reference to what is mapped at an address.
 PhysicalMemory& retain_physical(Call& call, Address at);
 void release_physical(Call& call, PhysicalMemory& memory);

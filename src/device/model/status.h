@@ -27,6 +27,7 @@ enum class Status : int {
   kInvalidDevice = cudaErrorInvalidDevice,
   kInvalidImage = cudaErrorInvalidKernelImage,
   kInvalidContext = cudaErrorDeviceUninitialized,
+  kMapFailed = cudaErrorMapBufferObjectFailed,
   kNoKernelImage = cudaErrorNoKernelImageForDevice,
   kUnsupportedLimit = cudaErrorUnsupportedLimit,
   kPeerAccessUnsupported = cudaErrorPeerAccessUnsupported,

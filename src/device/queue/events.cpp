@@ -10,6 +10,7 @@
 #include "device/model/status.h"
 #include "device/model/stream.h"
 #include "device/queue/executor.h"
+#include "device/queue/shared_events.h"
 #include "device/queue/submit.h"
 #include "device/queue/waits.h"
 
@@ -68,6 +69,7 @@ Event& create_event(Call& call, unsigned flags) {
   require(flags < 2 * CU_EVENT_INTERPROCESS, "the flags are not those of an event");
   require((flags & CU_EVENT_INTERPROCESS) == 0 || (flags & CU_EVENT_DISABLE_TIMING) != 0,
           "an interprocess event must have timing disabled");
+  if ((flags & CU_EVENT_INTERPROCESS) != 0) return create_shared_event(call, flags);
   return call.handles.make<Event>(call.context(), flags);
 }
 
@@ -86,6 +88,7 @@ void enqueue(Submission& submission, const RecordWork& work) {
     event.time = std::make_shared<Event::Time>();
     enqueue_task(submission, check::Command::Kind::kMarker, std::make_unique<TimestampTask>(event.time));
   }
+  publish_record(submission, event);
   event.recorded_on = submission.stream.label;
   if (run_options().checks.stream) event.recorded_at = submission.call.stack();
   event.clock = submission.clock;
@@ -95,6 +98,7 @@ void enqueue(Submission& submission, const RecordWork& work) {
 
 void enqueue(Submission& submission, const WaitWork& work) {
   announce(submission, work);
+  if (enqueue_foreign_wait(submission, *work.event)) return;
   const Event& event = *work.event;
   submission.clock.join(event.clock);
   if (!run_options().checks.stream || submission.graph_launch != 0) return;
@@ -125,13 +129,13 @@ void wait(Call& call, Stream& stream, Event& event, bool external) {
 void synchronize(Call& call, Event& event) {
   refuse_if_captured(event);
   forbid_during_captures(call);
-  synchronize(call, event.clock, event.context);
+  has_foreign_record(event) ? await_foreign_record(call, event) : synchronize(call, event.clock, event.context);
 }
 
 bool query(Call& call, Event& event) {
   refuse_if_captured(event);
   forbid_during_captures(call);
-  return query(call, event.clock, event.context);
+  return has_foreign_record(event) ? query_foreign_record(call, event) : query(call, event.clock, event.context);
 }
 
 float elapsed_milliseconds(Call& call, Event& start, Event& end) {

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "device/memory/imports.h"
 #include "device/model/devices.h"
 #include "device/model/host_thread.h"
 #include "device/model/listener.h"
@@ -52,6 +53,7 @@ void linger(const std::atomic<uint64_t>& counter) {
 }
 
 bool start(Task& task) {
+  if (task.command->kind != check::Command::Kind::kMarker) end_orphaned_imports();
   if (!task.start()) return false;
   notify(&Listener::started, *task.command);
   return true;

@@ -7,6 +7,7 @@
 #include "device/memory/allocations.h"
 #include "device/memory/deallocation.h"
 #include "device/memory/details.h"
+#include "device/memory/imports.h"
 #include "device/memory/virtual_memory.h"
 #include "device/model/capture.h"
 #include "device/model/context.h"
@@ -73,6 +74,15 @@ void free_host(Call& call, Address at) { wait_and_free(call, at, Freer::kHost); 
 void unregister_host(Call& call, Address at) {
   require(at != 0, "the pointer is null");
   wait_and_free(call, at, Freer::kRegistry);
+}
+
+void close_import(Call& call, Address at) {
+  Context& context = call.context();
+  if (drop_import(call, at) == nullptr) return;
+  forbid_during_captures(call);
+  synchronize(call, context.all_work, context);
+  // Its owner may have ended it meanwhile.
+  if (Allocation* allocation = drop_import(call, at)) release(call, *allocation);
 }
 
 void destroy(Call& call, Array& array) {

@@ -14,6 +14,9 @@ void free_device(Call& call, Address at);
 void free_host(Call& call, Address at);
 void unregister_host(Call& call, Address at);
 
+/// Ends one use of what `open_import` returned. The last one waits for the context's work, as cudaFree does.
+void close_import(Call& call, Address at);
+
 /// Frees it now, without waiting: work that uses it, other than that in `after`, is a stream race or a use after free.
 void release(Call& call, memory::Allocation& allocation, const check::StreamClock& after = {});
 

@@ -24,6 +24,7 @@
 #include "device/queue/child_grids.h"
 #include "device/queue/events.h"
 #include "device/queue/executor.h"
+#include "device/queue/foreign_wait.h"
 #include "device/queue/runtime_table.h"
 #include "device/queue/submit.h"
 #include "engine/run/output_limit.h"
@@ -101,6 +102,7 @@ class KernelTask final : public Task {
       if (!has_begun()) begin();
       const Launch::State state = debugged_ ? debugged_->run() : launch_->run(beside_others);
       notify(&Listener::ran_slice, *work_.kernel);
+      if (state != Launch::State::kStalled) foreign_wait_.reset();
       if (launch_ && !is_within_budget()) return State::kDone;
       return state == Launch::State::kDone      ? State::kDone
              : state == Launch::State::kRunning ? State::kRunning
@@ -116,6 +118,7 @@ class KernelTask final : public Task {
 
   WaitsOn waits_on() const override {
     if (!launch().polls_global_memory()) return WaitsOn::kItself;
+    if (foreign_wait_.may_end(launch().polled_shared_memory())) return WaitsOn::kOtherProcess;
     return launch().polls_host_memory() ? WaitsOn::kHostMemory : WaitsOn::kDeviceMemory;
   }
 
@@ -126,6 +129,7 @@ class KernelTask final : public Task {
           "it waits, perhaps for a grid that a kernel has launched. CUDA does not promise that such grids run side by "
           "side, and here they do not");
     }
+    foreign_wait_.explain(command->kernel);
     debugged_ ? debugged_->declare_deadlock() : launch_->declare_deadlock();
   }
 
@@ -228,6 +232,7 @@ class KernelTask final : public Task {
   std::optional<check::Footprint> footprint_;
   mutable std::optional<Launch> launch_;
   std::unique_ptr<DebuggedLaunch> debugged_;  // in its place
+  mutable ForeignWait foreign_wait_;
   Status status_ = Status::kSuccess;
   uint64_t work_spent_ = 0;
   bool alone_ = false;

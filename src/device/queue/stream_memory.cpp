@@ -65,6 +65,7 @@ void enqueue_allocation(Submission& submission, Allocation& allocation, const st
 
 Address allocate_async(Call& call, Stream& stream, uint64_t bytes, MemoryPool* pool) {
   if (pool == nullptr) pool = pools_of(stream.context.device).current_pool.get();
+  pool->require_own();
   if (bytes == 0) return 0;
   if (stream.capture) {
     const auto memory = std::make_shared<GraphMemory>(pool->device, bytes);

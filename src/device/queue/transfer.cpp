@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
 
@@ -19,6 +20,7 @@
 #include "device/model/status.h"
 #include "device/model/stream.h"
 #include "device/queue/executor.h"
+#include "device/queue/foreign_wait.h"
 #include "device/queue/submit.h"
 #include "device/queue/waits.h"
 #include "memory/storage.h"
@@ -228,7 +230,7 @@ class ValueTask final : public BoxTask {
 
   void finish() override {
     BoxTask::finish();
-    if (waits_on() != WaitsOn::kHostMemory) return;
+    if (!word_.allocation->host_visible()) return;
     if (writes()) {
       notify(&Listener::host_may_have_seen, *command);
     } else {
@@ -237,11 +239,14 @@ class ValueTask final : public BoxTask {
   }
 
   WaitsOn waits_on() const override {
+    if (word_.allocation->shared && foreign_wait_.may_end(std::array<const memory::Allocation*, 1>{word_.allocation}))
+      return WaitsOn::kOtherProcess;
     return word_.allocation->host_visible() ? WaitsOn::kHostMemory : WaitsOn::kDeviceMemory;
   }
 
   void declare_deadlock() override {
     context->failure = Status::kLaunchTimeout;
+    foreign_wait_.explain(command->call);
     run_sink().finding({.kind = report::Kind::kDeadlock,
                         .message = fmt::format("`{}` waits for a value that nothing is left to write", command->call),
                         .sites = {{.role = "wait",
@@ -254,7 +259,9 @@ class ValueTask final : public BoxTask {
 
   template <class Word>
   bool act() {
-    const std::atomic_ref word(*reinterpret_cast<Word*>(word_.bytes));
+    // An export may have moved the storage since the last slice.
+    const std::atomic_ref word(
+        *reinterpret_cast<Word*>(word_.allocation->storage + (word_.at - word_.allocation->base)));
     const auto value = static_cast<Word>(work_.value);
     switch (work_.action) {
       case ValueWork::Action::kWrite:
@@ -274,6 +281,7 @@ class ValueTask final : public BoxTask {
 
   ValueWork work_;
   Run word_;
+  mutable ForeignWait foreign_wait_;
 };
 
 /// A GPU accepts such a copy, and moves its parts in no fixed order.

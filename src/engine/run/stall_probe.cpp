@@ -55,6 +55,7 @@ std::string describe_wait(const Warp& warp, const Strand& strand) {
 bool StallProbe::all_stuck(const Schedulers& schedulers, uint32_t rounds) {
   polls_.clear();
   slices_.clear();
+  polled_shared_.clear();
   polls_host_ = polls_global_ = false;
   for (const auto& scheduler : schedulers) {
     for (const auto& cluster : scheduler->worker.resident) {
@@ -149,6 +150,8 @@ void StallProbe::on_access(Context& context, const Access& access) {
   if (access.op.use == Use::kWrite) return;
   polls_global_ |= global;
   polls_host_ |= global && access.allocation->host_visible();
+  if (global && access.allocation->shared && std::ranges::count(polled_shared_, access.allocation) == 0)
+    polled_shared_.push_back(access.allocation);
   const Site site = context.frame->site(access.instr);
   for (const unsigned lane : lanes_of(access.lanes)) {
     Poll& poll = polls_[{context.warp, lane}];

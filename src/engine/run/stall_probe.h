@@ -30,6 +30,7 @@ class StallProbe final : public Observer {
   // What the last successful probe saw.
   bool polls_host_memory() const { return polls_host_; }
   bool polls_global_memory() const { return polls_global_; }
+  const std::vector<const memory::Allocation*>& polled_shared_memory() const { return polled_shared_; }
   Deadlock describe(const ClusterQueue& queue) const;
 
  private:
@@ -62,6 +63,7 @@ class StallProbe final : public Observer {
   std::map<std::tuple<const Warp*, Site, uint32_t>, std::array<uint64_t, kWarpSize>> written_;
   std::vector<std::pair<const uint8_t*, std::vector<uint8_t>>> overwritten_;
   std::map<std::pair<const Warp*, unsigned>, Poll> polls_;
+  std::vector<const memory::Allocation*> polled_shared_;
   bool changed_ = false, reads_clock_ = false, polls_host_ = false, polls_global_ = false;
 };
 

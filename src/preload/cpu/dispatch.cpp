@@ -31,12 +31,13 @@ const calls::Implementations& implementations() {
   return calls::made_once([] {
     return cudart::Table(
         &calls::Row::cpu,
-        {cudart::add_batches,    cudart::add_copies,       cudart::add_devices,     cudart::add_errors,
-         cudart::add_execution,  cudart::add_graph_nodes,  cudart::add_graphs,      cudart::add_memory,
-         cudart::add_properties, cudart::add_registration, cudart::add_streams,     cudart::add_textures,
-         driver::add_addresses,  driver::add_contexts,     driver::add_copies,      driver::add_devices,
-         driver::add_errors,     driver::add_execution,    driver::add_graphs,      driver::add_memory,
-         driver::add_modules,    driver::add_streams,      driver::add_tensor_maps, driver::add_textures});
+        {cudart::add_batches,    cudart::add_copies,       cudart::add_devices,   cudart::add_errors,
+         cudart::add_execution,  cudart::add_graph_nodes,  cudart::add_graphs,    cudart::add_memory,
+         cudart::add_properties, cudart::add_registration, cudart::add_sharing,   cudart::add_streams,
+         cudart::add_textures,   driver::add_addresses,    driver::add_contexts,  driver::add_copies,
+         driver::add_devices,    driver::add_errors,       driver::add_execution, driver::add_graphs,
+         driver::add_memory,     driver::add_modules,      driver::add_streams,   driver::add_tensor_maps,
+         driver::add_textures});
   });
 }
 

@@ -44,6 +44,8 @@ void launch(Call& call, const void* kernel, device::LaunchConfig config, device:
 
 /// A device's ordinal, or -1 for the host.
 int location_of(const cudaMemLocation& location);
+/// Throws unless this type of shareable handle is a file descriptor.
+void require_descriptor_type(unsigned type);
 
 device::CopyWork copy_of(void* to, const void* from, size_t bytes, cudaMemcpyKind kind);
 device::CopyWork copy_of(Call& call, const cudaMemcpy3DParms& parameters);

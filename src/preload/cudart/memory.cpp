@@ -165,21 +165,25 @@ device::Device& device_for_pools(const cudaMemLocation* location, int type) {
 void set_current_pool(Call& call, device::Device& device, cudaMemPool_t handle) {
   auto& pool = call.handles.get<MemoryPool>(handle);
   require(!pool.on_host && pool.device == device.ordinal, "the pool belongs to another device");
+  pool.require_own();
   pools_of(device).current_pool = share(pool);
 }
 
 void create_pool(Call& call, device::Handle* result, const cudaMemPoolProps& properties) {
   deref(result);
-  if (properties.handleTypes != cudaMemHandleTypeNone)
-    throw Unsupported("pools that other processes can import are not supported");
+  const bool exportable = properties.handleTypes != cudaMemHandleTypeNone;
+  if (exportable) require_descriptor_type(properties.handleTypes);
   if (properties.allocType > cudaMemAllocationTypePinned)
     throw Unsupported("pools of managed memory are not supported");
   require(properties.allocType == cudaMemAllocationTypePinned, "the allocation type is not valid");
   const int ordinal = location_of(properties.location);
+  if (exportable && ordinal < 0) throw Unsupported("pools of host memory cannot be shared with other processes");
   // maxSize, which headers before CUDA 12.2 call reserved.
   const size_t most_bytes = *reinterpret_cast<const size_t*>(&properties.win32SecurityAttributes + 1);
-  *result = call.handles.make<MemoryPool>(ordinal < 0 ? 0 : device::device_at(ordinal).ordinal, ordinal < 0, most_bytes)
-                .handle();
+  auto& pool =
+      call.handles.make<MemoryPool>(ordinal < 0 ? 0 : device::device_at(ordinal).ordinal, ordinal < 0, most_bytes);
+  if (exportable) pool.sharing = MemoryPool::Sharing::kExportable;
+  *result = pool.handle();
 }
 
 void add_pools(Table& table) {

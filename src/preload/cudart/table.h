@@ -40,6 +40,7 @@ void add_graph_nodes(Table& table);
 void add_memory(Table& table);
 void add_properties(Table& table);
 void add_registration(Table& table);
+void add_sharing(Table& table);
 void add_streams(Table& table);
 void add_textures(Table& table);
 

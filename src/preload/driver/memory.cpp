@@ -9,6 +9,7 @@
 #include "device/model/context.h"
 #include "device/model/devices.h"
 #include "device/model/status.h"
+#include "device/queue/exports.h"
 #include "device/queue/frees.h"
 #include "preload/driver/convert.h"
 #include "support/error.h"
@@ -56,6 +57,40 @@ device::Device& device_for(const CUmemAllocationProp& properties) {
   return device_of(properties.location);
 }
 
+CUmemAllocationProp properties_of(const PhysicalMemory& memory) {
+  auto properties = std::bit_cast<CUmemAllocationProp>(memory.properties);
+  if (memory.is_imported) properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_NONE;
+  properties.location.id = memory.device.ordinal;
+  return properties;
+}
+
+/// The types of shareable handle that it can be exported as.
+unsigned handle_types_of(Allocation& allocation) {
+  if (const PhysicalMemory* memory = device::memory_behind(&allocation))
+    return properties_of(*memory).requestedHandleTypes;
+  const std::shared_ptr<device::MemoryPool>& pool = device::details_of(allocation).pool;
+  const bool exportable = pool && pool->sharing == device::MemoryPool::Sharing::kExportable;
+  return exportable ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE;
+}
+
+void add_shareable_handles(Table& table) {
+  table.add("cuMemExportToShareableHandle",
+            [](Call& call, int* descriptor, Handle handle, unsigned type, uint64_t flags) {
+              require(descriptor != nullptr && flags == 0, "the result must have a place, and the flags be 0");
+              cudart::require_descriptor_type(type);
+              auto& memory = call.handles.get<PhysicalMemory>(handle);
+              require((properties_of(memory).requestedHandleTypes & type) != 0,
+                      "the memory was not created in this process with that type of handle");
+              *descriptor = device::export_physical(memory);
+            });
+  table.add("cuMemImportFromShareableHandle", [](Call& call, Handle* result, int descriptor, unsigned type) {
+    deref(result);
+    require(type != CU_MEM_HANDLE_TYPE_WIN32, "Linux has no such handles", Status::kNotSupported);
+    cudart::require_descriptor_type(type);
+    *result = device::import_physical(call, descriptor).handle();
+  });
+}
+
 void add_mappings(Table& table) {
   table.add("cuMemGetAllocationGranularity",
             [](Call&, size_t* bytes, const CUmemAllocationProp* properties, unsigned option) {
@@ -84,7 +119,7 @@ void add_mappings(Table& table) {
     *result = device::retain_physical(call, at).handle();
   });
   table.add("cuMemGetAllocationPropertiesFromHandle", [](Call& call, CUmemAllocationProp* properties, Handle memory) {
-    deref(properties) = std::bit_cast<CUmemAllocationProp>(call.handles.get<PhysicalMemory>(memory).properties);
+    deref(properties) = properties_of(call.handles.get<PhysicalMemory>(memory));
   });
   table.add("cuMemMap", [](Call& call, Address at, size_t bytes, size_t offset, Handle memory, uint64_t flags) {
     require(flags == 0, "the flags must be 0");
@@ -149,8 +184,9 @@ Answer pointer_attribute(Call& call, int which, Address at, Allocation* found) {
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
       return {details.pool ? address_of(details.pool->handle()) : 0};
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
-      return word(0);
+      return word(handle_types_of(allocation));
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+      return {known && device::is_exportable(allocation) ? 1U : 0U, 1};
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
       return {0, 1};
@@ -197,6 +233,7 @@ void add_memory(Table& table) {
   add_allocation(table);
 
   add_mappings(table);
+  add_shareable_handles(table);
   add_pointers(table);
 }
 

@@ -33,6 +33,8 @@ void free_tensor(Address at, std::span<void* const> streams, binary::HostStack s
 
 void keep_tensor(Address /*at*/) {}
 
+bool share_tensor(Address /*at*/, std::span<char> /*handle*/) { return false; }
+
 void add_segment(const Block& segment) {
   if (!segment.in_private_pool) run([&](HookedCall& hooked) { gpu::hollow_out(hooked, segment.at); });
 }

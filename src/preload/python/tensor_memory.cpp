@@ -1,6 +1,7 @@
 // On the engine, each tensor is an allocation far from all others. The device is charged for the allocator's segments.
 #include "preload/pytorch/tensor_memory.h"
 
+#include <cstring>
 #include <vector>
 
 #include "device/host/entry.h"
@@ -14,6 +15,7 @@
 #include "device/model/handles.h"
 #include "device/model/listener.h"
 #include "device/model/process_life.h"
+#include "device/queue/exports.h"
 #include "device/queue/stream_memory.h"
 #include "memory/storage.h"
 
@@ -82,6 +84,17 @@ void keep_tensor(Address at) {
   run("the allocator", [&](Call& call) {
     if (const Allocation* tensor = device::allocation_at(call, at)) device::private_pools().keep(*tensor);
   });
+}
+
+bool share_tensor(Address at, std::span<char> handle) {
+  bool is_shared = false;
+  run("the allocator", [&](Call& call) {
+    const device::MemoryHandle own = device::export_allocation(call, at);
+    static_assert(sizeof own == sizeof(CUipcMemHandle));
+    std::memcpy(handle.data(), &own, sizeof own);
+    is_shared = true;
+  });
+  return is_shared;
 }
 
 void add_segment(const Block& segment) {

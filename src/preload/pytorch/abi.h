@@ -46,6 +46,13 @@ struct Vector {
   std::span<T> items() const { return {begin, end}; }
 };
 
+/// What another process needs to open a tensor's memory.
+struct ShareableHandle {
+  int64_t offset;  // of the tensor in what `text` opens
+  char* text;      // this and the size are the start of a std::string
+  uint64_t size;
+};
+
 struct CheckpointDelta {
   Vector<Address> freed;
   Vector<DataPtr> allocated;

@@ -37,8 +37,7 @@ using Deleter = void (*)(Address);
 using Word = uint64_t;
 
 /// These only look a block up, whatever else they take and return.
-constexpr std::array<std::string_view, 4> kLookUps = {"annotateMemory", "getBaseAllocation", "getContextForPointer",
-                                                      "shareIpcHandle"};
+constexpr std::array<std::string_view, 3> kLookUps = {"annotateMemory", "getBaseAllocation", "getContextForPointer"};
 
 /// PyTorch's own functions. A pool's id is two words.
 struct {
@@ -56,6 +55,7 @@ struct {
   Checkpoint* (*get_checkpoint)(Checkpoint*, Self, int device, Word, Word);
   CheckpointDelta* (*set_checkpoint)(CheckpointDelta*, Self, int device, const Checkpoint&);
   bool (*has_live_blocks)(Self, int device, Word, Word, const Addresses&);
+  ShareableHandle* (*share)(ShareableHandle*, Self, Address);
   std::array<Word (*)(Word, Word, Word, Word), kLookUps.size()> look_ups;
 } native;
 
@@ -193,6 +193,21 @@ bool has_live_blocks(Self self, int device, Word first, Word second, const Addre
   return native.has_live_blocks(self, device, first, second, blocks_of(expected));
 }
 
+/// The allocator exports the block's segment, which does not hold the tensor's bytes. Its text is a version, a letter
+/// for the kind of segment, and a cudaIpcMemHandle_t.
+ShareableHandle* share(ShareableHandle* result, Self self, Address at) {
+  constexpr uint64_t kPrefixBytes = 2, kHandleBytes = 64;
+  const Address block = tensors().block_of(at);
+  native.share(result, self, block);
+  if (block == at) return result;
+  if (result->size != kPrefixBytes + kHandleBytes || result->text[1] != 'c') {
+    report::process_sink().gap({.message = "a tensor in this kind of segment cannot be shared with another process"});
+  } else if (share_tensor(at, {result->text + kPrefixBytes, kHandleBytes})) {
+    result->offset = 0;
+  }
+  return result;
+}
+
 /// The address is the second argument, or the third if the result is returned in memory.
 template <size_t Index>
 Word look_up(Word a, Word b, Word c, Word d) {
@@ -235,6 +250,7 @@ void take_over(void* library) {
   table.replace("getCheckpointState", native.get_checkpoint, get_checkpoint);
   table.replace("setCheckpointPoolState", native.set_checkpoint, set_checkpoint);
   table.replace("checkPoolLiveAllocations", native.has_live_blocks, has_live_blocks);
+  if (table.has("shareIpcHandle")) table.replace("shareIpcHandle", native.share, share);
   replace_look_ups(table, std::make_index_sequence<kLookUps.size()>());
   table.install(allocator);
 }

@@ -32,6 +32,9 @@ void free_tensor(Address at, std::span<void* const> streams, binary::HostStack s
 /// A checkpoint of its pool may bring it back after its free.
 void keep_tensor(Address at);
 
+/// `handle` is the cudaIpcMemHandle_t of the tensor's segment. Returns whether it has been made the tensor's own.
+bool share_tensor(Address at, std::span<char> handle);
+
 void add_segment(const Block& segment);
 void remove_segment(const Block& segment);
 

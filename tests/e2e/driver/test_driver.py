@@ -92,7 +92,7 @@ def test_a_cubin_is_refused_with_the_flag_to_add(compile, misuse, run):
 
 @pytest.mark.parametrize(
     ("scenario", "stdout", "name"),
-    [("unsupported", "801\n", "cuIpcCloseMemHandle"), ("private", "801 0\n", "cuGetExportTable")],
+    [("unsupported", "801\n", "cuDestroyExternalMemory"), ("private", "801 0\n", "cuGetExportTable")],
 )
 def test_what_is_missing_fails_by_name(misuse, run, scenario, stdout, name):
     result = run(misuse, scenario)

@@ -38,7 +38,7 @@ SCENARIO(properties) {
   EXPECT(is.maxGridSize[2] == 65535 && is.maxTexture3DAlt[2] == 32768 && is.maxSurfaceCubemapLayered[1] == 2046);
   EXPECT(is.l2CacheSize == attribute(cudaDevAttrL2CacheSize) && is.sharedMemPerMultiprocessor == 233472);
   EXPECT(is.sharedMemPerBlockOptin == 232448 && is.reservedSharedMemPerBlock == 1024 && is.clusterLaunch == 1);
-  EXPECT(is.memoryPoolsSupported == 1 && is.maxBlocksPerMultiProcessor == 32 && is.ipcEventSupported == 0);
+  EXPECT(is.memoryPoolsSupported == 1 && is.maxBlocksPerMultiProcessor == 32 && is.ipcEventSupported == 1);
   char bus[16];
   int ordinal = -1;
   OK(cudaDeviceGetPCIBusId(bus, sizeof bus, 0));

@@ -6,7 +6,7 @@
 //@ scenarios: module_behind_gate module_behind_timed_gate module_before_gate graph_launch_in_capture priorities_start_context
 //@ [eager_load] env: CUDA_MODULE_LOADING=EAGER
 //@ [blocking_launch, blocking_race] env: CUDA_LAUNCH_BLOCKING=1
-//@ [after_refusal, before_refusal] incomplete: cudaIpcGetMemHandle
+//@ [after_refusal, before_refusal] incomplete: cudaDestroyExternalMemory
 #include <cuda.h>
 
 #include <cassert>
@@ -88,8 +88,7 @@ SCENARIO(synchronous_fills) {
 }
 
 static void be_refused(int* x) {
-  cudaIpcMemHandle_t handle;
-  EXPECT(cudaIpcGetMemHandle(&handle, x) == cudaErrorNotSupported);
+  EXPECT(cudaDestroyExternalMemory(reinterpret_cast<cudaExternalMemory_t>(x)) == cudaErrorNotSupported);
 }
 
 SCENARIO(after_refusal) {

@@ -6,7 +6,7 @@
 //@ scenarios: unsupported_call wrong_architecture no_final_wait checks_off overlap unmapped_while_registered
 //@ scenarios: logged
 //@ [host_reads_device, host_uses_freed] incomplete: signal 11
-//@ [unsupported_call] incomplete: cudaIpcGetMemHandle
+//@ [unsupported_call] incomplete: cudaDestroyExternalMemory
 //@ [wrong_architecture] options: --arch sm_80
 //@ [checks_off] options: --check none
 //@ [copy_too_long, double_free] golden
@@ -145,8 +145,7 @@ SCENARIO(sticky_once) {
 }
 
 SCENARIO(unsupported_call) {
-  cudaIpcMemHandle_t handle;
-  EXPECT(cudaIpcGetMemHandle(&handle, Ints(kDevice, 4)) == cudaErrorNotSupported);
+  EXPECT(cudaDestroyExternalMemory(nullptr) == cudaErrorNotSupported);
 }
 
 SCENARIO(wrong_architecture) { keep<<<1, 1>>>(); }  //~ [wrong_architecture] api-error: --arch sm_90

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import torch
 
 from warpgrind._core import gap
-from warpgrind.adapters.pytorch import effects, generators, precision, refusals, saved, states
+from warpgrind.adapters.pytorch import effects, generators, precision, refusals, saved, sharing, states
 from warpgrind.adapters.pytorch.aliases import Aliases, leaves, mapped, stand_in
 from warpgrind.adapters.pytorch.device import Access, Operand, Place, Stream, Use, current_stack
 from warpgrind.adapters.pytorch.operator import Operator
@@ -205,11 +205,12 @@ def run(operator: Operator, values: dict[str, Any]) -> Any:
             stream.synchronize()  # which fails, as it does on a GPU
         return _capture(call, values, stream)
 
-    aliases = Aliases()
-    result_states = call.result_states(aliases)
-    computed, results = call.compute(aliases.of, call.draw())
-    returned = call.allocate(values, results, computed)
-    call.store(aliases, computed)
+    with sharing.computing:
+        aliases = Aliases()
+        result_states = call.result_states(aliases)
+        computed, results = call.compute(aliases.of, call.draw())
+        returned = call.allocate(values, results, computed)
+        call.store(aliases, computed)
     operands = call.operands()
     saved.note_operator(operands)
     stream.submit(operator.label, operands)

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from warpgrind._core import library
+from warpgrind.adapters.pytorch import sharing
 from warpgrind.adapters.pytorch.device import Stream
 
 
@@ -51,10 +52,11 @@ class _TorchThatClears:
 
 def adapt() -> None:
     vars(torch.cuda.graphs)["torch"] = _TorchThatClears()
-    # Expandable segments would ask NVML how to share their memory, which no other process can use here.
+    # Expandable segments would ask NVML how to share their memory, which holds no tensor's bytes here.
     os.environ["TORCH_CUDA_EXPANDABLE_SEGMENTS_IPC"] = "0"
     _keep_cudnn_off()
     _finish_replays()
+    sharing.adapt()
     # Autograd's thread drops the Python objects of our operators after `backward` has returned. If it asks for the GIL
     # once Python is shutting down, the process aborts.
     atexit.register(library.warpgrindLetThreadsRest)

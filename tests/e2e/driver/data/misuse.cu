@@ -74,7 +74,7 @@ int main(int, char** argv) {
     cuDevicePrimaryCtxRelease(0);  // the runtime still holds it
     bump<<<1, 1>>>((int*)at), show(at);
   }
-  if (scenario == "unsupported") printf("%d\n", cuIpcCloseMemHandle(at));
+  if (scenario == "unsupported") printf("%d\n", cuDestroyExternalMemory(nullptr));
   if (scenario == "private") {
     const void* table = nullptr;
     const CUuuid which{};
