@@ -20,6 +20,7 @@
 #include "device/host/stream_listener.h"
 #include "device/memory/kernel_checks.h"
 #include "device/memory/leaks.h"
+#include "device/memory/shared_region.h"
 #include "device/model/devices.h"
 #include "device/model/lock.h"
 #include "device/model/process_life.h"
@@ -122,6 +123,7 @@ void shut_down(int exit_status) {
   begin_exit();
   std::unique_lock guard(device_lock());
   executor().drain();
+  SharedRegion::leave_all();
   host_watch().stop();
   report_routine_counts();
   const bool failed =

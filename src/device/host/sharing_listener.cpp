@@ -9,8 +9,8 @@
 namespace wg::device {
 namespace {
 
+/// Needs a hold on the address space.
 bool is_shared_at(Address at) {
-  const memory::AddressSpace::Hold hold(address_space());
   const memory::Allocation* allocation = address_space().find(at);
   return allocation != nullptr && allocation->shared;
 }
@@ -24,6 +24,7 @@ class SharingListener final : public Listener {
 
   void kernel_ran(const check::CommandPtr& command, check::Footprint* footprint, bool /*stalled*/) override {
     if (footprint == nullptr) return;
+    const memory::AddressSpace::Hold hold(address_space());
     bool sets = false, reads = false;
     for (const check::Footprint::Touch& touch : footprint->touches) {
       if (!touch.strong || !is_shared_at(touch.page + touch.begin)) continue;
@@ -36,7 +37,9 @@ class SharingListener final : public Listener {
 
   void touched(const check::CommandPtr& command, const Touched& what) override {
     for (const check::MemorySpan& span : what.spans) {
-      if (!span.strong || !is_shared_at(span.first)) continue;
+      if (!span.strong) continue;
+      const memory::AddressSpace::Hold hold(address_space());
+      if (!is_shared_at(span.first)) continue;
       span.use == check::Use::kRead ? may_have_heard_from_others(*command) : others_may_have_seen(*command);
     }
   }

@@ -113,7 +113,8 @@ MemoryPool& import_pool(Call& call, int descriptor) {
 
 Address import_from_pool(Call& call, MemoryPool& pool, const MemoryHandle& handle) {
   require(pool.sharing == MemoryPool::Sharing::kImported, "the pool is not an imported one");
-  require(is_same_piece(pool.region->piece(), handle.pool), "the data is not that of an allocation from this pool");
+  // The data does not show which pool it is from, so programs try each in turn.
+  if (!is_same_piece(pool.region->piece(), handle.pool)) throw Error::quiet(Status::kInvalidValue);
   const auto [allocation, is_new] = open_for(call, pool, handle);
   if (!is_new) return allocation.base;
   allocation.readers = pool.readers;

@@ -118,6 +118,13 @@ std::shared_ptr<SharedRegion> SharedRegion::behind(const memory::Allocation& all
   return nullptr;
 }
 
+void SharedRegion::leave_all() {
+  for (const auto& each : open_regions()) {
+    if (const auto region = each.lock(); region && region->seat_ != nullptr)
+      *std::exchange(region->seat_, nullptr) = -getpid();
+  }
+}
+
 SharedRegion::Header& SharedRegion::header() const { return *reinterpret_cast<Header*>(mapping_.get()); }
 
 const SharedRegion::Label& SharedRegion::label() const { return header().preamble.label; }

@@ -44,6 +44,8 @@ class SharedRegion {
   static std::shared_ptr<SharedRegion> open(int descriptor, Kind kind);
   /// The one that a shared allocation's bytes are in, or null.
   static std::shared_ptr<SharedRegion> behind(const memory::Allocation& allocation);
+  /// Tells the other users of every region that this process is exiting in good order.
+  static void leave_all();
 
   SharedRegion(int descriptor, uint64_t offset, const Label& label);
   SharedRegion(const SharedRegion&) = delete;

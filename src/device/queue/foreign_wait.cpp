@@ -59,18 +59,18 @@ void ForeignWait::judge(std::vector<SharedRegion::User> users) {
   account_.clear();
   for (const auto [process, has_closed] : users) {
     if (!seen.insert(process).second) continue;
-    const std::shared_ptr<ProcessFile> file = has_closed ? nullptr : ProcessFile::of(process);
-    const bool runs = file || (!has_closed && wg::is_running(process));
+    const bool runs = wg::is_running(process);
+    const std::shared_ptr<ProcessFile> file = runs && !has_closed ? ProcessFile::of(process) : nullptr;
     const bool waits = file && judged_at_ - time_of(file->board().stalled_at) < kFreshPost;
     any_running |= runs;
     any_lost |= !runs && !has_closed;
     if (waits) heard = std::max(heard, time_of(file->board().hopeful_at));
-    if (runs && !waits) worked = judged_at_;
+    if (runs && !has_closed && !waits) worked = judged_at_;
     account_ += fmt::format("{}process {}, which {}", account_.empty() ? "" : ", or ", process,
-                            has_closed ? "has closed the memory"
-                            : !runs    ? "has ended"
-                            : waits    ? "is waiting too"
-                                       : "is still running");
+                            !runs        ? "has ended"
+                            : has_closed ? "has closed the memory"
+                            : waits      ? "is waiting too"
+                                         : "is still running");
   }
   if (users.empty()) account_ = "another process, but none has opened the memory";
   // The others may be waiting, by means that cannot be seen, for one that has been lost.
@@ -79,7 +79,7 @@ void ForeignWait::judge(std::vector<SharedRegion::User> users) {
   board.hopeful_at = std::max(board.hopeful_at.load(), hopeful_at_.time_since_epoch().count());
   board.stalled_at = judged_at_.time_since_epoch().count();
 
-  const bool is_alone = any_lost && !any_running && !has_relatives();
+  const bool is_alone = !users.empty() && !any_running && !has_relatives();
   may_end_ = !is_alone && judged_at_ - hopeful_at_ < kForeignPatience;
   if (!is_alone) account_ += fmt::format("; after {} seconds that was taken for a deadlock", kForeignPatience.count());
 }

@@ -1,10 +1,10 @@
 // Kernels and streams that wait for a word which another process writes.
-//@ scenarios: kernels host stream relay killed stream_killed
+//@ scenarios: kernels host stream relay gone killed stream_killed
 //@ nvcc: -lcuda
 //@ incomplete: memory was shared between processes
 //@ [kernels] stdout: 40
 //@ [host, stream, relay] stdout: 1
-//@ [killed, stream_killed] stderr: which has ended
+//@ [gone, killed, stream_killed] stderr: which has ended
 #include <cuda.h>
 
 #include <csignal>
@@ -16,7 +16,7 @@
 using Flag = cuda::atomic_ref<int, cuda::thread_scope_system>;
 
 __global__ void await(int* word, int value) {
-  while (Flag(*word).load() != value) continue;  //~ [killed] deadlock
+  while (Flag(*word).load() != value) continue;  //~ [gone, killed] deadlock
 }
 
 __global__ void take_turns(int* word, int first) {
@@ -48,7 +48,7 @@ void own_flag(const std::string& scenario, const Partner& partner) {
   // The memory is exported while this waits on it.
   if (scenario.find("stream") == 0)
     cuStreamWaitValue32(one, (CUdeviceptr)word, 1, CU_STREAM_WAIT_VALUE_EQ);  //~ [stream_killed] deadlock
-  if (scenario == "host" || scenario == "killed") await<<<1, 1, 0, one>>>(word, 1);
+  if (scenario == "host" || scenario == "gone" || scenario == "killed") await<<<1, 1, 0, one>>>(word, 1);
   if (scenario == "kernels") take_turns<<<1, 1, 0, one>>>(word, 0);
   usleep(50'000);
   cudaIpcMemHandle_t handle;
@@ -79,7 +79,7 @@ void use_flag(const std::string& scenario, const Partner& partner) {
   } else if (scenario == "relay") {
     await<<<1, 1>>>(word, 1);
     cudaMemcpy(word + 1, &kOne, sizeof kOne, cudaMemcpyHostToDevice);
-  } else {
+  } else if (scenario != "gone") {
     cudaMemcpy(word, &kOne, sizeof kOne, cudaMemcpyHostToDevice);
   }
   cudaIpcCloseMemHandle(word);
