@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import functools
-import os
 from typing import Any
 
 import torch
@@ -52,8 +51,6 @@ class _TorchThatClears:
 
 def adapt() -> None:
     vars(torch.cuda.graphs)["torch"] = _TorchThatClears()
-    # Expandable segments would ask NVML how to share their memory, which holds no tensor's bytes here.
-    os.environ["TORCH_CUDA_EXPANDABLE_SEGMENTS_IPC"] = "0"
     _keep_cudnn_off()
     _finish_replays()
     sharing.adapt()

@@ -6,10 +6,15 @@ exports on a thread of its own, while the program goes on.
 
 from __future__ import annotations
 
+import os
 import threading
 from typing import Any
 
 import torch
+
+from warpgrind._core import gap
+
+_SEGMENT_SHARING = "TORCH_CUDA_EXPANDABLE_SEGMENTS_IPC"
 
 
 class _Gate:
@@ -43,5 +48,16 @@ class _Gate:
 computing = _Gate()
 
 
+def _share(storage: Any) -> Any:
+    try:
+        return computing.export(storage)
+    except RuntimeError as error:
+        if _SEGMENT_SHARING in str(error):  # a queue would only print the exception
+            gap("a tensor cannot be sent to another process while `expandable_segments` is on")
+        raise
+
+
 def adapt() -> None:
-    torch.UntypedStorage._share_cuda_ = lambda storage: computing.export(storage)
+    # Expandable segments would ask NVML how to share their memory, which holds no tensor's bytes here.
+    os.environ[_SEGMENT_SHARING] = "0"
+    torch.UntypedStorage._share_cuda_ = _share
