@@ -1,7 +1,7 @@
 """Keeps the export of a tensor apart from the operators that other threads are computing.
 
-An export moves the tensor's bytes, so what an operator wrote meanwhile would be lost. A queue of `torch.multiprocessing`
-exports on a thread of its own, while the program goes on.
+An export moves the tensor's bytes, so what an operator wrote meanwhile would be lost. A queue of
+`torch.multiprocessing` exports on a thread of its own, while the program goes on.
 """
 
 from __future__ import annotations
