@@ -24,12 +24,16 @@ struct Code {
   std::array<uint8_t, 2> jump = {0xff, 0xe0};  // jmp *%rax
 };
 
-/// With the padding after it, which the last function of a section lacks.
-uint64_t room_of(const Elf::Symbol& function, const Elf& elf) {
+/// Whether a compiler could have put the byte first between two functions: it starts a `nop`, or is `int3` or zero.
+bool starts_padding(uint8_t byte) { return byte == 0x90 || byte == 0x66 || byte == 0x0f || byte == 0xcc || byte == 0; }
+
+/// With the padding after it. The last function of a section has none, and nor has code that was compiled for size.
+uint64_t room_of(const Elf::Symbol& function, const Elf& elf, const uint8_t* code) {
   if (function.section >= elf.sections().size()) return 0;
   const Elf::Section& section = elf.sections()[function.section];
   const uint64_t padded_end = memory::round_up(function.value + function.size, kFunctionAlignment);
-  return std::min(padded_end, section.address + section.size) - function.value;
+  const uint64_t room = std::min(padded_end, section.address + section.size) - function.value;
+  return room > function.size && !starts_padding(code[function.size]) ? function.size : room;
 }
 
 }  // namespace
@@ -53,9 +57,10 @@ void write_jumps(const LoadedObject& object, const Elf& elf, std::span<const Elf
   protect(PROT_READ | PROT_WRITE);
   for (const Elf::Symbol& function : functions) {
     const void* ours = target_of(function.name);
-    if (ours == nullptr || room_of(function, elf) < sizeof code) continue;
+    auto* const start = reinterpret_cast<uint8_t*>(object.bias + function.value);
+    if (ours == nullptr || room_of(function, elf, start) < sizeof code) continue;
     std::memcpy(code.target.data(), static_cast<const void*>(&ours), sizeof ours);
-    std::memcpy(reinterpret_cast<void*>(object.bias + function.value), &code, sizeof code);
+    std::memcpy(start, &code, sizeof code);
   }
   protect(PROT_READ | PROT_EXEC);
 }

@@ -20,6 +20,7 @@
 #include "device/host/host_watch.h"
 #include "device/model/process_life.h"
 #include "preload/hook.h"
+#include "preload/io_rings.h"
 
 namespace wg::preload {
 namespace {
@@ -157,9 +158,16 @@ long make_system_call(long number, Words words) {
     case SYS_process_vm_readv:
     case SYS_process_vm_writev:
     case SYS_io_submit:
-    case SYS_io_uring_enter:
       exempt_all(words, "syscall");
       break;
+    case SYS_io_uring_enter:
+      if (device::is_running() && ring_may_move_data(words[0])) exempt_all(words, "syscall");
+      break;
+    case SYS_io_uring_setup: {
+      const long file = enter_kernel(number, words);
+      if (file >= 0) ring_made(file, pointer_in<void>(words[1]));
+      return file;
+    }
     default:
       exempt_arguments(words, "syscall");
   }

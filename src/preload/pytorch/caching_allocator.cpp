@@ -105,14 +105,12 @@ Address new_tensor(uint64_t bytes, Allocate allocate_block) {
   for (;; bytes *= 2) native.raw_delete(native.self, allocate_block(bytes));
 }
 
-/// Code that visits another stream drops tensors there, and has their own stream wait only when it comes back. The
-/// warm-ups for graphs do so, and graph trees do the same with the results in their pool. That is sound if the tensor's
+/// Code drops a tensor while another stream is current, and has the tensor's own stream wait only when it next turns to
+/// that one. FSDP does so with gradients, and the warm-ups for graphs with their results. That is sound if the tensor's
 /// own stream allocates nothing in the meantime, so such a free is judged at that stream's next allocation.
 bool is_dropped_on_visit(const Tensor& tensor) {
   const Stream stream = native.current_stream(static_cast<int8_t>(tensor.block.device));
-  void* const current = native.handle_of(&stream);
-  return !tensor.placement.uses_block && (current != nullptr || tensor.block.in_private_pool) &&
-         std::ranges::count(tensor.streams, current) == 0;
+  return !tensor.placement.uses_block && std::ranges::count(tensor.streams, native.handle_of(&stream)) == 0;
 }
 
 /// Returns its block.

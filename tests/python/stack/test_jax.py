@@ -90,3 +90,18 @@ def test_a_race_in_a_mosaic_kernel_is_at_the_users_lines(python):
 def test_the_cpu_back_end_is_remarked_on(python):
     result = python("import jax\njax.numpy.ones(3)\n", env={"JAX_PLATFORMS": "cpu"})
     assert "JAX ran unchecked on its CPU back end" in result.stderr, str(result)
+
+
+def test_psum_over_two_devices(python):
+    script = """
+import jax, jax.numpy as jnp
+from jax.sharding import PartitionSpec as P
+assert [device.platform for device in jax.devices()] == ["gpu", "gpu"]
+print(jax.pmap(lambda x: jax.lax.psum(x, "i"), "i")(jnp.arange(6.0).reshape(2, 3)).tolist())
+swap = lambda x: jax.lax.ppermute(x, "i", [(0, 1), (1, 0)])
+mesh = jax.sharding.Mesh(jax.devices(), "i")
+print(jax.jit(jax.shard_map(swap, mesh=mesh, in_specs=P("i"), out_specs=P("i")))(jnp.arange(4)).tolist())
+"""
+    result = python(script, options=["--devices", "2"])
+    assert result.clean, str(result)
+    assert result.stdout == "[[3.0, 5.0, 7.0], [3.0, 5.0, 7.0]]\n[2, 3, 0, 1]\n"

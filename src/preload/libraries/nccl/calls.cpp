@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "device/memory/allocations.h"
+#include "device/queue/events.h"
 #include "device/queue/frees.h"
 #include "preload/libraries/nccl/group.h"
 #include "preload/libraries/nccl/lifetime.h"
@@ -29,18 +30,28 @@ Element element_of(int type) {
   return static_cast<Element>(type);
 }
 
+/// ncclCollConfig_t, of which all else only tunes NCCL.
+struct Tuning {
+  size_t size;
+  std::array<uint64_t, 7> hints;
+  const void* launched;  // an event
+};
+
+enum class Form : uint8_t { kPlain, kInPlace, kTuned };
+
 /// The parameters of all the operations come in one order, and each has only some.
-void order(Call& call, Pattern pattern, bool is_in_place, Arguments& arguments) {
+void order(Call& call, Pattern pattern, Form form, Arguments& arguments) {
   Order order{.signature = {.pattern = pattern}, .stack = call.stack()};
   Signature& signature = order.signature;
   if (pattern != Pattern::kReceive) order.input = arguments.take<Address>();
-  if (pattern != Pattern::kSend) order.output = is_in_place ? order.input : arguments.take<Address>();
+  if (pattern != Pattern::kSend) order.output = form == Form::kInPlace ? order.input : arguments.take<Address>();
   signature.count = arguments.take<size_t>();
   const int type = arguments.take<int>(), reduction = signature.reduces() ? arguments.take<int>() : 0;
   if (signature.has_root() || !signature.is_collective()) signature.root = arguments.take<int>();
   order.communicator = device::share(call.handles.get<Communicator>(arguments.take<const void*>()));
   const Communicator& communicator = *order.communicator;
   const void* const stream = arguments.take<const void*>();
+  const Tuning* const tuning = form == Form::kTuned ? arguments.take<const Tuning*>() : nullptr;
 
   signature.element = element_of(type);
   require(signature.count < kMostElements, "the count is negative, or larger than any memory");
@@ -62,26 +73,32 @@ void order(Call& call, Pattern pattern, bool is_in_place, Arguments& arguments) 
     throw Error(Status::kInvalidHandle, fmt::format("the stream is on device {}, but the communicator on device {}",
                                                     device, communicator.device));
   }
+  // The event promises only that the operation has been launched.
+  if (tuning != nullptr && tuning->size >= sizeof *tuning && tuning->launched != nullptr)
+    device::record(call, call.handles.get<device::Event>(tuning->launched), *order.stream);
   // NCCL drops an empty collective, so it takes no place among the others.
   if (signature.count != 0 || !signature.is_collective()) add_to_group(call, std::move(order));
 }
 
 void add_operations(Table& table) {
-  const auto add = [&](Pattern pattern, std::initializer_list<const char*> names, bool is_in_place = false) {
-    for (const char* name : names)
-      table.add(name, [=](Call& call, Arguments& arguments) { order(call, pattern, is_in_place, arguments); });
+  const auto add = [&](Pattern pattern, const char* name, Form form = Form::kPlain) {
+    table.add(name, [=](Call& call, Arguments& arguments) { order(call, pattern, form, arguments); });
   };
-  add(Pattern::kAllReduce, {"ncclAllReduce"});
-  add(Pattern::kReduce, {"ncclReduce"});
-  add(Pattern::kReduceScatter, {"ncclReduceScatter"});
-  add(Pattern::kBroadcast, {"ncclBroadcast"});
-  add(Pattern::kBroadcast, {"ncclBcast"}, true);
-  add(Pattern::kAllGather, {"ncclAllGather"});
-  add(Pattern::kGather, {"ncclGather"});
-  add(Pattern::kScatter, {"ncclScatter"});
-  add(Pattern::kAllToAll, {"ncclAlltoAll"});
-  add(Pattern::kSend, {"ncclSend"});
-  add(Pattern::kReceive, {"ncclRecv"});
+  constexpr std::pair<Pattern, const char*> kCollectives[] = {{Pattern::kAllReduce, "ncclAllReduce"},
+                                                              {Pattern::kReduce, "ncclReduce"},
+                                                              {Pattern::kReduceScatter, "ncclReduceScatter"},
+                                                              {Pattern::kBroadcast, "ncclBroadcast"},
+                                                              {Pattern::kAllGather, "ncclAllGather"},
+                                                              {Pattern::kGather, "ncclGather"},
+                                                              {Pattern::kScatter, "ncclScatter"},
+                                                              {Pattern::kAllToAll, "ncclAlltoAll"}};
+  for (const auto& [pattern, name] : kCollectives) {
+    add(pattern, name);
+    add(pattern, fmt::format("{}Config", name).c_str(), Form::kTuned);
+  }
+  add(Pattern::kBroadcast, "ncclBcast", Form::kInPlace);
+  add(Pattern::kSend, "ncclSend");
+  add(Pattern::kReceive, "ncclRecv");
   table.add_plain("ncclGroupStart", [](Arguments&) { return start_group(), 0; });
   table.add("ncclGroupEnd", [](Call& call) { end_group(call); });
 
@@ -129,8 +146,7 @@ Table* make_table() {
   add_communicators(*made);
   add_operations(*made);
   add_memory(*made);
-  made->add_plain("ncclGetLastError", [](Arguments&) { return reinterpret_cast<uintptr_t>("see warpgrind's report"); });
-  made->keep({"ncclGetErrorString", "ncclGetVersion"});
+  made->keep({"ncclGetErrorString", "ncclGetLastError", "ncclGetVersion"});
   return made;
 }
 

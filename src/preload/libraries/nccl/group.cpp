@@ -56,10 +56,11 @@ std::array<Operand, kRoles> operands_of(const Order& order) {
                    .format = format_of(signature.element)};
   };
   const uint64_t output_bytes = signature.output_bytes(rank, ranks);
-  const std::optional<uint64_t> factor = order.factor ? order.factor->device_address : std::nullopt;
+  const bool reads_factor = order.factor && order.factor->device_address;
+  const uint64_t factor = reads_factor ? *order.factor->device_address : 0;
   std::array operands = {operand("sendbuff", Operand::Access::kMove, order.input, signature.input_bytes(rank, ranks)),
                          operand("recvbuff", Operand::Access::kCarry, order.output, output_bytes),
-                         operand("scalar", Operand::Access::kRead, factor.value_or(0), factor ? size : 0)};
+                         operand("scalar", Operand::Access::kRead, factor, reads_factor ? size : 0)};
   // What is in its place already is not written.
   for (const Piece& piece : signature.pieces(rank, ranks)) {
     if (signature.reduces() || piece.rank != rank || order.input + piece.from != order.output + piece.to) continue;
@@ -75,16 +76,12 @@ class Operations final : public device::Exchange {
   Operations(std::shared_ptr<const std::vector<Order>> orders, std::span<const check::Range> operands)
       : orders_(std::move(orders)) {
     for (const Order& order : *orders_) {
-      const auto buffer = [&](Role role) {
-        const check::Range range = operands[role];
-        return Buffer{range.allocation != nullptr ? range.allocation->storage + range.offset : nullptr, range};
-      };
-      Request request{order.signature, order.stack, buffer(kInput), buffer(kOutput), buffer(kFactor).bytes};
+      Request request{order.signature, order.stack, {operands[kInput]}, {operands[kOutput]}, {operands[kFactor]}};
       if (order.factor && !order.factor->device_address)
-        request.factor = reinterpret_cast<const uint8_t*>(&order.factor->bits);
+        request.factor.own = reinterpret_cast<uint8_t*>(const_cast<uint64_t*>(&order.factor->bits));
       if (order.host_bytes) {
-        request.input.bytes = order.host_bytes->data();
-        request.output.bytes = request.input.bytes + order.signature.bytes();
+        request.input.own = order.host_bytes->data();
+        request.output.own = request.input.own + order.signature.bytes();
       }
       running_.emplace_back(*order.communicator, request);
       operands = operands.subspan(kRoles);

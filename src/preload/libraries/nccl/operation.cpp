@@ -106,8 +106,9 @@ void Operation::post(Message& message) {
           ? device::kernel_checks().pack_undefined(input.range, size_of(signature_.element), handed_on)
           : "";
   uint8_t* const box = communicator_.make_room(message, bytes + undefined.size());
-  input.bytes != nullptr ? std::memcpy(box, input.bytes, bytes) : std::memset(box, 0, bytes);
-  if (request_.factor != nullptr) scale(signature_.element, request_.factor, bytes / size_of(signature_.element), box);
+  input.bytes() != nullptr ? std::memcpy(box, input.bytes(), bytes) : std::memset(box, 0, bytes);
+  if (const uint8_t* factor = request_.factor.bytes())
+    scale(signature_.element, factor, bytes / size_of(signature_.element), box);
   std::ranges::copy(undefined, box + bytes);
   message = {signature_, communicator_.store(request_.stack), message.box, bytes, undefined.size()};
 }
@@ -152,12 +153,12 @@ void Operation::reduce_into(uint64_t from, uint64_t count, uint8_t* to) {
 void Operation::receive(bool is_reduced) {
   const Buffer& output = request_.output;
   const std::vector<Piece> pieces = signature_.pieces(communicator_.rank, communicator_.size);
-  if (output.bytes == nullptr || pieces.empty()) return;
-  if (signature_.reduces() && !is_reduced) reduce_into(pieces.front().from, signature_.count, output.bytes);
+  if (output.bytes() == nullptr || pieces.empty()) return;
+  if (signature_.reduces() && !is_reduced) reduce_into(pieces.front().from, signature_.count, output.bytes());
   for (int rank = 0; rank < communicator_.size && is_reduced; ++rank) {
     uint64_t count = 0;
     const Piece share = share_of(rank, count);
-    std::memcpy(output.bytes + share.to, communicator_.contents(message_of(rank)) + share.from,
+    std::memcpy(output.bytes() + share.to, communicator_.contents(message_of(rank)) + share.from,
                 count * size_of(signature_.element));
   }
   check::KernelChecks& checks = device::kernel_checks();
@@ -165,8 +166,9 @@ void Operation::receive(bool is_reduced) {
     const Message& message = message_of(piece.rank);
     const uint8_t* const box = communicator_.contents(message);
     if (!signature_.reduces()) {
-      if (piece.rank == communicator_.rank && request_.input.bytes + piece.from == output.bytes + piece.to) continue;
-      std::memcpy(output.bytes + piece.to, box + piece.from, signature_.bytes());
+      if (piece.rank == communicator_.rank && request_.input.bytes() + piece.from == output.bytes() + piece.to)
+        continue;
+      std::memcpy(output.bytes() + piece.to, box + piece.from, signature_.bytes());
     }
     if (output.range.allocation == nullptr) continue;
     const check::Range to{output.range.allocation, output.range.offset + piece.to, signature_.bytes()};

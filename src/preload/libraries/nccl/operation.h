@@ -13,17 +13,20 @@
 
 namespace wg::preload::libraries::nccl {
 
-/// Bytes of the device, which have a shadow, or of our own. Null if they cannot be accessed.
+/// Bytes of the device, which have a shadow, or of our own.
 struct Buffer {
-  uint8_t* bytes = nullptr;
   check::Range range;
+  uint8_t* own = nullptr;
+
+  /// Null if they cannot be accessed. They move when their allocation is exported.
+  uint8_t* bytes() const { return range.allocation != nullptr ? range.allocation->storage + range.offset : own; }
 };
 
 struct Request {
   Signature signature;
   binary::HostStack stack;
   Buffer input, output;
-  const uint8_t* factor = nullptr;  // of a scaled sum
+  Buffer factor;  // of a scaled sum
 };
 
 class Operation final : public Waiter {
