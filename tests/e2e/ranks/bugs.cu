@@ -3,7 +3,6 @@
 //@ options: --devices 3
 //@ scenarios: operation count type same_bytes root reduction short_receive left killed crossed_communicators
 //@ scenarios: crossed_sends slow short_buffer other_stream early_read undefined padding one_gpu bad_root
-//@ [killed] incomplete: without a normal exit
 #include <csignal>
 
 #include "ranks.h"
@@ -113,8 +112,8 @@ SCENARIO(early_read) {
   });
 }
 
-__global__ void branch_on(int* at) {
-  if (*at == 12345) printf("found\n");  //~ [undefined] uninitialized-read: rank 1 gives it to `ncclAllReduce`
+__global__ void index_with(int* at) {
+  at[*at & 1] = 1;  //~ [undefined] uninitialized-read: rank 1 gives it to `ncclAllReduce`
 }
 
 /// Rank 1 leaves its second half unwritten, and rank 0 uses one element of the sum.
@@ -124,7 +123,7 @@ static void use_after_sum(int index) {
     OK(cudaMalloc(&at, 32));
     OK(cudaMemsetAsync(at, 0, own.rank == 1 ? 16 : 32, own.stream));
     sum(own, at);
-    if (own.rank == 0) branch_on<<<1, 1, 0, own.stream>>>(at + index);
+    if (own.rank == 0) index_with<<<1, 1, 0, own.stream>>>(at + index);
     OK(cudaFree(at));
   });
 }

@@ -136,6 +136,21 @@ void end(Call& call, const void* handle, Member::State how) {
   communicator->leave(how, call.stack());
 }
 
+/// The start of ncclCommProperties_t. The rest says what kernels can do with the communicator, which is nothing.
+struct Properties {
+  size_t size;
+  uint32_t magic, version;
+  int rank, ranks, device, nvml_device;
+};
+
+void query(const Communicator& communicator, Properties& properties) {
+  require(properties.size >= sizeof properties, "the properties have not been initialised");
+  std::memset(&properties + 1, 0, properties.size - sizeof properties);
+  properties.rank = communicator.rank;
+  properties.ranks = communicator.size;
+  properties.device = properties.nvml_device = communicator.device;
+}
+
 }  // namespace
 
 void add_communicators(Table& table) {
@@ -168,6 +183,9 @@ void add_communicators(Table& table) {
   table.add("ncclCommAbort", [](Call& call, const void* handle) { end(call, handle, Member::State::kAborted); });
   table.add("ncclCommGetAsyncError", [&table](Call& call, const void* handle, int* result) {
     deref(result) = table.status_code(communicator_of(call, handle).failure());
+  });
+  table.add("ncclCommQueryProperties", [](Call& call, const void* handle, Properties* result) {
+    query(communicator_of(call, handle), deref(result));
   });
   table.add("ncclCommCount",
             [](Call& call, const void* handle, int* result) { deref(result) = communicator_of(call, handle).size; });

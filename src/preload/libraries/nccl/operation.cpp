@@ -19,6 +19,17 @@ uint64_t next_number(Communicator& communicator, const Signature& signature) {
   return ++(signature.pattern == Pattern::kSend ? communicator.sends : communicator.receives)[signature.root];
 }
 
+/// Programs gather and scatter serialised objects as bytes that are padded to one length, and read them whole on the
+/// host.
+bool is_padded_message(const Signature& signature, const check::Range& input) {
+  const Pattern pattern = signature.pattern;
+  return signature.element == Element::kU8 &&
+         (pattern == Pattern::kAllGather || pattern == Pattern::kGather || pattern == Pattern::kScatter) &&
+         device::kernel_checks()
+             .pack_undefined({input.allocation, input.offset, 1}, 1, [] { return report::Site(); })
+             .empty();
+}
+
 }  // namespace
 
 Operation::Operation(Communicator& communicator, const Request& request)
@@ -102,7 +113,7 @@ void Operation::post(Message& message) {
                         request_.stack.frames()};
   };
   const std::string undefined =
-      input.range.allocation != nullptr
+      input.range.allocation != nullptr && !is_padded_message(signature_, input.range)
           ? device::kernel_checks().pack_undefined(input.range, size_of(signature_.element), handed_on)
           : "";
   uint8_t* const box = communicator_.make_room(message, bytes + undefined.size());
