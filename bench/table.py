@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints the table of docs/figures.md, or the named sections of it: PYTHON bench/table.py [SECTION...].
 
-PYTHON needs torch for the sections `tensor` and `pytorch`. Run it on a machine that does nothing else.
+PYTHON needs torch for the sections `tensor`, `pytorch` and `ranks`. Run it on a machine that does nothing else.
 Exits 1 if a target is missed.
 """
 
@@ -12,6 +12,7 @@ import in_pytorch
 import operations
 import peers
 import programs
+import ranks
 from measuring import missed
 
 SECTIONS = {
@@ -27,6 +28,7 @@ SECTIONS = {
     "matrices": operations.matrices,
     "small": operations.small_operations,
     "pytorch": in_pytorch.overheads,
+    "ranks": ranks.beside_gloo,
 }
 
 

@@ -30,6 +30,16 @@ struct StoredStack {
 
 auto fields(report::Is<StoredStack> auto& stack) { return std::tie(stack.frames); }
 
+struct Living {
+  std::mutex mutex;
+  std::vector<Communicator*> all;
+};
+
+Living& living() {
+  static auto* const only = new Living;
+  return *only;
+}
+
 }  // namespace
 
 struct alignas(64) Communicator::Head {
@@ -56,6 +66,20 @@ Communicator::Communicator(std::shared_ptr<World> world, uint64_t key, int rank,
   this->world->claim(identity() + rank);
   self.state = State::kJoined;
   if (++head().joined == size) this->world->forget(key_);
+  const std::scoped_lock lock(living().mutex);
+  living().all.push_back(this);
+}
+
+Communicator::~Communicator() {
+  const std::scoped_lock lock(living().mutex);
+  std::erase(living().all, this);
+}
+
+void Communicator::break_up_all_of_device() const {
+  const std::scoped_lock lock(living().mutex);
+  for (Communicator* other : living().all) {
+    if (other->device == device && other->failure() == device::Status::kSuccess) other->break_up(kRemoteError);
+  }
 }
 
 Communicator::Head& Communicator::head() const { return *reinterpret_cast<Head*>(shared_.bytes()); }

@@ -61,6 +61,7 @@ class Communicator : public device::Object {
 
   /// Joins the ranks that have the same key in the world. It does not wait for them.
   Communicator(std::shared_ptr<World> world, uint64_t key, int rank, int size, int device);
+  ~Communicator() override;
 
   /// Throws device::Error if they cannot all join, or two have one GPU.
   bool have_all_joined();
@@ -73,6 +74,8 @@ class Communicator : public device::Object {
   /// Only the first caller in any rank gets true. It reports why, and then calls `break_up`.
   bool may_report();
   void break_up(device::Status why);
+  /// A failed operation stops its device. Ranks that wait for that elsewhere then fail too, with no second report.
+  void break_up_all_of_device() const;
   /// kSuccess until then.
   device::Status failure() const;
 

@@ -66,7 +66,10 @@ Operation::Progress Operation::advance() {
       take_step();
       continue;
     }
-    if (communicator_.failure() != device::Status::kSuccess) return Progress::kFailed;
+    if (communicator_.failure() != device::Status::kSuccess) {
+      communicator_.break_up_all_of_device();
+      return Progress::kFailed;
+    }
     // One that has left may have done its part just before.
     std::erase_if(ranks, [&](int other) { return !communicator_.has_left(other); });
     for (const int other : ranks.empty() ? ranks : missing()) {
