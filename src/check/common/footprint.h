@@ -25,6 +25,7 @@ struct Footprint {
     kReleased,
     kUnfenced,  // a write that a flag follows, with no fence between them
     kLate,      // no flag follows it
+    kNarrow,    // a write that is released, but by a launch with no fence of system scope
   };
 
   /// When an access was made. What a warp does counts for those that come after it through a barrier.
@@ -61,16 +62,31 @@ struct Footprint {
     }
   };
 
-  /// One step of a cluster, for stream/flag_replay.h.
+  /// One step of a warp, for stream/flag_replay.h.
   struct Step {
-    enum class Kind : uint8_t { kSetsFlag, kReadsFlag, kAccess };
+    enum class Kind : uint8_t {
+      kSetsFlag,
+      kReadsFlag,
+      kAccess,
+      kFence,
+      kPublishes,  // the warps of its cluster that catch up later come after this one
+      kCatchesUp,
+      kBarrier,  // every warp of the cluster does both
+    };
+    /// What the setting of a flag does to it.
+    enum class Change : uint8_t { kOther, kClears, kRaises };
 
     uint64_t time = 0;  // on one clock for the whole process
     uint64_t allocation_id = 0;
     memory::Address at = 0;
     uint32_t bytes = 0, cluster = 0, site = 0;
+    uint16_t warp = 0;  // in its cluster
     Kind kind = Kind::kAccess;
     Use use = Use::kRead;
+    Change change = Change::kOther;
+    bool system = false;                      // its scope
+    bool releases = false, acquires = false;  // at system scope
+    bool cached = false;                      // an ordinary read, which a cache of the SM may answer
   };
 
   [[gnu::always_inline]] static void set(PageBits& bits, uint64_t first, uint64_t end) {
@@ -89,10 +105,11 @@ struct Footprint {
   size_t bit_pages = 0;                 // how many of them have bits
   bool fenced = true;                   // some thread ran a fence, an acquire or a release, at GPU or system scope
   bool fenced_system = false;           // the same, at system scope
+  bool reads_atomics = true;            // some thread used the result of an atomic, and so may have polled with it
   bool launched_dependents = false;     // some thread ran griddepcontrol.launch_dependents
   bool triggered_unordered = false;     // every block ran that before it had waited or read a flag
   bool wrote_host_after_fence = false;  // a plain write to memory that the host sees followed a system fence
-  /// All that the launch did to global memory, in each cluster's order. None if it can wait for no flag and has no
+  /// All that the launch did to global memory, in each warp's order. None if it can wait for no flag and has no
   /// fence, or if it did too much.
   std::optional<std::vector<Step>> steps;
   std::shared_ptr<const void> bits_owner;

@@ -9,15 +9,31 @@
 //       use(mine->value);
 //     }
 //
-// So once a flag has passed between two kernels, their steps are played again with a vector clock for each cluster.
-// Setting a flag leaves the cluster's clock at that word, and reading one joins it. Fences are the hand-offs' concern,
-// and a cluster counts as one thread, so this too errs only towards more order.
+// So once a flag has passed between two kernels, their steps are played again with vector clocks for each warp.
+// Setting a flag leaves the warp's clocks at that word, and reading one joins them. Barriers do the same within a
+// cluster. A warp counts as one thread, and any barrier as the whole cluster's, so this too errs only towards more
+// order.
+//
+// On one device, fences are the hand-offs' concern. Between devices, a write must also be released and acquired at
+// system scope (PTX ISA, "Scope" and "Release and Acquire Patterns"). A warp therefore has three clocks:
+//
+//   seen      all that any chain of flags puts before it. That is enough for a write to come after a read.
+//   flushed   the part of it that some warp of the writer's device has since released at system scope.
+//   visible   the part that its ordinary reads are sure to find. A flag from another device adds nothing to this one,
+//             until an acquire of system scope adds all that is flushed.
+//
+// The end of a launch releases, and the start of one acquires, so flags with no fences do hand over earlier launches.
+//
+// Between devices, the accesses to the flags themselves are judged too. Each must have system scope, although a flag
+// that is only polled arrives without it and is a mere warning. And nothing may clear a flag that the other device is
+// raising.
 //
 // It must see every link of a chain. If the host, a copy or a launch with no steps takes part in a hand-off, it judges
 // nothing until all work has ended.
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "check/stream/race_report.h"
@@ -28,6 +44,10 @@ namespace wg::check {
 class FlagReplay {
  public:
   void add(std::shared_ptr<const Accessor> kernel, std::vector<Footprint::Step> steps);
+  /// A command that is enqueued on a stream and has no steps. Its accesses are judged by what it comes after, as far as
+  /// there is room for them.
+  void add_bystander(const std::shared_ptr<const Accessor>& command, const Footprint& footprint,
+                     std::span<const MemorySpan> spans);
   void note_hand_off(const Accessor& from, const Accessor& to);
   void give_up();
   /// All work has ended, and whatever comes later is after it.
@@ -39,11 +59,12 @@ class FlagReplay {
   struct Launch {
     std::shared_ptr<const Accessor> kernel;
     std::vector<Footprint::Step> steps;
+    bool is_bystander = false;
   };
 
  private:
   std::vector<Launch> launches_;
-  size_t judged_ = 0, steps_ = 0;
+  size_t judged_ = 0, steps_ = 0, bystanders_ = 0, bystander_steps_ = 0;
   bool shares_flags_ = false, given_up_ = false;
 };
 

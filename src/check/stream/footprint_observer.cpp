@@ -23,7 +23,7 @@ struct FootprintLaunch {
 
   const CheckedLaunch& checked;
   FreshManaged fresh_managed;
-  std::atomic<bool> fenced = false, fenced_system = false, launched_dependents = false;
+  std::atomic<bool> fenced = false, fenced_system = false, launched_dependents = false, reads_atomics = false;
   std::atomic<bool> triggered_unordered = true, wrote_host_after_fence = false;
 };
 
@@ -80,6 +80,7 @@ class FootprintObserver final : public engine::Observer {
     phases.flush(recorder_, true);
     if (!phases.triggered_unordered()) set_shared(launch_.triggered_unordered, false);
     spare_.push_back(&phases);
+    if (log_.is_open()) log_.end_cluster(block);
   }
 
   [[gnu::always_inline]] static Footprint::Touch touch_of(const engine::Context& context, const engine::Access& access,
@@ -123,6 +124,7 @@ class FootprintObserver final : public engine::Observer {
     if (FreshManaged::follows(allocation) && launch_.checked.checks.init)
       launch_.fresh_managed.access(context, access, spans, !touch.phase.unheard, fresh_cache_);
     if (strong) {
+      if (op.use == engine::Use::kAtomic && !access.loaded.empty()) set_shared(launch_.reads_atomics);
       recorder_.record(touch, allocation.base + access.origin, spans);
       if (op.use != engine::Use::kRead) phases.write_flag(warp);
       if (op.use != engine::Use::kRead && phases.held() != 0 && phases.has_released_all())
@@ -137,11 +139,13 @@ class FootprintObserver final : public engine::Observer {
     phases.hold(warp, touch, access, spans);
     ever_held_ += spans.count();
     // An asynchronous copy tells other warps of its end by itself.
-    if (op.agent != engine::Agent::kThread) phases.publish(warp);
+    if (op.agent != engine::Agent::kThread) publish(warp);
   }
 
   void on_fence(engine::Context& context, engine::Fence fence) override {
-    if (fence.kind == engine::Fence::Kind::kMemory) note_fence(phases_of(*context.block), fence.scope);
+    if (fence.kind != engine::Fence::Kind::kMemory) return;
+    note_fence(phases_of(*context.block), fence.scope);
+    if (log_.is_open() && fence.scope == engine::Scope::kSystem) log_.fence(*context.warp, fence.order);
   }
 
   void note_fence(ClusterPhases& phases, engine::Scope scope) {
@@ -160,19 +164,27 @@ class FootprintObserver final : public engine::Observer {
 
   // The ways in which the warps of a cluster order each other.
 
-  static void publish(const engine::Warp& warp) { phases_of(*warp.block).publish(warp); }
-  static void catch_up(const engine::Warp& warp) { phases_of(*warp.block).catch_up(warp); }
+  void publish(const engine::Warp& warp) {
+    phases_of(*warp.block).publish(warp);
+    if (log_.is_open()) log_.publish(warp);
+  }
+
+  void catch_up(const engine::Warp& warp) {
+    phases_of(*warp.block).catch_up(warp);
+    if (log_.is_open()) log_.catch_up(warp);
+  }
 
   void on_strong_write(engine::Context& context, const engine::Access& /*access*/) override { publish(*context.warp); }
   void on_strong_read(engine::Context& context, const engine::Access& access) override {
     catch_up(*context.warp);
-    if (log_.is_open() && access.op.space == ptx::Space::kGlobal && is_flag(access))
+    if (log_.is_open() && access.op.space == ptx::Space::kGlobal && is_flag(access) && !access.loaded.empty())
       log_.add(Footprint::Step::Kind::kReadsFlag, context, access);
   }
   void on_cluster_arrive(engine::Warp& warp, bool /*release*/) override { publish(warp); }
   void on_cluster_wait(engine::Warp& warp) override { catch_up(warp); }
 
   void on_barrier_complete(engine::Block& block, uint32_t /*barrier*/) override {
+    if (log_.is_open()) log_.barrier(block);
     ClusterPhases& phases = phases_of(block);
     if (!phases.has_anything_to_pass()) return;
     for (const engine::Warp& warp : block.warps) {
@@ -226,6 +238,7 @@ class FootprintCheck final : public WorkerObservers<FootprintObserver, Footprint
   void on_end(engine::Outcome /*outcome*/) override {
     Footprint footprint{.fenced = launch_.fenced,
                         .fenced_system = launch_.fenced_system,
+                        .reads_atomics = launch_.reads_atomics,
                         .launched_dependents = launch_.launched_dependents,
                         .triggered_unordered = launch_.triggered_unordered,
                         .wrote_host_after_fence = launch_.wrote_host_after_fence,

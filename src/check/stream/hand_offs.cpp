@@ -6,21 +6,32 @@ namespace wg::check {
 namespace {
 
 constexpr size_t kMostHandOffs = 256;
+constexpr uint64_t kEveryDevice = ~uint64_t{0};
+
+/// Whether `to` needs a fence of system scope to see what the kernel `from` writes.
+bool is_remote(const Command& from, const Command& to) {
+  return to.kind != Command::Kind::kHostAccess && to.stream && to.stream->device != from.stream->device;
+}
 
 }  // namespace
 
 void HandOffs::Known::join(const Known& other) {
   whole.join(other.whole);
   partly.join(other.partly);
+  flushed |= other.flushed;
 }
 
 void HandOffs::add(CommandStamp acquirer, uint64_t sequence, const StreamClock& released) {
-  merge({acquirer, sequence, {released, released}});
+  merge({acquirer, sequence, {released, released, kEveryDevice}});
 }
 
-void HandOffs::add(CommandStamp acquirer, uint64_t sequence, const Command& writer) {
-  Known released{writer.clock, writer.clock};
-  if (writer.kind == Command::Kind::kKernel) released.whole.remove(writer.stamp);
+void HandOffs::add(CommandStamp acquirer, uint64_t sequence, const Accessor& writer) {
+  const Command& command = *writer.command;
+  Known released{command.clock, command.clock, kEveryDevice};
+  if (command.kind == Command::Kind::kKernel) {
+    released.whole.remove(command.stamp);
+    released.flushed = static_cast<uint64_t>(writer.fenced_system) << command.stream->device;
+  }
   merge({acquirer, sequence, std::move(released)});
 }
 
@@ -48,7 +59,11 @@ HandOffs::Known HandOffs::known_to(End end) const {
 
 bool HandOffs::precedes(End from, End to) const {
   const Known known = known_to(to);
-  return (from.phase.release == Footprint::Release::kReleased ? known.partly : known.whole).covers(from.command->stamp);
+  const bool released =
+      from.phase.release == Footprint::Release::kNarrow
+          ? !is_remote(*from.command, *to.command) || (known.flushed >> from.command->stream->device & 1) != 0
+          : from.phase.release == Footprint::Release::kReleased;
+  return (released ? known.partly : known.whole).covers(from.command->stamp);
 }
 
 bool HandOffs::ordered(End one, End other) const {
@@ -56,12 +71,17 @@ bool HandOffs::ordered(End one, End other) const {
 }
 
 FlagFault HandOffs::fault_between(End one, End other) const {
+  // Flags often pass both ways. The way that lacks only a fence is then the one that was meant.
+  FlagFault fault = FlagFault::kNone;
   for (const auto& [from, to] : {std::pair(one, other), std::pair(other, one)}) {
     if (!precedes({from.command}, {to.command})) continue;
-    if (!precedes({from.command}, to)) return FlagFault::kBeforeReading;
-    return from.phase.release == Footprint::Release::kUnfenced ? FlagFault::kUnfenced : FlagFault::kAfterSetting;
+    const bool heard = precedes({from.command}, to);
+    if (heard &&
+        (from.phase.release == Footprint::Release::kUnfenced || from.phase.release == Footprint::Release::kNarrow))
+      return is_remote(*from.command, *to.command) ? FlagFault::kNoSystemRelease : FlagFault::kUnfenced;
+    if (fault == FlagFault::kNone) fault = heard ? FlagFault::kAfterSetting : FlagFault::kBeforeReading;
   }
-  return FlagFault::kNone;
+  return fault;
 }
 
 void HandOffs::settle(const StreamClock& settled) {

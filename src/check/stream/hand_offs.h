@@ -2,7 +2,8 @@
 //
 // When one command writes a flag that another reads, all that came before the writer is handed over. Of a kernel's own
 // accesses, only those are handed over that a flag followed, and only those receive that followed the reading of one.
-// Footprint::Phase says which these are.
+// Footprint::Phase says which these are. A kernel's write reaches another device only if some flag that leads there
+// from its own device was set by a launch with a fence of system scope.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,18 @@
 namespace wg::check {
 
 /// Why a flag that passes between two commands does not order two of their accesses.
-enum class FlagFault : uint8_t { kNone, kUnfenced, kAfterSetting, kBeforeReading, kOtherFlag };
+enum class FlagFault : uint8_t {
+  kNone,
+  kUnfenced,
+  kAfterSetting,
+  kBeforeReading,
+  kOtherFlag,
+  // These arise only between devices.
+  kNoSystemRelease,
+  kNoSystemAcquire,
+  kNarrowFlag,  // the two accesses are to the flag itself, and one of them lacks system scope
+  kLostSignal,  // one of them clears the flag, and the other raises it
+};
 
 class HandOffs {
  public:
@@ -26,7 +38,7 @@ class HandOffs {
   /// Whatever comes after `acquirer`, and was enqueued after `sequence`, also comes after all of `released`.
   void add(CommandStamp acquirer, uint64_t sequence, const StreamClock& released);
   /// The same for a flag that `writer` sets.
-  void add(CommandStamp acquirer, uint64_t sequence, const Command& writer);
+  void add(CommandStamp acquirer, uint64_t sequence, const Accessor& writer);
 
   /// In either direction, by clocks or by flags.
   bool ordered(End one, End other) const;
@@ -39,8 +51,9 @@ class HandOffs {
 
  private:
   struct Known {
-    StreamClock whole;   // every access of these commands
-    StreamClock partly;  // these too, and the released accesses of some more
+    StreamClock whole;     // every access of these commands
+    StreamClock partly;    // these too, and the released accesses of some more
+    uint64_t flushed = 0;  // bit d: a flag from device d followed a fence of system scope
 
     void join(const Known& other);
   };

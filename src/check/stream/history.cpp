@@ -39,8 +39,8 @@ Mark::Mark(std::shared_ptr<const Accessor> accessor, const Footprint::Touch& tou
       strength(strength_of(touch)),
       phase(touch.phase),
       first_site_(touch.site) {
-  if (writes() && !strong() && !this->accessor->fenced && phase.release == Footprint::Release::kReleased)
-    phase.release = Footprint::Release::kUnfenced;
+  if (writes() && !strong() && !this->accessor->fenced_system && phase.release == Footprint::Release::kReleased)
+    phase.release = this->accessor->fenced ? Footprint::Release::kNarrow : Footprint::Release::kUnfenced;
   add(touch);
 }
 

@@ -18,8 +18,8 @@ const Command& command_of(const RaceSide& side) { return *side.accessor->command
 
 bool on_stream(const Command& command, StreamKind kind) { return command.stream && command.stream->kind == kind; }
 
-std::string name_of(const StreamLabel& stream) {
-  const std::string device = stream.device == 0 ? "" : fmt::format(" of device {}", stream.device);
+std::string name_of(const StreamLabel& stream, bool among_devices = false) {
+  const std::string device = stream.device == 0 && !among_devices ? "" : fmt::format(" of device {}", stream.device);
   switch (stream.kind) {
     case StreamKind::kLegacy:
       return "the default stream" + device;
@@ -51,6 +51,7 @@ std::string subject_of(const Command& command) {
     case Kind::kDecision:
       return "a conditional node";
     case Kind::kHostAccess:
+      if (*command.call != '\0') return fmt::format("`{}`", command.call);
       return command.stream ? "a host function" : "the host";
     case Kind::kCopy:
       return command.graph_launch != 0 ? "a copy node" : fmt::format("`{}`", command.call);
@@ -62,9 +63,13 @@ std::string subject_of(const Command& command) {
   }
 }
 
-std::string actor_text(const Command& command) {
+bool on_two_devices(const Command& one, const Command& other) {
+  return one.stream && other.stream && one.stream->device != other.stream->device;
+}
+
+std::string actor_text(const Command& command, bool among_devices) {
   if (!command.stream) return subject_of(command);
-  return fmt::format("{} on {}", subject_of(command), name_of(*command.stream));
+  return fmt::format("{} on {}", subject_of(command), name_of(*command.stream, among_devices));
 }
 
 struct Verb {
@@ -79,10 +84,10 @@ Verb verb_of(const RaceSide& side) {
   return side.use == Use::kRead ? Verb{"read", "reads"} : Verb{"write", "writes"};
 }
 
-report::Site access_site(const RaceSide& side, int number) {
+report::Site access_site(const RaceSide& side, int number, bool among_devices) {
   const Command& command = command_of(side);
   report::Site site{.role = verb_of(side).role};
-  site.label = fmt::format("({}) {} by {}", number, site.role, actor_text(command));
+  site.label = fmt::format("({}) {} by {}", number, site.role, actor_text(command, among_devices));
   if (command.noticed_late) site.label += ", at some time before this call";
   if (side.accessor->stack_of) site.stack = side.accessor->stack_of(side.site);
   if (command.launcher && command.launcher->transfers) site.stack = engine::stack_of(command.launcher->site);
@@ -138,14 +143,15 @@ void explain_host_race(report::Finding& finding, const Command& first) {
 }
 
 void explain_stream_race(report::Finding& finding, const Command& first, const Command& second) {
-  const std::string first_stream = name_of(*first.stream), second_stream = name_of(*second.stream);
+  const bool apart = on_two_devices(first, second);
+  const std::string first_stream = name_of(*first.stream, apart), second_stream = name_of(*second.stream, apart);
   finding.why = fmt::format(
       "no event makes {} wait for {} after (1), and the host did not wait for (1) before it "
       "enqueued (2). On a GPU they may run in either order, or at once.",
       second_stream, first_stream);
   finding.help = fmt::format("after (1), call `cudaEventRecord` on {}, then `cudaStreamWaitEvent` on {} before (2)",
                              first_stream, second_stream);
-  if (first.stream->device != second.stream->device) {
+  if (apart) {
     finding.notes.emplace_back("streams of different devices never wait for each other by themselves");
   } else if (on_stream(first, StreamKind::kLegacy) || on_stream(second, StreamKind::kLegacy)) {
     finding.notes.emplace_back("a non-blocking stream neither waits for the default stream nor is waited for by it");
@@ -202,7 +208,35 @@ void add_advice(report::Finding& finding, const Command& command, memory::Addres
 }
 
 void explain_flag(report::Finding& finding, FlagFault fault) {
-  if (fault == FlagFault::kUnfenced) {
+  if (fault == FlagFault::kNoSystemRelease) {
+    finding.why =
+        "a flag passes between them, but no release or fence of system scope lies between the write and the flag, so "
+        "the write may reach the other device after the flag. `__threadfence()` and device scope reach only one "
+        "device.";
+    finding.help =
+        "call `__threadfence_system()` before setting the flag and after reading it, or use a release and an acquire "
+        "of `cuda::thread_scope_system`";
+  } else if (fault == FlagFault::kNoSystemAcquire) {
+    finding.why =
+        "the write is released by a flag, but no acquire or fence of system scope lies between the reading of that "
+        "flag "
+        "and this read, so it may find an old value. `__threadfence()` and device scope reach only one device.";
+    finding.help =
+        "call `__threadfence_system()` after reading the flag, or read it with an acquire of "
+        "`cuda::thread_scope_system`";
+  } else if (fault == FlagFault::kNarrowFlag) {
+    finding.why =
+        "they are on different devices, and at least one has only device scope, so they are not atomic with respect to "
+        "each other.";
+    finding.help = "give both system scope, as `atomicAdd_system` and `cuda::thread_scope_system` do";
+  } else if (fault == FlagFault::kLostSignal) {
+    finding.why =
+        "one device resets a flag that the other may have raised already. The signal is then lost, and whoever waits "
+        "for it waits for ever.";
+    finding.help =
+        "never reset the flag, and wait for a value that grows with each round; or reset it before the signal that "
+        "lets the other device raise it";
+  } else if (fault == FlagFault::kUnfenced) {
     finding.why =
         "a flag passes between them, but the kernel that sets it runs no fence between this write and the flag, so the "
         "write may arrive after the flag.";
@@ -243,6 +277,7 @@ void explain_early_start(report::Finding& finding, bool tolerated) {
 void explain(report::Finding& finding, const StreamRace& race, const Command& first, const Command& second) {
   if (race.flag_fault != FlagFault::kNone) {
     explain_flag(finding, race.flag_fault);
+    if (race.tolerated) finding.severity = report::Severity::kWarning;
   } else if (race.starts_early) {
     explain_early_start(finding, race.tolerated);
   } else if (!first.stream) {
@@ -260,7 +295,8 @@ void explain(report::Finding& finding, const StreamRace& race, const Command& fi
     finding.notes.push_back(
         fmt::format("host thread {} enqueued (1), and host thread {} enqueued (2)", first.thread, second.thread));
   add_advice(finding, first, race.at);
-  add_advice(finding, second, race.at);
+  // The advice of a transfer by the host says how to wait for it.
+  if (second.stream) add_advice(finding, second, race.at);
   if (!first.returns_early) return;
   finding.notes.push_back(fmt::format("`{}` may return before {}", first.call,
                                       first.kind == Kind::kFill ? "the memory is set" : "the bytes reach the device"));
@@ -275,12 +311,13 @@ report::Finding describe(const StreamRace& race) {
 
   report::Finding finding{.kind = report::Kind::kStreamRace};
   if (first.tolerated) finding.severity = report::Severity::kWarning;
-  finding.message = fmt::format("{} {} memory that {} {}, with nothing to order them", actor_text(second),
-                                verb_of(late).present, actor_text(first), verb_of(early).present);
+  const bool apart = on_two_devices(first, second);
+  finding.message = fmt::format("{} {} memory that {} {}, with nothing to order them", actor_text(second, apart),
+                                verb_of(late).present, actor_text(first, apart), verb_of(early).present);
   const Command& kernel = second.kind == Kind::kKernel ? second : first;
   finding.kernel = kernel.kernel;
   finding.launch = kernel.launch;
-  finding.sites = {access_site(late, 2), access_site(early, 1)};
+  finding.sites = {access_site(late, 2, apart), access_site(early, 1, apart)};
   add_enqueue_sites(finding, late, 2);
   add_enqueue_sites(finding, early, 1);
   explain(finding, race, first, second);

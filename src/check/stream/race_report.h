@@ -26,7 +26,7 @@ struct StreamRace {
   memory::Address at = 0;
   FlagFault flag_fault = FlagFault::kNone;
   bool starts_early = false;  // `other` is a programmatic dependent launch that has not waited for `one`
-  bool tolerated = false;     // see Overlap
+  bool tolerated = false;     // GPUs are known to cope; see Overlap, and flag_replay.h
 };
 
 report::Finding describe(const StreamRace& race);

@@ -29,7 +29,9 @@ bool moves_bytes(const Command& command) { return command.kind == Kind::kCopy ||
 
 /// Whether it may be a loop that waits for a value. An atomic that never stalled is more likely a counter.
 bool polls(const Mark& mark) {
-  return mark.strong() && (mark.use == Use::kRead || (mark.use == Use::kAtomic && mark.accessor->waited));
+  const Accessor& accessor = *mark.accessor;
+  return mark.strong() &&
+         (mark.use == Use::kRead || (mark.use == Use::kAtomic && accessor.waited && accessor.reads_atomics));
 }
 
 /// Whether it may be a flag that is meant for the host.
@@ -60,6 +62,16 @@ bool compatible(const Mark& one, const Mark& other) {
   return pairs_with_plain(one, other) || pairs_with_plain(other, one);
 }
 
+/// What is wrong with two accesses that are not compatible, if they are to a flag that two devices share.
+FlagFault fault_at_flag(const Mark& one, const Mark& other) {
+  if (one.strong() && other.strong()) return FlagFault::kNarrowFlag;
+  const auto resets = [](const Mark& fill, const Mark& flag) {
+    return command_of(fill).kind == Kind::kFill && flag.strong() && flag.writes() &&
+           command_of(fill).stream->device != command_of(flag).stream->device;
+  };
+  return resets(one, other) || resets(other, one) ? FlagFault::kLostSignal : FlagFault::kNone;
+}
+
 bool signals(const Mark& from, const Mark& to) {
   if (!from.writes() || (!from.strong() && !to.strong()) || !compatible(from, to)) return false;
   if (by_host(to)) return true;
@@ -85,11 +97,16 @@ void StreamCheck::kernel_ran(const CommandPtr& command, Footprint footprint, boo
                                                                   .stack_of = std::move(footprint.stack_of),
                                                                   .fenced = footprint.fenced,
                                                                   .fenced_system = footprint.fenced_system,
+                                                                  .reads_atomics = footprint.reads_atomics,
                                                                   .began = began != began_.end() ? began->second : 0,
                                                                   .ended = told_++,
                                                                   .waited = waited});
   const memory::AddressSpace::Hold hold(memory_);
-  if (footprint.steps) flag_replay_.add(accessor, *std::exchange(footprint.steps, std::nullopt));
+  if (footprint.steps) {
+    flag_replay_.add(accessor, *std::exchange(footprint.steps, std::nullopt));
+  } else if (may_run_beside_others(*command) && std::ranges::none_of(footprint.touches, &Footprint::Touch::strong)) {
+    flag_replay_.add_bystander(accessor, footprint, {});
+  }
   assume_unseen_flags(*accessor, footprint, host);
   early_starts_.add(accessor, footprint, [&](StreamRace race, uint64_t allocation_id) {
     race.allocation = find_allocation(allocation_id, race.at);
@@ -114,7 +131,7 @@ void StreamCheck::assume_unseen_flags(const Accessor& kernel, const Footprint& f
     hears_host |= touch.use != Use::kWrite && (touch.system || kernel.waited);
   }
   if (tells_host) {
-    hand_offs_.add({}, command.sequence, command);
+    hand_offs_.add({}, command.sequence, kernel);
     flag_replay_.give_up();
   }
   if (hears_host) assume_waited(command, host);
@@ -126,7 +143,7 @@ void StreamCheck::lose_sight_of(uint64_t allocation_id) {
   index_backlog();
   history_.for_each_mark(allocation_id, [&](const Mark& mark) {
     if (by_kernel(mark) && mark.writes() && faces_host(mark)) {
-      hand_offs_.add({}, command_of(mark).sequence, command_of(mark));
+      hand_offs_.add({}, command_of(mark).sequence, *mark.accessor);
       flag_replay_.give_up();
     }
     return true;
@@ -136,9 +153,15 @@ void StreamCheck::lose_sight_of(uint64_t allocation_id) {
 bool StreamCheck::ran(const CommandPtr& command, std::vector<MemorySpan> spans, bool changed_nothing) {
   if (spans.empty()) return false;
   const uint64_t now = told_++;
-  return take({.accessor = std::make_shared<const Accessor>(
-                   Accessor{.command = command, .began = now, .ended = now, .changed_nothing = changed_nothing}),
-               .spans = std::move(spans)});
+  const auto accessor = std::make_shared<const Accessor>(
+      Accessor{.command = command, .began = now, .ended = now, .changed_nothing = changed_nothing});
+  if (command->kind != Kind::kHostAccess && may_run_beside_others(*command))
+    flag_replay_.add_bystander(accessor, {}, spans);
+  return take({.accessor = accessor, .spans = std::move(spans)});
+}
+
+bool StreamCheck::may_run_beside_others(const Command& command) const {
+  return command.stream && (!all_before(command.clock) || began_.size() > began_.count(command.sequence));
 }
 
 void StreamCheck::named(const CommandPtr& command, std::span<const Reach> reaches) {
@@ -212,8 +235,8 @@ void StreamCheck::find_hand_offs(const std::vector<Mark>& marks) {
       const bool forth = signals(old, mark), back = signals(mark, old);
       if ((!forth && !back) || !mark.first_shared(old)) continue;
       flag_replay_.note_hand_off(*old.accessor, *mark.accessor);
-      if (forth) hand_offs_.add(command_of(mark).stamp, 0, command_of(old));
-      if (back) hand_offs_.add(old.since, 0, command_of(mark));
+      if (forth) hand_offs_.add(command_of(mark).stamp, 0, *old.accessor);
+      if (back) hand_offs_.add(old.since, 0, *mark.accessor);
     }
   }
 }
@@ -235,7 +258,8 @@ bool StreamCheck::find_races(const std::vector<Mark>& marks) {
       judged.insert(phases);
       if (hand_offs_.ordered(end_of(old), end_of(mark))) continue;
       races = true;
-      add_possible_race(side_at(old, *offset), side_at(mark, *offset), mark.allocation_id, mark.page + *offset);
+      add_possible_race(side_at(old, *offset), side_at(mark, *offset), mark.allocation_id, mark.page + *offset,
+                        fault_at_flag(old, mark));
     }
   }
   return races;
@@ -295,11 +319,12 @@ void StreamCheck::freed(const CommandPtr& command, const memory::Allocation& all
     lifetimes_.erase(lifetime_ends_.front().second);
 }
 
-void StreamCheck::add_possible_race(RaceSide one, RaceSide other, uint64_t allocation_id, memory::Address at) {
+void StreamCheck::add_possible_race(RaceSide one, RaceSide other, uint64_t allocation_id, memory::Address at,
+                                    FlagFault fault) {
   if (possible_races_.size() >= kMostPossibleRaces) return;
   const memory::AddressSpace::Hold hold(memory_);
   const memory::Allocation* allocation = find_allocation(allocation_id, at);
-  const FlagFault fault = hand_offs_.fault_between(one.end(), other.end());
+  if (fault == FlagFault::kNone) fault = hand_offs_.fault_between(one.end(), other.end());
   possible_races_.push_back({one.accessor->command, other.accessor->command, one.phase, other.phase,
                              describe({one, other, allocation, at, fault})});
 }

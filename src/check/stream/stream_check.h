@@ -44,9 +44,9 @@
 //
 // Where things are
 //
-// early_starts.h checks programmatic dependent launches, and flag_replay.h kernels that pass several flags.
-// history.h keeps which commands have touched which bytes, reaches.h does the same for a real GPU, where a kernel's
-// bytes cannot be seen, and race_report.h puts a race into words. The check knows nothing of the device model:
+// early_starts.h checks programmatic dependent launches, and flag_replay.h kernels that pass several flags or span
+// GPUs. history.h keeps which commands have touched which bytes, reaches.h does the same for a real GPU, where a
+// kernel's bytes cannot be seen, and race_report.h puts a race into words. The check knows nothing of the device model:
 // device/host/stream_listener.cpp feeds it from the model's events. A new kind of work therefore needs no change here.
 // It takes its clock from `next_submission`, and tells the listeners which bytes it has `touched`.
 //
@@ -142,6 +142,7 @@ class StreamCheck {
     bool judged = false;  // its accesses have been compared with its free, and may be forgotten
   };
 
+  bool may_run_beside_others(const Command& command) const;
   bool take(Accesses accesses);
   void remember(std::vector<Mark> marks);
   void index_backlog();
@@ -149,7 +150,8 @@ class StreamCheck {
   bool find_races(const std::vector<Mark>& marks);
   void assume_unseen_flags(const Accessor& kernel, const Footprint& footprint, const StreamClock& host);
   void check_lifetimes(const Accesses& accesses);
-  void add_possible_race(RaceSide one, RaceSide other, uint64_t allocation_id, memory::Address at);
+  void add_possible_race(RaceSide one, RaceSide other, uint64_t allocation_id, memory::Address at,
+                         FlagFault fault = FlagFault::kNone);
   const memory::Allocation* find_allocation(uint64_t id, memory::Address at) const;
   void send(const Command& one, const Command& other, report::Finding finding);
   bool ordered(const Command& one, const Command& other) const { return hand_offs_.ordered({&one}, {&other}); }

@@ -147,6 +147,14 @@ void Executor::stamp_host_action(check::Command& command) {
   notify(&Listener::host_acted, command);
 }
 
+void Executor::stamp_lasting_action(check::Command& command) {
+  command.sequence = ++sequence_;
+  command.clock = host_clock_;
+  command.stamp = chains_.append(command.clock);
+  done_.add(command.stamp);
+  notify(&Listener::host_acted, command);
+}
+
 void Executor::learn(const check::StreamClock& clock) {
   notify(&Listener::host_will_learn, clock);
   host_clock_.join(clock);
@@ -285,7 +293,11 @@ void Executor::retire(Task& task) {
   const std::unique_ptr<Task> ended = std::move(queue.front());
   queue.pop_front();
   fronts_.erase(ended->turn_);
-  if (!queue.empty()) fronts_.emplace(queue.front()->turn_, queue.front().get());
+  if (!queue.empty()) {
+    // A kernel that this one has released must see its flags before the next launch here overwrites them.
+    if (half_run_ != 0) queue.front()->turn_ = ++turns_;
+    fronts_.emplace(queue.front()->turn_, queue.front().get());
+  }
   done_.add(stamp);
   --pending_;
   ++round_;

@@ -81,6 +81,8 @@ class Executor {
   void enqueue(std::unique_ptr<Task> task, Lane* lane = nullptr);
   /// Numbers and stamps something that the host does itself, now.
   void stamp_host_action(check::Command& command);
+  /// The same for something that goes on beside the host, until `learn` is given the command's clock.
+  void stamp_lasting_action(check::Command& command);
 
   /// All that some host thread has waited for. Threads order each other by means that cannot be seen, so what one
   /// knows, all are taken to know. See other_threads.h.
