@@ -33,6 +33,8 @@ class Exports {
   /// Makes `name` call `Ours(Copies<Api>::apis[copy], arguments...)`, once `commit` is called.
   template <auto Ours>
   void replace(std::string_view name, size_t copy);
+  /// The same for a library of which there is only one copy.
+  void replace(std::string_view name, uintptr_t ours);
   /// Rewrites the library's symbols, and what loaded objects have bound to them already.
   void commit() const;
 
@@ -44,7 +46,6 @@ class Exports {
   };
 
   uintptr_t address_of(std::string_view name) const;
-  void replace(std::string_view name, uintptr_t ours);
   void rebind(const LoadedObject& user) const;
 
   LoadedObject object_;

@@ -107,6 +107,14 @@ void exempt_all(const Words& /*words*/, const char* name) {
   if (device::is_running()) device::host_watch().exempt_all(name);
 }
 
+/// For process_vm_readv and process_vm_writev, with which MPI moves most large messages.
+void exempt_for_process_copy(const Words& words, const char* name) {
+  const auto is_watched = [](const iovec& buffer) { return watch_of(buffer.iov_base) != nullptr; };
+  if (static_cast<pid_t>(words[0]) == getpid() || words[1] == 0 || static_cast<size_t>(words[2]) > IOV_MAX ||
+      std::ranges::any_of(std::span(pointer_in<iovec>(words[1]), words[2]), is_watched))
+    exempt_all(words, name);
+}
+
 /// Not the C library's `syscall`: allocators call that while they start, when looking it up could call them again.
 long enter_kernel(long number, const Words& words) {
   long result = number;
@@ -155,8 +163,6 @@ long make_system_call(long number, Words words) {
     case SYS_recvmmsg:
     case SYS_sendmmsg:
     case SYS_vmsplice:
-    case SYS_process_vm_readv:
-    case SYS_process_vm_writev:
     case SYS_io_submit:
       exempt_all(words, "syscall");
       break;
@@ -168,6 +174,17 @@ long make_system_call(long number, Words words) {
       if (file >= 0) ring_made(file, pointer_in<void>(words[1]));
       return file;
     }
+    case SYS_process_vm_readv:
+    case SYS_process_vm_writev:
+      exempt_for_process_copy(words, "syscall");
+      break;
+    // These touch no bytes. UCX sends our own mappings this way, while the address space is locked.
+    case SYS_mmap:
+    case SYS_mremap:
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_madvise:
+      break;
     default:
       exempt_arguments(words, "syscall");
   }
@@ -269,8 +286,8 @@ WG_EXEMPTING_HOOK(lio_listio64, exempt_all)
 WG_EXEMPTING_HOOK(recvmmsg, exempt_all)
 WG_EXEMPTING_HOOK(sendmmsg, exempt_all)
 WG_EXEMPTING_HOOK(vmsplice, exempt_all)
-WG_EXEMPTING_HOOK(process_vm_readv, exempt_all)
-WG_EXEMPTING_HOOK(process_vm_writev, exempt_all)
+WG_EXEMPTING_HOOK(process_vm_readv, exempt_for_process_copy)
+WG_EXEMPTING_HOOK(process_vm_writev, exempt_for_process_copy)
 // clang-format on
 
 WG_EXPORT long syscall(long number, ...) noexcept {

@@ -42,7 +42,7 @@ ORDERS = {
     "engine": ["ir", "simt", "isa", "passes", "run", "."],
     "engine/isa": [".", "arithmetic async texture", "matrix", "tensor_memory"],
     "device": ["model", "code memory", "queue", "graph", "host"],
-    "preload": [".", "calls compilers libraries pytorch", "cudart gpu shims", "driver python", "cpu", "start"],
+    "preload": [".", "calls compilers libraries mpi pytorch", "cudart gpu shims", "driver python", "cpu", "start"],
     "preload/libraries": [".", "routines", "maths", "curand", *(folder for folder, _, _ in STAND_INS)],
     "report": [".", "render"],
     "timeline": [". render"],

@@ -56,14 +56,11 @@ class MemoryListener final : public Listener {
   std::optional<report::Finding> judge(const check::Command& command, const check::Intent& intent,
                                        const memory::Allocation& allocation, const check::MemorySpan& span) const {
     std::optional<report::Finding> fault = leaves_its_array(intent.views, allocation, span);
+    const int device = command.stream ? command.stream->device : allocation.device;
     for (uint64_t row = 0; row < span.rows && !fault && pools_.in_use(); ++row) {
       const Address first = span.first + row * span.pitch;
-      fault =
-          pools_
-              .judge(
-                  {allocation, {first, first + span.width}, span.use, command.stream->device, intent.permissions.get()},
-                  false)
-              .fault;
+      fault = pools_.judge({allocation, {first, first + span.width}, span.use, device, intent.permissions.get()}, false)
+                  .fault;
     }
     return fault;
   }

@@ -13,6 +13,7 @@
 #include "preload/hook.h"
 #include "preload/libraries/curand/generators.h"
 #include "preload/libraries/redirect.h"
+#include "preload/mpi/interpose.h"
 #include "preload/signals.h"
 #include "preload/start/redirect.h"
 #include "report/channel.h"
@@ -35,6 +36,7 @@ void send_gaps() {
 void redirect(const LoadedObject& object) {
   compilers::interpose(object);
   libraries::curand::interpose(object);
+  mpi::interpose(object);
   for (const auto attempt : {redirect_runtime, libraries::redirect}) {
     if (std::optional<report::Gap> gap = attempt(object)) unsent_gaps().push_back(std::move(*gap));
   }
