@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kMostWaitersShown = 6;
 
-void report_deadlock(LaunchFindings& findings, const engine::Deadlock& deadlock) {
+void report_deadlock(LaunchFindings& findings, const engine::Deadlock& deadlock, int devices) {
   struct Group {
     const engine::Waiter* first;
     uint64_t threads;
@@ -56,6 +56,7 @@ void report_deadlock(LaunchFindings& findings, const engine::Deadlock& deadlock)
     }
     if (groups.size() > kMostWaitersShown)
       finding.notes.push_back(fmt::format("threads wait at {} more places", groups.size() - kMostWaitersShown));
+    if (devices > 1) finding.notes.push_back(fmt::format("the kernel runs on device {}", findings.spec().gpu->ordinal));
     if (deadlock.unstarted_blocks != 0) {
       finding.notes.push_back(
           fmt::format("this GPU holds {} of the blocks at once, so the other {} cannot start until one of these ends",
@@ -76,7 +77,9 @@ class BarrierCheck final : public engine::LaunchObserver {
   }
 
   // A launch that is ended for a deadlock always says why, whichever checks are on.
-  void on_deadlock(const engine::Deadlock& deadlock) override { report_deadlock(launch_.findings, deadlock); }
+  void on_deadlock(const engine::Deadlock& deadlock) override {
+    report_deadlock(launch_.findings, deadlock, launch_.process.options.devices);
+  }
 
   CheckedLaunch& launch_;
 };

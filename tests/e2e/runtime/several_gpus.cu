@@ -86,7 +86,7 @@ __device__ void await(int& flag, int step, Way way) {
   } else if (way >= kFlagsInTurn) {
     while (SystemFlag(flag).load(kAcquire) != step) {}
   } else if (way != kNoWait) {
-    while (*(volatile int*)&flag < step + (way == kNeverComes)) {}  //~ [never_comes] deadlock
+    while (*(volatile int*)&flag < step + (way == kNeverComes)) {}  //~ [never_comes] deadlock: runs on device
   }
   if (way == kFences || way == kDeviceFlag) __threadfence_system();
   if (way == kDeviceFences) __threadfence();
