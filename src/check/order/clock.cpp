@@ -51,12 +51,12 @@ void Clock::Tree::release(Node* node) {
 
 namespace {
 
-bool comes_first(const Clock::Entry& a, const Clock::Entry& b) {
-  return a.actor != b.actor ? a.actor < b.actor : a.time > b.time;
-}
+constexpr auto kComesFirst = [](const Clock::Entry& a, const Clock::Entry& b) {
+  return (uint64_t{a.actor} << 32 | ~a.time) < (uint64_t{b.actor} << 32 | ~b.time);
+};
 
-/// Drops from sorted entries what the floor or a later entry implies.
-void normalise(std::vector<Clock::Entry>& entries, uint32_t floor) {
+/// Drops from sorted entries what the floor or a later entry implies, and returns those that are left.
+std::span<Clock::Entry> normalise(std::span<Clock::Entry> entries, uint32_t floor) {
   size_t kept = 0;
   engine::LaneMask seen = 0;
   for (Clock::Entry entry : entries) {
@@ -71,7 +71,7 @@ void normalise(std::vector<Clock::Entry>& entries, uint32_t floor) {
       entries[kept++] = entry;
     }
   }
-  entries.resize(kept);
+  return entries.first(kept);
 }
 
 std::vector<Clock::Entry>& spare_entries() {
@@ -84,9 +84,8 @@ std::vector<Clock::Entry>& spare_entries() {
 Clock::Clock(uint64_t block, uint32_t floor, std::span<const Entry> entries) {
   std::vector<Entry>& sorted = spare_entries();
   sorted.assign(entries.begin(), entries.end());
-  std::ranges::sort(sorted, comes_first);
-  normalise(sorted, floor);
-  root_ = Tree(Node::make(block, 0, floor, sorted));
+  std::ranges::sort(sorted, kComesFirst);
+  root_ = Tree(Node::make(block, 0, floor, normalise(sorted, floor)));
 }
 
 const Clock::Node* Clock::find(uint64_t block) const {
@@ -184,10 +183,10 @@ class Clock::Merger {
     ++leaves_;
     const Node *x = a.get(), *y = b.get();
     const uint32_t floor = std::max(x->floor, y->floor);
-    std::vector<Entry>& entries = spare_entries();
-    entries.clear();
-    std::ranges::merge(x->entries(), y->entries(), std::back_inserter(entries), comes_first);
-    normalise(entries, floor);
+    std::vector<Entry>& room = spare_entries();
+    room.resize(std::max<size_t>(room.size(), x->entry_count + y->entry_count));
+    const Entry* const end = std::ranges::merge(x->entries(), y->entries(), room.data(), kComesFirst).out;
+    const std::span<const Entry> entries = normalise({room.data(), static_cast<size_t>(end - room.data())}, floor);
     const bool is_a = floor == x->floor && std::ranges::equal(entries, x->entries());
     const bool is_b = floor == y->floor && std::ranges::equal(entries, y->entries());
     if (is_a || is_b) return one_of(a, is_a, b, is_b);

@@ -7,7 +7,7 @@ namespace wg::check {
                                                                uint32_t warp) {
   const Record& older = entry.record;
   if ((entry.known_to & warp) == 0) {
-    if (warp != 0 && (older.lanes & ~current.state->order->known_to_block(older.stamp())) == 0) {
+    if (warp != 0 && current.state->order->is_before_barrier(older.stamp())) {
       entry.known_to = UINT32_MAX;
     } else if (is_known_to_access(current, older)) {
       entry.known_to |= warp;

@@ -23,6 +23,7 @@ struct Vectors;
 template <>
 struct Vectors<Simd::kSse2> {
   using Floats = __m128;
+  static void repeat(Floats& to, float value) { to = _mm_set1_ps(value); }
   static void repeat_quad(Floats& to, const float* quad) { to = _mm_loadu_ps(quad); }
   /// Element i of each quad becomes that quad's element number (Picks >> 2i) & 3.
   template <int Picks>
@@ -51,6 +52,7 @@ struct Vectors<Simd::kSse2> {
 template <>
 struct Vectors<Simd::kAvx2> {
   using Floats = __m256;
+  [[WG_AVX2]] static void repeat(Floats& to, float value) { to = _mm256_set1_ps(value); }
   [[WG_AVX2]] static void repeat_quad(Floats& to, const float* quad) {
     to = _mm256_broadcast_ps(reinterpret_cast<const __m128*>(quad));
   }
@@ -126,6 +128,7 @@ struct Vectors<Simd::kAvx512> {
   // The intrinsics without a mask make GCC 12 warn of an uninitialised value.
   static constexpr __mmask16 kAll = 0xffff;
 
+  [[WG_AVX512]] static void repeat(Floats& to, float value) { to = _mm512_set1_ps(value); }
   [[WG_AVX512]] static void repeat_quad(Floats& to, const float* quad) {
     to = _mm512_maskz_broadcast_f32x4(kAll, _mm_loadu_ps(quad));
   }

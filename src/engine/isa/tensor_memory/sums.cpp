@@ -66,34 +66,38 @@ struct ScalePlanes {
   }
 };
 
-/// The sums of as many columns as the level has registers for.
-template <Simd Level>
+/// The sums of as many columns as the level has registers for, in so many lanes from `lane` on.
+template <Simd Level, size_t Lanes>
 struct Tile {
   using Floats = typename Vectors<Level>::Floats;
   static constexpr size_t kWidth = sizeof(Floats) / sizeof(float), kInStrip = kWarpSize / kWidth;
   static constexpr size_t kColumns = Level == Simd::kAvx512 ? 8 : Level == Simd::kAvx2 ? 2 : 1;
-  static constexpr size_t kVectors = kColumns * kInStrip;
+  static constexpr size_t kInColumn = Lanes / kWidth, kVectors = kColumns * kInColumn;
 
-  Tile(const Sums& sums, uint32_t first) {
-    const auto* const a = reinterpret_cast<const Floats*>(sums.a);
+  static constexpr size_t place(size_t vector) { return vector / kInColumn * kInStrip + vector % kInColumn; }
+
+  Tile(const Sums& sums, uint32_t first, unsigned lane) {
+    const auto* const a = reinterpret_cast<const Floats*>(sums.a + lane);
 #pragma GCC unroll 2
     for (size_t step = 0; step < sums.depth; ++step) {
 #pragma GCC unroll 16
       for (size_t i = 0; i < kVectors; ++i) {
-        const Floats b = sums.b[step * kColumnsInPlane + first + i / kInStrip] - Floats{};
-        Vectors<Level>::add_product(totals[i], a[step * kInStrip + i % kInStrip], b);
+        Floats b;
+        Vectors<Level>::repeat(b, sums.b[step * kColumnsInPlane + first + i / kInColumn]);
+        Vectors<Level>::add_product(totals[i], a[step * kInStrip + i % kInColumn], b);
       }
     }
   }
 
-  /// For whole strips of f32. Returns false, having stored nothing, if some result may not be finite.
-  bool try_to_add(const Sums& sums, uint32_t first) {
-    auto* const cells = reinterpret_cast<Floats*>(&sums.d[first]);
-    const Floats kept = sums.kept - Floats{};
+  /// For cells of f32. Returns false, having stored nothing, if some result may not be finite.
+  bool try_to_add(const Sums& sums, uint32_t first, unsigned lane) {
+    auto* const cells = reinterpret_cast<Floats*>(&sums.d[first][lane]);
+    Floats kept;
+    Vectors<Level>::repeat(kept, sums.kept);
     Floats all[2] = {};
 #pragma GCC unroll 16
     for (size_t i = 0; i < kVectors; ++i) {
-      if (sums.accumulates) Vectors<Level>::add_product(totals[i], cells[i], kept);
+      if (sums.accumulates) Vectors<Level>::add_product(totals[i], cells[place(i)], kept);
       all[i % 2] += totals[i];
     }
     const Floats nans = (all[0] + all[1]) * 0;
@@ -104,7 +108,7 @@ struct Tile {
 
   void store(Floats* to) const {
 #pragma GCC unroll 16
-    for (size_t i = 0; i < kVectors; ++i) to[i] = totals[i];
+    for (size_t i = 0; i < kVectors; ++i) to[place(i)] = totals[i];
   }
 
   Floats totals[kVectors] = {};
@@ -113,14 +117,19 @@ struct Tile {
 struct AddProducts {
   template <Simd Level>
   static void run(const Sums& given) {
-    using Tile = Tile<Level>;
+    constexpr unsigned kHalf = kWarpSize / 2;
+    using Whole = Tile<Level, kWarpSize>;
     const Sums sums = given;  // which no store to tensor memory can change
-    const bool is_plain = sums.type == Type::kF32 && sums.lanes == kAllLanes;
-    for (uint32_t first = 0; first < sums.columns; first += Tile::kColumns) {
-      if (is_plain && Tile(sums, first).try_to_add(sums, first)) continue;
-      alignas(64) std::array<Totals, Tile::kColumns> totals;
-      Tile(sums, first).store(reinterpret_cast<typename Tile::Floats*>(totals.data()));
-      for (uint32_t column = 0; column < Tile::kColumns; ++column) {
+    const bool is_whole = sums.type == Type::kF32 && sums.lanes == kAllLanes;
+    const bool is_half =
+        sums.type == Type::kF32 && (sums.lanes == kAllLanes >> kHalf || sums.lanes == kAllLanes << kHalf);
+    const unsigned lane = is_half ? first_lane(sums.lanes) : 0;
+    for (uint32_t first = 0; first < sums.columns; first += Whole::kColumns) {
+      if (is_whole && Whole(sums, first, 0).try_to_add(sums, first, 0)) continue;
+      if (is_half && Tile<Level, kHalf>(sums, first, lane).try_to_add(sums, first, lane)) continue;
+      alignas(64) std::array<Totals, Whole::kColumns> totals;
+      Whole(sums, first, 0).store(reinterpret_cast<typename Whole::Floats*>(totals.data()));
+      for (uint32_t column = 0; column < Whole::kColumns; ++column) {
         if (sums.type == Type::kS32) {
           finish_integers(given, totals[column], sums.d[first + column]);
         } else {

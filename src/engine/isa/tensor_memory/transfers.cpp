@@ -1,6 +1,8 @@
 // tcgen05.ld, st and wait: between a warp's registers and its quarter of tensor memory.
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "engine/isa/extremes.h"
 #include "engine/isa/tensor_memory/tensor_memory.h"
 
@@ -136,6 +138,17 @@ struct Move {
       return instr + 1;
     }
     TensorMemory& memory = *context.block->tensor_memory;
+    if (transfer.shape == Shape::k16x32Twice && !transfer.packs && context.active == kAllLanes) {
+      constexpr unsigned kHalf = kWarpSize / 2;
+      for (const unsigned thread : {0U, kHalf}) {
+        uint32_t* cells = &memory.at(transfer.place(corner, 0, thread));
+        for (uint32_t index = 0; index < transfer.registers; ++index, cells += kWarpSize) {
+          uint32_t* const words = context.row<uint32_t>(rows[index]) + thread;
+          std::memcpy(Loads ? words : cells, Loads ? cells : words, kHalf * sizeof *words);
+        }
+      }
+      return instr + 1;
+    }
     if (transfer.shape != Shape::k32x32) {
       for_each_word(transfer, corner, context.active, [&](uint32_t index, unsigned thread, TensorCell cell) {
         uint32_t* const low = &memory.at(cell);
