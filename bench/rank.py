@@ -1,4 +1,4 @@
-"""One rank of the benchmark in ranks.py: rank.py BACKEND start|reduce."""
+"""One rank of the benchmark in collectives.py: rank.py BACKEND start|reduce."""
 
 import os
 import sys

@@ -7,12 +7,12 @@ Exits 1 if a target is missed.
 
 import sys
 
+import collectives
 import growth
 import in_pytorch
 import operations
 import peers
 import programs
-import ranks
 from measuring import missed
 
 SECTIONS = {
@@ -28,7 +28,7 @@ SECTIONS = {
     "matrices": operations.matrices,
     "small": operations.small_operations,
     "pytorch": in_pytorch.overheads,
-    "ranks": ranks.beside_gloo,
+    "ranks": collectives.beside_gloo,
 }
 
 

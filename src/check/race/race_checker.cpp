@@ -490,18 +490,23 @@ bool RaceChecker::compare_with_history(const Current& current, const Store& stor
 template <class LookUp>
 LaneMask RaceChecker::remembered(const Current& current, LaneMask lanes, Facet facet, const Record& older,
                                  LookUp look_up) {
-  return lanes == engine::kAllLanes && older.block == current.state->order->id()
-             ? current.state->known.lanes(current.warp, facet, older.stamp(), look_up)
-             : look_up();
+  const bool is_whole = lanes == engine::kAllLanes;
+  // One lane issues each of a pipeline's operations, but its whole warp has usually waited. Another lane's
+  // proxy fence proves nothing, though.
+  const bool may_ask_warp = is_whole || (current.access->issuers != 0 && facet == Facet::kAll);
+  if (older.block != current.state->order->id() || !may_ask_warp) return look_up(lanes);
+  const LaneMask known =
+      current.state->known.lanes(current.warp, facet, older.stamp(), [&] { return look_up(engine::kAllLanes); });
+  return is_whole || known == engine::kAllLanes ? known : look_up(lanes);
 }
 
 bool RaceChecker::is_known_to_access(const Current& current, const Record& older) {
   const BlockOrder& order = *current.state->order;
   if (order.is_before_barrier(older.stamp())) return true;
   const LaneMask lanes = current.access->issuers != 0 ? current.access->issuers : current.access->lanes;
-  const auto look_up = [&] {
+  const auto look_up = [&](LaneMask askers) {
     const LaneMask known = order.known_to_block(older.stamp());
-    return known == engine::kAllLanes ? known : known | order.known_to_all(current.warp, lanes, older.stamp());
+    return known == engine::kAllLanes ? known : known | order.known_to_all(current.warp, askers, older.stamp());
   };
   return (older.lanes & ~remembered(current, lanes, Facet::kAll, older, look_up)) == 0;
 }
@@ -543,8 +548,8 @@ LaneMask RaceChecker::unfenced_lanes(const Current& current, const Record& older
   const bool shared = current.access->op.space == ptx::Space::kShared;
   const Facet facet = shared ? Facet::kSharedToAsyncProxy : Facet::kGlobalToAsyncProxy;
   const LaneMask lanes = current.record.lanes;
-  return older.lanes & ~remembered(current, lanes, facet, older, [&] {
-           return current.state->order->known_for(facet, current.warp, lanes, older.stamp());
+  return older.lanes & ~remembered(current, lanes, facet, older, [&](LaneMask askers) {
+           return current.state->order->known_for(facet, current.warp, askers, older.stamp());
          });
 }
 
