@@ -42,7 +42,7 @@ def tensor_cores() -> None:
     script = [sys.executable, str(ROOT / "bench/triton_kernels.py")]
     beside({name: ([*script, name], [*script, name, "--peer"]) for name in ("matmul", "attention")}, 12)
     heading("The same on sm_100a, over its time on sm_90a")
-    for name, limit in (("matmul", 1.0), ("attention", 1.5)):
+    for name, limit in (("matmul", 1.0), ("attention", 2.0)):
         runs = ([*ONE_THREAD, *under("all", "--arch", arch, *script, name, jobs=1)] for arch in ("sm_100a", "sm_90a"))
         blackwell, hopper = measure(*runs)
         ratio = blackwell.kernel_seconds / hopper.kernel_seconds

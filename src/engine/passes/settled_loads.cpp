@@ -32,10 +32,13 @@ void find_ends(const Listing& listing, uint32_t load, std::vector<uint32_t>& fro
   const auto size = static_cast<uint32_t>(listing.operations.size());
   std::optional<uint32_t> earliest = load + 1;
   uint32_t at = load;
+  bool may_skip = false;
   for (; at < size; ++at) {
     const Operation& op = listing.operations[at];
-    if (op.is(Opcode::kAsyncGroup) && op.has(effect::kTensorMemory) && static_cast<Agent>(op.imm) == Agent::kTensorLoad)
-      return;
+    const bool is_wait =
+        op.is(Opcode::kAsyncGroup) && op.has(effect::kTensorMemory) && static_cast<Agent>(op.imm) == Agent::kTensorLoad;
+    if (is_wait && !may_skip && !op.detail.guarded) return;
+    may_skip = may_skip || op.is(Opcode::kBranch);
     const bool depends = at == load || std::ranges::any_of(listing.sources(op), [&](Reg reg) {
                            return !reg.constant && from_load[reg.id] == load;
                          });

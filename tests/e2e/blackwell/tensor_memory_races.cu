@@ -5,6 +5,7 @@
 //@ scenarios: no_proxy_fence no_proxy_fence_ok load_in_flight load_in_flight_ok store_in_flight store_in_flight_ok
 //@ scenarios: shared_lanes shared_lanes_ok other_chain other_chain_ok other_issuer other_issuer_ok
 //@ scenarios: freed_early freed_early_ok peer_still_reads peer_still_reads_ok no_work no_work_ok shortcuts
+//@ scenarios: one_turn_waits
 #include "tcgen05.h"
 
 constexpr uint32_t kForm = kIntoF32 | kOfBf16 | shape(128, 16), kOnes = 0x3f803f80;
@@ -235,3 +236,19 @@ __global__ void shortcuts(float* out, bool) {
   s.tear_down();
 }
 SCENARIO(shortcuts) { EXPECT(gives(32, shortcuts, false)); }
+
+/// Only the first turn waits for its load. The values of the others are stored.
+__global__ void one_turn_waits(float* out, bool skips) {
+  __shared__ Shared s;
+  s.set_up();
+  store(s.base, __float_as_uint(3));
+  wait_for_stores();
+#pragma unroll 1
+  for (int turn = 0; turn < 2 + skips; ++turn) {
+    const uint32_t bits = load(s.base);
+    if (turn == 0) wait_for_loads();
+    out[threadIdx.x] = __uint_as_float(bits);
+  }
+  s.tear_down();
+}
+SCENARIO(one_turn_waits) { EXPECT(gives(3, one_turn_waits, false)); }
