@@ -112,6 +112,7 @@ struct Footprint {
   /// All that the launch did to global memory, in each warp's order. None if it can wait for no flag and has no
   /// fence, or if it did too much.
   std::optional<std::vector<Step>> steps;
+  bool had_too_many_steps = false;
   std::shared_ptr<const void> bits_owner;
   /// The device stack of a Touch::site. It may be kept after the footprint and the kernel's module are gone.
   std::function<report::Stack(uint32_t)> stack_of;

@@ -51,6 +51,7 @@ class FootprintObserver final : public engine::Observer {
     if (shortcuts_) shortcuts_->finish();
     for (ClusterPhases& phases : clusters_) phases.flush(recorder_, false);  // a launch that fails leaves some behind
     if (!log_.is_open()) footprint.steps.reset();
+    footprint.had_too_many_steps |= log_.has_given_up();
     if (footprint.steps) footprint.steps->insert(footprint.steps->end(), log_.steps().begin(), log_.steps().end());
     recorder_.hand_over(footprint, owners);
   }

@@ -22,6 +22,7 @@ struct Accessor {
   bool fenced = true;
   bool fenced_system = false;
   bool reads_atomics = true;
+  bool had_too_many_steps = false;
   uint64_t began = 0, ended = 0;  // how many commands the check had been told of by then
   bool waited = false;            // it stalled until something outside released it
   bool changed_nothing = false;   // a copy or fill that wrote what was there already

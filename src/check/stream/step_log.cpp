@@ -46,7 +46,9 @@ Footprint::Step StepLog::step_of(Footprint::Step::Kind kind, const engine::Warp&
 }
 
 void StepLog::check_room() {
-  if (steps_.size() > kMostSteps) *this = StepLog(false);
+  if (steps_.size() <= kMostSteps) return;
+  *this = StepLog(false);
+  has_given_up_ = true;
 }
 
 bool StepLog::repeats_poll(WarpState& warp, const Footprint::Step& step) {

@@ -17,6 +17,7 @@ class StepLog {
 
   /// False if it was not wanted, or has given up.
   bool is_open() const { return open_; }
+  bool has_given_up() const { return has_given_up_; }
   /// Call it for a flag's write before the data moves, and for its read afterwards.
   void add(Footprint::Step::Kind kind, const engine::Context& context, const engine::Access& access);
   /// One of system scope.
@@ -47,7 +48,7 @@ class StepLog {
   /// Call it last: it may give up, which drops every state.
   void check_room();
 
-  bool open_;
+  bool open_, has_given_up_ = false;
   uint64_t time_ = 0;
   std::vector<Footprint::Step> steps_;
   std::unordered_map<uint64_t, ClusterState> clusters_;  // those that are running

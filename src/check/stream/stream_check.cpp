@@ -98,6 +98,7 @@ void StreamCheck::kernel_ran(const CommandPtr& command, Footprint footprint, boo
                                                                   .fenced = footprint.fenced,
                                                                   .fenced_system = footprint.fenced_system,
                                                                   .reads_atomics = footprint.reads_atomics,
+                                                                  .had_too_many_steps = footprint.had_too_many_steps,
                                                                   .began = began != began_.end() ? began->second : 0,
                                                                   .ended = told_++,
                                                                   .waited = waited});
@@ -235,6 +236,12 @@ void StreamCheck::find_hand_offs(const std::vector<Mark>& marks) {
       const bool forth = signals(old, mark), back = signals(mark, old);
       if ((!forth && !back) || !mark.first_shared(old)) continue;
       flag_replay_.note_hand_off(*old.accessor, *mark.accessor);
+      if ((old.accessor->had_too_many_steps || mark.accessor->had_too_many_steps) && by_kernel(old) &&
+          by_kernel(mark) && command_of(old).stream->device != command_of(mark).stream->device) {
+        sink_.skipped(
+            "kernels on two devices that meet through flags are too long for their order to be checked in full; run "
+            "them on less data too");
+      }
       if (forth) hand_offs_.add(command_of(mark).stamp, 0, *old.accessor);
       if (back) hand_offs_.add(old.since, 0, *mark.accessor);
     }

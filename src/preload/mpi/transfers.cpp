@@ -187,6 +187,7 @@ int transfer_buffers(const Variant& variant, const Function& function, Words& wo
   std::shared_ptr<device::HostTransfer> transfer;
   const bool opened = function.in_model([&](device::Call& call) {
     std::vector<device::HostBuffer> all;
+    all.reserve(buffers.size());
     for (auto& [position, buffer] : buffers) all.push_back(std::move(buffer));
     transfer = std::make_shared<device::HostTransfer>(std::move(all), advice_for(variant.form));
     if (variant.form != Form::kPersistent) transfer->begin(call);

@@ -7,6 +7,7 @@
 //@ scenarios: memset_in_time memset_late system_atomics device_atomics device_atomics_and_wait lock
 //@ scenarios: last_block relay large large_device_fence launches launches_without_closing
 //@ scenarios: copies copies_without_closing
+//@ [large, large_device_fence] incomplete: too long for their order
 #include <cuda/atomic>
 
 #include "scenarios.h"

@@ -1,5 +1,6 @@
 #include "engine/isa/tensor_memory/sums.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "engine/isa/matrix/planes.h"
@@ -42,7 +43,7 @@ void finish_floats(const Sums& sums, const Totals& totals, uint32_t column) {
     results[lane] = narrow(old[lane] + totals[lane]);
   }
   const LaneMask doubtful = sums.lanes & lanes_where([&](unsigned lane) {
-                              return ((results[lane] & kInfinity) == kInfinity) & (old[lane] == old[lane]);
+                              return ((results[lane] & kInfinity) == kInfinity) & !std::isnan(old[lane]);
                             });
   for (const unsigned lane : lanes_of(doubtful)) results[lane] = narrow(sums.recompute(lane, column, old[lane]));
   write_row(cells.data(), results.data(), sums.lanes);
