@@ -35,7 +35,8 @@ test-ecosystem: all
 	@WARPGRIND_TEST_EXAMPLES=1 $(VENV)/pytest -q -n auto tests/e2e/blackwell -k an_example
 	@scripts/setup mpi && WARPGRIND_TEST_MPI=1 $(VENV)/pytest -q tests/e2e/mpi
 	@python=$$(scripts/setup frameworks oldest) && \
-	  "$$python" -m pytest -q -n auto --dist=loadfile tests/python/pytorch tests/python/jit -k "not (cupy or numba or rewrites)"
+	  "$$python" -m pytest -q -n auto --dist=loadfile tests/python/pytorch tests/python/jit tests/python/ranks \
+	    -k "not (cupy or numba or rewrites or skipped_collective)"
 	@python=$$(scripts/setup frameworks stack) && "$$python" -m pytest -q -n auto tests/python/stack
 
 build-sanitized: configure

@@ -83,11 +83,23 @@ void init(Self self, int devices) {
   if (!std::exchange(has_tracker, true)) attach_tracker();
 }
 
+/// PyTorch's record of a thread's current streams is destroyed before the static tensors are.
+thread_local bool has_lost_streams = false;
+
+/// Call it once PyTorch has made that record, so that this one is destroyed first.
+void watch_for_end_of_thread() {
+  struct Watch {
+    ~Watch() { has_lost_streams = true; }
+  };
+  thread_local const Watch watch;
+}
+
 /// The address for the block that has just been handed out, or 0 if the device is full.
 [[gnu::noinline]] Address place(Address at, uint64_t bytes) {
   Block block = std::exchange(latest_block, {});
   if (block.at != at) return at;  // the cache is turned off, so it is an allocation already
   block.bytes = bytes;
+  watch_for_end_of_thread();
   for (const Tensor& old : tensors().take_put_off(block)) free_tensor(old.placement.at, old.streams, old.dropped);
   const Placement placement = place_tensor(block);
   if (placement.at != 0) tensors().add({placement, block, {block.stream}});
@@ -109,7 +121,9 @@ Address new_tensor(uint64_t bytes, Allocate allocate_block) {
 /// that one. FSDP does so with gradients, and the warm-ups for graphs with their results. That is sound if the tensor's
 /// own stream allocates nothing in the meantime, so such a free is judged at that stream's next allocation.
 bool is_dropped_on_visit(const Tensor& tensor) {
+  if (has_lost_streams) return false;
   const Stream stream = native.current_stream(static_cast<int8_t>(tensor.block.device));
+  watch_for_end_of_thread();
   return !tensor.placement.uses_block && std::ranges::count(tensor.streams, native.handle_of(&stream)) == 0;
 }
 
