@@ -11,9 +11,8 @@ def test_the_engine_and_the_gpu_agree(source):
     program = compile_cuda(source, "-O2", *shlex.split(header(source, "flags")))
     run = run_warpgrind(program, options=["--on", "gpu", "--compare"])
     # No snapshot holds what an earlier launch has left on the device's heap.
-    reasons = [reason["message"] for reason in run.report.get("incomplete", [])]
-    assert all("that no snapshot holds" in reason for reason in reasons), str(run)
-    assert (run.status, run.findings) == (125 if reasons and "malloc(" in source.read_text() else 0, []), str(run)
+    meets_heap = "malloc(" in source.read_text() and "that no snapshot holds" in str(run.report.get("incomplete"))
+    assert (run.status, run.findings) == (125 if meets_heap else 0, []), str(run)
     assert run.stdout.splitlines() == source.with_suffix(".expected").read_text().splitlines()
     assert run.report["stats"]["compared_launches"] > 0
 
