@@ -25,7 +25,7 @@ void BlockOrder::reset(uint32_t id, uint32_t warps, uint32_t cluster_size) {
   counter_ = floor_ = 0;
   has_groups_ = false;
   common_ = {};
-  cluster_arriving = cluster_completed = reads_seen = reads_over = drawn = {};
+  cluster_arriving = cluster_completed = offered_inits = reads_seen = reads_over = drawn = {};
   releasing_warps = init_fencing_warps = 0;
   for (auto& released : flags) {
     if (!released.empty()) released = {};

@@ -113,6 +113,10 @@ class BlockOrder {
   void complete(uint32_t barrier, uint32_t waiting_warps);
   void fence(uint32_t warp, LaneMask lanes, engine::Order order, engine::Scope scope);
   void fence_only(Facet facet, uint32_t warp, LaneMask lanes, engine::Order order, engine::Scope scope);
+  /// A relaxed cluster barrier shows a block its own mbarriers with no fence, which CUB's scan for sm_100 relies on.
+  void offer_inits(uint32_t warp) {
+    offered_inits.join(narrowed(release(warp, engine::kAllLanes), Facet::kMbarrierInits));
+  }
   void fence_proxy(Facet facet, uint32_t warp, LaneMask lanes);
 
   /// All that `lanes` know, their own accesses included.
@@ -153,6 +157,7 @@ class BlockOrder {
   }
   /// In the first block of a cluster: its barrier.
   Clock cluster_arriving, cluster_completed;
+  Clock offered_inits;
   /// The warps that have run fence.mbarrier_init.
   uint32_t init_fencing_warps = 0;
 

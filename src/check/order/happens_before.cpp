@@ -130,6 +130,7 @@ class OrderObserver final : public engine::Observer {
 
   void on_cluster_arrive(engine::Warp& warp, bool release) override {
     BlockOrder& order = order_of(*warp.block);
+    if (!release) order.offer_inits(warp.index);
     // CUTLASS initialises one mbarrier for sm_100 after its fence.mbarrier_init, and before this.
     if (!release && engine::has_lane(order.init_fencing_warps, warp.index))
       order.fence_only(Facet::kMbarrierInits, warp.index, engine::kAllLanes, engine::Order::kRelease,
@@ -146,7 +147,10 @@ class OrderObserver final : public engine::Observer {
   }
 
   void on_cluster_wait(engine::Warp& warp) override {
-    order_of(*warp.block).acquire(warp.index, engine::kAllLanes, cluster_order_of(*warp.block).cluster_completed);
+    BlockOrder& order = order_of(*warp.block);
+    Clock passed = cluster_order_of(*warp.block).cluster_completed;
+    passed.join(order.offered_inits);
+    order.acquire(warp.index, engine::kAllLanes, passed);
   }
 
   void on_commit(Context& context, engine::Agent agent) override {
