@@ -27,9 +27,14 @@ def test_every_call_of_the_process_group():
     assert result.clean, str(result)
 
 
-def test_a_finding_of_every_rank_stands_once():
+def test_a_collective_is_work_on_its_stream():
     result = torchrun(2, "calls.py", "unawaited")
     assert result.kinds == ["stream-race"], str(result)
+
+
+def test_a_finding_of_every_rank_stands_once():
+    result = torchrun(2, "calls.py", "unwritten")
+    assert result.kinds == ["uninitialized-read"], str(result)
     assert "in rank 0, rank 1" in result.stderr or "in rank 1, rank 0" in result.stderr
 
 

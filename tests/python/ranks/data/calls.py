@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import torch
 import torch.distributed as dist
@@ -44,8 +45,14 @@ def correct():
     dist.barrier()
 
 
+def unwritten():
+    torch.empty(4, device="cuda").sum().item()
+
+
 def unawaited():
     total = own()
+    dist.barrier()
+    time.sleep(RANK)  # so that rank 0's operation is still under way
     work = dist.all_reduce(total, async_op=True)
     total.add_(1)
     work.wait()
