@@ -6,6 +6,7 @@
 #include <chrono>
 #include <map>
 
+#include "device/memory/process_file.h"
 #include "device/model/lock.h"
 #include "device/model/run.h"
 #include "device/queue/blocked_threads.h"
@@ -133,7 +134,7 @@ class Lookout {
     device::run_sink().finding(std::move(finding));
   }
 
-  FileDescriptor file_ = make_file(kCardName);
+  FileDescriptor file_ = device::new_memory_file(std::string(kCardName));
   size_t published_bytes_ = 0;
   uint64_t spell_ = 0, looks_ = 0;
   Steady::time_point latest_look_;

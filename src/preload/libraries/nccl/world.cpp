@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,13 +10,15 @@
 #include <random>
 #include <system_error>
 
+#include "device/memory/process_file.h"
+#include "memory/storage.h"
 #include "preload/libraries/nccl/status.h"
 
 namespace wg::preload::libraries::nccl {
 namespace {
 
 constexpr std::string_view kWorldName = "warpgrind-ranks";
-constexpr uint64_t kMagic = 0x6c63636e'67770001, kPageBytes = 4096, kHeadBytes = 4 * kPageBytes;
+constexpr uint64_t kMagic = 0x6c63636e'67770001, kHeadBytes = 4 * memory::kPageBytes;
 constexpr uint64_t kDirectoryLock = 0;
 
 /// The words of a UniqueId.
@@ -60,12 +61,8 @@ struct World::Head {
   std::array<Entry, 512> directory;
 };
 
-Mapping::Mapping(int file, Extent extent) : extent_(extent) {
-  void* const at =
-      mmap(nullptr, extent.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, static_cast<off_t>(extent.offset));
-  check(at != MAP_FAILED, "mapping the ranks' memory");
-  bytes_.reset(static_cast<uint8_t*>(at), [extent](uint8_t* mapped) { munmap(mapped, extent.bytes); });
-}
+Mapping::Mapping(int file, Extent extent)
+    : bytes_(device::map_file(file, extent.offset, extent.bytes)), extent_(extent) {}
 
 FileDescriptor RemoteFile::open(std::string_view name) const {
   const std::string path = fmt::format("/proc/{}/fd/{}", process, number);
@@ -74,19 +71,13 @@ FileDescriptor RemoteFile::open(std::string_view name) const {
   return FileDescriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC));
 }
 
-FileDescriptor make_file(std::string_view name) {
-  FileDescriptor file(memfd_create(std::string(name).c_str(), MFD_CLOEXEC));
-  check(static_cast<bool>(file), "making the ranks' memory");
-  return file;
-}
-
 World::World(FileDescriptor file) : file_(std::move(file)), head_(map({0, kHeadBytes})) {
   static_assert(sizeof(Head) <= kHeadBytes);
 }
 
 UniqueId World::make() {
-  FileDescriptor file = make_file(kWorldName);
-  check(ftruncate(file.get(), kHeadBytes) == 0, "making the ranks' memory");
+  FileDescriptor file = device::new_memory_file(std::string(kWorldName));
+  device::resize_file(file.get(), kHeadBytes);
   std::random_device random;
   const UniqueId id = {kMagic, uint64_t{random()} << 32 | random(), static_cast<uint64_t>(getpid()),
                        static_cast<uint64_t>(file.get())};
@@ -116,7 +107,7 @@ std::shared_ptr<World> World::open(const UniqueId& id) {
 }
 
 Extent World::reserve(uint64_t bytes) {
-  bytes = (std::max<uint64_t>(bytes, 1) + kPageBytes - 1) / kPageBytes * kPageBytes;
+  bytes = memory::round_up(std::max<uint64_t>(bytes, 1), memory::kPageBytes);
   const Extent extent{kHeadBytes + head().reserved.fetch_add(bytes), bytes};
   // Unlike ftruncate, this never shortens the file, and shows a lack of memory now and not by a signal.
   check(

@@ -43,12 +43,10 @@ class Mapping {
 struct RemoteFile {
   int32_t process = 0, number = 0;
 
-  /// None unless it is still a file that `make_file` made under that name.
+  /// None unless it is still a file that `new_memory_file` made under that name.
   FileDescriptor open(std::string_view name) const;
   auto operator<=>(const RemoteFile&) const = default;
 };
-
-FileDescriptor make_file(std::string_view name);
 
 /// A process has one for each file, since closing any descriptor of a file gives up its claims there. Thread-safe.
 class World {
