@@ -13,7 +13,7 @@ namespace {
 
 using Step = Footprint::Step;
 
-constexpr size_t kMostLaunches = 64, kMostKeptSteps = 1 << 18, kMostComparisons = 1 << 22;
+constexpr size_t kMostLaunches = 256, kEnoughLaunches = 64, kMostKeptSteps = 1 << 18, kMostComparisons = 1 << 22;
 constexpr size_t kMostBystanders = 64, kMostBystanderSteps = 1 << 15;
 
 /// See the header.
@@ -205,8 +205,9 @@ void for_each_overlap(const std::vector<Placed>& accesses, FunctionRef<void(cons
 
 void FlagReplay::add(std::shared_ptr<const Accessor> kernel, std::vector<Step> steps) {
   steps_ += steps.size();
-  if (given_up_ || launches_.size() - bystanders_ == kMostLaunches || steps_ > kMostKeptSteps) return give_up();
-  launches_.push_back({std::move(kernel), std::move(steps)});
+  latest_end_ = kernel->ended;
+  is_overrun_ |= launches_.size() - bystanders_ == kMostLaunches || steps_ > kMostKeptSteps;
+  if (!given_up_ && !is_overrun_) launches_.push_back({std::move(kernel), std::move(steps)});
 }
 
 void FlagReplay::add_bystander(const std::shared_ptr<const Accessor>& command, const Footprint& footprint,
@@ -244,6 +245,7 @@ void FlagReplay::note_hand_off(const Accessor& from, const Accessor& to) {
     return std::ranges::any_of(
         launches_, [&](const Launch& launch) { return launch.kernel.get() == &accessor && !launch.is_bystander; });
   };
+  if (is_overrun_ || std::min(from.ended, to.ended) < fresh_from_) return;
   has_steps(from) && has_steps(to) ? void(shares_flags_ = true) : give_up();
 }
 
@@ -253,7 +255,18 @@ void FlagReplay::give_up() {
 }
 
 void FlagReplay::find_races(FunctionRef<void(StreamRace, uint64_t)> visit) {
-  if (!shares_flags_ || judged_ == launches_.size()) return;
+  if (given_up_) return;
+  if (shares_flags_ && !is_overrun_ && judged_ != launches_.size()) judge(visit);
+  if (is_overrun_ || launches_.size() - bystanders_ >= kEnoughLaunches || steps_ > kMostKeptSteps / 2) start_afresh();
+}
+
+void FlagReplay::start_afresh() {
+  const uint64_t next = latest_end_ + 1;
+  clear();
+  fresh_from_ = next;
+}
+
+void FlagReplay::judge(FunctionRef<void(StreamRace, uint64_t)> visit) {
   const size_t judged = std::exchange(judged_, launches_.size());
   const std::vector<Placed> accesses = replay(launches_);
   const auto side_of = [this](const Placed& placed) {
@@ -264,7 +277,7 @@ void FlagReplay::find_races(FunctionRef<void(StreamRace, uint64_t)> visit) {
     return !launches_[one.launch].is_bystander || !(launches_[other.launch].is_bystander || other.is_flag());
   };
   std::map<std::pair<uint32_t, uint32_t>, std::pair<StreamRace, uint64_t>> races;
-  const auto judge = [&](const Placed& one, const Placed& other) {
+  const auto compare = [&](const Placed& one, const Placed& other) {
     if (other.launch < judged || (one.step->use == Use::kRead && other.step->use == Use::kRead) ||
         comes_after(launches_[other.launch], launches_[one.launch]))
       return;
@@ -285,9 +298,9 @@ void FlagReplay::find_races(FunctionRef<void(StreamRace, uint64_t)> visit) {
   // Data goes first, since one busy counter can use up all the comparisons.
   std::vector<Placed> data;
   std::ranges::remove_copy_if(accesses, std::back_inserter(data), &Placed::is_flag);
-  for_each_overlap(data, judge);
+  for_each_overlap(data, compare);
   const auto is_elsewhere = [&](const Placed& placed) { return placed.device != accesses.front().device; };
-  if (std::ranges::any_of(accesses, is_elsewhere)) for_each_overlap(accesses, judge);
+  if (std::ranges::any_of(accesses, is_elsewhere)) for_each_overlap(accesses, compare);
   for (const auto& [launches, race] : races) visit(race.first, race.second);
 }
 

@@ -29,7 +29,8 @@
 // raising.
 //
 // It must see every link of a chain. If the host, a copy or a launch with no steps takes part in a hand-off, it judges
-// nothing until all work has ended.
+// nothing until all work has ended. When it has no room for more launches, it starts afresh at the next moment at
+// which none is half run, since no chain between later launches can pass through the earlier ones.
 #pragma once
 
 #include <memory>
@@ -54,7 +55,10 @@ class FlagReplay {
   void clear() { *this = {}; }
 
   /// Calls `visit(race, allocation_id)` once for each pair of launches that race, and that has not been judged before.
+  /// No launch may be half run.
   void find_races(FunctionRef<void(StreamRace, uint64_t)> visit);
+  /// Whether it has had to pass over launches since then, for lack of room.
+  bool is_overrun() const { return is_overrun_; }
 
   struct Launch {
     std::shared_ptr<const Accessor> kernel;
@@ -63,9 +67,13 @@ class FlagReplay {
   };
 
  private:
+  void judge(FunctionRef<void(StreamRace, uint64_t)> visit);
+  void start_afresh();
+
   std::vector<Launch> launches_;
   size_t judged_ = 0, steps_ = 0, bystanders_ = 0, bystander_steps_ = 0;
-  bool shares_flags_ = false, given_up_ = false;
+  uint64_t latest_end_ = 0, fresh_from_ = 0;  // as Accessor::ended counts
+  bool shares_flags_ = false, given_up_ = false, is_overrun_ = false;
 };
 
 }  // namespace wg::check

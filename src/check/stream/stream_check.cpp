@@ -236,8 +236,8 @@ void StreamCheck::find_hand_offs(const std::vector<Mark>& marks) {
       const bool forth = signals(old, mark), back = signals(mark, old);
       if ((!forth && !back) || !mark.first_shared(old)) continue;
       flag_replay_.note_hand_off(*old.accessor, *mark.accessor);
-      if ((old.accessor->had_too_many_steps || mark.accessor->had_too_many_steps) && by_kernel(old) &&
-          by_kernel(mark) && command_of(old).stream->device != command_of(mark).stream->device) {
+      if ((old.accessor->had_too_many_steps || mark.accessor->had_too_many_steps || flag_replay_.is_overrun()) &&
+          by_kernel(old) && by_kernel(mark) && command_of(old).stream->device != command_of(mark).stream->device) {
         sink_.skipped(
             "kernels on two devices that meet through flags are too long for their order to be checked in full; run "
             "them on less data too");

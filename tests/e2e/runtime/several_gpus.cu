@@ -6,7 +6,7 @@
 //@ scenarios: compare_and_swap counters flags_in_turn reset_in_time reset_late volatile_reset_late
 //@ scenarios: memset_in_time memset_late system_atomics device_atomics device_atomics_and_wait lock
 //@ scenarios: last_block relay large large_device_fence launches launches_without_closing
-//@ scenarios: copies copies_without_closing
+//@ scenarios: copies copies_without_closing many_launches last_launch_without_closing
 //@ [large, large_device_fence] incomplete: too long for their order
 #include <cuda/atomic>
 
@@ -246,17 +246,18 @@ __global__ void refill(int* values, int value) { values[blockIdx.x * kThreads + 
 __global__ void reduce(Box* mine, Box* peer, int round, bool closes) {
   const int at = blockIdx.x * kThreads + threadIdx.x;
   meet(mine, peer, 2 * round - 1, kRelaxedFlag);
-  mine->sums[at] += mine->values[at] + peer->values[at];  //~ [launches_without_closing, copies_without_closing] stream-race
+  mine->sums[at] += mine->values[at] + peer->values[at];  //~ [launches_without_closing, copies_without_closing, last_launch_without_closing] stream-race
   if (closes) meet(mine, peer, 2 * round, kRelaxedFlag);
 }
 
-static void reduce_rounds(bool closes, bool copies = false) {
+static void reduce_rounds(bool closes, bool copies = false, int sound_rounds = 0) {
+  const int rounds = sound_rounds + kRounds;
   Gpus gpus;
-  for (int round = 1; round <= kRounds; ++round) {
+  for (int round = 1; round <= rounds; ++round) {
     gpus.each([&](Box* mine, Box* peer, int) {
       refill<<<kBlocks, kThreads>>>(mine->values + (copies ? 1024 : 0), round);
       if (copies) OK(cudaMemcpyAsync(mine->values, mine->values + 1024, kBlocks * kThreads * sizeof(int), kWithin));
-      reduce<<<kBlocks, kThreads>>>(mine, peer, round, closes);
+      reduce<<<kBlocks, kThreads>>>(mine, peer, round, closes || round <= sound_rounds);
     });
   }
   gpus.wait();
@@ -264,5 +265,7 @@ static void reduce_rounds(bool closes, bool copies = false) {
 }
 SCENARIO(launches) { reduce_rounds(true); }
 SCENARIO(launches_without_closing) { reduce_rounds(false); }
+SCENARIO(many_launches) { reduce_rounds(true, false, 300); }
+SCENARIO(last_launch_without_closing) { reduce_rounds(false, false, 300); }
 SCENARIO(copies) { reduce_rounds(true, true); }
 SCENARIO(copies_without_closing) { reduce_rounds(false, true); }
