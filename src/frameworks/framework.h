@@ -51,6 +51,8 @@ struct Framework {
   bool spreads_calls = false;
   /// Its adapter judges what it copies to the host, since only the adapter knows where each element ends.
   bool adapter_judges_copies = false;
+  /// The name of its threads whose polls tell the program nothing. See device/queue/watchdogs.h.
+  std::string_view watchdog_thread;
 
   // Its kernels.
 

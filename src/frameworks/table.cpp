@@ -56,6 +56,7 @@ std::span<const Framework> table() {
           .pools_memory = true,
           .pools_graph_memory = true,
           .adapter_judges_copies = true,
+          .watchdog_thread = "pt_nccl_watchdg",
           .ships_kernels = true,
           .no_ptx_help =
               "warpgrind computes PyTorch's operators on the host, but only in a Python that heeds PYTHONPATH "

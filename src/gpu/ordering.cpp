@@ -9,6 +9,7 @@
 #include "device/queue/executor.h"
 #include "device/queue/submit.h"
 #include "device/queue/waits.h"
+#include "device/queue/watchdogs.h"
 
 namespace wg::gpu {
 namespace {
@@ -37,7 +38,7 @@ std::shared_ptr<device::Event> twin_of(HookedCall& hooked, CUevent handle, devic
 /// The clock is taken first: other threads may enqueue more while this one waits.
 void await(HookedCall& hooked, GpuContext& context,
            check::StreamClock clock) {  // NOLINT(performance-unnecessary-value-param)
-  if (hooked.pass()) hooked.learn(context, clock);
+  if (hooked.pass() && !device::note_if_watchdog(hooked.call, clock)) hooked.learn(context, clock);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "device/model/cuda_enums.h"
@@ -24,8 +25,9 @@ struct HostThread {
   CaptureMode capture_mode = CaptureMode::kGlobal;
   std::vector<std::shared_ptr<Stream>> default_streams;  // the per-thread ones, one for each context
   bool runs_callbacks = false;
-  int times_held = 0;  // see queue/other_threads.h
-  int number = 0;      // from 1, in the order of their first calls
+  int times_held = 0;               // see queue/other_threads.h
+  std::optional<bool> is_watchdog;  // see queue/watchdogs.h
+  int number = 0;                   // from 1, in the order of their first calls
 
   Status error = Status::kSuccess;  // these two are for `last_error`
   uint64_t error_round = 0;

@@ -20,6 +20,7 @@
 #include "device/model/stream.h"
 #include "device/queue/executor.h"
 #include "device/queue/submit.h"
+#include "device/queue/watchdogs.h"
 #include "memory/storage.h"
 
 namespace wg::device {
@@ -109,7 +110,7 @@ void free_after_streams(Call& call, Allocation& allocation, std::span<Stream* co
   const bool are_known = !users.empty() && std::ranges::count(users, nullptr) == 0;
   Stream& own = are_known ? *users.front() : *details_of(allocation).context->legacy_stream;
   Submission submission{call, own, next_place(own)};
-  if (are_known && users.size() == 1) {
+  if (are_known && users.size() == 1 && submission.clock.covers(seen_by_watchdogs())) {
     enqueue_free(submission, allocation);
     return advance(own, submission.clock);
   }
@@ -122,6 +123,7 @@ void free_after_streams(Call& call, Allocation& allocation, std::span<Stream* co
   }
   check::StreamClock& latest = (*latest_frees)[ids];
   submission.clock.join(are_known ? latest : executor().enqueued());
+  submission.clock.join(seen_by_watchdogs());
   enqueue_free(submission, allocation);
   latest = submission.clock;
 }

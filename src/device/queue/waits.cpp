@@ -12,6 +12,7 @@
 #include "device/model/stream.h"
 #include "device/queue/executor.h"
 #include "device/queue/other_threads.h"
+#include "device/queue/watchdogs.h"
 
 namespace wg::device {
 namespace {
@@ -38,7 +39,7 @@ void synchronize(Call& call, check::StreamClock clock, Context& context) {
 
 bool query(Call& call, const check::StreamClock& clock, Context& context) {
   if (executor().has_run(clock)) {
-    catch_up(call, clock, context);
+    note_if_watchdog(call, clock) ? context.check_health() : catch_up(call, clock, context);
     return true;
   }
   executor().note_poll(clock);

@@ -30,6 +30,12 @@ def test_every_call_of_the_process_group():
 def test_a_collective_is_work_on_its_stream():
     result = torchrun(2, "calls.py", "unawaited")
     assert result.kinds == ["stream-race"], str(result)
+    assert "in rank 0, rank 1" in result.stderr or "in rank 1, rank 0" in result.stderr
+
+
+def test_the_watchdog_may_free_tensors_and_pass_on_results():
+    result = torchrun(2, "calls.py", "left_to_the_watchdog")
+    assert result.clean, str(result)
 
 
 def test_a_finding_of_every_rank_stands_once():

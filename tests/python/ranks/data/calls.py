@@ -51,11 +51,23 @@ def unwritten():
 
 def unawaited():
     total = own()
-    dist.barrier()
-    time.sleep(RANK)  # so that rank 0's operation is still under way
+    for _ in range(12):  # more waits than a thread is held for
+        dist.all_reduce(own(), async_op=True).wait()
+        torch.cuda.synchronize()
     work = dist.all_reduce(total, async_op=True)
+    time.sleep(0.5)  # the watchdog sees it end meanwhile
+    own()
     total.add_(1)
     work.wait()
+
+
+def left_to_the_watchdog():
+    for _ in range(3):
+        dist.isend(own(), 1) if RANK == 0 else dist.recv(own(), 0)
+        dist.all_reduce(own(), async_op=True)
+        time.sleep(0.25)
+    dist.all_reduce(total := own(), async_op=True).get_future_result().wait()
+    assert total == sum(EVERY)
 
 
 def skipped():
