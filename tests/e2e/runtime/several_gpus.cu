@@ -261,7 +261,7 @@ static void reduce_rounds(bool closes, bool copies = false, int sound_rounds = 0
     });
   }
   gpus.wait();
-  EXPECT(!closes || fetch(gpus.box[0]->sums) == 12);
+  EXPECT(!closes || fetch(gpus.box[0]->sums) == rounds * (rounds + 1));
 }
 SCENARIO(launches) { reduce_rounds(true); }
 SCENARIO(launches_without_closing) { reduce_rounds(false); }
