@@ -15,6 +15,7 @@ enum class Allowance : uint8_t {
   kReadsOver,
   kVolatileAfterFlag,
   kReadTogether,
+  kStoredTogether,
   kSignalledCopy,
   kReadBeforeProduct,
   kStoreAtExit,
@@ -23,6 +24,6 @@ enum class Allowance : uint8_t {
 /// In the order of Allowance.
 inline constexpr auto kAllowanceNames = std::to_array<std::string_view>(
     {"same-value", "reduced-value", "spare-load", "first-guess", "reads-before-flag", "volatile-after-flag",
-     "read-together", "signalled-copy", "read-before-product", "store-at-exit"});
+     "read-together", "stored-together", "signalled-copy", "read-before-product", "store-at-exit"});
 
 }  // namespace wg::check

@@ -171,7 +171,12 @@ class RaceChecker final : public engine::Observer {
   /// To all its lanes.
   static bool is_known_to_access(const Current& current, const Record& older);
   bool is_clearly_ordered(const Current& current, const Record& older);
-  static bool is_ordered_by_narrow_fence(const Current& current, const Record& older);
+  /// Those of `lanes`, which are `older`'s, that the access has to come after and that are not among `known`.
+  ///
+  /// If all the lanes stored one value at one place, a read needs only one of them, since the others change nothing. A
+  /// write needs them all, since one that lags could undo it.
+  LaneMask missing_lanes(const Current& current, const Record& older, LaneMask lanes, LaneMask known);
+  bool is_ordered_by_narrow_fence(const Current& current, const Record& older);
   /// Whether `older` is one load of one word, in which the writing lanes of its warp themselves took part.
   static bool overwrites_common_load(const Record& record, const Record& older);
   /// Whether that is so, and the warp has met since.

@@ -46,10 +46,21 @@ bool RaceChecker::compare_parts(const Current& current, const Record& older, uin
   return all_ordered;
 }
 
+LaneMask RaceChecker::missing_lanes(const Current& current, const Record& older, LaneMask lanes, LaneMask known) {
+  const LaneMask missing = lanes & ~known;
+  if (missing == 0 || missing == lanes || !current.record.reads() || launch_.strict) return missing;
+  // `compare_own_lanes` has compared the values of such a store.
+  const bool stored_together = older.valued && !older.strong && !older.differed &&
+                               older.pattern == Record::kNotLinear && actors::agent_of(older.actor) == Agent::kThread;
+  if (!stored_together) return missing;
+  allow(Allowance::kStoredTogether);
+  return 0;
+}
+
 bool RaceChecker::is_ordered_by_narrow_fence(const Current& current, const Record& older) {
   const auto is_known_for = [&](Facet facet) {
-    return (older.lanes & ~current.state->order->known_for(facet, current.warp, current.record.lanes, older.stamp())) ==
-           0;
+    const LaneMask known = current.state->order->known_for(facet, current.warp, current.record.lanes, older.stamp());
+    return missing_lanes(current, older, older.lanes, known) == 0;
   };
   return current.access->op.space == ptx::Space::kShared &&
          ((older.trait == engine::Trait::kMbarrierInit && is_known_for(Facet::kMbarrierInits)) ||
@@ -117,7 +128,7 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
   for (uint32_t offset = first; offset < end;) {
     const uint32_t stop = shift == Record::kNotLinear ? end : std::min(end, ((offset >> shift) + 1) << shift);
     for (const unsigned lane : lanes_of(record.lanes_at(offset))) {
-      const LaneMask unordered = older.lanes_at(offset) & ~known[lane];
+      const LaneMask unordered = missing_lanes(current, older, older.lanes_at(offset), known[lane]);
       if (unordered == 0 || (program_.polls() && follows_flag(current, older, offset, lane, unordered))) continue;
       ordered = false;
       if (by_value && !older.differed && stores_the_same(current, older, lane, offset, stop - offset)) {
@@ -142,7 +153,7 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
 bool RaceChecker::follows_flag(const Current& current, const Record& older, uint32_t offset, unsigned lane,
                                LaneMask others) {
   const BlockOrder& order = *current.state->order;
-  if ((others & ~order.pending_for(current.warp, lane, older.stamp())) != 0) return false;
+  if (missing_lanes(current, older, others, order.pending_for(current.warp, lane, older.stamp())) != 0) return false;
   // A volatile access passes by the cache that a fence would have to empty.
   if (engine::is_volatile(current.record.trait)) {
     allow(Allowance::kVolatileAfterFlag);
@@ -206,7 +217,7 @@ void RaceChecker::compare_own_lanes(Current& current, const Span& span) {
 }
 
 void RaceChecker::check_proxy(const Current& current, const Record& older, uint32_t first) {
-  const LaneMask unfenced = older.lanes_at(first) & unfenced_lanes(current, older);
+  const LaneMask unfenced = missing_lanes(current, older, older.lanes_at(first), ~unfenced_lanes(current, older));
   if (unfenced == 0) return;
   const Agent agent = current.access->op.agent;
   if ((agent == Agent::kMatrix || agent == Agent::kTensorCore) && !launch_.strict &&

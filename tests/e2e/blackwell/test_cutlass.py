@@ -8,7 +8,7 @@ import pytest
 SOURCES = distribution("nvidia-cutlass").locate_file("cutlass_library/source")
 SIZES = ["--m=256", "--n=256", "--k=512", "--iterations=0"]
 # The examples of `make test-ecosystem`, by the start of their files' names.
-EXAMPLES = {"100a": ["72a", "72c", "83", "84a"], "103a": ["89"], "120a": ["79c", "80a", "80b"]}
+EXAMPLES = {"100a": ["72a", "72c", "83", "84a"], "103a": ["89"], "120a": ["79b", "79c", "80a", "80b"]}
 
 
 def flags(target):

@@ -5,6 +5,8 @@
 #include <tuple>
 #include <vector>
 
+#include "check/race/store_in_flight.h"
+
 namespace wg::check {
 namespace {
 
@@ -53,6 +55,7 @@ struct LaneAccess {
   uint64_t block, cluster;
   const Knowledge* thread;
   MemoryOp op;
+  std::vector<size_t> equal_stores;  // of the same instruction: the same value at the same place
 };
 
 class Model final : public LaunchObserver, Observer {
@@ -74,9 +77,11 @@ class Model final : public LaunchObserver, Observer {
     if (added) known->second = stack_of(context.frame->site(access.instr)).at(0).line;
     if (known->second == kUnmodelledLine) return;
     const uint64_t block = context.block->index;
+    const size_t first = events_.size();
     for (const unsigned lane : lanes_of(access.lanes)) {
       const size_t number = events_.size();
-      events_.push_back({known->second, block, context.block->cluster->index, &thread(*context.warp, lane), access.op});
+      events_.push_back({known->second, block, context.block->cluster->index, &thread(*context.warp, lane), access.op,
+                         equal_stores(context, access, lane, first)});
       thread(*context.warp, lane).known.add(number);
       std::vector<size_t> overlapping;
       for (uint32_t byte = 0; byte < access.bytes; ++byte) {
@@ -96,6 +101,19 @@ class Model final : public LaunchObserver, Observer {
     });
   }
 
+  /// The access's lanes are numbered from `number` on.
+  static std::vector<size_t> equal_stores(const Context& context, const Access& access, unsigned lane, size_t number) {
+    std::vector<size_t> numbers;
+    if (access.op.use != Use::kWrite || access.op.strong()) return numbers;
+    for (const unsigned other : lanes_of(access.lanes)) {
+      if (access.offsets[other] == access.offsets[lane] &&
+          stored_by(context, access, other) == stored_by(context, access, lane))
+        numbers.push_back(number);
+      ++number;
+    }
+    return numbers;
+  }
+
   void compare(const std::vector<size_t>& history, const LaneAccess& later) {
     for (const size_t number : history) {
       const LaneAccess& earlier = events_[number];
@@ -113,6 +131,8 @@ class Model final : public LaunchObserver, Observer {
       if (earlier.op.use == Use::kRead && earlier.block != later.block && number < before_flag_[earlier.block])
         continue;
       races_.certain.insert(lines);
+      const auto is_known = [&](size_t store) { return later.thread->known.has(store); };
+      if (later.op.use == Use::kRead && std::ranges::any_of(earlier.equal_stores, is_known)) continue;
       if (earlier.op.use != Use::kWrite || later.op.use != Use::kWrite) races_.with_a_read.insert(lines);
     }
   }

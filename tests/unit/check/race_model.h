@@ -19,7 +19,7 @@ enum class Sequences : uint8_t { kEndAtStores, kNeverEnd };
 
 struct ModelRaces {
   std::set<LinePair> certain;
-  /// Those of `certain` in which one side is no store, so that equal values are no excuse.
+  /// Those of `certain` for which equal values are no excuse. One side is then no store.
   std::set<LinePair> with_a_read;
   /// Also those that the order beyond the memory model in flags.h may hide.
   std::set<LinePair> possible;
