@@ -6,6 +6,7 @@
 
 #include "engine/isa/access_handlers.h"
 #include "engine/isa/decoder.h"
+#include "engine/simt/control.h"
 
 namespace wg::engine {
 
@@ -42,7 +43,7 @@ inline void end_strong_read(Context& context, const Access& access) {
   if (!access.loaded.empty()) note_poll(context, address, access.op.space == ptx::Space::kGlobal);
   for (Observer& observer : observers_of(context, Event::kStrongRead)) observer.on_strong_read(context, access);
   if (context.worker->yields_after_poll && !access.loaded.empty()) [[unlikely]]
-    yield_turn(context);
+    yield_after_poll(context);
 }
 
 }  // namespace wg::engine

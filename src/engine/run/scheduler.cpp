@@ -193,9 +193,9 @@ void Scheduler::start_block(Block& block) {
     root.local_top = root.function->local_bytes;
     clear_unset_registers(root, warp.live);
     warp.traced_by = 0;
-    warp.unsettled = warp.cluster_arrived = false;
+    warp.unsettled = warp.cluster_arrived = warp.spins_on_global = false;
     warp.long_turns = warp.cluster_phase = warp.strand_count = warp.matrix_commits = warp.tensor_request = 0;
-    warp.last_polled = 0;
+    warp.last_polled = warp.polled_before_yield = 0;
     warp.extra_registers = 0;
     warp.park({&root, root.function->code.data() + root.function->invariants, warp.live});
   }

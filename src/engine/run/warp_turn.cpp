@@ -103,7 +103,7 @@ const Instr* Scheduler::run_watched(const Instr* pc, uint64_t& count) {
 bool Scheduler::run_warp(Warp& warp) {
   Context& context = worker.context;
   context.warp = &warp;
-  context.polled = 0;
+  context.polled = std::exchange(warp.polled_before_yield, 0);
   context.changed_memory = false;
   while (const Instr* pc = pick_strand(warp)) {
     const unsigned width = lane_count(context.lanes);

@@ -12,7 +12,8 @@ namespace {
 /// Whether the loop has just read the same flags as last time round, and changed nothing.
 bool spins(Context& context) {
   const bool same = context.polled == context.warp->last_polled && !context.changed_memory;
-  if (same && (context.polled & 1) != 0) context.worker->polled_global = true;
+  context.warp->spins_on_global = same && (context.polled & 1) != 0;
+  context.worker->polled_global |= context.warp->spins_on_global;
   context.warp->last_polled = std::exchange(context.polled, 0);
   context.changed_memory = false;
   return same;
@@ -66,6 +67,17 @@ Handler branch_handler(bool conditional, bool negated, bool backward) {
 }
 
 Handler guard_handler(bool negated) { return negated ? &run_guarded<true> : &run_guarded<false>; }
+
+void yield_after_poll(Context& context) {
+  Warp& warp = *context.warp;
+  if (context.changed_memory) {
+    warp.last_polled = 0;
+    warp.spins_on_global = false;
+  }
+  warp.polled_before_yield = context.polled;
+  context.worker->polled_global |= warp.spins_on_global;
+  yield_turn(context);
+}
 
 const Instr* run_table_branch(Context& context, const Instr* instr) {
   const Function& function = *context.frame->function;

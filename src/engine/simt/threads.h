@@ -74,7 +74,9 @@ struct Warp {
   uint32_t long_turns = 0;
   uint32_t cluster_phase = 0;  // the phase of the cluster's barrier that its last arrival completes
   bool cluster_arrived = false;
-  uint64_t last_polled = 0;
+  bool spins_on_global = false;  // as it last went round a loop that reads flags
+  /// Context::polled when it last did that, and when `yield_after_poll` ended its latest turn.
+  uint64_t last_polled = 0, polled_before_yield = 0;
   uint32_t matrix_commits = 0;  // its groups of wgmma operations
   uint32_t tensor_request = 0;  // the number of the TensorMemory::Request that it waits for, or 0
   int32_t extra_registers = 0;  // of each thread, beyond those that it started with

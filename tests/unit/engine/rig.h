@@ -97,6 +97,7 @@ class Rig {
       if (state == Launch::State::kStalled) launch.declare_deadlock();
       if (state != Launch::State::kRunning) break;
     }
+    work = launch.work();
     output += launch.take_output() + launch.take_error_output();
     return launch.outcome();
   }
@@ -111,6 +112,7 @@ class Rig {
   std::function<void(memory::Allocation&)> on_upload;
   /// A launch that needs more time slices than `most_slices` is abandoned. `slices` counts those of the last one.
   uint64_t most_slices = UINT64_MAX, slices = 0;
+  uint64_t work = 0;  // Launch::work of the last one
 
  private:
   uint64_t launches_ = 0;

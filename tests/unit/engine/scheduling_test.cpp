@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "engine/rig.h"
+#include "engine/run/budgets.h"
 
 namespace wg::engine {
 namespace {
@@ -70,6 +71,23 @@ TEST(StallProbe, ASpinIsNotStuckWhileASlowThreadIsOnItsWayToEndIt) {
                               shape.grid.x * shape.block.x - 1));
     EXPECT_EQ(rig.run({rig.upload(Words(1)), 0}, shape), Outcome::kSuccess);
     EXPECT_GT(rig.slices, 1U);
+  }
+}
+
+TEST(Slices, ALaunchThatOnlyWaitsEndsItsSliceEarlyUnderAnySchedule) {
+  for (const std::string polls : {
+           "ld.acquire.sys.u32 %r1, [%a];",
+           "atom.global.cas.b32 %r1, [%a], 7, 1;",
+           "ld.volatile.u32 %r1, [%a]; ld.volatile.u32 %r2, [%a+4]; and.b32 %r1, %r1, %r2;",
+           "bar.sync 0; ld.volatile.global.u32 %r1, [%a];",
+       }) {
+    for (const uint64_t seed : {1, 2, 3, 4}) {
+      Rig rig(1, seed);
+      rig.most_slices = 1;
+      rig.load_body("SPIN:" + polls + "setp.eq.u32 %p0, %r1, 0; @%p0 bra SPIN;");
+      rig.run({rig.upload(Words(2)), 0}, {.grid = {6}, .block = {32}});
+      EXPECT_LT(rig.work / kWarpSize, kSliceBudget / 16) << polls << " with seed " << seed;
+    }
   }
 }
 
