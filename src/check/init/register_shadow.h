@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "check/init/origins.h"
-#include "engine/run/cluster_queue.h"
 #include "engine/simt/threads.h"
+#include "support/mix_bits.h"
 
 namespace wg::check {
 
@@ -47,7 +47,7 @@ class RegisterShadow {
   void set(engine::Row row, unsigned lane, Value value) {
     value.bits &= all_bits(row.width());
     if (value.bits == 0) return clear(row, engine::lane_bit(lane));
-    if (value.unknown == 0) value.unknown = static_cast<uint32_t>(engine::mix_bits(++unknowns_)) | 1;
+    if (value.unknown == 0) value.unknown = static_cast<uint32_t>(mix_bits(++unknowns_)) | 1;
     if (slot(row) >= lanes_.size()) {
       lanes_.resize(slot(row) + 1);
       rows_.resize(slot(row) + 1);

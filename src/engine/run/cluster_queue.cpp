@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/mix_bits.h"
+
 namespace wg::engine {
 namespace {
 

@@ -38,6 +38,7 @@
 
 #include "engine/run/cluster_queue.h"
 #include "engine/simt/worker.h"
+#include "support/mix_bits.h"
 
 namespace wg::engine {
 

@@ -7,6 +7,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "support/mix_bits.h"
+
 namespace wg::engine {
 namespace {
 

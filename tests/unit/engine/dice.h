@@ -6,6 +6,8 @@
 #include <initializer_list>
 #include <vector>
 
+#include "support/mix_bits.h"
+
 namespace wg {
 
 class Dice {
@@ -13,12 +15,7 @@ class Dice {
   explicit Dice(uint64_t seed) : state_(seed * 0x2545f4914f6cdd1d) {}
 
   /// SplitMix64.
-  uint64_t bits() {
-    uint64_t mixed = state_ += 0x9e3779b97f4a7c15;
-    mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9;
-    mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111eb;
-    return mixed ^ (mixed >> 31);
-  }
+  uint64_t bits() { return mix_bits(state_ += 0x9e3779b97f4a7c15); }
   uint32_t word() { return static_cast<uint32_t>(bits()); }
   uint32_t below(uint64_t end) { return static_cast<uint32_t>(bits() % end); }
   bool one_in(uint32_t count) { return below(count) == 0; }

@@ -11,8 +11,8 @@
 #include "device/model/devices.h"
 #include "device/queue/executor.h"
 #include "device/queue/streams.h"
-#include "engine/run/cluster_queue.h"
 #include "preload/libraries/nccl/group.h"
+#include "support/mix_bits.h"
 #include "support/unaligned.h"
 
 namespace wg::preload::libraries::nccl {
@@ -61,7 +61,7 @@ void init_all(Call& call, void** results, int count, const int* devices) {
 /// For the parent's next offspring. Its ranks all come to the same.
 uint64_t next_key(Communicator& parent, int color) {
   const uint64_t which = ++parent.offspring << 32 | static_cast<uint32_t>(color);
-  return engine::mix_bits(engine::mix_bits(parent.identity()) + which) | uint64_t{1} << 63;
+  return mix_bits(mix_bits(parent.identity()) + which) | uint64_t{1} << 63;
 }
 
 struct Choice {
@@ -115,7 +115,7 @@ void shrink(Call& call, const void* handle, const int* left_out, int count, void
   const auto before = static_cast<int>(std::ranges::count_if(ranks, [&](int rank) { return rank < parent.rank; }));
   // The ranks that are left out do not count this offspring, so it must not change the numbers of later ones.
   const uint64_t key = next_key(parent, std::accumulate(ranks.begin(), ranks.end(), INT32_MIN, [](int all, int rank) {
-                                  return all ^ static_cast<int>(engine::mix_bits(rank + 1) >> 33);
+                                  return all ^ static_cast<int>(mix_bits(rank + 1) >> 33);
                                 }));
   --parent.offspring;
   add_to_group(call, join(call, result, parent.world, key, parent.rank - before, parent.size - count, parent.device));
