@@ -70,6 +70,12 @@ void KernelChecks::undefined(Range bytes) {
   Definedness::of(*bytes.allocation).unwrite(bytes.offset, bytes.bytes);
 }
 
+bool KernelChecks::is_defined(Range bytes) {
+  if (!keeps_definedness(state_->checks)) return true;
+  const std::shared_lock lock(init_state_of(state_->checks).shadows);
+  return Definedness::of(*bytes.allocation).is_defined(bytes.offset, bytes.bytes);
+}
+
 Pools& KernelChecks::pools() { return *state_->checks.attached.find<Pools>(); }
 
 void KernelChecks::ran_routine(std::span<const Argument> arguments, const HostCall& call) {

@@ -55,6 +55,8 @@ class KernelChecks {
   /// The program's own pool has taken the bytes back.
   void undefined(Range bytes);
 
+  bool is_defined(Range bytes);
+
   /// What the program has said of its own pools.
   Pools& pools();
 

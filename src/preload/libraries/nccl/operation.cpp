@@ -25,9 +25,7 @@ bool is_padded_message(const Signature& signature, const check::Range& input) {
   const Pattern pattern = signature.pattern;
   return signature.element == Element::kU8 &&
          (pattern == Pattern::kAllGather || pattern == Pattern::kGather || pattern == Pattern::kScatter) &&
-         device::kernel_checks()
-             .pack_undefined({input.allocation, input.offset, 1}, 1, [] { return report::Site(); })
-             .empty();
+         device::kernel_checks().is_defined({input.allocation, input.offset, 1});
 }
 
 }  // namespace
