@@ -1,27 +1,16 @@
 // The file through which a process shares memory and events with others.
 //
-// It is a memfd, so it has no name in any folder, and goes when the last process that uses it does. Another process
-// opens it through /proc/PID/fd, which the system allows only to the same user. A process has one such file however
-// much it shares, and cuts pieces from it. A piece is never used again, so a stale handle is always recognised.
+// A process has one such file (memory_file.h) however much it shares, and cuts pieces from it. A piece is never used
+// again, so a stale handle is always recognised.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <string>
 
-#include "support/file_descriptor.h"
+#include "device/memory/memory_file.h"
 
 namespace wg::device {
-
-/// An empty file in memory, which only its user can open. Throws Unsupported.
-FileDescriptor new_memory_file(const std::string& name);
-/// Throws Unsupported.
-void resize_file(int file, uint64_t bytes);
-/// Maps whole pages of the file. Throws Unsupported.
-std::shared_ptr<uint8_t> map_file(int file, uint64_t offset, uint64_t bytes);
-/// The same in place of the pages at `start`, whose owner goes on to own the mapping.
-void map_file_over(uint8_t* start, int file, uint64_t offset, uint64_t bytes);
 
 /// Names a piece of a process's file. Handles carry it.
 struct Piece {
@@ -50,8 +39,6 @@ class ProcessFile {
 
   /// Zeroed pages at the end of this process's own file.
   Piece cut(uint64_t bytes);
-  /// Gives the memory of some pages back to the system. They read as zeros from then on.
-  void discard(uint64_t offset, uint64_t bytes) const;
 
   int process() const { return process_; }
   int descriptor() const { return file_.get(); }

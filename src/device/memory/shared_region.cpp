@@ -56,7 +56,7 @@ SharedRegion::~SharedRegion() {
   if (seat_ == nullptr || *seat_ != getpid()) return;  // a forked child has no seat
   *seat_ = -getpid();
   const bool is_open = std::ranges::any_of(header().seats, [](const std::atomic<int>& seat) { return seat > 0; });
-  if (home_ && !is_open) home_->discard(offset_, kHeaderBytes + label().bytes);
+  if (home_ && !is_open) discard_pages(home_->descriptor(), offset_, kHeaderBytes + label().bytes);
 }
 
 std::shared_ptr<SharedRegion> SharedRegion::enter(std::shared_ptr<SharedRegion> region) {

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <map>
 
-#include "device/memory/process_file.h"
+#include "device/memory/memory_file.h"
 #include "device/model/lock.h"
 #include "device/model/run.h"
 #include "device/queue/blocked_threads.h"
@@ -110,7 +110,7 @@ class Lookout {
       const auto [entry, is_new] = cards.try_emplace(next);
       if (!is_new) continue;
       const FileDescriptor file = next.open(kCardName);
-      std::string text(file ? std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0) : 0, '\0');
+      std::string text(file ? device::size_of_file(file.get()) : 0, '\0');
       if (text.empty() || pread(file.get(), text.data(), text.size(), 0) < 0 ||
           !report::read_fields(text, entry->second))
         return {};

@@ -5,12 +5,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <filesystem>
 #include <map>
 #include <random>
 #include <system_error>
 
-#include "device/memory/process_file.h"
 #include "memory/storage.h"
 #include "preload/libraries/nccl/status.h"
 
@@ -64,13 +62,6 @@ struct World::Head {
 Mapping::Mapping(int file, Extent extent)
     : bytes_(device::map_file(file, extent.offset, extent.bytes)), extent_(extent) {}
 
-FileDescriptor RemoteFile::open(std::string_view name) const {
-  const std::string path = fmt::format("/proc/{}/fd/{}", process, number);
-  std::error_code gone;
-  if (std::filesystem::read_symlink(path, gone) != fmt::format("/memfd:{} (deleted)", name)) return {};
-  return FileDescriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC));
-}
-
 World::World(FileDescriptor file) : file_(std::move(file)), head_(map({0, kHeadBytes})) {
   static_assert(sizeof(Head) <= kHeadBytes);
 }
@@ -114,13 +105,6 @@ Extent World::reserve(uint64_t bytes) {
       TEMP_FAILURE_RETRY(fallocate(file_.get(), 0, static_cast<off_t>(extent.offset), static_cast<off_t>(bytes))) == 0,
       "growing the ranks' memory");
   return extent;
-}
-
-void World::discard(Extent extent) const {
-  if (extent.bytes == 0) return;
-  check(fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(extent.offset),
-                  static_cast<off_t>(extent.bytes)) == 0,
-        "freeing the ranks' memory");
 }
 
 Extent World::store(std::string_view text) {

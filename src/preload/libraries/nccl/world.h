@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/file_descriptor.h"
+#include "device/memory/memory_file.h"
 
 namespace wg::preload::libraries::nccl {
 
@@ -43,8 +43,7 @@ class Mapping {
 struct RemoteFile {
   int32_t process = 0, number = 0;
 
-  /// None unless it is still a file that `new_memory_file` made under that name.
-  FileDescriptor open(std::string_view name) const;
+  FileDescriptor open(std::string_view name) const { return device::open_memory_file(process, number, name); }
   auto operator<=>(const RemoteFile&) const = default;
 };
 
@@ -60,7 +59,7 @@ class World {
 
   /// Its bytes are zero.
   Extent reserve(uint64_t bytes);
-  void discard(Extent extent) const;
+  void discard(Extent extent) const { device::discard_pages(file_.get(), extent.offset, extent.bytes); }
   Mapping map(Extent extent) const { return {file_.get(), extent}; }
   Extent store(std::string_view text);
   std::string load(Extent extent) const;
