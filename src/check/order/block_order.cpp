@@ -25,8 +25,8 @@ void BlockOrder::reset(uint32_t id, uint32_t warps, uint32_t cluster_size) {
   counter_ = floor_ = 0;
   has_groups_ = false;
   common_ = {};
-  cluster_arriving = cluster_completed = offered_inits = reads_seen = reads_over = drawn = {};
-  releasing_warps = init_fencing_warps = 0;
+  cluster_arriving = cluster_completed = unfenced_inits_ = reads_seen = reads_over = drawn = {};
+  releasing_warps = init_fencing_warps_ = 0;
   for (auto& released : flags) {
     if (!released.empty()) released = {};
   }
@@ -258,6 +258,7 @@ Clock BlockOrder::narrowed(const Clock& clock, Facet facet) const {
 }
 
 void BlockOrder::fence_only(Facet facet, uint32_t warp, LaneMask lanes, engine::Order order, engine::Scope scope) {
+  if (facet == Facet::kMbarrierInits) init_fencing_warps_ |= lane_bit(warp);
   const Clock released = engine::releases(order) ? narrowed(release(warp, lanes), facet) : Clock();
   update(warp, lanes, [&](LaneGroup& group) {
     for (size_t level = 0; level <= level_of(scope); ++level) {
@@ -267,6 +268,21 @@ void BlockOrder::fence_only(Facet facet, uint32_t warp, LaneMask lanes, engine::
       group.view.known.join(narrowed(common_.pending[level], facet));
     }
   });
+}
+
+Clock BlockOrder::arrive_at_cluster(uint32_t warp, bool releases) {
+  const bool has_fenced_inits = has_lane(init_fencing_warps_, warp);
+  init_fencing_warps_ &= ~lane_bit(warp);
+  Clock known = release(warp, kAllLanes);
+  if (releases) return known;
+  Clock passed = fenced(warp, kAllLanes, level_of(engine::Scope::kCluster));
+  (has_fenced_inits ? passed : unfenced_inits_).join(narrowed(known, Facet::kMbarrierInits));
+  return passed;
+}
+
+void BlockOrder::pass_cluster_barrier(uint32_t warp, Clock arrived) {
+  arrived.join(unfenced_inits_);
+  acquire(warp, kAllLanes, arrived);
 }
 
 void BlockOrder::fence_proxy(Facet facet, uint32_t warp, LaneMask lanes) {

@@ -113,10 +113,14 @@ class BlockOrder {
   void complete(uint32_t barrier, uint32_t waiting_warps);
   void fence(uint32_t warp, LaneMask lanes, engine::Order order, engine::Scope scope);
   void fence_only(Facet facet, uint32_t warp, LaneMask lanes, engine::Order order, engine::Scope scope);
-  /// A relaxed cluster barrier shows a block its own mbarriers with no fence, which CUB's scan for sm_100 relies on.
-  void offer_inits(uint32_t warp) {
-    offered_inits.join(narrowed(release(warp, engine::kAllLanes), Facet::kMbarrierInits));
-  }
+  /// What the warp passes to its cluster's barrier.
+  ///
+  /// Even a relaxed arrival releases the mbarriers that the warp has initialised: to the cluster if it has run
+  /// fence.mbarrier_init since its last arrival, and otherwise to its block. CUTLASS for sm_100 initialises one after
+  /// that fence, and CUB's scan has no fence.
+  Clock arrive_at_cluster(uint32_t warp, bool releases);
+  /// `arrived` is all that was passed to that barrier.
+  void pass_cluster_barrier(uint32_t warp, Clock arrived);
   void fence_proxy(Facet facet, uint32_t warp, LaneMask lanes);
 
   /// All that `lanes` know, their own accesses included.
@@ -157,9 +161,6 @@ class BlockOrder {
   }
   /// In the first block of a cluster: its barrier.
   Clock cluster_arriving, cluster_completed;
-  Clock offered_inits;
-  /// The warps that have run fence.mbarrier_init.
-  uint32_t init_fencing_warps = 0;
 
  private:
   struct LaneGroup {
@@ -218,6 +219,9 @@ class BlockOrder {
   bool has_groups_ = false;
   bool has_used_warps_ = false;  // if not, `warps_` are as `reset` leaves them
   View common_;
+  // See `arrive_at_cluster`.
+  Clock unfenced_inits_;
+  uint32_t init_fencing_warps_ = 0;
   std::vector<WarpOrder> warps_;
   std::vector<Clock::Entry> entries_;  // of a clock that is being made
   std::unordered_map<uint32_t, View> barriers_;

@@ -103,7 +103,6 @@ class OrderObserver final : public engine::Observer {
       case engine::Fence::Kind::kSharedMemory:
         return order.fence_only(Facet::kSharedMemory, warp, context.active, fence.order, fence.scope);
       case engine::Fence::Kind::kMbarrierInit:
-        order.init_fencing_warps |= engine::lane_bit(warp);
         return order.fence_only(Facet::kMbarrierInits, warp, context.active, fence.order, fence.scope);
       case engine::Fence::Kind::kAsyncProxy:
         if (fence.space != ptx::Space::kGlobal) order.fence_proxy(Facet::kSharedToAsyncProxy, warp, context.active);
@@ -129,16 +128,7 @@ class OrderObserver final : public engine::Observer {
   }
 
   void on_cluster_arrive(engine::Warp& warp, bool release) override {
-    BlockOrder& order = order_of(*warp.block);
-    if (!release) order.offer_inits(warp.index);
-    // CUTLASS initialises one mbarrier for sm_100 after its fence.mbarrier_init, and before this.
-    if (!release && engine::has_lane(order.init_fencing_warps, warp.index))
-      order.fence_only(Facet::kMbarrierInits, warp.index, engine::kAllLanes, engine::Order::kRelease,
-                       engine::Scope::kCluster);
-    cluster_order_of(*warp.block)
-        .cluster_arriving.join(release
-                                   ? order.release(warp.index, engine::kAllLanes)
-                                   : order.fenced(warp.index, engine::kAllLanes, level_of(engine::Scope::kCluster)));
+    cluster_order_of(*warp.block).cluster_arriving.join(order_of(*warp.block).arrive_at_cluster(warp.index, release));
   }
 
   void on_cluster_complete(engine::Cluster& cluster) override {
@@ -147,10 +137,7 @@ class OrderObserver final : public engine::Observer {
   }
 
   void on_cluster_wait(engine::Warp& warp) override {
-    BlockOrder& order = order_of(*warp.block);
-    Clock passed = cluster_order_of(*warp.block).cluster_completed;
-    passed.join(order.offered_inits);
-    order.acquire(warp.index, engine::kAllLanes, passed);
+    order_of(*warp.block).pass_cluster_barrier(warp.index, cluster_order_of(*warp.block).cluster_completed);
   }
 
   void on_commit(Context& context, engine::Agent agent) override {

@@ -2,7 +2,7 @@
 //@ scenarios: relay relay_ok reused_barrier reused_barrier_ok guess_for_other_word guess_for_other_word_ok
 //@ scenarios: swap_tried_once init_fence init_fence_ok shared_fence shared_fence_ok last_block last_block_ok
 //@ scenarios: reduced_sum reduced_sum_ok spare_threads spare_threads_ok pair_of_blocks
-//@ scenarios: unfenced_init unfenced_init_ok read_together read_together_ok
+//@ scenarios: unfenced_init unfenced_init_ok read_together read_together_ok late_init late_init_ok
 #include <cooperative_groups.h>
 
 #include <cuda/atomic>
@@ -82,6 +82,20 @@ template <bool Bug> __global__ void __cluster_dims__(2) after_unfenced_init() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 TWINS(unfenced_init) { after_unfenced_init<Bug><<<2, 64>>>(); }
+
+// A fence covers what its warp initialises afterwards, but only until the cluster's barrier.
+template <bool Bug> __global__ void __cluster_dims__(2) init_after_fence() {
+  __shared__ uint64_t barrier;
+  unsigned at = __cvta_generic_to_shared(&barrier);
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  if (Bug) asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 64;" ::"r"(at) : "memory");
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+  asm volatile("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(at) : "r"(blockIdx.x ^ 1));
+  asm volatile("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];" ::"r"(at) : "memory");  //~ [late_init] data-race
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+TWINS(late_init) { init_after_fence<Bug><<<2, 64>>>(); }
 
 template <bool Bug> __global__ void __cluster_dims__(2) after_shared_fence(int* staged, int* out) {
   __shared__ int tile[64];
