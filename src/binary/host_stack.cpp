@@ -1,8 +1,3 @@
-// Unwinding through .eh_frame costs about a microsecond a frame, too much for every launch. So each stack is unwound
-// once, and remembered with the places where its return addresses lie. A later call at the same stack pointer that
-// finds the same return addresses in the same places has the same stack: each return address fixes the size of the
-// next frame, and with it the next place. (A frame of varying size could fool this only by leaving every old word
-// intact.)
 #include "binary/host_stack.h"
 
 #include <link.h>
@@ -20,6 +15,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "binary/known_traces.h"
 #include "binary/python_stack.h"
 #include "frameworks/owners.h"
 #include "report/codec.h"
@@ -30,14 +26,6 @@ namespace {
 using frameworks::Framework;
 
 constexpr size_t kMostFrames = 4096;
-constexpr size_t kMostTracesAtOneDepth = 256;
-constexpr size_t kMostDepths = 4096;
-
-struct RawFrame {
-  uintptr_t pc = 0;
-  const uintptr_t* slot = nullptr;  // where a call would have left `pc`
-  bool interrupted = false;         // `pc` is an instruction that a signal stopped, and no return address
-};
 
 struct RawStack {
   std::vector<RawFrame> frames;
@@ -57,14 +45,6 @@ RawStack unwind_from(uintptr_t first_pc) {
       },
       &stack);
   return stack;
-}
-
-/// Reads no slot until those below it have matched, so it never reads outside the live stack.
-__attribute__((no_sanitize("address", "thread"))) bool still_on_stack(std::span<const RawFrame> frames) {
-  for (const RawFrame& frame : frames) {  // NOLINT(readability-use-anyofallof): the attribute must cover the read
-    if (frame.interrupted || *frame.slot != frame.pc) return false;
-  }
-  return true;
 }
 
 /// Changes whenever a library is loaded or unloaded.
@@ -135,23 +115,22 @@ class StackTable {
     return *table;
   }
 
-  /// The stack remembered at `depth` that is on the calling thread now, or 0.
+  /// The stack remembered at `depth` that is on the calling thread now, with its Python frames, or 0.
   uint32_t recall(uintptr_t depth, uint64_t generation) {
     const std::scoped_lock lock(mutex_);
-    const auto found = traces_.find(depth);
-    if (generation != generation_ || found == traces_.end()) return 0;
-    for (const Trace& trace : found->second) {
-      if (still_on_stack(trace.frames)) return trace.id;
-    }
-    return 0;
+    if (generation != generation_) return 0;
+    const bool has_python = read_python();
+    const uint32_t id = traces_.recall(depth, has_python && !python_.in_adapter);
+    return id != 0 && has_python ? joined_with_python(id) : id;
   }
 
   void remember(uintptr_t depth, std::span<const RawFrame> frames, uint32_t id) {
     const std::scoped_lock lock(mutex_);
-    if (traces_.size() >= kMostDepths) traces_.clear();
-    std::vector<Trace>& traces = traces_[depth];
-    if (traces.size() >= kMostTracesAtOneDepth) traces.clear();
-    traces.push_back({{frames.begin(), frames.end()}, id});
+    // Python's frames take the place of all from the interpreter's first on.
+    const CodeRange* interpreter = range_of(interpreter_address());
+    const auto first = std::ranges::find_if(
+        frames, [&](const RawFrame& frame) { return interpreter != nullptr && interpreter->contains(frame.pc - 1); });
+    traces_.remember(depth, frames, std::min<size_t>(first - frames.begin() + 1, frames.size()), id);
   }
 
   uint32_t intern(std::span<const RawFrame> frames, uint64_t generation) {
@@ -175,18 +154,8 @@ class StackTable {
 
   /// The stack `id` with the calling thread's Python frames, if it has any.
   uint32_t with_python(uint32_t id) {
-    if (interpreter_address() == 0) return id;
     const std::scoped_lock lock(mutex_);
-    std::vector<const PythonFrame*> python = python_frames();
-    const CodeRange* interpreter = range_of(interpreter_address());
-    if (python.empty() || interpreter == nullptr) return id;
-    interpreter_ = &path_of(interpreter->name);
-    // Our adapters run inside an operator, so the native code that called them is the caller's too.
-    const bool in_adapter = python.front()->ours;
-    std::erase_if(python, [](const PythonFrame* frame) { return frame->ours; });
-    const auto [entry, added] = python_ids_.try_emplace({id, in_adapter, python});
-    if (added) entry->second = id_of({native_part(stacks_[id - 1].frames->first, in_adapter), std::move(python)});
-    return entry->second;
+    return read_python() ? joined_with_python(id) : id;
   }
 
   uint32_t intern_recorded(const report::Stack& frames) {
@@ -224,10 +193,42 @@ class StackTable {
     const Framework* framework;
     const report::Stack* recorded = nullptr;  // in place of `frames`
   };
-  struct Trace {
-    std::vector<RawFrame> frames;
-    uint32_t id = 0;
+  struct Mixed {
+    uint32_t native = 0;
+    bool in_adapter = false;
+    std::vector<const PythonFrame*> frames;
+
+    bool operator==(const Mixed&) const = default;
   };
+  struct MixedHash {
+    size_t operator()(const Mixed& stack) const noexcept {
+      size_t hash = stack.native;
+      for (const PythonFrame* frame : stack.frames) hash = hash * 1000003 + reinterpret_cast<uintptr_t>(frame);
+      return hash;
+    }
+  };
+
+  /// Puts the calling thread's Python frames in `python_`. Returns whether it has any.
+  bool read_python() {
+    find_python_frames(python_.frames);
+    if (python_.frames.empty()) return false;
+    if (interpreter_ == nullptr) {
+      const CodeRange* interpreter = range_of(interpreter_address());
+      if (interpreter == nullptr) return false;
+      interpreter_ = &path_of(interpreter->name);
+    }
+    // Our adapters run inside an operator, so the native code that called them is the caller's too.
+    python_.in_adapter = python_.frames.front()->ours;
+    return true;
+  }
+
+  uint32_t joined_with_python(uint32_t id) {
+    python_.native = id;
+    uint32_t& joined = python_ids_[python_];
+    if (joined != 0) return joined;
+    std::erase_if(python_.frames, [](const PythonFrame* frame) { return frame->ours; });
+    return joined = id_of({native_part(stacks_[id - 1].frames->first, python_.in_adapter), python_.frames});
+  }
 
   static const Framework* caller_of(const Frames& frames) {
     Caller caller;
@@ -281,10 +282,11 @@ class StackTable {
   std::map<std::string, std::string> paths_;
   const std::string* interpreter_ = nullptr;
   std::map<Frames, uint32_t> ids_;
-  std::map<std::tuple<uint32_t, bool, std::vector<const PythonFrame*>>, uint32_t> python_ids_;
+  Mixed python_;
+  std::unordered_map<Mixed, uint32_t, MixedHash> python_ids_;
   std::map<std::string, std::pair<uint32_t, report::Stack>> recorded_;
   std::vector<Known> stacks_;
-  std::unordered_map<uintptr_t, std::vector<Trace>> traces_;
+  KnownTraces traces_;
 };
 
 uintptr_t program_counter(const ucontext_t& context) {
@@ -301,11 +303,11 @@ __attribute__((noinline)) HostStack HostStack::capture() {
   StackTable& table = StackTable::instance();
   const auto depth = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   const uint64_t generation = loader_generation();
-  if (const uint32_t id = table.recall(depth, generation)) return HostStack(table.with_python(id));
+  if (const uint32_t id = table.recall(depth, generation)) return HostStack(id);
 
   const RawStack stack = unwind_from(reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
   const uint32_t id = table.intern(stack.frames, generation);
-  if (!stack.frames.empty() && still_on_stack(stack.frames)) table.remember(depth, stack.frames, id);
+  table.remember(depth, stack.frames, id);
   return HostStack(table.with_python(id));
 }
 

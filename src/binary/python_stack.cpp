@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <map>
@@ -52,8 +53,7 @@ class Interpreter {
 
   uintptr_t address() const { return reinterpret_cast<uintptr_t>(line_of_); }
 
-  std::vector<const PythonFrame*> frames() {
-    std::vector<const PythonFrame*> found;
+  void add_frames(std::vector<const PythonFrame*>& found) {
     uintptr_t frame = is_running_() != 0 ? thread_state_() : 0;
     for (const int64_t offset : layout_.current_frame) {
       if (frame != 0 && offset >= 0) frame = read(frame, offset);
@@ -62,13 +62,19 @@ class Interpreter {
       // Where C calls Python there is a frame with no code, or with a stub's.
       const uintptr_t code = read(frame, layout_.code) & ~kReferenceTag;
       if (code == 0 || read(code, layout_.type) != layout_.code_type) continue;
-      const PythonFrame* known = frame_at(code, position_in(frame, code));
-      if (known->function != "<interpreter trampoline>") found.push_back(known);
+      if (const PythonFrame* known = frame_at(code, position_in(frame, code))) found.push_back(known);
     }
-    return found;
   }
 
  private:
+  /// A code object's address is reused once it is freed, but hardly together with those of all its parts.
+  struct Position {
+    uintptr_t code, file, name, line_table;
+    int instruction;
+
+    auto operator<=>(const Position&) const = default;
+  };
+
   int position_in(uintptr_t frame, uintptr_t code) const {
     if (layout_.bytecode < 0) return 2 * read<int>(frame, layout_.instruction);
     return static_cast<int>(read(frame, layout_.instruction) - code - layout_.bytecode);
@@ -81,15 +87,24 @@ class Interpreter {
     return text;
   }
 
-  const PythonFrame* frame_at(uintptr_t code, int position) {
+  /// Null for a stub.
+  const PythonFrame* frame_at(uintptr_t code, int instruction) {
+    const Position position{code, read(code, layout_.file), read(code, layout_.name), read(code, layout_.line_table),
+                            instruction};
+    auto& recent = recent_[(code / 16 * 31 + instruction / 2) % recent_.size()];
+    if (recent.first == position) return recent.second;
     if (remembered_.size() >= kMostRemembered) remembered_.clear();
-    // A code object's address is reused once it is freed, but hardly together with those of all its parts.
-    const uintptr_t file = read(code, layout_.file), name = read(code, layout_.name);
-    const PythonFrame*& known = remembered_[{code, position, file, name, read(code, layout_.line_table)}];
-    if (known != nullptr) return known;
-    PythonFrame frame{text_of(file), text_of(name), std::max(line_of_(code, position), 0)};
+    const auto [known, added] = remembered_.try_emplace(position);
+    if (added) known->second = describe(position);
+    return (recent = *known).second;
+  }
+
+  const PythonFrame* describe(const Position& position) {
+    PythonFrame frame{text_of(position.file), text_of(position.name),
+                      std::max(line_of_(position.code, position.instruction), 0)};
+    if (frame.function == "<interpreter trampoline>") return nullptr;
     frame.ours = frame.file.starts_with(own_folder_);
-    return known = &frames_.try_emplace({frame.file, frame.function, frame.line}, frame).first->second;
+    return &frames_.try_emplace({frame.file, frame.function, frame.line}, frame).first->second;
   }
 
   const PythonLayout layout_;
@@ -99,7 +114,8 @@ class Interpreter {
   intptr_t (*length_of_)(uintptr_t) = nullptr;
   uint32_t (*letter_of_)(uintptr_t, intptr_t) = nullptr;
   int (*is_running_)() = nullptr;
-  std::map<std::tuple<uintptr_t, int, uintptr_t, uintptr_t, uintptr_t>, const PythonFrame*> remembered_;
+  std::array<std::pair<Position, const PythonFrame*>, 4096> recent_{};
+  std::map<Position, const PythonFrame*> remembered_;
   std::map<std::tuple<std::string, std::string, int>, PythonFrame> frames_;
 };
 
@@ -115,8 +131,9 @@ bool describe_python(const PythonLayout& layout, std::string own_folder) {
 
 uintptr_t interpreter_address() { return interpreter != nullptr ? interpreter.load()->address() : 0; }
 
-std::vector<const PythonFrame*> python_frames() {
-  return interpreter != nullptr ? interpreter.load()->frames() : std::vector<const PythonFrame*>{};
+void find_python_frames(std::vector<const PythonFrame*>& found) {
+  found.clear();
+  if (interpreter != nullptr) interpreter.load()->add_frames(found);
 }
 
 }  // namespace wg::binary

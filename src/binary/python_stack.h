@@ -31,6 +31,6 @@ bool describe_python(const PythonLayout& layout, std::string own_folder);
 uintptr_t interpreter_address();
 
 /// Innermost first. The frames last for ever, and equal ones are the same object. The caller keeps other callers out.
-std::vector<const PythonFrame*> python_frames();
+void find_python_frames(std::vector<const PythonFrame*>& found);
 
 }  // namespace wg::binary

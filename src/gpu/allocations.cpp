@@ -10,15 +10,20 @@
 #include "device/queue/frees.h"
 #include "device/queue/stream_memory.h"
 #include "device/queue/submit.h"
+#include "device/queue/watchdogs.h"
 #include "gpu/inspection.h"
 #include "gpu/ordering.h"
 #include "gpu/own_calls.h"
+#include "gpu/sightings.h"
 #include "gpu/slots.h"
 
 namespace wg::gpu {
 namespace {
 
 using memory::Allocation;
+
+/// Of those that one line makes, one in this many has the same claim to guards as the first.
+constexpr uint64_t kAllocationsPerGuard = 64;
 
 const check::StreamClock& host_clock() { return device::executor().host_clock(); }
 
@@ -49,6 +54,7 @@ Allocation& add_guarded(HookedCall& hooked, GpuContext& context, SlotPtr slot, u
 
 /// Waits for all that the context has been given. Returns what that was, or nothing if it could not.
 std::optional<check::StreamClock> drain(HookedCall& hooked, GpuContext& context) {
+  send_open_batch(hooked, context);
   check::StreamClock all = context.model.all_work;
   const auto synchronise = WG_DRIVER_AS("cuCtxSynchronize", void);
   if (captures_under_way != 0 || hooked.drive(synchronise) != CUDA_SUCCESS) return std::nullopt;
@@ -56,11 +62,25 @@ std::optional<check::StreamClock> drain(HookedCall& hooked, GpuContext& context)
   return all;
 }
 
-SlotPtr take_slot(HookedCall& hooked, GpuContext& context, uint64_t bytes, const check::StreamClock& after) {
+/// How many allocations of this size the calling line has made before.
+uint64_t count_sighting(HookedCall& hooked, uint64_t bytes) {
+  static auto* const sightings = new Sightings;
+  return sightings->add(Likeness() << hooked.call.stack().id() << bytes);
+}
+
+SlotPtr take_slot(HookedCall& hooked, GpuContext& context, uint64_t bytes, check::StreamClock after, uint64_t seen) {
   SlotPool& pool = *context.device.slots;
-  if (SlotPtr slot = pool.take(bytes, after, host_clock())) return slot;
-  pool.trim(0, drain(hooked, context).value_or(host_clock()));
-  return pool.take(bytes, after, host_clock());
+  const Watch& watch = *context.watch;
+  const bool is_novel = seen == 0 || seen % kAllocationsPerGuard == kAllocationsPerGuard - 1;
+  after.join(watch.done);
+  after.join(device::seen_by_watchdogs());
+  SlotPtr slot = pool.take({bytes, after, watch.done, is_novel, watch.open.number});
+  if (!slot) {
+    pool.trim(0, drain(hooked, context).value_or(host_clock()));
+    slot = pool.take({bytes, after, watch.done, is_novel, watch.open.number});
+  }
+  if (slot && slot->unsent != 0 && slot->armed_for != bytes) send_open_batch(hooked, context);
+  return slot;
 }
 
 /// Writes the canaries, unless the slot's last tenant has left the same. Returns whether it enqueued anything.
@@ -116,7 +136,7 @@ void retire(HookedCall& hooked, const Allocation& allocation) {
   const BufferPtr& buffer = buffer_of(allocation);
   if (!buffer->slot) return;
   buffer->slot->busy.join(static_cast<const device::Details&>(*allocation.details).free->clock);  // NOLINT(*-downcast)
-  hooked.mirror.devices.at(allocation.device).slots->give_back(buffer->slot, allocation.size);
+  hooked.mirror.devices.at(allocation.device).slots->give_back(buffer->slot);
 }
 
 void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes) {
@@ -127,7 +147,8 @@ void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes) {
     return;
   }
   const OwnCalls own(context->real);
-  SlotPtr slot = take_slot(hooked, *context, bytes, check::StreamClock(host_clock()));
+  send_open_batch(hooked, *context);
+  SlotPtr slot = take_slot(hooked, *context, bytes, host_clock(), count_sighting(hooked, bytes));
   if (!slot) return hooked.answer(CUDA_ERROR_OUT_OF_MEMORY);
   const Allocation& allocation = add_guarded(hooked, *context, std::move(slot), bytes);
   if (arm(hooked, buffer_of(allocation), context->own_stream))
@@ -138,7 +159,7 @@ void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes) {
 }
 
 void allocate_async(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, CUmemoryPool pool, CUstream stream) {
-  const std::optional<GpuStream> found = hooked.stream(stream);
+  const std::optional<GpuStream> found = hooked.stream_going_on(stream);
   if (found && is_plain(hooked, pool, found->context.device)) allocate_in_slot(hooked, result, bytes, *found);
 }
 
@@ -147,7 +168,7 @@ void allocate_in_slot(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, c
   const OwnCalls own(context.real);
   Allocation* allocation = nullptr;
   if (can_guard(context, result, bytes)) {
-    SlotPtr slot = take_slot(hooked, context, bytes, next_submission(hooked.call, stream.model).clock);
+    SlotPtr slot = take_slot(hooked, context, bytes, next_place(stream.model), count_sighting(hooked, bytes));
     if (!slot) return hooked.answer(CUDA_ERROR_OUT_OF_MEMORY);
     allocation = &add_guarded(hooked, context, std::move(slot), bytes);
     // A framework may give the memory to another stream at once, whose results the marks must not overwrite.
@@ -196,7 +217,7 @@ void free_device(HookedCall& hooked, Address at) {
 
 void free_async(HookedCall& hooked, Address at, CUstream stream) {
   Allocation* allocation = record_for(hooked, at);
-  const std::optional<GpuStream> found = hooked.stream(stream);
+  const std::optional<GpuStream> found = hooked.stream_going_on(stream);
   if (!found || at == 0) return;
   judge_free(hooked, allocation, [&] { device::free_async(hooked.call, found->model, at); });
   if (allocation == nullptr) return;

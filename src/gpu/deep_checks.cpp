@@ -59,7 +59,7 @@ void DeepChecks::pass_over_in_graph(Kernel& kernel) {
 }
 
 void DeepChecks::refuse_without_ptx(const PendingLaunch& launch) {
-  if (is_vendors(*launch.command) || options_.kernel.empty())
+  if (launch.by_vendor || options_.kernel.empty())
     return sink_.note("kernels that have no PTX, as those of PyTorch and cuBLAS, have no deep check");
   const int architecture = engine_architecture(launch.kernel->architecture);
   sink_.gap(

@@ -25,6 +25,7 @@ void finish(HookedCall& hooked, GpuContext& context, bool live) {
   if (context.lost || captures_under_way != 0) return;
   const OwnCalls own(context.real);
   hooked.context(context.real);
+  send_open_batch(hooked, context);
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   // Any call shows a fault.
   while (hooked.drive([&] { return WG_DRIVER(cuStreamQuery)(context.own_stream); }) != CUDA_ERROR_DEINITIALIZED &&
@@ -54,6 +55,7 @@ void finish(HookedCall& hooked, GpuContext& context, bool live) {
 void forget(HookedCall& hooked, GpuContext& context) {
   Mirror& mirror = hooked.mirror;
   context.lost = true;
+  for (const SlotPtr& slot : std::exchange(context.watch->open, {}).slots) --slot->unsent;
   synchronize(hooked.call, context.model.all_work, context.model);
   free_memory_of(hooked, context);
   mirror.contexts.erase(context.real);

@@ -44,7 +44,7 @@ std::string escaped(std::string_view name) {
 /// How to get from a launch to a line of its kernel.
 std::string next_step(const PendingLaunch& launch) {
   const bool has_ptx = launch.command->stack.framework().compiles_kernels || launch.kernel->definition() != nullptr;
-  if (!has_ptx && is_vendors(*launch.command))
+  if (!has_ptx && launch.by_vendor)
     return "this kernel is a library's: check the sizes, strides and indices that the call was given against its "
            "buffers";
   if (launch.command->graph_launch != 0)
@@ -134,10 +134,6 @@ Finding describe_fault(CUresult result, const PendingLaunch& launch) {
 
 }  // namespace
 
-bool is_vendors(const check::Command& launch) {
-  return (launch.node_stack ? launch.node_stack : launch.stack).framework().ships_kernels;
-}
-
 Finding finding_on(const PendingLaunch& launch, report::Kind kind) {
   return {.kind = kind, .kernel = launch.command->kernel, .launch = launch.command->launch};
 }
@@ -150,14 +146,18 @@ std::string place_of(const PendingLaunch& launch, const Pointer& pointer) {
 }
 
 void report_overwrite(std::span<PendingLaunch> launches, const Buffer& buffer, Address at, binary::HostStack noticed) {
-  // In a graph, several may have been given the buffer.
+  // Several may have been given the buffer, or another of its size that has taken over its slot.
   std::vector<std::pair<PendingLaunch*, Pointer*>> users;
   for (PendingLaunch& launch : launches) {
     const auto pointer =
-        std::ranges::find(launch.pointers, &buffer, [](const Pointer& each) { return each.buffer.get(); });
+        std::ranges::find(launch.pointers, buffer.slot, [](const Pointer& each) { return each.buffer->slot; });
     if (pointer != launch.pointers.end()) users.emplace_back(&launch, &*pointer);
   }
-  const memory::Allocation& story = buffer.story;
+  std::ranges::stable_sort(users, {}, [](const auto& user) {
+    return std::pair(user.first->kernel->use_at(user.second->parameter_offset) == engine::PointerUse::kRead,
+                     user.first->by_vendor);
+  });
+  const memory::Allocation& story = users.empty() ? buffer.story : users.front().second->buffer->story;
   const std::string where =
       at < story.base ? "before the start of " + memory::describe(story)
                       : fmt::format("past the end of {}, at byte {}", memory::describe(story), at - story.base);
@@ -186,7 +186,8 @@ void report_overwrite(std::span<PendingLaunch> launches, const Buffer& buffer, A
   }
   for (size_t other = 1; other < std::min(users.size(), kMostListed); ++other)
     finding.notes.push_back(
-        fmt::format("{}, in the same graph, may have done it instead", kernel_name(*users[other].first)));
+        fmt::format("{}, which was given the buffer too, may have done it instead", kernel_name(*users[other].first)));
+  for (const auto& user : users) user.first->kernel->is_suspect |= users.size() > 1;
   device::run_sink().finding(std::move(finding));
 }
 
@@ -208,7 +209,7 @@ void report_fault(CUresult result, std::vector<const PendingLaunch*> running, bi
   // A stale pointer is a reason, and the user's own kernels are likelier than a library's.
   std::ranges::stable_sort(running, {}, [](const PendingLaunch* launch) {
     const Pointer* stale = find_stale(*launch);
-    return std::pair(stale == nullptr || !stale->warns, is_vendors(*launch->command));
+    return std::pair(stale == nullptr || !stale->warns, launch->by_vendor);
   });
   Finding finding{.kind = result == CUDA_ERROR_ILLEGAL_ADDRESS ? report::Kind::kOutOfBounds : report::Kind::kApiError,
                   .message = fmt::format("the GPU has failed with {}, while no launch was pending", name_of(result)),
@@ -216,7 +217,12 @@ void report_fault(CUresult result, std::vector<const PendingLaunch*> running, bi
   if (!running.empty()) finding = describe_fault(result, *running.front());
   if (!running.empty() && finding.help.empty()) finding.help = next_step(*running.front());
   for (size_t other = 1; other < std::min(running.size(), kMostListed); ++other)
-    finding.sites.push_back(launch_site(*running[other], kernel_name(*running[other]) + " may have been running too"));
+    finding.sites.push_back(launch_site(*running[other], kernel_name(*running[other]) + " may be at fault instead"));
+  if (running.size() > 1) {
+    finding.notes.push_back(fmt::format(
+        "the GPU does not say which of {} launches it was; with CUDA_LAUNCH_BLOCKING=1, each is followed by itself",
+        running.size()));
+  }
   const CheckSet& checks = device::run_options().checks;
   if (finding.kind == report::Kind::kApiError || finding.kind == report::Kind::kAssertion ? checks.api : checks.memory)
     device::run_sink().finding(std::move(finding));

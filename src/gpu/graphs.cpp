@@ -186,7 +186,7 @@ void Graphs::set_enabled(CUgraphExec exec, CUgraphNode node, bool enabled) {
 }
 
 void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
-  const std::optional<GpuStream> found = hooked.stream(stream);
+  const std::optional<GpuStream> found = hooked.stream_going_on(stream);
   const auto known = execs_.find(exec);
   if (!found || known == execs_.end()) return;
   const check::StreamClock before = next_submission(hooked.call, found->model).clock;
@@ -217,10 +217,12 @@ void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
     all.join(clocks.emplace_back(std::move(submission.clock)));
   }
   advance(found->model, all);
-  std::vector<Canary> traps = set_traps(hooked, *found, launches, before);
+  const bool closely = (!launches.empty() && is_followed_closely(launches.front())) || has_stale_pointer(launches);
+  if (closely) send_open_batch(hooked, found->context);
+  const std::vector<Canary> traps = set_traps(hooked, *found, launches);
   if (found->context.lost) return;
-  if (!hooked.pass_timed(*found, std::move(commands))) hooked.fail();
-  follow(hooked, *found, std::move(launches), all, std::move(traps));
+  if (!hooked.pass_timed(*found, commands)) hooked.fail();
+  follow(hooked, *found, launches, all, traps, closely);
 }
 
 }  // namespace wg::gpu

@@ -10,6 +10,7 @@
 #include "device/model/stream.h"
 #include "device/queue/executor.h"
 #include "device/queue/waits.h"
+#include "gpu/inspection.h"
 #include "gpu/own_calls.h"
 #include "gpu/stopwatch.h"
 
@@ -24,7 +25,9 @@ const char* status_name(device::Status status) { return name_of(static_cast<CUre
 
 HookedCall::HookedCall(device::Call& call, bool per_thread, Action original, std::optional<CUresult>& result)
     : call(call), mirror(Mirror::instance()), per_thread_(per_thread), original_(original), result_(result) {
+  if (!mirror.has_arrivals) return;
   std::unique_lock lock(mirror.arrivals_mutex);
+  mirror.has_arrivals = false;
   const std::optional<check::StreamClock> arrived = std::exchange(mirror.arrivals, std::nullopt);
   lock.unlock();
   if (arrived) device::executor().learn(*arrived);
@@ -52,12 +55,12 @@ CUresult HookedCall::run(const char* name, bool per_thread, Action original,
 
 bool HookedCall::pass() { return (result_ = drive(original_)) == CUDA_SUCCESS; }
 
-bool HookedCall::pass_timed(const GpuStream& stream, std::vector<check::CommandPtr> commands) {
+bool HookedCall::pass_timed(const GpuStream& stream, std::span<const check::CommandPtr> commands) {
   Stopwatch* stopwatch = stream.context.stopwatch.get();
   if (stopwatch == nullptr) return pass();
   Stopwatch::Lap lap = [&] {
     const OwnCalls own(stream.context.real);
-    return stopwatch->new_lap(std::move(commands));
+    return stopwatch->new_lap({commands.begin(), commands.end()});
   }();
   drive([&] { return WG_DRIVER(cuEventRecord)(lap.start, stream.real); });
   const bool succeeded = pass();
@@ -88,7 +91,7 @@ CUresult HookedCall::drive(Action action) {
     each.watch->poll();
     if (culprit == nullptr || culprit->lost || (culprit->watch->idle() && !each.watch->idle())) culprit = &each;
   }
-  if (culprit != nullptr && !culprit->lost) culprit->watch->report_fault(result, call.stack());
+  if (culprit != nullptr && !culprit->lost) culprit->watch->report_fault(result, call.stack(), launching);
   for (GpuContext& each : mirror.all_contexts) each.lost = true;
   return result;
 }
@@ -134,6 +137,18 @@ void HookedCall::add_stream(CUstream handle) {
 }
 
 std::optional<GpuStream> HookedCall::stream(CUstream handle) {
+  std::optional<GpuStream> found = find_stream(handle);
+  if (found) send_open_batch(*this, found->context);
+  return found;
+}
+
+std::optional<GpuStream> HookedCall::stream_going_on(CUstream handle) {
+  std::optional<GpuStream> found = find_stream(handle);
+  if (found) send_other_batch(*this, *found);
+  return found;
+}
+
+std::optional<GpuStream> HookedCall::find_stream(CUstream handle) {
   handle = explicit_handle(handle);
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   if (captures_under_way != 0 && handle != CU_STREAM_LEGACY &&
@@ -146,14 +161,14 @@ std::optional<GpuStream> HookedCall::stream(CUstream handle) {
   // A handle that was never seen to be made may be rubbish, and the driver must be the one to meet it.
   const auto known = mirror.streams.find(handle);
   if (known == mirror.streams.end() || context(known->second.context->real) == nullptr) return std::nullopt;
-  // Another thread may destroy it while this call waits.
-  call.afterwards([kept = known->second.model] {});
+  stream_ = known->second.model;
   return GpuStream{handle, *known->second.model, *known->second.context};
 }
 
 void HookedCall::learn(GpuContext& context, const check::StreamClock& clock) {
   synchronize(call, clock, context.model);
   if (context.lost) return;
+  context.watch->done.join(clock);
   context.watch->poll();
   if (context.stopwatch) context.stopwatch->harvest();
 }

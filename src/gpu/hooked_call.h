@@ -21,11 +21,13 @@ class HookedCall {
 
   device::Call& call;
   Mirror& mirror;
+  /// What the call is giving the driver, which is at fault if nothing else can be.
+  std::span<const PendingLaunch> launching;
 
   /// Makes the program's call. Returns whether it succeeded.
   bool pass();
   /// The same for a call that gives the stream these commands, which are timed if there is a timeline.
-  bool pass_timed(const GpuStream& stream, std::vector<check::CommandPtr> commands);
+  bool pass_timed(const GpuStream& stream, std::span<const check::CommandPtr> commands);
   /// Gives the program this result in place of the driver's.
   void answer(CUresult result) { result_ = result; }
   CUresult result() const { return result_.value_or(CUDA_SUCCESS); }
@@ -40,6 +42,8 @@ class HookedCall {
   GpuContext* context(CUcontext handle = nullptr);
   /// Nothing for a stream that is being captured, whose work does not run yet, or for one that is not valid.
   std::optional<GpuStream> stream(CUstream handle);
+  /// The same for a call that only adds to the stream's work. An open batch (inspection.h) of that stream stays open.
+  std::optional<GpuStream> stream_going_on(CUstream handle);
   /// With the handles of the default streams in place of null.
   CUstream explicit_handle(CUstream handle) const;
   /// Gives a new stream its twin.
@@ -53,11 +57,13 @@ class HookedCall {
  private:
   HookedCall(device::Call& call, bool per_thread, Action original, std::optional<CUresult>& result);
   GpuContext& open_context(CUcontext handle);
+  std::optional<GpuStream> find_stream(CUstream handle);
 
   const bool per_thread_;
   const Action original_;
   std::optional<CUresult>& result_;
   GpuContext* context_ = nullptr;  // the latest that was asked for
+  std::shared_ptr<device::Stream> stream_;  // the same, which another thread may destroy while this call waits
 };
 
 }  // namespace wg::gpu

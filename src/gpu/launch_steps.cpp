@@ -12,7 +12,6 @@
 #include "gpu/ordering.h"
 #include "gpu/own_calls.h"
 #include "memory/storage.h"
-#include "support/stable_hash.h"
 #include "support/unaligned.h"
 
 namespace wg::gpu {
@@ -77,18 +76,20 @@ PendingLaunch mirror_launch(device::Submission& submission, const KernelPtr& ker
   command->launch = shape;
   command->stack = submission.call.stack();
   command->node_stack = submission.node_stack;
-  const bool vendors = is_vendors(*command);
-  PendingLaunch pending{.kernel = kernel, .ordinal = submission.graph_launch == 0 ? (*kernel->launches)++ : 0};
+  const bool vendors = (command->node_stack ? command->node_stack : command->stack).framework().ships_kernels;
+  PendingLaunch pending{.kernel = kernel, .ordinal = submission.graph_launch == 0 ? (*kernel->launches)++ : 0, .by_vendor = vendors};
+  pending.shape << kernel->id << shape.grid.x << shape.grid.y << shape.grid.z << shape.block.volume() << shape.dynamic_shared;
 
   submission.call.hold_memory();
   std::vector<check::Reach> reaches;
   // It only tells launches of one kernel apart, and those differ early on.
-  const uint64_t hash =
-      stable_hash({reinterpret_cast<const char*>(parameters.data()), std::min<size_t>(parameters.size(), 256)});
+  const uint64_t hash = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(parameters.data()), std::min<size_t>(parameters.size(), 256)});
   std::vector<Found> found = find_pointers(*kernel, parameters, device::address_space());
   reaches.reserve(found.size());
   pending.pointers.reserve(found.size());
   for (auto& [pointer, allocation] : found) {
+    if (pointer.whole) pending.shape << allocation->size;
     const bool races_with_free = !allocation->live && device::freed_unordered(*allocation, submission.clock);
     if (allocation->live ? allocation->contains(pointer.at, 1) : races_with_free && (pointer.whole || !vendors)) {
       reaches.push_back({.span = {allocation->id, pointer.at, 1},
@@ -112,16 +113,21 @@ PendingLaunch mirror_launch(device::Submission& submission, const KernelPtr& ker
   return pending;
 }
 
-std::vector<Canary> set_traps(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch> launches,
-                              const check::StreamClock& before) {
+bool has_stale_pointer(std::span<const PendingLaunch> launches) {
+  return std::ranges::any_of(launches, [](const PendingLaunch& launch) {
+    return std::ranges::any_of(launch.pointers, [](const Pointer& pointer) { return pointer.freed != nullptr; });
+  });
+}
+
+std::vector<Canary> set_traps(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch> launches) {
   std::vector<Canary> traps;
   bool waited = false;
   for (const PendingLaunch& launch : launches) {
     for (const Pointer& pointer : launch.pointers) {
       const Buffer& buffer = *pointer.buffer;
-      if (!pointer.freed || !buffer.holds_slot() || !before.covers(buffer.slot->busy)) continue;
+      if (!pointer.freed || !buffer.holds_slot() || !stream.model.clock.covers(buffer.slot->busy)) continue;
       const OwnCalls own(stream.context.real);
-      if (buffer.slot->guarded) {
+      if (buffer.slot->guarded()) {
         if (!std::exchange(waited, true) && !hooked.wait_unseen(stream)) return {};
         if (buffer.holds_slot()) hooked.mirror.devices.at(buffer.story.device).slots->withdraw(buffer.slot);
         continue;

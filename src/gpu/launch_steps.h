@@ -19,9 +19,9 @@ std::vector<uint8_t> parameters_of(const Kernel& kernel, device::Arguments argum
 PendingLaunch mirror_launch(device::Submission& submission, const KernelPtr& kernel, report::LaunchShape shape,
                             std::span<const uint8_t> parameters);
 
-/// Makes the freed memory that the launches point into show an access. `before` is what the stream has waited for.
+bool has_stale_pointer(std::span<const PendingLaunch> launches);
+/// Makes the freed memory that the launches point into show an access.
 /// Returns the parts that could not be unmapped, and have been made canaries instead.
-std::vector<Canary> set_traps(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch> launches,
-                              const check::StreamClock& before);
+std::vector<Canary> set_traps(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch> launches);
 
 }  // namespace wg::gpu

@@ -21,7 +21,7 @@
 namespace wg::gpu {
 
 void launch(HookedCall& hooked, CUstream stream, const LaunchRequest& request) {
-  const std::optional<GpuStream> found = hooked.stream(stream);
+  const std::optional<GpuStream> found = hooked.stream_going_on(stream);
   if (!found) {
     if (hooked.pass() && captures_under_way != 0) Graphs::instance().note_captured(hooked, stream);
     return;
@@ -34,10 +34,9 @@ void launch(HookedCall& hooked, CUstream stream, const LaunchRequest& request) {
   }
   const std::vector<uint8_t> parameters = parameters_of(*kernel, request.arguments);
   device::Submission submission = next_submission(hooked.call, found->model);
-  const check::StreamClock before = submission.clock;
-  std::vector<PendingLaunch> launches;
-  PendingLaunch& pending = launches.emplace_back(
-      mirror_launch(submission, kernel, {0, request.grid, request.block, request.dynamic_shared}, parameters));
+  PendingLaunch pending =
+      mirror_launch(submission, kernel, {0, request.grid, request.block, request.dynamic_shared}, parameters);
+  const std::span launches(&pending, 1);
   // These events may fire before the kernel ends. Recording them after it excuses more than a GPU does, never less.
   for (const CUlaunchAttribute& attribute : request.attributes) {
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
@@ -49,12 +48,16 @@ void launch(HookedCall& hooked, CUstream stream, const LaunchRequest& request) {
   DeepChecks* deep = DeepChecks::instance();
   const std::unique_ptr<DeepRun> run =
       deep != nullptr ? deep->begin(hooked, *found, pending, request, parameters) : nullptr;
-  std::vector<Canary> traps = set_traps(hooked, *found, launches, before);
+  const bool closely = is_followed_closely(pending) || run || has_stale_pointer(launches);
+  if (closely) send_open_batch(hooked, context);
+  const std::vector<Canary> traps = set_traps(hooked, *found, launches);
   if (context.lost) return;
-  if (!hooked.pass_timed(*found, {pending.command}))
+  hooked.launching = launches;
+  if (!hooked.pass_timed(*found, {&pending.command, 1}))
     hooked.fail(fmt::format("the launch of `{}`", pending.command->kernel));
+  hooked.launching = {};
   const PendingLaunch checked = run ? pending : PendingLaunch();
-  follow(hooked, *found, std::move(launches), submission.clock, std::move(traps));
+  follow(hooked, *found, launches, submission.clock, traps, closely);
   if (run) deep->end(hooked, *found, checked, *run);
 }
 

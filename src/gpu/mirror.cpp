@@ -25,7 +25,7 @@ GpuDevice::GpuDevice(CUdevice ordinal) : ordinal(ordinal) {
   const RunOptions& options = report::process_options();
   if (!options.checks.memory) return;
   if (attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) != 0) {
-    slots = std::make_unique<SlotPool>(ordinal, memory_bytes, options.guard_budget);
+    slots = std::make_unique<SlotPool>(ordinal, options.guard_budget);
   } else {
     report::process_sink().gap({.message = name + " has no virtual memory API, so allocations have no guards"});
   }

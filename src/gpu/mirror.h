@@ -5,6 +5,7 @@
 // device lock guards all of this, and is never held across a call that can wait for the GPU.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <memory>
@@ -82,6 +83,7 @@ struct Mirror {
 
   /// What host functions have shown to have run. They must not wait for the device lock.
   std::mutex arrivals_mutex;
+  std::atomic<bool> has_arrivals = false;
   std::optional<check::StreamClock> arrivals;
 };
 

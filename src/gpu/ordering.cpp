@@ -10,6 +10,7 @@
 #include "device/queue/submit.h"
 #include "device/queue/waits.h"
 #include "device/queue/watchdogs.h"
+#include "gpu/inspection.h"
 
 namespace wg::gpu {
 namespace {
@@ -95,7 +96,10 @@ void await_events(HookedCall& hooked, std::initializer_list<CUevent> events) {
 }
 
 void await_context(HookedCall& hooked, CUcontext context) {
-  if (GpuContext* found = hooked.context(context)) await(hooked, *found, found->model.all_work);
+  GpuContext* found = hooked.context(context);
+  if (found == nullptr) return;
+  send_open_batch(hooked, *found);
+  await(hooked, *found, found->model.all_work);
 }
 
 void take_place_in(HookedCall& hooked, CUstream stream) {
@@ -132,6 +136,7 @@ std::function<void()> announce_host_function(HookedCall& hooked, CUstream stream
     const std::scoped_lock lock(mirror.arrivals_mutex);
     if (!mirror.arrivals) mirror.arrivals.emplace();
     mirror.arrivals->join(clock);
+    mirror.has_arrivals = true;
   };
 }
 

@@ -7,6 +7,7 @@
 #include "check/stream/command.h"
 #include "gpu/buffer.h"
 #include "gpu/kernels.h"
+#include "gpu/sightings.h"
 
 namespace wg::gpu {
 
@@ -26,10 +27,9 @@ struct PendingLaunch {
   KernelPtr kernel;
   uint64_t ordinal = 0;  // how many launches of that name came before it
   std::vector<Pointer> pointers;
+  Likeness shape;          // of its kernel, its grid and the sizes of its buffers
+  bool by_vendor = false;  // a framework or a closed library made it, and its parameters are none of the user's making
   bool explained = false;  // a deep check has reported what it does to memory
 };
-
-/// Whether the launch was made by a framework or a closed library, whose parameters are none of the user's making.
-bool is_vendors(const check::Command& launch);
 
 }  // namespace wg::gpu

@@ -1,5 +1,6 @@
 #include "gpu/sentinel.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -14,17 +15,21 @@ constexpr const char* kPtx = R"(
 .version 7.0
 .target sm_70
 .address_size 64
-.visible .entry warpgrind_sentinel(.param .u64 progress, .param .u64 board, .param .u32 serial,
-                                   .param .align 8 .b8 ranges[256])
+.visible .entry warpgrind_sentinel(.param .u64 progress, .param .u64 board, .param .u32 serial, .param .u32 count,
+                                   .param .align 8 .b8 ranges[1024])
 {
   .reg .pred p;
-  .reg .b32 thread, lane, warp, number, first, other, byte;
+  .reg .b32 thread, lane, warp, number, first, other, byte, all;
   .reg .b64 range, start, end, word, at, stop, value;
   .reg .b64 hit, table;
   mov.u32 thread, %tid.x;
   and.b32 lane, thread, 31;
   shr.u32 warp, thread, 5;
   ld.param.u32 number, [serial];
+  ld.param.u32 all, [count];
+NEXT_RANGE:
+  setp.ge.u32 p, warp, all;
+  @p bra DONE;
   mov.u64 at, ranges;
   mad.wide.u32 at, warp, 8, at;
   ld.param.u64 range, [at];
@@ -65,10 +70,10 @@ NEXT_STEP:
   @p bra NEXT_STEP;
   setp.eq.u32 p, first, 0xffff;
   setp.ne.or.u32 p, lane, 0, p;
-  @p bra DONE;
+  @p bra JUDGED;
   mad.lo.u32 first, warp, 0x10000, first;
   mov.b64 hit, {first, number};
-  mad.lo.u32 other, number, 37, warp;
+  mad.lo.u32 other, number, 131, warp;
   and.b32 other, other, 4095;
   ld.param.u64 table, [board];
   mad.wide.u32 at, other, 8, table;
@@ -76,6 +81,10 @@ NEXT_STEP:
   membar.sys;
   st.volatile.global.u64 [table], hit;
   membar.sys;
+JUDGED:
+  bar.warp.sync -1;
+  add.u32 warp, warp, 32;
+  bra NEXT_RANGE;
 DONE:
   bar.sync 0;
   setp.eq.u32 p, thread, 0;
@@ -83,7 +92,7 @@ DONE:
   @p st.volatile.global.u32 [at], number;
   ret;
 })";
-static_assert(kCanary == 0xa5 && Sentinel::kMostCanaries == 32, "the kernel has them as numbers");
+static_assert(kCanary == 0xa5 && Sentinel::kMostCanaries == 128, "the kernel has them as numbers");
 
 }  // namespace
 
@@ -109,8 +118,9 @@ CUresult Sentinel::launch(CUstream stream, uint64_t stream_id, uint32_t serial,
   for (size_t index = 0; const Canary& canary : canaries) ranges[index++] = canary.at << 16 | canary.bytes;
   void* progress = &board_->progress[stream_id % board_->progress.size()];
   void* board = board_;
-  std::array<void*, 4> arguments{static_cast<void*>(&progress), static_cast<void*>(&board), &serial, ranges.data()};
-  const auto threads = static_cast<unsigned>(32 * std::max<size_t>(canaries.size(), 1));
+  auto count = static_cast<uint32_t>(canaries.size());
+  std::array<void*, 5> arguments{static_cast<void*>(&progress), static_cast<void*>(&board), &serial, &count, ranges.data()};
+  const unsigned threads = 32 * std::clamp(count, 1U, 32U);
   return WG_DRIVER(cuLaunchKernel)(function_, 1, 1, 1, threads, 1, 1, 0, stream, arguments.data(), nullptr);
 }
 

@@ -1,4 +1,4 @@
-// A small kernel that follows each launch in its stream. It looks at canaries, and then tells the host, through pinned
+// A small kernel that follows launches in their stream. It looks at canaries, and then tells the host, through pinned
 // memory that outlives a fault, how far the stream has come.
 #pragma once
 
@@ -13,7 +13,7 @@ namespace wg::gpu {
 
 class Sentinel {
  public:
-  static constexpr size_t kMostCanaries = 32;  // of one launch: a warp each
+  static constexpr size_t kMostCanaries = 128;  // of one launch
 
   /// A canary that had been overwritten. It has been mended since.
   struct Hit {

@@ -14,9 +14,21 @@ using memory::round_up;
 constexpr uint64_t kArenaBytes = uint64_t{64} << 30;
 constexpr size_t kKeptArenas = 16;
 constexpr uint64_t kRestInFrees = 256;
-constexpr size_t kMostLookedAt = 48;  // of the free slots of a class
-/// The default for each of the two budgets is this part of the device's memory.
-constexpr uint64_t kBudgetShare = 16;
+constexpr size_t kMostLookedAt = 8;  // of the free slots of a class
+constexpr size_t kMostUnmappedSizes = 1024;
+/// Guards for small allocations, and free large slots, may each take this much beside a part of the program's peak.
+constexpr uint64_t kLeastBudget = 64 << 20;
+constexpr uint64_t kMostRestingCellBytes = 2 << 20;  // of one class
+
+/// Sizes that creep up, as a growing sequence's do, find the slots of the last ones.
+uint64_t rounded(uint64_t size, uint64_t unit, uint64_t steps_per_doubling) {
+  return round_up(size, std::max(unit, std::bit_floor(size) / steps_per_doubling));
+}
+
+bool has_attribute(CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  return WG_DRIVER(cuDeviceGetAttribute)(&value, which, device) == CUDA_SUCCESS && value != 0;
+}
 
 }  // namespace
 
@@ -35,82 +47,117 @@ struct Arena {
 };
 
 Address Slot::base_for(uint64_t size) const {
-  return guarded ? start + bytes - round_up(size, kAlignment) : start + kAlignment;
+  return guarded() ? start + bytes - round_up(size, kAlignment) : start + kAlignment;
 }
 
-SlotPool::SlotPool(CUdevice device, uint64_t memory_bytes, std::optional<uint64_t> guard_budget)
-    : idle_budget_(memory_bytes / kBudgetShare), guard_budget_(guard_budget.value_or(memory_bytes / kBudgetShare)) {
+void allow_access(Address start, uint64_t bytes, CUdevice device) {
+  const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  require_success(WG_DRIVER(cuMemSetAccess)(start, bytes, &access, 1), "give access to guarded memory");
+}
+
+SlotPool::SlotPool(CUdevice device, std::optional<uint64_t> guard_budget) : guard_budget_(guard_budget) {
   properties_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties_.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+  // What cudaMalloc gives can be shared with other processes and with network cards.
+  if (has_attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED))
+    properties_.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  properties_.allocFlags.gpuDirectRDMACapable =
+      has_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) ? 1 : 0;
   require_success(WG_DRIVER(cuMemGetAllocationGranularity)(&granule_, &properties_, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
                   "ask for the size of a mapping");
 }
 
-SlotPool::Class SlotPool::class_for(uint64_t size) const {
-  if (is_small(size) && (small_guarded_ + 1) * granule_ > guard_budget_)
-    return {false, std::bit_ceil(size + 2 * kAlignment)};
-  // Eight steps to each doubling: sizes that creep up, as a growing sequence's do, find the slots of the last ones.
-  return {true, round_up(size, std::max<uint64_t>(granule_, std::bit_floor(size) / 8))};
-}
-
-SlotPtr SlotPool::reuse(Class wanted, uint64_t size, const check::StreamClock& after, uint64_t least_rest) {
-  std::deque<SlotPtr>& free = idle_[wanted];
+SlotPtr SlotPool::reuse(Queue& free, const Wish& wish, uint64_t least_rest) {
   auto best = free.end();
-  auto slot = free.begin();
-  for (; slot != free.end() && slot - free.begin() < ptrdiff_t{kMostLookedAt}; ++slot) {
-    if (frees_ - (*slot)->freed_at < least_rest) break;
-    if (!after.covers((*slot)->busy)) continue;
-    if (best == free.end() || (*slot)->armed_for == size) best = slot;
-    if ((*slot)->armed_for == size) break;
+  size_t looked_at = 0;
+  for (auto each = free.begin(); each != free.end() && looked_at < kMostLookedAt; ++each) {
+    const Slot& slot = **each;
+    if (frees_ - slot.freed_at < least_rest) break;
+    if (slot.unsent != (slot.batch == wish.open_batch ? 1 : 0) || !wish.after.covers(slot.busy)) continue;
+    ++looked_at;
+    if (best == free.end() || slot.armed_for == wish.size) best = each;
+    if (slot.armed_for == wish.size) break;
   }
   if (best == free.end()) return nullptr;
-  // Small sizes share a class. A few more slots let each find its own canaries in place, on every step of a loop.
-  const bool few_to_choose_from = least_rest != 0 && slot - free.begin() < ptrdiff_t{kMostLookedAt};
-  if (wanted.first && is_small(size) && few_to_choose_from && (*best)->armed_for != size) return nullptr;
   SlotPtr taken = std::move(*best);
   free.erase(best);
-  if (taken->guarded) idle_bytes_ -= taken->bytes;
+  if (taken->guarded()) idle_bytes_ -= taken->bytes;
   return taken;
 }
 
-SlotPtr SlotPool::take(uint64_t size, const check::StreamClock& after, const check::StreamClock& done) {
-  const Class wanted = class_for(size);
-  SlotPtr slot = reuse(wanted, size, after, kRestInFrees);
-  // What the program needed at its peak it will need again, so only what lies beyond that is held to the budget.
-  const uint64_t live = live_bytes_ + wanted.second, room = std::max(peak_bytes_, live) - live + idle_budget_;
-  const bool crowded = idle_bytes_ > room;
-  if (!slot && crowded) slot = reuse(wanted, size, after, 0);
-  if (!slot && crowded) trim(room - idle_budget_ / 2, done);
-  if (!slot) slot = make(wanted);
-  if (!slot) slot = reuse(wanted, size, after, 0);
+SlotPtr SlotPool::take_small(const Wish& wish) {
+  const uint64_t most = guard_budget_.value_or(kLeastBudget + peak_bytes_ / 32) / granule_;
+  if (!wish.is_novel && 2 * live_small_slots_ >= most) return nullptr;
+  Queue& free = idle_[{Slot::Kind::kSmall, granule_}];
+  SlotPtr slot = reuse(free, wish, kRestInFrees);
+  if (!slot && small_slots_ < most) slot = map_slot(Slot::Kind::kSmall, granule_);
+  return slot || !wish.is_novel ? slot : reuse(free, wish, 0);
+}
+
+SlotPtr SlotPool::take_cell(const Wish& wish) {
+  const uint64_t bytes = rounded(wish.size + 2 * kAlignment, kAlignment, 8);
+  Queue& free = idle_[{Slot::Kind::kCell, bytes}];
+  if (SlotPtr slot = reuse(free, wish, free.size() * bytes < kMostRestingCellBytes ? kRestInFrees : 0)) return slot;
+  if (!shared_ || shared_used_ + bytes > shared_->bytes) {
+    shared_ = map_slot(Slot::Kind::kCell, granule_);
+    shared_used_ = 0;
+    if (!shared_) return reuse(free, wish, 0);
+  }
+  shared_used_ += bytes;
+  return std::make_shared<Slot>(
+      Slot{.start = shared_->start + shared_used_ - bytes, .bytes = bytes, .kind = Slot::Kind::kCell});
+}
+
+SlotPtr SlotPool::reuse_large(uint64_t least_bytes, uint64_t most_bytes, const Wish& wish, uint64_t least_rest) {
+  for (auto each = idle_.lower_bound({Slot::Kind::kLarge, least_bytes});
+       each != idle_.end() && each->first.second <= most_bytes; ++each) {
+    if (SlotPtr slot = reuse(each->second, wish, least_rest)) return slot;
+  }
+  return nullptr;
+}
+
+SlotPtr SlotPool::take_large(const Wish& wish) {
+  const uint64_t bytes = rounded(wish.size, granule_, 32);
+  if (SlotPtr slot = reuse_large(bytes, bytes + bytes / 8, wish, kRestInFrees)) return slot;
+  // What the program needed at its peak it will need again, and so it is with what was unmapped in vain.
+  const uint64_t peak = std::max(peak_bytes_, live_bytes_ + bytes);
+  const uint64_t room = peak + kLeastBudget + std::min(missed_bytes_, peak / 2);
+  // A slot that rests is a luxury, which must not take the room that other sizes are about to need.
+  if (idle_bytes_ > kLeastBudget + peak / 32 || large_bytes_ + bytes > room) {
+    if (SlotPtr slot = reuse_large(bytes, bytes + bytes / 8, wish, 0)) return slot;
+  }
+  if (large_bytes_ + bytes > room) {
+    if (SlotPtr slot = reuse_large(bytes, 2 * bytes, wish, 0)) return slot;
+    if (unmapped_sizes_.extract(bytes)) {
+      missed_bytes_ += bytes;
+    } else {
+      trim(idle_bytes_ - std::min(idle_bytes_, large_bytes_ + bytes - room), wish.done);
+    }
+  }
+  SlotPtr slot = map_slot(Slot::Kind::kLarge, bytes);
+  return slot ? slot : reuse_large(bytes, UINT64_MAX, wish, 0);
+}
+
+SlotPtr SlotPool::take(const Wish& wish) {
+  const bool is_small = wish.size + 2 * kAlignment <= granule_ / 2;
+  SlotPtr slot = is_small ? take_small(wish) : take_large(wish);
+  if (!slot && is_small) slot = take_cell(wish);
   if (!slot) return nullptr;
   ++slot->tenant;
-  peak_bytes_ = std::max(peak_bytes_, live_bytes_ += slot->bytes);
-  if (slot->guarded && is_small(size)) ++small_guarded_;
+  if (slot->kind == Slot::Kind::kSmall) ++live_small_slots_;
+  if (slot->kind == Slot::Kind::kLarge) peak_bytes_ = std::max(peak_bytes_, live_bytes_ += slot->bytes);
   return slot;
 }
 
-void SlotPool::give_back(const SlotPtr& slot, uint64_t size) {
+void SlotPool::give_back(const SlotPtr& slot) {
   slot->freed_at = ++frees_;
-  live_bytes_ -= slot->bytes;
-  if (slot->guarded) idle_bytes_ += slot->bytes;
-  if (slot->guarded && is_small(size)) --small_guarded_;
-  idle_[{slot->guarded, slot->bytes}].push_back(slot);
+  if (slot->kind == Slot::Kind::kSmall) --live_small_slots_;
+  if (slot->kind == Slot::Kind::kLarge) live_bytes_ -= slot->bytes;
+  if (slot->guarded()) idle_bytes_ += slot->bytes;
+  idle_[{slot->kind, slot->bytes}].push_back(slot);
 }
 
-SlotPtr SlotPool::make(Class wanted) {
-  const auto [guarded, bytes] = wanted;
-  if (guarded) return map_slot(bytes);
-  if (!shared_ || shared_used_ + bytes > shared_->bytes) {
-    shared_ = map_slot(granule_);
-    shared_used_ = 0;
-    if (!shared_) return nullptr;
-  }
-  shared_used_ += bytes;
-  return std::make_shared<Slot>(Slot{.start = shared_->start + shared_used_ - bytes, .bytes = bytes, .guarded = false});
-}
-
-SlotPtr SlotPool::map_slot(uint64_t bytes) {
+SlotPtr SlotPool::map_slot(Slot::Kind kind, uint64_t bytes) {
   const uint64_t span = bytes + 2 * kGuardBytes;
   if (arenas_.empty() || arenas_.back()->used + span > arenas_.back()->bytes) {
     if (arenas_.size() == kKeptArenas) arenas_.pop_front();
@@ -124,31 +171,30 @@ SlotPtr SlotPool::map_slot(uint64_t bytes) {
   auto slot =
       std::make_shared<Slot>(Slot{.start = arena.base + std::exchange(arena.used, arena.used + span) + kGuardBytes,
                                   .bytes = bytes,
+                                  .kind = kind,
                                   .arena = arenas_.back()});
   result = WG_DRIVER(cuMemMap)(slot->start, bytes, 0, memory, 0);
   WG_DRIVER(cuMemRelease)(memory);  // the mapping keeps it
   if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
   require_success(result, "map guarded memory");
-  allow(*slot, properties_.location.id);
-  for (const CUdevice peer : peers_) allow(*slot, peer);
+  allow_access(slot->start, bytes, properties_.location.id);
+  for (const CUdevice peer : peers_) allow_access(slot->start, bytes, peer);
   mapped_.insert(slot);
+  if (kind == Slot::Kind::kSmall) ++small_slots_;
+  if (kind == Slot::Kind::kLarge) large_bytes_ += bytes;
   return slot;
-}
-
-void SlotPool::allow(const Slot& slot,
-                     CUdevice device) const {  // NOLINT(readability-convert-member-functions-to-static)
-  const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  require_success(WG_DRIVER(cuMemSetAccess)(slot.start, slot.bytes, &access, 1), "give access to guarded memory");
 }
 
 void SlotPool::share_with(CUdevice peer) {
   if (peer == properties_.location.id || !peers_.insert(peer).second) return;
-  for (const SlotPtr& slot : mapped_) allow(*slot, peer);
+  for (const SlotPtr& slot : mapped_) allow_access(slot->start, slot->bytes, peer);
 }
 
 void SlotPool::withdraw(const SlotPtr& slot) {
   const SlotPtr kept = slot;  // NOLINT(performance-unnecessary-copy-initialization): it may be the list's own entry
-  if (std::erase(idle_[{true, kept->bytes}], kept) == 0) return;
+  if (kept->unsent != 0 || std::erase(idle_[{kept->kind, kept->bytes}], kept) == 0) return;
+  if (unmapped_sizes_.size() == kMostUnmappedSizes) unmapped_sizes_.clear();
+  unmapped_sizes_.insert(kept->bytes);
   idle_bytes_ -= kept->bytes;
   unmap(kept);
   kept->arena.reset();
@@ -161,6 +207,8 @@ void SlotPool::hollow_out(const SlotPtr& slot) {
 
 void SlotPool::unmap(const SlotPtr& slot) {
   mapped_.erase(slot);
+  if (slot->kind == Slot::Kind::kSmall) --small_slots_;
+  if (slot->kind == Slot::Kind::kLarge) large_bytes_ -= slot->bytes;
   slot->mapped = false;
   require_success(WG_DRIVER(cuMemUnmap)(slot->start, slot->bytes), "unmap unused memory");
 }
@@ -169,7 +217,7 @@ void SlotPool::trim(uint64_t keep, const check::StreamClock& done) {
   std::vector<SlotPtr> unused;
   for (const auto& [kind, slots] : idle_) {
     std::ranges::copy_if(slots, std::back_inserter(unused),
-                         [&](const SlotPtr& slot) { return slot->guarded && done.covers(slot->busy); });
+                         [&](const SlotPtr& slot) { return slot->guarded() && (keep == 0 || slot->kind == Slot::Kind::kLarge) && done.covers(slot->busy); });
   }
   std::ranges::sort(unused, {}, &Slot::freed_at);
   for (const SlotPtr& slot : unused) {

@@ -2,8 +2,9 @@
 //
 // A guarded slot is whole granules (2 MiB) between two long unmapped ranges, and its allocation lies at its end. Making
 // one takes a tenth of a millisecond, so freed slots are kept. They rest for some hundreds of frees before they are
-// used again, and until then a pointer into one is known to be stale. Small allocations beyond a budget get cells,
-// which share a granule and have only canaries between them.
+// used again, as far as there is room, and until then a pointer into one is known to be stale. A granule has only one
+// end, so few small allocations can have guards. The others get cells, which share a granule and have only canaries
+// between them.
 #pragma once
 
 #include <cstdint>
@@ -28,15 +29,21 @@ constexpr uint64_t kGuardBytes = 128 << 20;
 struct Arena;
 
 struct Slot {
+  enum class Kind : uint8_t { kCell, kSmall, kLarge };
+
   Address start = 0;
   uint64_t bytes = 0;
-  bool guarded = true, mapped = true;
+  Kind kind = Kind::kLarge;
+  bool mapped = true;
+  uint32_t unsent = 0;     // the batches that will look at its canaries, and are in no stream yet
+  uint64_t batch = 0;      // the number of the latest of those
   uint64_t tenant = 0;     // counts the allocations that it has held
   uint64_t armed_for = 0;  // the size that its canaries are laid out for
   uint64_t freed_at = 0;
   check::StreamClock busy;  // all work that may touch it
   std::shared_ptr<Arena> arena;
 
+  bool guarded() const { return kind != Kind::kCell; }
   Address base_for(uint64_t size) const;
 };
 
@@ -45,11 +52,19 @@ using SlotPtr = std::shared_ptr<Slot>;
 /// Those of one device. A context of that device must be current.
 class SlotPool {
  public:
-  SlotPool(CUdevice device, uint64_t memory_bytes, std::optional<uint64_t> guard_budget);
+  struct Wish {
+    uint64_t size;
+    const check::StreamClock& after;  // what its work will come after
+    const check::StreamClock& done;   // what has run
+    bool is_novel;                    // it has the first claim to guards
+    uint64_t open_batch;              // the caller sends this one before it moves the slot's canaries
+  };
 
-  /// For work that comes after `after`, when all of `done` has run. Null if the device is out of memory.
-  SlotPtr take(uint64_t size, const check::StreamClock& after, const check::StreamClock& done);
-  void give_back(const SlotPtr& slot, uint64_t size);
+  SlotPool(CUdevice device, std::optional<uint64_t> guard_budget);
+
+  /// Null if the device is out of memory.
+  SlotPtr take(const Wish& wish);
+  void give_back(const SlotPtr& slot);
 
   /// Unmaps a slot that has just been taken. It is never given back, and its addresses last as long as it does.
   void hollow_out(const SlotPtr& slot);
@@ -58,31 +73,39 @@ class SlotPool {
   /// Unmaps the oldest free slots whose work is all in `done`, until at most `keep` bytes are left in them.
   void trim(uint64_t keep, const check::StreamClock& done);
   uint64_t idle_bytes() const { return idle_bytes_; }
+  uint64_t granule() const { return granule_; }
 
   /// Lets another device use all slots, now and later.
   void share_with(CUdevice peer);
 
  private:
-  using Class = std::pair<bool, uint64_t>;  // whether guarded, and the bytes
+  using Class = std::pair<Slot::Kind, uint64_t>;  // with the bytes
+  using Queue = std::deque<SlotPtr>;              // oldest first
 
-  bool is_small(uint64_t size) const { return size + 2 * kAlignment <= granule_ / 2; }
-  Class class_for(uint64_t size) const;
-  SlotPtr reuse(Class wanted, uint64_t size, const check::StreamClock& after, uint64_t least_rest);
-  SlotPtr make(Class wanted);
-  SlotPtr map_slot(uint64_t bytes);
+  SlotPtr take_small(const Wish& wish);
+  SlotPtr take_cell(const Wish& wish);
+  SlotPtr take_large(const Wish& wish);
+  SlotPtr reuse(Queue& free, const Wish& wish, uint64_t least_rest);
+  SlotPtr reuse_large(uint64_t least_bytes, uint64_t most_bytes, const Wish& wish, uint64_t least_rest);
+  SlotPtr map_slot(Slot::Kind kind, uint64_t bytes);
   void unmap(const SlotPtr& slot);
-  void allow(const Slot& slot, CUdevice device) const;
 
   CUmemAllocationProp properties_{};
   size_t granule_ = 0;
-  const uint64_t idle_budget_, guard_budget_;
-  std::map<Class, std::deque<SlotPtr>> idle_;  // oldest first
+  const std::optional<uint64_t> guard_budget_;
+  std::map<Class, Queue> idle_;
   std::set<SlotPtr> mapped_;
   std::deque<std::shared_ptr<Arena>> arenas_;  // the latest, whose addresses stay out of use for a while
   SlotPtr shared_;                             // the granule that cells are being cut from
   uint64_t shared_used_ = 0;
   std::set<CUdevice> peers_;
-  uint64_t frees_ = 0, live_bytes_ = 0, peak_bytes_ = 0, idle_bytes_ = 0, small_guarded_ = 0;
+  std::multiset<uint64_t> unmapped_sizes_;  // of the large slots that have been withdrawn, and not missed yet
+  uint64_t missed_bytes_ = 0;               // of those that have
+  uint64_t frees_ = 0, live_bytes_ = 0, peak_bytes_ = 0, idle_bytes_ = 0;
+  uint64_t large_bytes_ = 0, small_slots_ = 0, live_small_slots_ = 0;
 };
+
+/// Lets `device` read and write mapped memory.
+void allow_access(Address start, uint64_t bytes, CUdevice device);
 
 }  // namespace wg::gpu

@@ -39,7 +39,7 @@ Address place_tensor(HookedCall& hooked, int device, Address block, uint64_t byt
     return block;
   }
   CUdeviceptr at = 0;
-  const std::optional<GpuStream> found = hooked.stream(stream);
+  const std::optional<GpuStream> found = hooked.stream_going_on(stream);
   found ? allocate_in_slot(hooked, &at, bytes, *found) : allocate(hooked, &at, bytes);
   return at;
 }
@@ -56,7 +56,7 @@ void free_tensor(HookedCall& hooked, Address at, std::span<void* const> streams)
   const BufferPtr buffer = buffer_of(*tensor);
   if (!buffer->slot) return device::address_space().forget(*tensor);
   retire(hooked, *tensor);
-  const std::optional<GpuStream> stream = hooked.stream(static_cast<CUstream>(streams.front()));
+  const std::optional<GpuStream> stream = hooked.stream_going_on(static_cast<CUstream>(streams.front()));
   if (stream && captures_under_way == 0) inspect_later(hooked, *stream, buffer);
 }
 

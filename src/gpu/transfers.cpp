@@ -10,6 +10,7 @@
 #include "device/queue/submit.h"
 #include "gpu/buffer.h"
 #include "gpu/hooked_call.h"
+#include "gpu/inspection.h"
 
 namespace wg::gpu {
 namespace {
@@ -107,10 +108,11 @@ class Sides {
 };
 
 /// `known` is what the host has then waited for, if it waits.
-void run(HookedCall& hooked, const GpuStream& stream, device::Submission& submission, check::CommandPtr command,
+void run(HookedCall& hooked, const GpuStream& stream, device::Submission& submission, const check::CommandPtr& command,
          const check::StreamClock& known) {
   advance(stream.model, submission.clock);
-  if (!hooked.pass_timed(stream, {std::move(command)})) hooked.fail();
+  if (submission.host_waits) send_open_batch(hooked, stream.context);
+  if (!hooked.pass_timed(stream, {&command, 1})) hooked.fail();
   if (submission.host_waits) hooked.learn(stream.context, known);
 }
 
@@ -131,7 +133,7 @@ device::FillWork fill_work(const CUDA_MEMSET_NODE_PARAMS& fill) {
 }
 
 void copy(HookedCall& hooked, std::span<const device::CopyWork> copies, std::optional<CUstream> stream) {
-  const std::optional<GpuStream> found = hooked.stream(stream.value_or(nullptr));
+  const std::optional<GpuStream> found = hooked.stream_going_on(stream.value_or(nullptr));
   if (!found || copies.empty() || (copies.size() == 1 && copies[0].extent.empty())) return;
   device::Submission submission = next_submission(hooked.call, found->model);
   const check::StreamClock before = submission.clock;
@@ -142,8 +144,8 @@ void copy(HookedCall& hooked, std::span<const device::CopyWork> copies, std::opt
   const bool waits_for_copy =
       plan_copy(submission, find_residence(to, extent), find_residence(from, extent),
                 extent.width * extent.height * extent.depth, stream ? Blocking::kAsynchronous : Blocking::kSynchronous);
-  check::CommandPtr command = sides.mirror(Kind::kCopy, copies.front());
-  run(hooked, *found, submission, std::move(command), waits_for_copy ? submission.clock : before);
+  const check::CommandPtr command = sides.mirror(Kind::kCopy, copies.front());
+  run(hooked, *found, submission, command, waits_for_copy ? submission.clock : before);
 }
 
 void copy_between(HookedCall& hooked, const device::CopyWork& work) {
@@ -154,7 +156,7 @@ void copy_between(HookedCall& hooked, const device::CopyWork& work) {
 }
 
 void fill(HookedCall& hooked, const device::FillWork& work, std::optional<CUstream> stream) {
-  const std::optional<GpuStream> found = hooked.stream(stream.value_or(nullptr));
+  const std::optional<GpuStream> found = hooked.stream_going_on(stream.value_or(nullptr));
   if (!found || work.extent.empty()) return;
   device::Submission submission = next_submission(hooked.call, found->model);
   Sides sides(submission);
@@ -162,8 +164,8 @@ void fill(HookedCall& hooked, const device::FillWork& work, std::optional<CUstre
   if (!sides.valid) return hooked.answer(CUDA_ERROR_INVALID_VALUE);
   submission.host_waits = !stream && find_residence(work.to, work.extent) != Residence::kDevice;
   submission.returns_early = !stream && !submission.host_waits;
-  check::CommandPtr command = sides.mirror(Kind::kFill, work);
-  run(hooked, *found, submission, std::move(command), submission.clock);
+  const check::CommandPtr command = sides.mirror(Kind::kFill, work);
+  run(hooked, *found, submission, command, submission.clock);
 }
 
 check::CommandPtr mirror_copy(device::Submission& submission, const device::CopyWork& work) {

@@ -46,19 +46,24 @@ void Watch::poll() {
   for (const Sentinel::Hit& hit : sentinel_.take_hits()) judge(hit);
   for (const auto& [stream, count] : finished) {
     std::deque<Batch>& batches = pending_[stream];
-    for (size_t done = 0; done < count; ++done, batches.pop_front()) {
+    for (size_t index = 0; index < count; ++index, batches.pop_front()) {
+      done.join(batches.front().clock);
       for (const PendingLaunch& launch : batches.front().launches) report_stale_pointers(launch);
     }
     if (batches.empty()) pending_.erase(stream);
   }
 }
 
-void Watch::report_fault(CUresult result, binary::HostStack noticed) {
+void Watch::report_fault(CUresult result, binary::HostStack noticed, std::span<const PendingLaunch> launching) {
+  if (open.number != 0) pending_[open.stream->label->id].push_back(std::exchange(open, {}).batch);
   std::vector<const PendingLaunch*> running;
   for (const auto& [stream, batches] : pending_) {
     const auto first = std::ranges::find_if(batches, [](const Batch& batch) { return !batch.launches.empty(); });
     if (first == batches.end()) continue;
     for (const PendingLaunch& launch : first->launches) running.push_back(&launch);
+  }
+  if (running.empty()) {
+    for (const PendingLaunch& launch : launching) running.push_back(&launch);
   }
   gpu::report_fault(result, std::move(running), noticed);
   pending_.clear();

@@ -1,11 +1,13 @@
 // Follows the launches of one context until they have run, and judges what they have done to memory.
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <map>
 #include <vector>
 
+#include "device/model/stream.h"
 #include "gpu/driver.h"
 #include "gpu/pending_launch.h"
 #include "gpu/sentinel.h"
@@ -20,6 +22,16 @@ class Watch {
     std::vector<PendingLaunch> launches;
     std::vector<Canary> canaries;
     binary::HostStack stack;  // of the call that sent it
+    check::StreamClock clock;  // all of this has run when they have
+  };
+
+  /// The batch that is still growing, after the latest work of one stream.
+  struct Open {
+    uint64_t number = 0;  // 0 if there is none
+    CUstream real = nullptr;
+    std::shared_ptr<device::Stream> stream;
+    Batch batch;
+    std::vector<SlotPtr> slots;  // that count it as `unsent`
   };
 
   /// Gives the batch its serials. The result launches its sentinels, and is called without the lock.
@@ -27,11 +39,14 @@ class Watch {
 
   /// Reports what the sentinels have found, and lets go of the launches that have run.
   void poll();
-  bool idle() const { return pending_.empty(); }
-  /// `noticed` is the call that failed.
-  void report_fault(CUresult result, binary::HostStack noticed);
+  bool idle() const { return pending_.empty() && open.number == 0; }
+  /// `noticed` is the call that failed, and `launching` what that was about to add.
+  void report_fault(CUresult result, binary::HostStack noticed, std::span<const PendingLaunch> launching);
 
-  std::vector<BufferPtr> uninspected;  // freed in a stream, with canaries that no sentinel has looked at since
+  check::StreamClock done;  // what the sentinels and the host's waits have shown to have run
+  Open open;
+  std::chrono::steady_clock::time_point sent_at;
+  std::vector<BufferPtr> uninspected;  // freed in a stream, and perhaps still in use in another
 
  private:
   void judge(const Sentinel::Hit& hit);

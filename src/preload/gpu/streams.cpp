@@ -1,4 +1,5 @@
 // Streams, events and host functions.
+#include "gpu/inspection.h"
 #include "gpu/ordering.h"
 #include "gpu/own_calls.h"
 #include "preload/gpu/table.h"
@@ -10,10 +11,14 @@ void create_stream(HookedCall& hooked, CUstream* stream) {
   if (hooked.pass()) hooked.add_stream(*stream);
 }
 
-void destroy_stream(HookedCall& hooked, CUstream stream) { hooked.mirror.streams.erase(stream); }
+void destroy_stream(HookedCall& hooked, CUstream stream) {
+  hooked.stream(stream);  // which sends its open batch
+  hooked.mirror.streams.erase(stream);
+}
 
 void begin_capture(HookedCall& hooked) {
   ++gpu::captures_under_way;  // first, since other threads go on meanwhile
+  if (gpu::GpuContext* context = hooked.context()) gpu::send_open_batch(hooked, *context);
   if (!hooked.pass()) --gpu::captures_under_way;
 }
 
