@@ -54,8 +54,7 @@ std::vector<Evidence> evidence_for(const Hit& hit, const Rule& rule, const Cause
 
 }  // namespace
 
-Cause describe(const Hit& hit, const RuleBook& book, const Digest& digest) {
-  const Rule& rule = book.rules[book.uses[hit.pattern].index];
+Cause describe(const Hit& hit, const Rule& rule, const RuleBook& book, const Digest& digest) {
   const CauseKind& kind = book.causes[rule.cause];
   const Scope scope(book, digest, hit);
   Cause cause;

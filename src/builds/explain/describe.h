@@ -5,6 +5,6 @@
 
 namespace wg::builds::logs {
 
-Cause describe(const Hit& hit, const RuleBook& book, const Digest& digest);
+Cause describe(const Hit& hit, const Rule& rule, const RuleBook& book, const Digest& digest);
 
 }  // namespace wg::builds::logs

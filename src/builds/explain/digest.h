@@ -60,7 +60,8 @@ enum class Outcome : uint8_t { kUnknown, kUnfinished, kFinished, kFailed };
 struct Digest {
   bool is_binary = false, has_text = false, has_build = false;
   std::vector<Hit> hits;
-  std::vector<ErrorLine> errors;  // the first ones that are more than a wrapper's report
+  std::vector<ErrorLine> errors;      // the first ones that are more than a wrapper's report
+  std::vector<Evidence> last_output;  // the last few lines that have the form of no message, in no order
   std::map<std::string, Fact, std::less<>> facts;
   Outcome outcome = Outcome::kUnknown;
   std::vector<Evidence> outcome_lines;

@@ -50,6 +50,29 @@ std::string to_re2(std::string_view pattern) {
   throw InternalError("the pattern `" + pattern + "` is malformed: " + RE2(to_re2(pattern), options()).error());
 }
 
+// Patterns come from the rules and the code, never from a log, so there is a bound on how many are kept.
+const RE2& compiled(const std::string& pattern) {
+  thread_local std::unordered_map<std::string, RE2> known;
+  if (const auto entry = known.find(pattern); entry != known.end() && entry->second.ok()) return entry->second;
+  const RE2& expression = known.try_emplace(pattern, to_re2(pattern), options()).first->second;
+  if (!expression.ok()) refuse(pattern);
+  return expression;
+}
+
+std::optional<Match> find_in(const RE2& expression, std::string_view text, size_t from) {
+  const re2::StringPiece subject(text.data(), text.size());
+  if (!expression.Match(subject, from, text.size(), RE2::UNANCHORED, nullptr, 0)) return std::nullopt;
+  std::vector<re2::StringPiece> groups(expression.NumberOfCapturingGroups() + 1);
+  expression.Match(subject, from, text.size(), RE2::UNANCHORED, groups.data(), static_cast<int>(groups.size()));
+  Match match;
+  match.begin = groups[0].data() - text.data();
+  match.end = match.begin + groups[0].size();
+  for (const auto& [index, name] : expression.CapturingGroupNames()) {
+    if (!groups[index].empty()) match.captures[name].assign(groups[index].data(), groups[index].size());
+  }
+  return match;
+}
+
 // Aho and Corasick's automaton as a full table, ignoring the case of ASCII letters.
 class WordFinder {
  public:
@@ -150,18 +173,7 @@ PatternSet::PatternSet(std::span<const std::string> patterns) : tables_(std::mak
 PatternSet::~PatternSet() = default;
 
 std::optional<Match> PatternSet::find(size_t pattern, std::string_view text, size_t from) const {
-  const RE2& expression = tables_->patterns.GetRE2(static_cast<int>(pattern));
-  const re2::StringPiece subject(text.data(), text.size());
-  if (!expression.Match(subject, from, text.size(), RE2::UNANCHORED, nullptr, 0)) return std::nullopt;
-  std::vector<re2::StringPiece> groups(expression.NumberOfCapturingGroups() + 1);
-  expression.Match(subject, from, text.size(), RE2::UNANCHORED, groups.data(), static_cast<int>(groups.size()));
-  Match match;
-  match.begin = groups[0].data() - text.data();
-  match.end = match.begin + groups[0].size();
-  for (const auto& [index, name] : expression.CapturingGroupNames()) {
-    if (!groups[index].empty()) match.captures[name].assign(groups[index].data(), groups[index].size());
-  }
-  return match;
+  return find_in(tables_->patterns.GetRE2(static_cast<int>(pattern)), text, from);
 }
 
 // A long log repeats a few kinds of line, whose ordinary words let the same patterns through again and again. One
@@ -238,10 +250,12 @@ std::span<const int> PatternSet::Filter::candidates(std::string_view text) {
   return frequent_->narrow(entry->second, text);
 }
 
+std::optional<Match> first_match(const std::string& pattern, std::string_view text) {
+  return find_in(compiled(pattern), text, 0);
+}
+
 bool occurs(const std::string& pattern, std::string_view text) {
-  const RE2 expression(to_re2(pattern), options());
-  if (!expression.ok()) refuse(pattern);
-  return RE2::PartialMatch(re2::StringPiece(text.data(), text.size()), expression);
+  return RE2::PartialMatch(re2::StringPiece(text.data(), text.size()), compiled(pattern));
 }
 
 }  // namespace wg::builds::logs

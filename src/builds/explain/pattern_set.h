@@ -55,7 +55,10 @@ class PatternSet {
   std::unique_ptr<Tables> tables_;
 };
 
-/// Whether one such pattern occurs in `text`. It is compiled for each call. Throws as PatternSet does.
+/// The first match of one such pattern, which is compiled on its first use. Throws as PatternSet does.
+std::optional<Match> first_match(const std::string& pattern, std::string_view text);
+
+/// Whether one such pattern occurs in `text`. It is compiled in the same way.
 bool occurs(const std::string& pattern, std::string_view text);
 
 }  // namespace wg::builds::logs

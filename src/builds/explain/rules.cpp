@@ -53,6 +53,13 @@ Step parse_step(std::string_view text) {
   return step;
 }
 
+// A guess ignores case. Its words are short, so a space between them has to be there: "no de" is not "node".
+std::string over_words(std::string_view pattern) {
+  std::string out = "(?i)";
+  for (const char c : pattern) out += c == ' ' ? "\\s" : std::string(1, c);
+  return out;
+}
+
 class Loader {
  public:
   explicit Loader(const toml::table& document) : root_(document) {}
@@ -63,6 +70,14 @@ class Loader {
         for (const std::string& name : strings(names)) book_.tables[variable][name] = value;
       });
     });
+    each_entry(root_["family"], [&](const std::string& variable, View rows) {
+      each_entry(rows, [&](const std::string& value, View pattern) {
+        book_.families[variable][value] = pattern.value_or(std::string());
+      });
+    });
+    book_.complaint = over_words(expand("<<complaint>>"));
+    book_.warning = over_words(expand("<<warning>>"));
+    book_.aside = over_words(expand("<<aside>>"));
     book_.cuda_names = strings(root_["spelling"]["cuda_names"]);
     for (const auto& [key, role] : {std::pair{"harmless", Role::kHarmless},
                                     {"error", Role::kError},
@@ -78,6 +93,7 @@ class Loader {
       book_.facts.push_back(name);
     });
     each_element(root_["cause"], [&](View cause) { add_cause(cause); });
+    each_element(root_["guess"], [&](View guess) { add_guess(guess); });
     book_.patterns = std::make_unique<PatternSet>(patterns_);
     return std::move(book_);
   }
@@ -129,10 +145,41 @@ class Loader {
     }
   }
 
-  void add_rule(View cause, View entry) {
-    allow_keys(entry,
-               {"match", "when", "unless", "follows", "rank", "certain", "in_warnings", "summary", "fix", "samples"});
+  // What rules and guesses have in common.
+  Rule read_rule(View cause, View entry) const {
     Rule rule;
+    for (const bool wanted : {true, false}) {
+      each_entry(entry[wanted ? "when" : "unless"], [&](const std::string& variable, View pattern) {
+        rule.conditions.push_back({variable, expand(pattern.value_or(std::string())), wanted});
+      });
+    }
+    rule.compile_only = entry["when"]["kind"] == "compile";
+    rule.summary = (entry["summary"] ? entry : cause)["summary"].value_or(std::string());
+    add_steps((entry["fix"] ? entry : cause)["fix"], rule);
+    rule.samples = strings(entry["samples"]);
+    rule.vague = entry["vague"].value_or(false);
+    return rule;
+  }
+
+  void add_guess(View entry) {
+    allow_keys(entry, {"cause", "means", "match", "when", "unless", "vague", "summary", "fix", "samples"});
+    const std::string id = entry["cause"].value_or(std::string());
+    const size_t cause = std::ranges::find(book_.causes, id, &CauseKind::id) - book_.causes.begin();
+    if (cause == book_.causes.size() && !entry["means"])
+      throw InternalError("a guess has the unknown cause `" + id + "`");
+    Rule guess = read_rule(root_["cause"][cause], entry);
+    guess.cause = cause;
+    guess.certain = false;
+    guess.means = entry["means"].value_or(std::string());
+    for (const std::string& pattern : strings(entry["match"])) guess.patterns.push_back(over_words(expand(pattern)));
+    for (Condition& condition : guess.conditions) condition.pattern = over_words(condition.pattern);
+    book_.guesses.push_back(std::move(guess));
+  }
+
+  void add_rule(View cause, View entry) {
+    allow_keys(entry, {"match", "when", "unless", "follows", "rank", "certain", "vague", "in_warnings", "summary",
+                       "fix", "samples"});
+    Rule rule = read_rule(cause, entry);
     rule.cause = book_.causes.size();
     const std::string rank = entry["rank"].value_or(std::string("cause"));
     if (rank == "hint") {
@@ -146,15 +193,6 @@ class Loader {
     rule.certain = entry["certain"].value_or(rule.rank != Rank::kSymptom);
     rule.in_warnings = entry["in_warnings"].value_or(rule.rank == Rank::kHint);
     rule.patterns = add_patterns(entry["match"], {Role::kRule, book_.rules.size()});
-    for (const bool wanted : {true, false}) {
-      each_entry(entry[wanted ? "when" : "unless"], [&](const std::string& variable, View pattern) {
-        rule.conditions.push_back({variable, expand(pattern.value_or(std::string())), wanted});
-      });
-    }
-    rule.compile_only = entry["when"]["kind"] == "compile";
-    rule.summary = (entry["summary"] ? entry : cause)["summary"].value_or(std::string());
-    add_steps((entry["fix"] ? entry : cause)["fix"], rule);
-    rule.samples = strings(entry["samples"]);
     book_.rules.push_back(std::move(rule));
   }
 

@@ -37,6 +37,8 @@ struct Rule {
   bool certain = true;        // false if other causes print the same
   bool in_warnings = false;   // a match in a warning counts, as a hint
   bool compile_only = false;  // its condition on `kind` says so, and other messages need not be searched
+  bool vague = false;         // it says little, so a guess that is not vague is better
+  std::string means;          // of a guess: the same error in words that a rule knows, which then gives the answer
   std::vector<std::string> patterns;
   std::vector<std::string> follows;  // causes that explain this rule's match, though not all of its cause
   std::vector<Condition> conditions;
@@ -65,12 +67,15 @@ struct PatternUse {
 
 struct RuleBook {
   std::vector<CauseKind> causes;
-  std::vector<Rule> rules;  // the first that fits a message takes it
+  std::vector<Rule> rules;                // the first that fits a message takes it
+  std::vector<Rule> guesses;              // not in `patterns`: they read only the few errors that are left over
+  std::string complaint, warning, aside;  // patterns for a line of output that may report a failure, and that does not
   std::vector<std::string> facts;
   std::vector<PatternUse> uses;  // for each pattern
   std::unique_ptr<PatternSet> patterns;
   std::vector<std::string> cuda_names;
-  std::map<std::string, Variables, std::less<>> tables;  // a variable's value by the `name` that a rule captured
+  std::map<std::string, Variables, std::less<>> tables;    // a variable's value by the `name` that a rule captured
+  std::map<std::string, Variables, std::less<>> families;  // the same by a pattern: each value with its own
 };
 
 /// Read and compiled on the first call.

@@ -11,7 +11,7 @@ using Kind = Message::Kind;
 
 // These bound memory and time for any log. A root cause is an early one of its kind, so they lose next to nothing.
 constexpr size_t kMostHitsOfPattern = 24, kMostErrors = 64, kMostErrorsOfJob = 12, kMostJobs = 512;
-constexpr size_t kMostLines = 12, kMostCMakeLines = 40, kMostDetails = 16, kMostOutcomeLines = 3;
+constexpr size_t kMostLines = 12, kMostCMakeLines = 40, kMostDetails = 16, kMostOutcomeLines = 3, kMostLastOutput = 24;
 constexpr size_t kLongestDraft = 4096, kLongestKeptLine = 1000, kLongestCommand = 32 << 10;
 
 // The start of a long line and its end, where linkers and loaders put the symbol.
@@ -100,6 +100,7 @@ void Scanner::read(uint64_t number, std::string_view text, size_t indent) {
         return read_command(job_->shown_at.number, job_->command + ' ' + std::string(text));
       }
       read_plain(number, text);
+      if (draft_.message.kind == Kind::kOutput && !in_probe_) keep_as_last(number, text);
       break;
     case LineKind::kExcerpt:
     case LineKind::kCaret:
@@ -191,6 +192,15 @@ void Scanner::read_plain(uint64_t number, std::string_view text) {
     open(kind == Kind::kWarning ? kind : Kind::kOutput, last.number, carried);
   }
   append(number, text);
+}
+
+// Nearly every line of a long log passes through here, so the oldest line's buffer is used again.
+void Scanner::keep_as_last(uint64_t number, std::string_view text) {
+  if (text.size() > kLongestKeptLine) return;
+  if (digest_.last_output.size() < kMostLastOutput) digest_.last_output.emplace_back();
+  Evidence& oldest = digest_.last_output[output_lines_++ % kMostLastOutput];
+  oldest.number = number;
+  oldest.text = text;
 }
 
 void Scanner::read_detail(uint64_t number, std::string_view text, const LineForm& form) {

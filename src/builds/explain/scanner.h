@@ -40,6 +40,7 @@ class Scanner {
   void read(uint64_t number, std::string_view text, size_t indent);
   bool continues_traceback(LineKind kind, std::string_view text, size_t indent);
   void read_plain(uint64_t number, std::string_view text);
+  void keep_as_last(uint64_t number, std::string_view text);
   void read_detail(uint64_t number, std::string_view text, const LineForm& form);
   void read_error(uint64_t number, std::string_view text, const LineForm& form);
   void read_prompt(uint64_t number, std::string_view typed);
@@ -73,7 +74,7 @@ class Scanner {
   std::string held_place_;
   uint64_t held_number_ = 0;
   LineKind previous_ = LineKind::kBlank;
-  size_t blanks_ = 0;
+  size_t blanks_ = 0, output_lines_ = 0;
   std::string typed_;
   Traceback traceback_;
   size_t frame_indent_ = 0;

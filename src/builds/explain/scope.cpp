@@ -99,6 +99,7 @@ std::optional<std::string> Scope::of_message(std::string_view name) const {
   if (name == "source_name") return std::string(base_name(get("source")));
   if (name == "file") return message.file;
   if (name == "raised_in") return message.traceback.innermost.file;
+  if (name == "statement") return std::string(trim(message.traceback.statement));
   if (name == "building") return message.during_build ? "yes" : "";
   if (name == "printed_in_build") return !message.is_error() && digest_.has_build ? "yes" : "";
   if (name == "command") return message.job ? message.job->command : "";
@@ -129,6 +130,12 @@ std::string Scope::get(std::string_view name) const {
   if (const auto table = book_.tables.find(name); table != book_.tables.end()) {
     const auto row = table->second.find(get("name"));
     return row == table->second.end() ? "" : row->second;
+  }
+  if (const auto family = book_.families.find(name); family != book_.families.end()) {
+    const std::string member = hit_.captures.contains("linker_name") ? get("symbol_name") : get("name");
+    const auto row =
+        std::ranges::find_if(family->second, [&](const auto& entry) { return occurs(entry.second, member); });
+    return row == family->second.end() ? "" : row->first;
   }
   return version_advice(name, [this](std::string_view other) { return get(other); });
 }

@@ -32,6 +32,11 @@ void Traceback::add(std::string_view line, bool is_frame) {
   if (is_frame && line.starts_with("Traceback")) *this = {};
   if (text.size() > 2 * kKeptTracebackBytes) text.erase(0, text.size() - kKeptTracebackBytes);
   text.append(line) += '\n';
+  if (is_frame) {
+    statement.clear();
+  } else if (line.find_first_not_of("^~ ") != kNowhere && statement.size() < kLongestTracebackLine) {
+    statement.append(line) += ' ';
+  }
   const SourceLine place = is_frame ? place_of_frame(line) : SourceLine{};
   if (place.file.empty()) return;
   if (!is_installed(place.file)) {

@@ -9,6 +9,7 @@
 namespace wg::builds::logs {
 
 struct Traceback {
+  std::string statement;                // the last line of source that it quotes
   std::string text;                     // its last lines
   std::string script;                   // the outermost frame's file, if it is the project's
   SourceLine innermost, innermost_own;  // the last frame, and the last one outside installed packages

@@ -1,6 +1,6 @@
 // A build reports its root cause first and its consequences after, so the earliest error wins. Three things bend
 // that: a cause goes before those that it `explains`, a hint needs a failure that it could account for, and a symptom
-// yields to everything else.
+// yields to everything else. Where the rules have nothing, or only something vague, a guess may do better.
 #include "builds/explain/verdict.h"
 
 #include <algorithm>
@@ -8,6 +8,8 @@
 #include <tuple>
 
 #include "builds/explain/describe.h"
+#include "builds/explain/guess.h"
+#include "builds/explain/log_reader.h"
 #include "builds/explain/no_rule.h"
 #include "builds/explain/scope.h"
 
@@ -45,7 +47,7 @@ std::vector<Candidate> candidates_in(const RuleBook& book, const Digest& digest)
   }
   // Hits are stored in the order of the log. What a running program merely printed yields to what stopped it.
   std::ranges::sort(candidates, {}, [](const Candidate& c) {
-    return std::tuple(c.rank, !c.hit->message->is_error() && !c.hit->message->during_build, c.hit);
+    return std::tuple(c.rank, c.rule->vague, !c.hit->message->is_error() && !c.hit->message->during_build, c.hit);
   });
   return candidates;
 }
@@ -92,6 +94,11 @@ bool names_the_fault(const Candidate& other, const Candidate& general) {
          first.file == later.file;
 }
 
+// A linker reports each of its errors on a plain line, so those of a build are separate errors.
+bool is_same_error(const Hit& a, const Hit& b) {
+  return a.message == b.message && (a.first == b.first || a.message->is_error() || !a.message->during_build);
+}
+
 // Leaves the root cause first, then the independent ones.
 std::vector<Candidate> choose(const std::vector<Candidate>& all, bool hints_count) {
   std::vector<Candidate> chosen;
@@ -111,7 +118,7 @@ std::vector<Candidate> choose(const std::vector<Candidate>& all, bool hints_coun
       if (root != all.end()) candidate = *root;
     }
     const bool known = std::ranges::any_of(chosen, [&](const Candidate& c) {
-      return c.cause->id == candidate.cause->id || c.hit->message == candidate.hit->message;
+      return c.cause->id == candidate.cause->id || is_same_error(*c.hit, *candidate.hit);
     });
     if (!known && chosen.size() < kMostCauses) chosen.push_back(candidate);
   }
@@ -130,24 +137,61 @@ bool is_certain(const Candidate& candidate, std::span<const ErrorLine> unknown) 
   });
 }
 
+struct Choice {
+  std::vector<Candidate> causes;
+  std::vector<ErrorLine> unknown;
+};
+
+Choice choose_by_rules(const RuleBook& book, const Digest& digest) {
+  std::vector<Candidate> candidates = candidates_in(book, digest);
+  std::vector<ErrorLine> unknown = unexplained_errors(digest, candidates);
+  // A vague warning about the GPU says nothing of an error that has no bearing on it.
+  if (!unknown.empty() && !digest.has_build && std::ranges::none_of(unknown, concerns_gpu))
+    std::erase_if(candidates, [](const Candidate& c) { return c.rank == Rank::kSymptom && c.hit->in_warning; });
+  return {choose(candidates, hints_count(digest, candidates, unknown)), std::move(unknown)};
+}
+
+// The guess's own answer, or that of the rule for what it takes the error to mean.
+std::optional<Verdict> verdict_of(Guess guess, const RuleBook& book, const Digest& digest) {
+  const Rule* rule = guess.rule;
+  if (!rule->means.empty()) {
+    Digest meant = read_log(Scope(book, digest, guess.hit).fill(rule->means).value_or(""));
+    meant.facts.insert(digest.facts.begin(), digest.facts.end());
+    const Choice choice = choose_by_rules(book, meant);
+    if (choice.causes.empty()) return std::nullopt;
+    rule = choice.causes[0].rule;
+    guess.hit.captures = choice.causes[0].hit->captures;
+    guess.hit.captures["words"] = Scope(book, meant, *choice.causes[0].hit).get("words");
+  }
+  Verdict verdict{{.causes = {describe(guess.hit, *rule, book, digest)}}, guess.rule};
+  verdict.explanation.causes[0].certain = false;
+  return verdict;
+}
+
+std::optional<Verdict> guess_verdict(const RuleBook& book, const Digest& digest, const Choice& choice) {
+  std::optional<Guess> guess;
+  if (choice.causes.empty()) {
+    guess = guess_at_failure(book, digest, choice.unknown);
+  } else if (const Candidate& root = choice.causes[0]; root.rule->vague) {
+    guess = better_guess(book, digest, {root.hit->message, root.hit->first}, choice.unknown);
+  }
+  return guess ? verdict_of(std::move(*guess), book, digest) : std::nullopt;
+}
+
 }  // namespace
 
 Verdict judge(const RuleBook& book, const Digest& digest) {
   if (digest.is_binary) return {{.why_none = "the input is binary data, not text; unpack a compressed log first"}};
-  std::vector<Candidate> candidates = candidates_in(book, digest);
-  const std::vector<ErrorLine> unknown = unexplained_errors(digest, candidates);
-  // A vague warning about the GPU says nothing of an error that has no bearing on it.
-  if (!unknown.empty() && !digest.has_build && std::ranges::none_of(unknown, concerns_gpu))
-    std::erase_if(candidates, [](const Candidate& c) { return c.rank == Rank::kSymptom && c.hit->in_warning; });
-  const std::vector<Candidate> chosen = choose(candidates, hints_count(digest, candidates, unknown));
-  if (chosen.empty()) return {explain_without_rule(digest, unknown)};
-  Verdict verdict{.root_rule = chosen[0].rule};
+  const Choice choice = choose_by_rules(book, digest);
+  if (std::optional<Verdict> guessed = guess_verdict(book, digest, choice)) return std::move(*guessed);
+  if (choice.causes.empty()) return {explain_without_rule(digest, choice.unknown)};
+  Verdict verdict{.root_rule = choice.causes[0].rule};
   Explanation& explanation = verdict.explanation;
-  for (const Candidate& candidate : chosen) {
-    explanation.causes.push_back(describe(*candidate.hit, book, digest));
-    explanation.causes.back().certain = is_certain(candidate, unknown);
+  for (const Candidate& candidate : choice.causes) {
+    explanation.causes.push_back(describe(*candidate.hit, *candidate.rule, book, digest));
+    explanation.causes.back().certain = is_certain(candidate, choice.unknown);
   }
-  if (!explanation.causes[0].certain) quote_unexplained(unknown, explanation);
+  if (!explanation.causes[0].certain) quote_unexplained(choice.unknown, explanation);
   return verdict;
 }
 

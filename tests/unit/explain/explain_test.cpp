@@ -196,12 +196,10 @@ TEST(Choice, ProbesCountOnlyWhenTheyStopCMake) {
 TEST(Choice, NoCauseIsInvented) {
   for (const char* log : {
            "dear diary\n",
-           "sh: 1: ./gen.sh: Permission denied\nmake: *** [all] Error 126\n",
            "a.py:1: UserWarning: libcudart.so.11.0: cannot open shared object file\nKeyError: 'name'\n",
            ("  File \"a.py\", line 3, in f\n    check(ok, \"Torch not compiled with CUDA enabled\")\nNameError: name "
             "'ok' is not defined\n"),
            "step 7 on cuda:0\nRuntimeError: the server returned 100\n",
-           "FileNotFoundError: [Errno 2] No such file or directory: 'data/train.csv'\n",
            "WARNING: CUDA is not available, falling back to the CPU\nKeyError: 'name'\n",
            ("CMake Error at CMakeLists.txt:4 (message):\n  Choose one precision.\n"
             "-- Configuring incomplete, errors occurred!\n"),
@@ -308,8 +306,8 @@ TEST(NoRule, TheFirstErrorIsQuotedWithItsPlace) {
             "/v/site-packages/torch/nn.py:2 pkg.errors.Refused: no");
   EXPECT_EQ(explain(kTraceback + "KeyError: 1\n").called_from, (SourceLine{"/p/model.py", 4}));
   EXPECT_EQ(first_error("tests/test_k.py:12: in test_k\n    f()\nE   KeyError: 1\n"), "tests/test_k.py:12 KeyError: 1");
-  EXPECT_EQ(first_error("step 1\nF0126 solver.cpp:19] Check failed: n > 0\n"),
-            "solver.cpp:19 F0126 solver.cpp:19] Check failed: n > 0");
+  EXPECT_EQ(first_error("step 1\nF0126 solver.cpp:19] Check failed: ready\n"),
+            "solver.cpp:19 F0126 solver.cpp:19] Check failed: ready");
   EXPECT_EQ(first_error("CMake Error at src/CMakeLists.txt:4 (message):\n  Choose one precision.\n"),
             "src/CMakeLists.txt:4 CMake Error at src/CMakeLists.txt:4 (message):");
 }

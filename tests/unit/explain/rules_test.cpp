@@ -95,7 +95,9 @@ TEST(Rules, StepsDependOnlyOnFactsAndCaptures) {
         const bool captured = std::ranges::any_of(rule_book().rules, [&](const Rule& other) {
           return other.cause == rule.cause && contains(other.patterns[0], "(?P<" + condition.variable + ">");
         });
-        EXPECT_TRUE(captured || std::ranges::count(rule_book().facts, condition.variable) != 0) << step.text;
+        EXPECT_TRUE(captured || std::ranges::count(rule_book().facts, condition.variable) != 0 ||
+                    rule_book().families.contains(condition.variable))
+            << step.text;
       }
     }
   }
