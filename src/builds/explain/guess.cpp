@@ -21,7 +21,26 @@ struct Suspect {
   ErrorLine error;
   size_t last = 0;  // of the message's lines in `text`
   std::string text;
+  size_t written = 0;  // the length of what the log has, before the words that were taken out of names
 };
+
+// The words in the names of statuses and exceptions: "not supported" from NVML_ERROR_NOT_SUPPORTED or errNotSupported.
+std::string words_in_names(std::string_view text) {
+  std::string words;
+  for (size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
+    end = std::ranges::find_if_not(text.begin() + begin, text.end(), is_word) - text.begin();
+    const std::string_view name = text.substr(begin, end - begin);
+    if (!contains_any(lowered(name), {"err", "status", "exception"})) continue;
+    std::string split;
+    for (size_t i = 0; i < name.size(); ++i) {
+      if (i > 0 && is_upper(name[i]) && is_letter(name[i - 1]) && !is_upper(name[i - 1])) split += ' ';
+      split += name[i] == '_' ? ' ' : name[i];
+    }
+    // Two words are only a class, such as ValueError.
+    if (std::ranges::count(split, ' ') > 1) words.append(split) += '\n';
+  }
+  return words;
+}
 
 Suspect suspect_of(const ErrorLine& error) {
   const Message& message = *error.message;
@@ -33,7 +52,9 @@ Suspect suspect_of(const ErrorLine& error) {
   Suspect suspect{error, std::min(message.lines.size(), error.index + (stands_alone ? 1 : most)) - 1};
   for (size_t i = error.index; i <= suspect.last; ++i) suspect.text.append(message.lines[i].text) += '\n';
   // The condition is all that many an assertion has to say.
-  if (heading.starts_with("AssertionError")) suspect.text += message.traceback.statement;
+  if (heading.starts_with("AssertionError")) suspect.text.append(message.traceback.statement) += '\n';
+  suspect.written = suspect.text.size();
+  suspect.text += words_in_names(suspect.text);
   return suspect;
 }
 
@@ -64,15 +85,16 @@ std::vector<Suspect> last_complaints(const RuleBook& book, const Digest& digest,
   return suspects_among(complaints);
 }
 
-std::optional<Guess> try_guess(const Rule& rule, const Suspect& suspect, const RuleBook& book, const Digest& digest) {
+std::optional<Guess> try_guess(const Rule& rule, const Suspect& suspect, std::string_view text, const RuleBook& book,
+                               const Digest& digest) {
   const Message::Kind kind = suspect.error.message->kind;
   for (const std::string& pattern : rule.patterns) {
-    std::optional<Match> match = first_match("(?i)" + pattern, suspect.text);
+    std::optional<Match> match = first_match("(?i)" + pattern, text);
     if (!match) continue;
     const size_t first = suspect.error.index;
-    const size_t breaks = std::ranges::count(std::string_view(suspect.text).substr(0, match->end), '\n');
+    const size_t breaks = std::ranges::count(text.substr(0, match->end), '\n');
     Hit hit{0, suspect.error.message, first, std::min(first + breaks, suspect.last), false, std::move(match->captures)};
-    hit.captures["error"] = suspect.text;
+    hit.captures["error"] = text;
     // A program that catches an exception often prints it without its class.
     if (kind == Message::Kind::kOutput || kind == Message::Kind::kToolError) hit.captures["kind"] = "exception";
     if (Scope(book, digest, hit).meets(rule.conditions)) return Guess{&rule, std::move(hit)};
@@ -86,9 +108,10 @@ std::optional<Guess> first_guess(std::span<const Suspect> suspects, bool vague, 
                                  const Digest& digest) {
   for (const Suspect& suspect : suspects) {
     for (const std::vector<Rule>* rules : {&book.rules, &book.guesses}) {
+      const std::string_view text(suspect.text.data(), rules == &book.rules ? suspect.written : suspect.text.size());
       for (const Rule& rule : *rules) {
         if (rule.vague != vague || rule.compile_only) continue;
-        if (std::optional<Guess> guess = try_guess(rule, suspect, book, digest)) return guess;
+        if (std::optional<Guess> guess = try_guess(rule, suspect, text, book, digest)) return guess;
       }
     }
   }

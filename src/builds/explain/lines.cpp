@@ -93,7 +93,10 @@ void clean(std::string_view text, std::string& out) {
 // Windows paths are full of "\n", as in "bin\nvcc", but in a quoted string their backslashes are doubled.
 bool is_quoted_output(std::string_view line) {
   if (contains(line, "&") && contains_any(line, {"&quot;", "&#39;", "&#x27;"})) return true;
-  const size_t first = line.find("\\n");
+  const size_t backslash = line.find('\\');
+  if (backslash == kNowhere) return false;
+  if (line.find("\\u2018", backslash) != kNowhere) return true;
+  const size_t first = line.find("\\n", backslash);
   if (first == kNowhere || (contains(line, ":\\") && !contains_any(line, {":\\\\", ":\\n"}))) return false;
   const bool in_source_code = contains_any(line, {"printf", "<<"}) && !contains(line, "error: ");
   return !in_source_code && contains_any(line.substr(0, first), {"\"", "'"}) && !ends_with_any(line, {";", "{"});

@@ -62,6 +62,7 @@ TEST(Input, QuotedOutputIsUnpacked) {
           R"(RuntimeError: Error building extension 'k': b'FAILED: a.o\nnvcc -c a.cu\na.cu(3): error: expected a ";"\n')"),
       "compile-error a.cu:3");
   EXPECT_EQ(answer("a.cu(3): error: identifier &quot;FLT_MAX&quot; is undefined"), "missing-std-include a.cu:3");
+  EXPECT_EQ(answer(R"(a.cc:3:1: error: \u2018threadIdx\u2019 was not declared)"), "cuda-compiled-as-cxx a.cc:3");
 }
 
 TEST(Input, AWrappedSymbolIsJoinedOnlyIfThatMakesAName) {

@@ -51,6 +51,11 @@ TEST(Guesses, AStatusNumberGetsTheAnswerOfItsName) {
   EXPECT_TRUE(cause.fix.ends_with("$ warpgrind ./sim in.txt")) << cause.fix;
 }
 
+TEST(Guesses, TheNameOfAStatusIsReadAsWords) {
+  EXPECT_EQ(guessed("error: the GPU solver gave SOLVER_STATUS_NOT_ENOUGH_MEMORY\n"), "gpu-out-of-memory");
+  EXPECT_EQ(guessed("error: the solver gave errFeatureNotImplemented\n"), "unsupported-input");
+}
+
 TEST(Guesses, APlainComplaintCountsOnlyNearTheEnd) {
   const std::string complaint = "this demo needs a GPU\n";
   std::string steps;
