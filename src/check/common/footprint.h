@@ -80,13 +80,16 @@ struct Footprint {
     uint64_t allocation_id = 0;
     memory::Address at = 0;
     uint32_t bytes = 0, cluster = 0, site = 0;
-    uint16_t warp = 0;  // in its cluster
+    uint32_t lanes = 0;  // none if an agent works for them
+    uint16_t warp = 0;   // in its cluster
     Kind kind = Kind::kAccess;
     Use use = Use::kRead;
     Change change = Change::kOther;
     bool system = false;                      // its scope
     bool releases = false, acquires = false;  // at system scope
     bool cached = false;                      // an ordinary read, which a cache of the SM may answer
+    bool linear = false;                      // as in Span
+    bool after_warp_sync = false;
   };
 
   [[gnu::always_inline]] static void set(PageBits& bits, uint64_t first, uint64_t end) {

@@ -33,6 +33,9 @@ constexpr uint64_t cluster_id(uint32_t launch, uint32_t cluster) {
 }
 constexpr uint64_t launch_id(uint32_t launch) { return cluster_id(launch, 0) | UINT16_MAX; }
 
+/// Under actor 0, `seen` has the warp as one thread. Under this one it has the warp lane by lane.
+constexpr Actor kByLanes = engine::kWarpSize;
+
 /// An access, with what its warp knew just before it.
 struct Placed {
   const Step* step;
@@ -63,13 +66,14 @@ class StepPlayer {
     if (added) cluster.at_barrier = start_of(placed.launch);
     if (step.kind == Step::Kind::kBarrier) return pass_barrier(cluster);
     Warp& warp = cluster.warps.try_emplace(step.warp, Warp{placed.warp(), 0, cluster.at_barrier}).first->second;
+    if (step.after_warp_sync) warp.close_epoch();
     placed.epoch = warp.epoch;
     placed.known = warp.known;
     if (step.kind == Step::Kind::kPublishes) cluster.published.join(warp.close_epoch());
     if (step.kind == Step::Kind::kCatchesUp) warp.known.join(cluster.published);
     if (step.kind == Step::Kind::kReadsFlag) read_flag(warp, placed);
     if (step.acquires) warp.known.visible.join(warp.known.flushed);
-    if (step.releases) warp.known.flushed.join(warp.close_epoch().visible);
+    if (step.releases) warp.known.flushed.join(warp.close_epoch(step.lanes).visible);
     if (step.kind == Step::Kind::kSetsFlag) set_flag(warp, placed);
   }
 
@@ -79,9 +83,10 @@ class StepPlayer {
     uint32_t epoch = 0;
     Knowledge known;
 
-    /// Adds its own accesses so far to what it knows.
-    const Knowledge& close_epoch() {
-      const Clock own(id, ++epoch, {});
+    /// Adds its own accesses so far to what it knows. Lane by lane, it adds only those of `lanes`.
+    const Knowledge& close_epoch(engine::LaneMask lanes = engine::kAllLanes) {
+      ++epoch;
+      const Clock own(id, epoch, {{kByLanes, lanes, epoch}});
       known.seen.join(own);
       known.visible.join(own);
       return known;
@@ -125,7 +130,7 @@ class StepPlayer {
   }
 
   void set_flag(Warp& warp, const Placed& placed) {
-    const Knowledge& known = warp.close_epoch();
+    const Knowledge& known = warp.close_epoch(placed.step->lanes != 0 ? placed.step->lanes : engine::kAllLanes);
     for_each_word(*placed.step, [&](Word& word) {
       word.seen.join(known.seen);
       word.flushed.join(known.flushed);
@@ -174,10 +179,25 @@ FlagFault fault_if_unordered(const Placed& one, const Placed& other) {
   return one.step->system && other.step->system ? FlagFault::kNone : FlagFault::kNarrowFlag;
 }
 
+/// Whether `later` comes after the lanes that wrote its bytes. Of several that wrote the same bytes, one will do.
+bool follows_writing_lanes(const Placed& earlier, const Placed& later) {
+  const Step &write = *earlier.step, &other = *later.step;
+  const engine::LaneMask unknown = write.lanes & ~later.known.seen.known(earlier.warp(), kByLanes, earlier.epoch);
+  if (unknown == 0) return true;
+  if (!write.linear) return unknown != write.lanes;
+  const uint64_t lane_bytes = write.bytes / engine::lane_count(write.lanes);
+  for (const unsigned lane : engine::lanes_of(unknown)) {
+    const memory::Address at = write.at + (lane - engine::first_lane(write.lanes)) * lane_bytes;
+    if (at < other.at + other.bytes && other.at < at + lane_bytes) return false;
+  }
+  return true;
+}
+
 FlagFault fault_if_ordered(const Placed& earlier, const Placed& later) {
-  if (earlier.device == later.device || earlier.is_flag() || earlier.step->use == Use::kRead ||
-      earlier.has_ended_in(later.known.seen))
+  if (earlier.is_flag() || earlier.step->use == Use::kRead || earlier.has_ended_in(later.known.seen))
     return FlagFault::kNone;
+  if (!follows_writing_lanes(earlier, later)) return FlagFault::kOtherLane;
+  if (earlier.device == later.device) return FlagFault::kNone;
   if (!earlier.is_in(later.known.flushed)) return FlagFault::kNoSystemRelease;
   return later.step->cached && !earlier.is_in(later.known.visible) ? FlagFault::kNoSystemAcquire : FlagFault::kNone;
 }

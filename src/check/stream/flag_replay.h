@@ -11,8 +11,9 @@
 //
 // So once a flag has passed between two kernels, their steps are played again with vector clocks for each warp.
 // Setting a flag leaves the warp's clocks at that word, and reading one joins them. Barriers do the same within a
-// cluster. A warp counts as one thread, and any barrier as the whole cluster's, so this too errs only towards more
-// order.
+// cluster. A warp mostly counts as one thread, and any barrier as the whole cluster's, so this too errs only towards
+// more order. The exception is that a flag speaks only for the writes of the lanes that set it, and for those before
+// the warp's latest __syncwarp(), barrier or flag.
 //
 // On one device, fences are the hand-offs' concern. Between devices, a write must also be released and acquired at
 // system scope (PTX ISA, "Scope" and "Release and Acquire Patterns"). A warp therefore has three clocks:

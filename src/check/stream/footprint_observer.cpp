@@ -184,6 +184,10 @@ class FootprintObserver final : public engine::Observer {
   void on_cluster_arrive(engine::Warp& warp, bool /*release*/) override { publish(warp); }
   void on_cluster_wait(engine::Warp& warp) override { catch_up(warp); }
 
+  void on_warp_sync(engine::Warp& warp, engine::LaneMask /*lanes*/) override {
+    if (log_.is_open()) log_.sync_warp(warp);
+  }
+
   void on_barrier_complete(engine::Block& block, uint32_t /*barrier*/) override {
     if (log_.is_open()) log_.barrier(block);
     ClusterPhases& phases = phases_of(block);

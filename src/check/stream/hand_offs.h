@@ -20,6 +20,7 @@ enum class FlagFault : uint8_t {
   kAfterSetting,
   kBeforeReading,
   kOtherFlag,
+  kOtherLane,
   // These arise only between devices.
   kNoSystemRelease,
   kNoSystemAcquire,

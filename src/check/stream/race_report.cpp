@@ -247,6 +247,11 @@ void explain_flag(report::Finding& finding, FlagFault fault) {
     finding.help =
         "wait for the flag, and the value, that follows this very access. If a buffer is used again in the next round, "
         "the reader must also tell the writer when it has finished";
+  } else if (fault == FlagFault::kOtherLane) {
+    finding.why =
+        "a flag passes between them, but one lane of a warp made the write and another set the flag, with no barrier "
+        "in between. Lanes need not run in step, so the flag may come first.";
+    finding.help = "call `__syncwarp()` after the write, before the fence or release that goes with the flag";
   } else if (fault == FlagFault::kAfterSetting) {
     finding.why =
         "a flag passes between them, but it covers only what the kernel did before it set the flag. No flag follows "

@@ -79,10 +79,14 @@ void StepLog::add(Footprint::Step::Kind kind, const engine::Context& context, co
   step.acquires = kind == Kind::kReadsFlag && step.system && engine::acquires(op.order);
   step.cached = kind == Kind::kAccess && op.use == engine::Use::kRead && op.agent == engine::Agent::kThread;
   if (op.use != engine::Use::kRead && access.issuers == 0) step.change = change_by(context, access);
+  step.after_warp_sync = kind != Kind::kReadsFlag && std::exchange(warp.has_synced, false);
   for (const Span& span : Spans(access.offsets, access.lanes, access.bytes, access.contiguous, access.used)) {
     step.at = access.allocation->base + access.origin + span.offset;
     step.bytes = span.bytes;
+    step.lanes = op.agent == engine::Agent::kThread && access.issuers == 0 ? span.lanes : 0;
+    step.linear = span.linear;
     if (kind != Kind::kReadsFlag || !repeats_poll(warp, step)) steps_.push_back(step);
+    step.after_warp_sync = false;
   }
   check_room();
 }

@@ -22,6 +22,7 @@ class StepLog {
   void add(Footprint::Step::Kind kind, const engine::Context& context, const engine::Access& access);
   /// One of system scope.
   void fence(const engine::Warp& warp, engine::Order order);
+  void sync_warp(const engine::Warp& warp) { state_of(warp).has_synced = true; }
   void publish(const engine::Warp& warp);
   void catch_up(const engine::Warp& warp);
   void barrier(const engine::Block& block);
@@ -30,8 +31,9 @@ class StepLog {
 
  private:
   struct WarpState {
-    bool has_news = false;   // it has done something since it last published
-    uint32_t caught_up = 0;  // with this many of the cluster's publications
+    bool has_news = false;    // it has done something since it last published
+    bool has_synced = false;  // its lanes have met since its last access, other than a read of a flag
+    uint32_t caught_up = 0;   // with this many of the cluster's publications
     /// Its reads of flags since it last did anything else. A spin only brings those up to date.
     std::vector<size_t> polls;
   };
