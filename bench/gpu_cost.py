@@ -16,6 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from measuring import ROOT, WARPGRIND
 
 NAMES = ["train", "generate", "resnet", "graphs", "ddp", "linalg"]
+LLAMA = "transformers.models.llama.modeling_llama"
+SLOW_IMPORTS = {"train": LLAMA, "generate": LLAMA, "resnet": "torchvision", "graphs": "torch._inductor.compile_fx"}
 FIRST_STEPS, ROUNDS, ROUND_SECONDS = 3, 9, 0.1
 MEAN_TARGET, WORST_TARGET, MEMORY_TARGET = 1.25, 1.6, 1.2
 
@@ -23,8 +25,7 @@ MEAN_TARGET, WORST_TARGET, MEMORY_TARGET = 1.25, 1.6, 1.2
 def serve(name: str) -> None:
     """Answers each number in the input with the milliseconds of one step, as the mean of that many."""
     workloads = runpy.run_path(str(ROOT / "tests/gpu/data/workloads.py"))
-    for module in ("transformers.models.llama.modeling_llama", "torchvision"):  # while other runs load theirs
-        __import__(module)
+    __import__(SLOW_IMPORTS.get(name, "torch"))  # while the other runs load theirs
     print("answer 0", flush=True)
     step = None
     for line in sys.stdin:
@@ -67,7 +68,7 @@ class Run:
 def compare(name: str, runs: list[Run]) -> tuple[float, float]:
     """Prints a row, and returns the ratios of time and memory."""
     first = [run.steps(FIRST_STEPS) * FIRST_STEPS / 1000 for run in runs]
-    count = max(3, round(ROUND_SECONDS * 1000 / runs[0].steps(3)))
+    count = max(1, round(ROUND_SECONDS * 1000 / runs[0].steps(3)))
     # The host sets the pace of most of these, and its speed drifts, so the runs take turns.
     rounds = [[run.steps(count) for run in runs] for _ in range(ROUNDS)]
     native, checked = (statistics.median(column) for column in zip(*rounds, strict=True))

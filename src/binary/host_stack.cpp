@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <unordered_map>
 
@@ -124,6 +125,24 @@ class StackTable {
     return id != 0 && has_python ? joined_with_python(id) : id;
   }
 
+  /// The stack that the calling thread had when it was last at this place in Python, or 0. `place` is completed, and
+  /// is empty if the thread runs no Python.
+  uint32_t recall_repeat(std::optional<Likeness>& place) {
+    const std::scoped_lock lock(mutex_);
+    if (place && add_python_place(*place)) return repeats_[*place];
+    place.reset();
+    return 0;
+  }
+
+  void remember_repeat(Likeness place, uint32_t id) {
+    const std::scoped_lock lock(mutex_);
+    // Nothing but the frames themselves shows which line of the user's own native code has made the call.
+    const auto is_users = [](const Place& frame) { return frameworks::owner_of(*frame.first).is_user(); };
+    Known& known = stacks_[id - 1];
+    if (!known.has_users_code) known.has_users_code = std::ranges::any_of(known.frames->first, is_users);
+    if (!*known.has_users_code) repeats_[place] = id;
+  }
+
   void remember(uintptr_t depth, std::span<const RawFrame> frames, uint32_t id) {
     const std::scoped_lock lock(mutex_);
     // Python's frames take the place of all from the interpreter's first on.
@@ -192,6 +211,7 @@ class StackTable {
     const Frames* frames;
     const Framework* framework;
     const report::Stack* recorded = nullptr;  // in place of `frames`
+    std::optional<bool> has_users_code;      // among its native frames
   };
   struct Mixed {
     uint32_t native = 0;
@@ -287,6 +307,7 @@ class StackTable {
   std::map<std::string, std::pair<uint32_t, report::Stack>> recorded_;
   std::vector<Known> stacks_;
   KnownTraces traces_;
+  ByLikeness<uint32_t> repeats_;
 };
 
 uintptr_t program_counter(const ucontext_t& context) {
@@ -309,6 +330,15 @@ __attribute__((noinline)) HostStack HostStack::capture() {
   const uint32_t id = table.intern(stack.frames, generation);
   table.remember(depth, stack.frames, id);
   return HostStack(table.with_python(id));
+}
+
+__attribute__((noinline)) HostStack HostStack::capture_repeat(uint64_t what) {
+  StackTable& table = StackTable::instance();
+  std::optional place = Likeness() << what << reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  if (const uint32_t id = table.recall_repeat(place)) return HostStack(id);
+  const HostStack stack = capture();
+  if (place) table.remember_repeat(*place, stack.id_);
+  return stack;
 }
 
 HostStack HostStack::capture_interrupted(const void* context) {

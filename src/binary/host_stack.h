@@ -14,6 +14,9 @@ class HostStack {
 
   /// The calling thread's stack.
   static HostStack capture();
+  /// The same at less cost, for a call that comes very often. `what` tells it from others that a framework makes on
+  /// behalf of the same line of Python.
+  static HostStack capture_repeat(uint64_t what);
   /// From a signal handler: the stack that starts at the interrupted instruction. `context` is the ucontext_t.
   static HostStack capture_interrupted(const void* context);
   /// A stack that was taken earlier, perhaps by another process. `frames` gives it back as it is.

@@ -54,16 +54,18 @@ class Interpreter {
   uintptr_t address() const { return reinterpret_cast<uintptr_t>(line_of_); }
 
   void add_frames(std::vector<const PythonFrame*>& found) {
-    uintptr_t frame = is_running_() != 0 ? thread_state_() : 0;
-    for (const int64_t offset : layout_.current_frame) {
-      if (frame != 0 && offset >= 0) frame = read(frame, offset);
-    }
-    for (; frame != 0 && found.size() < kMostPythonFrames; frame = read(frame, layout_.previous)) {
-      // Where C calls Python there is a frame with no code, or with a stub's.
-      const uintptr_t code = read(frame, layout_.code) & ~kReferenceTag;
-      if (code == 0 || read(code, layout_.type) != layout_.code_type) continue;
-      if (const PythonFrame* known = frame_at(code, position_in(frame, code))) found.push_back(known);
-    }
+    walk([&](const Position& position) {
+      if (const PythonFrame* known = frame_at(position)) found.push_back(known);
+    });
+  }
+
+  bool add_place(Likeness& place) const {
+    bool any = false;
+    walk([&](const Position& at) {
+      place << (at.code + 3 * at.file + 5 * at.name + 7 * at.line_table + (uint64_t{1} << 44) * at.instruction);
+      any = true;
+    });
+    return any;
   }
 
  private:
@@ -74,6 +76,20 @@ class Interpreter {
 
     auto operator<=>(const Position&) const = default;
   };
+
+  template <class Visit>
+  void walk(Visit visit) const {
+    uintptr_t frame = is_running_() != 0 ? thread_state_() : 0;
+    for (const int64_t offset : layout_.current_frame) {
+      if (frame != 0 && offset >= 0) frame = read(frame, offset);
+    }
+    for (size_t count = 0; frame != 0 && count < kMostPythonFrames; ++count, frame = read(frame, layout_.previous)) {
+      // Where C calls Python there is a frame with no code, or with a stub's.
+      const uintptr_t code = read(frame, layout_.code) & ~kReferenceTag;
+      if (code == 0 || read(code, layout_.type) != layout_.code_type) continue;
+      visit(Position{code, read(code, layout_.file), read(code, layout_.name), read(code, layout_.line_table), position_in(frame, code)});
+    }
+  }
 
   int position_in(uintptr_t frame, uintptr_t code) const {
     if (layout_.bytecode < 0) return 2 * read<int>(frame, layout_.instruction);
@@ -88,10 +104,8 @@ class Interpreter {
   }
 
   /// Null for a stub.
-  const PythonFrame* frame_at(uintptr_t code, int instruction) {
-    const Position position{code, read(code, layout_.file), read(code, layout_.name), read(code, layout_.line_table),
-                            instruction};
-    auto& recent = recent_[(code / 16 * 31 + instruction / 2) % recent_.size()];
+  const PythonFrame* frame_at(const Position& position) {
+    auto& recent = recent_[(position.code / 16 * 31 + position.instruction / 2) % recent_.size()];
     if (recent.first == position) return recent.second;
     if (remembered_.size() >= kMostRemembered) remembered_.clear();
     const auto [known, added] = remembered_.try_emplace(position);
@@ -130,6 +144,8 @@ bool describe_python(const PythonLayout& layout, std::string own_folder) {
 }
 
 uintptr_t interpreter_address() { return interpreter != nullptr ? interpreter.load()->address() : 0; }
+
+bool add_python_place(Likeness& place) { return interpreter != nullptr && interpreter.load()->add_place(place); }
 
 void find_python_frames(std::vector<const PythonFrame*>& found) {
   found.clear();

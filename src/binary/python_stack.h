@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "support/likeness.h"
+
 namespace wg::binary {
 
 /// Where this interpreter keeps things, in bytes. python/warpgrind/_stacks.py finds that out, and mirrors this struct.
@@ -32,5 +34,7 @@ uintptr_t interpreter_address();
 
 /// Innermost first. The frames last for ever, and equal ones are the same object. The caller keeps other callers out.
 void find_python_frames(std::vector<const PythonFrame*>& found);
+/// Adds where the calling thread is in each of its frames. Returns whether it has any.
+bool add_python_place(Likeness& place);
 
 }  // namespace wg::binary

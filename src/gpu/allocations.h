@@ -12,11 +12,11 @@ namespace wg::gpu {
 void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes);
 /// A null `pool` is the device's current one.
 void allocate_async(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, CUmemoryPool pool, CUstream stream);
-/// The same in a slot, whatever the device's current pool.
-void allocate_in_slot(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, const GpuStream& stream);
 void free_device(HookedCall& hooked, Address at);
 void free_async(HookedCall& hooked, Address at, CUstream stream);
 
+/// Gives a new tenant a slot with canaries, for work in the stream. Null if the device is full.
+Slot* take_slot_in(HookedCall& hooked, const GpuStream& stream, uint64_t bytes);
 /// The model has freed it, so its slot may be used again.
 void retire(HookedCall& hooked, const memory::Allocation& allocation);
 

@@ -6,13 +6,21 @@
 
 namespace wg::gpu {
 
-void add_canaries(std::vector<Canary>& canaries, const BufferPtr& buffer) {
-  if (!buffer->holds_slot()) return;
-  const Slot& slot = *buffer->slot;
-  const Address base = buffer->story.base, end = base + buffer->story.size;
+constinit UsedAddresses UsedAddresses::by_slots, UsedAddresses::by_driver;
+
+void add_canaries(std::vector<Canary>& canaries, const Slot& slot) {
+  const Address base = slot.tenant.base, end = base + slot.tenant.size;
   const Address last = std::min(slot.start + slot.bytes, memory::round_up(end, kAlignment) + kAlignment);
-  if (end != last) canaries.push_back({buffer, end, static_cast<uint32_t>(last - end)});
-  if (base != slot.start) canaries.push_back({buffer, base - kAlignment, kAlignment});
+  if (end != last) canaries.push_back({slot.tenant, end, static_cast<uint32_t>(last - end)});
+  if (base != slot.start) canaries.push_back({slot.tenant, base - kAlignment, kAlignment});
+}
+
+BufferPtr buffer_for(const Tenant& tenant) {
+  auto buffer = std::make_shared<Buffer>();
+  buffer->story.base = tenant.base;
+  buffer->story.size = tenant.size;
+  buffer->story.made = {.call = tenant.call, .host = tenant.made};
+  return buffer;
 }
 
 void UsedAddresses::add(Address base, uint64_t size) {

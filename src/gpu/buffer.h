@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "device/memory/details.h"
-#include "gpu/slots.h"
+#include "gpu/slot.h"
 
 namespace wg::gpu {
 
@@ -20,21 +20,23 @@ struct Buffer {
   memory::Allocation story;
   SlotPtr slot;               // null if the driver placed it
   uint64_t tenant = 0;        // of the slot
-  check::CommandStamp armed;  // after which its canaries are there
 
-  bool holds_slot() const { return slot && slot->mapped && slot->tenant == tenant; }
+  bool holds_slot() const { return slot && slot->mapped && slot->tenants == tenant; }
 };
 
 using BufferPtr = std::shared_ptr<Buffer>;
 
 /// Bytes beside a buffer that nothing may write. They end at a multiple of 8.
 struct Canary {
-  BufferPtr buffer;
+  Tenant tenant;
   Address at = 0;
   uint32_t bytes = 0;
 };
 
-void add_canaries(std::vector<Canary>& canaries, const BufferPtr& buffer);
+/// Those of its latest tenant.
+void add_canaries(std::vector<Canary>& canaries, const Slot& slot);
+/// One that serves only for a report.
+BufferPtr buffer_for(const Tenant& tenant);
 
 /// The model's details of every allocation on a GPU.
 struct BufferDetails : device::Details {
@@ -49,12 +51,15 @@ inline const BufferPtr& buffer_of(const memory::Allocation& allocation) {
 /// have ever held an allocation. The device lock guards it.
 class UsedAddresses {
  public:
-  static void add(Address base, uint64_t size);
-  static bool may_hold(Address at) { return at >> kShift < regions_.size() && regions_[at >> kShift]; }
+  static UsedAddresses by_slots, by_driver;
+
+  void add(Address base, uint64_t size);
+  bool may_hold(Address at) const { return at >> kShift < regions_.size() && regions_[at >> kShift]; }
 
  private:
   static constexpr unsigned kShift = 32;
-  static inline std::bitset<1 << 16> regions_;
+
+  std::bitset<1 << 16> regions_;
 };
 
 /// Fills in `story` from all of the record that a report uses.

@@ -41,21 +41,23 @@ void finish(HookedCall& hooked, GpuContext& context, bool live) {
   }
   if (context.lost || !context.watch->idle()) return;
   if (context.stopwatch) context.stopwatch->harvest();
-  std::vector<BufferPtr> buffers = std::exchange(context.watch->uninspected, {});
-  const check::StreamClock& done = device::executor().host_clock();
+  std::vector<Slot*> slots = std::exchange(context.watch->uninspected, {});
+  std::erase_if(slots, [](const Slot* slot) { return slot->live; });
   if (live) {
-    device::address_space().for_each_live(
-        [&](memory::Allocation& allocation) { buffers.push_back(buffer_of(allocation)); });
+    for_each_slot([&](Slot& slot) {
+      if (slot.live) slots.push_back(&slot);
+    });
   }
   // Canaries whose writing nobody has waited for may not be there yet.
-  std::erase_if(buffers, [&](const BufferPtr& buffer) { return !done.covers(buffer->armed); });
-  inspect_now(hooked, context, buffers);
+  context.watch->done.join(device::executor().host_clock());
+  std::erase_if(slots, [&](const Slot* slot) { return !context.watch->done.covers(slot->armed); });
+  inspect_now(hooked, context, slots);
 }
 
 void forget(HookedCall& hooked, GpuContext& context) {
   Mirror& mirror = hooked.mirror;
   context.lost = true;
-  for (const SlotPtr& slot : std::exchange(context.watch->open, {}).slots) --slot->unsent;
+  for (Slot* slot : std::exchange(context.watch->open, {}).slots) --slot->unsent;
   synchronize(hooked.call, context.model.all_work, context.model);
   free_memory_of(hooked, context);
   mirror.contexts.erase(context.real);

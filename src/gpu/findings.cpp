@@ -145,19 +145,20 @@ std::string place_of(const PendingLaunch& launch, const Pointer& pointer) {
                      index + 1);
 }
 
-void report_overwrite(std::span<PendingLaunch> launches, const Buffer& buffer, Address at, binary::HostStack noticed) {
+void report_overwrite(std::span<PendingLaunch> launches, const Tenant& tenant, Address at, binary::HostStack noticed) {
   // Several may have been given the buffer, or another of its size that has taken over its slot.
   std::vector<std::pair<PendingLaunch*, Pointer*>> users;
   for (PendingLaunch& launch : launches) {
     const auto pointer =
-        std::ranges::find(launch.pointers, buffer.slot, [](const Pointer& each) { return each.buffer->slot; });
+        std::ranges::find(launch.pointers, tenant.base, [](const Pointer& each) { return each.buffer->story.base; });
     if (pointer != launch.pointers.end()) users.emplace_back(&launch, &*pointer);
   }
   std::ranges::stable_sort(users, {}, [](const auto& user) {
     return std::pair(user.first->kernel->use_at(user.second->parameter_offset) == engine::PointerUse::kRead,
                      user.first->by_vendor);
   });
-  const memory::Allocation& story = users.empty() ? buffer.story : users.front().second->buffer->story;
+  const BufferPtr buffer = users.empty() ? buffer_for(tenant) : users.front().second->buffer;
+  const memory::Allocation& story = buffer->story;
   const std::string where =
       at < story.base ? "before the start of " + memory::describe(story)
                       : fmt::format("past the end of {}, at byte {}", memory::describe(story), at - story.base);

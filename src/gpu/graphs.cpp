@@ -189,6 +189,7 @@ void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
   const std::optional<GpuStream> found = hooked.stream_going_on(stream);
   const auto known = execs_.find(exec);
   if (!found || known == execs_.end()) return;
+  found->context.watch->open.stretch.reset();  // the graph may record an event
   const check::StreamClock before = next_submission(hooked.call, found->model).clock;
   const uint64_t number = ++device::graph_launches_made;
   check::StreamClock all = before;
@@ -201,12 +202,12 @@ void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
     const Work none, &work = node.enabled ? node.work : none;
     if (const auto* kernel = std::get_if<KernelNode>(&work)) {
       commands.push_back(
-          launches.emplace_back(mirror_launch(submission, kernel->kernel, kernel->shape, kernel->parameters)).command);
+          launches.emplace_back(mirror_launch(hooked, submission, kernel->kernel, kernel->shape, kernel->parameters)).command);
       if (DeepChecks::instance() != nullptr) DeepChecks::instance()->pass_over_in_graph(*kernel->kernel);
     } else if (const auto* copy = std::get_if<device::CopyWork>(&work)) {
-      commands.push_back(mirror_copy(submission, *copy));
+      commands.push_back(mirror_copy(hooked, submission, *copy));
     } else if (const auto* fill = std::get_if<device::FillWork>(&work)) {
-      commands.push_back(mirror_fill(submission, *fill));
+      commands.push_back(mirror_fill(hooked, submission, *fill));
     } else if (const auto* event = std::get_if<EventNode>(&work)) {
       (event->waits ? mirror_wait : mirror_record)(hooked, submission, event->event);
     } else if (std::holds_alternative<SignalNode>(work) && device::run_options().checks.stream) {
@@ -217,7 +218,7 @@ void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
     all.join(clocks.emplace_back(std::move(submission.clock)));
   }
   advance(found->model, all);
-  const bool closely = (!launches.empty() && is_followed_closely(launches.front())) || has_stale_pointer(launches);
+  const bool closely = has_stale_pointer(launches);
   if (closely) send_open_batch(hooked, found->context);
   const std::vector<Canary> traps = set_traps(hooked, *found, launches);
   if (found->context.lost) return;

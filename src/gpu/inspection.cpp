@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <functional>
 #include <utility>
 #include <vector>
 
+#include "device/queue/executor.h"
 #include "gpu/ordering.h"
 #include "gpu/own_calls.h"
-#include "gpu/sightings.h"
 #include "gpu/watch.h"
 
 namespace wg::gpu {
@@ -17,12 +16,10 @@ namespace {
 
 constexpr uint64_t kOwnStreamId = 0;
 
-/// A sentinel takes the host some microseconds, so at this pace they cost about a fortieth of its time.
-constexpr auto kTimeBetweenSentinels = std::chrono::microseconds(200);
+/// A sentinel takes the host about ten microseconds, so at this pace they cost a fiftieth of its time.
+constexpr auto kTimeBetweenSentinels = std::chrono::microseconds(500);
 constexpr size_t kMostLaunchesTogether = 64, kMostCanariesTogether = Sentinel::kMostCanaries - 16;
 constexpr size_t kMostUninspected = 64;
-/// Of the launches that are alike. A program whose shapes keep changing gets only a share of them.
-constexpr uint64_t kCloseForVendors = 2, kCloseForUsers = 64, kCloseAtFirst = 20'000, kCloseShare = 8;
 
 void send_batch(HookedCall& hooked, Watch& watch, CUstream stream, uint64_t stream_id, Watch::Batch batch) {
   const std::function<CUresult()> launch_sentinels = watch.add(stream, stream_id, std::move(batch));
@@ -32,57 +29,72 @@ void send_batch(HookedCall& hooked, Watch& watch, CUstream stream, uint64_t stre
 Watch::Open& open_batch(const GpuStream& stream) {
   static uint64_t batches = 0;
   Watch::Open& open = stream.context.watch->open;
-  if (open.number == 0) open = {++batches, stream.real, share(stream.model)};
+  if (open) return open;
+  open = {stream.real, share(stream.model), {.number = ++batches}};
   return open;
 }
 
-void add_to(Watch::Open& open, const BufferPtr& buffer) {
-  if (!buffer->holds_slot() || buffer->slot->batch == open.number) return;
-  const size_t before = open.batch.canaries.size();
-  add_canaries(open.batch.canaries, buffer);
-  if (open.batch.canaries.size() == before) return;
-  buffer->slot->batch = open.number;
-  ++buffer->slot->unsent;
-  open.slots.push_back(buffer->slot);
+void add_to(Watch::Open& open, Slot& slot) {
+  if (!slot.mapped || slot.batch == open.batch.number) return;
+  if (open.slots.empty()) {
+    open.slots.reserve(Sentinel::kMostCanaries / 2);
+    open.batch.canaries.reserve(Sentinel::kMostCanaries);
+  }
+  add_canaries(open.batch.canaries, slot);
+  slot.batch = open.batch.number;
+  ++slot.unsent;
+  open.slots.push_back(&slot);
 }
 
-/// Only its own thread can reach a per-thread stream, and any stream may be drawn into a capture.
-bool can_wait(const GpuStream& stream) { return stream.real != CU_STREAM_PER_THREAD && captures_under_way == 0; }
+bool is_on_device_of(const Slot& slot, const GpuContext& context) {
+  return slot.context == &context || (slot.context != nullptr && &slot.context->device == &context.device);
+}
+
+void send_if_due(HookedCall& hooked, const GpuStream& stream) {
+  const Watch& watch = *stream.context.watch;
+  const Watch::Batch& batch = watch.open.batch;
+  if (!can_wait_for_sentinel(stream) || batch.launches.size() + batch.brief_count >= kMostLaunchesTogether ||
+      batch.canaries.size() >= kMostCanariesTogether ||
+      std::chrono::steady_clock::now() - watch.sent_at > kTimeBetweenSentinels)
+    send_open_batch(hooked, stream.context);
+}
 
 }  // namespace
 
-bool is_followed_closely(const PendingLaunch& launch) {
-  static auto* const sightings = new Sightings;
-  static const bool launches_block = std::getenv("CUDA_LAUNCH_BLOCKING") != nullptr;
-  static uint64_t all = 0, close = 0;
-  const bool is_early = sightings->add(Likeness(launch.shape) << launch.command->stack.id()) <
-                        (launch.by_vendor ? kCloseForVendors : kCloseForUsers);
-  if (++all; launches_block || launch.kernel->is_suspect) return true;
-  if (!is_early || close >= kCloseAtFirst + all / kCloseShare) return false;
-  ++close;
-  return true;
+/// Only its own thread can reach a per-thread stream, and any stream may be drawn into a capture.
+bool can_wait_for_sentinel(const GpuStream& stream) {
+  return stream.real != CU_STREAM_PER_THREAD && captures_under_way == 0;
+}
+
+const check::CommandPtr& stretch_of(HookedCall& hooked, const GpuStream& stream) {
+  Watch::Open& open = open_batch(stream);
+  if (!open.stretch || open.stretch->sequence != device::executor().commands()) {
+    open.stretch = mirror_marker(hooked, stream);
+    stream.context.watch->done.join(device::executor().host_clock());
+  }
+  return open.stretch;
 }
 
 void send_open_batch(HookedCall& hooked, GpuContext& context) {
   Watch& watch = *context.watch;
-  if (watch.open.number == 0) return;
+  if (!watch.open) return;
   Watch::Open open = std::exchange(watch.open, {});
-  const GpuStream stream{open.real, *open.stream, context};
+  if (open.slots.empty() && open.batch.launches.empty() && open.batch.brief_count == 0) return;
   watch.sent_at = std::chrono::steady_clock::now();
   watch.poll();
   open.batch.clock = open.stream->clock;
   const OwnCalls own(context.real);
   send_batch(hooked, watch, open.real, open.stream->label->id, std::move(open.batch));
   if (open.slots.empty()) return;
-  const check::CommandPtr marker = mirror_marker(hooked, stream);
-  for (const SlotPtr& slot : open.slots) {
-    slot->busy.join(marker->clock);
+  const check::CommandPtr marker = mirror_marker(hooked, {open.real, *open.stream, context});
+  for (Slot* slot : open.slots) {
+    slot->busy.add(*marker);
     --slot->unsent;
   }
 }
 
 void send_other_batch(HookedCall& hooked, const GpuStream& stream) {
-  for (const Watch::Open& open = stream.context.watch->open; open.number != 0 && open.stream.get() != &stream.model;)
+  for (const Watch::Open& open = stream.context.watch->open; open && open.stream.get() != &stream.model;)
     send_open_batch(hooked, stream.context);
 }
 
@@ -92,26 +104,37 @@ void follow(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch
   Watch::Open& open = open_batch(stream);
   for (const Canary& trap : traps) {
     open.batch.canaries.push_back(trap);
-    ++open.slots.emplace_back(trap.buffer->slot)->unsent;
+    ++open.slots.emplace_back(slot_at(trap.at))->unsent;
   }
   for (PendingLaunch& launch : launches) {
     for (const Pointer& pointer : launch.pointers) {
-      const Buffer& buffer = *pointer.buffer;
-      if (!pointer.freed && buffer.story.device == stream.context.device.ordinal && clock.covers(buffer.armed))
-        add_to(open, pointer.buffer);
+      Slot* slot = !pointer.freed && pointer.buffer->holds_slot() ? pointer.buffer->slot.get() : nullptr;
+      if (slot != nullptr && is_on_device_of(*slot, stream.context) && clock.covers(slot->armed)) add_to(open, *slot);
     }
     open.batch.launches.push_back(std::move(launch));
   }
-  if (closely || !can_wait(stream) || open.batch.launches.size() >= kMostLaunchesTogether ||
-      open.batch.canaries.size() >= kMostCanariesTogether ||
-      std::chrono::steady_clock::now() - stream.context.watch->sent_at > kTimeBetweenSentinels)
-    send_open_batch(hooked, stream.context);
+  closely ? send_open_batch(hooked, stream.context) : send_if_due(hooked, stream);
 }
 
-void inspect_now(HookedCall& hooked, GpuContext& context, const std::vector<BufferPtr>& buffers) {
+void follow_briefly(HookedCall& hooked, const GpuStream& stream, BriefLaunch launch,
+                    std::span<const BriefPointer> pointers) {
+  send_other_batch(hooked, stream);
+  launch.stretch = stretch_of(hooked, stream);
+  Watch::Open& open = stream.context.watch->open;
+  launch.batch = open.batch.number;
+  for (const BriefPointer& pointer : pointers) {
+    pointer.slot->busy.add(*launch.stretch);
+    if (is_on_device_of(*pointer.slot, stream.context)) add_to(open, *pointer.slot);
+  }
+  const uint64_t number = BriefLaunches::instance().add(std::move(launch), pointers);
+  if (open.batch.brief_count++ == 0) open.batch.first_brief = number;
+  send_if_due(hooked, stream);
+}
+
+void inspect_now(HookedCall& hooked, GpuContext& context, const std::vector<Slot*>& slots) {
   Watch::Batch batch{.stack = hooked.call.stack()};
-  for (const BufferPtr& buffer : buffers) {
-    if (buffer->story.device == context.device.ordinal) add_canaries(batch.canaries, buffer);
+  for (const Slot* slot : slots) {
+    if (slot->mapped && is_on_device_of(*slot, context)) add_canaries(batch.canaries, *slot);
   }
   if (batch.canaries.empty()) return;
   const OwnCalls own(context.real);
@@ -120,20 +143,21 @@ void inspect_now(HookedCall& hooked, GpuContext& context, const std::vector<Buff
     context.watch->poll();
 }
 
-void inspect_later(HookedCall& hooked, const GpuStream& stream, const BufferPtr& buffer) {
-  if (!buffer->slot || buffer->story.device != stream.context.device.ordinal) return;
-  std::vector<BufferPtr>& uninspected = stream.context.watch->uninspected;
-  uninspected.push_back(buffer);
-  if (!can_wait(stream) && uninspected.size() < kMostUninspected / 2) return;
+void inspect_later(HookedCall& hooked, const GpuStream& stream, Slot& slot) {
+  if (!is_on_device_of(slot, stream.context) || captures_under_way != 0) return;
+  send_other_batch(hooked, stream);
   Watch::Open& open = open_batch(stream);
   open.batch.stack = hooked.call.stack();
-  std::erase_if(uninspected, [&](const BufferPtr& freed) {
-    if (!stream.model.clock.covers(freed->slot->busy))
-      return !freed->holds_slot() || uninspected.size() >= kMostUninspected;
-    add_to(open, freed);
+  std::vector<Slot*>& uninspected = stream.context.watch->uninspected;
+  uninspected.push_back(&slot);
+  std::erase_if(uninspected, [&](Slot* freed) {
+    if (freed->live || !freed->busy.is_before(stream.model.clock))
+      return freed->live || uninspected.size() >= kMostUninspected;
+    add_to(open, *freed);
     return true;
   });
-  if (!can_wait(stream) || open.batch.canaries.size() >= kMostCanariesTogether) send_open_batch(hooked, stream.context);
+  if (!can_wait_for_sentinel(stream) || open.batch.canaries.size() >= kMostCanariesTogether)
+    send_open_batch(hooked, stream.context);
 }
 
 }  // namespace wg::gpu

@@ -7,26 +7,30 @@
 
 #include <vector>
 
+#include "gpu/brief_launches.h"
 #include "gpu/hooked_call.h"
 
 namespace wg::gpu {
 
-/// Whether the launch should have a sentinel to itself, so that a fault or an overflow is known to be its own.
-bool is_followed_closely(const PendingLaunch& launch);
+/// If not, each launch gets its sentinel at once.
+bool can_wait_for_sentinel(const GpuStream& stream);
+/// The command that stands for what is now added to the stream in brief (repeats.h). It ends with the open batch.
+const check::CommandPtr& stretch_of(HookedCall& hooked, const GpuStream& stream);
 
 /// Call it when the launches, of one call, are in the stream. `clock` holds them. `traps` are freed bytes that they
 /// must not have written.
 void follow(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch> launches,
             const check::StreamClock& clock, const std::vector<Canary>& traps, bool closely);
+void follow_briefly(HookedCall& hooked, const GpuStream& stream, BriefLaunch launch, std::span<const BriefPointer> pointers);
 void send_open_batch(HookedCall& hooked, GpuContext& context);
 /// The same unless it is this stream's.
 void send_other_batch(HookedCall& hooked, const GpuStream& stream);
 
 // A kernel may reach a buffer that its arguments do not name, so each is looked at once more when it is freed.
 
-/// Nothing may be using the buffers.
-void inspect_now(HookedCall& hooked, GpuContext& context, const std::vector<BufferPtr>& buffers);
-/// It has been freed in the stream.
-void inspect_later(HookedCall& hooked, const GpuStream& stream, const BufferPtr& buffer);
+/// Nothing may be using the slots.
+void inspect_now(HookedCall& hooked, GpuContext& context, const std::vector<Slot*>& slots);
+/// Its tenant has been freed in the stream.
+void inspect_later(HookedCall& hooked, const GpuStream& stream, Slot& slot);
 
 }  // namespace wg::gpu

@@ -65,6 +65,7 @@ class Kernel final : public check::PointerUses {
   std::shared_ptr<Image> image;  // null if its loading was not seen
   bool in_library = false;       // its handle is a CUkernel, and no CUfunction
   uint64_t* launches = nullptr;  // of all kernels with its short name
+  bool was_followed = false;     // the model has heard of one of its launches
   bool is_suspect = false;       // it was one of several that may have changed a canary
   std::optional<bool> selected;  // by --kernel
   std::optional<engine::Effects> effects;

@@ -11,17 +11,15 @@
 #include "device/model/work.h"
 #include "gpu/ordering.h"
 #include "gpu/own_calls.h"
+#include "gpu/records.h"
 #include "memory/storage.h"
 #include "support/unaligned.h"
 
 namespace wg::gpu {
 namespace {
 
-constexpr Address kLowestPointer = Address{1} << 20, kPointerLimit = Address{1} << 48;
 constexpr uint64_t kLongestTrap = 4096;
 
-constexpr const char* kInStruct =
-    "the pointer is a word inside a struct among a kernel's arguments, which the kernel may not use";
 constexpr const char* kOnHost =
     "the memory is the host's too, and flags in it may order the two in ways that are not seen";
 
@@ -30,21 +28,13 @@ struct Found {
   const memory::Allocation* allocation;
 };
 
-std::vector<Found> find_pointers(const Kernel& kernel, std::span<const uint8_t> parameters,
-                                 const memory::AddressSpace& memory) {
+std::vector<Found> find_pointers(HookedCall& hooked, const Kernel& kernel, std::span<const uint8_t> parameters) {
   std::vector<Found> found;
-  if (parameters.empty()) return found;
-  for (const auto& [start, size] : kernel.info.parameters) {
-    for (uint32_t at = memory::round_up(start, sizeof(Address)); at + sizeof(Address) <= start + size;
-         at += sizeof(Address)) {
-      const auto word = read_unaligned<Address>(&parameters[at]);
-      const bool whole = size == sizeof(Address);
-      if (word - kLowestPointer >= kPointerLimit || !(whole || UsedAddresses::may_hold(word))) continue;
-      const memory::Allocation* allocation = memory.find(word);
-      if (allocation != nullptr && (allocation->contains(word, 1) || (whole && allocation->live)))
-        found.push_back({{buffer_of(*allocation), word, at, whole}, allocation});
-    }
-  }
+  for_each_possible_pointer(kernel, parameters, [&](Address word, uint32_t offset, bool whole) {
+    const memory::Allocation* allocation = find_record(hooked, word);
+    if (allocation != nullptr && (allocation->contains(word, 1) || (whole && allocation->live)))
+      found.push_back({{buffer_of(*allocation), word, offset, whole}, allocation});
+  });
   return found;
 }
 
@@ -53,7 +43,9 @@ bool judge_stale(Pointer& pointer, const memory::Allocation& allocation, Kernel&
   if (!pointer.buffer->slot) return false;
   // Libraries copy whole structs off the stack, old pointers and all. A word that was once not followed is no pointer.
   pointer.warns = pointer.whole || (!vendors && kernel.use_at(pointer.parameter_offset) != engine::PointerUse::kUnused);
-  if (!pointer.warns && (!vendors || !kernel.idle_words.insert(pointer.parameter_offset).second)) return false;
+  // They also pass addresses that an index brings back into a buffer, and those may lie in the cell next to it.
+  if (vendors && !pointer.buffer->slot->guarded()) pointer.warns = false;
+  if (!pointer.warns && (!kernel.idle_words.insert(pointer.parameter_offset).second || !vendors)) return false;
   auto story = std::make_shared<memory::Allocation>();
   copy_story(*story, allocation);
   pointer.freed = std::move(story);
@@ -62,13 +54,29 @@ bool judge_stale(Pointer& pointer, const memory::Allocation& allocation, Kernel&
 
 }  // namespace
 
+Likeness likeness_of(const Kernel& kernel, const report::LaunchShape& shape) {
+  return Likeness() << kernel.id << shape.grid.x << shape.grid.y << shape.grid.z << shape.block.volume()
+                    << shape.dynamic_shared;
+}
+
+uint64_t hash_of(std::span<const uint8_t> parameters) {
+  constexpr size_t kTellingBytes = 128;
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(parameters.data()), std::min(parameters.size(), kTellingBytes)});
+}
+
+bool is_event(const CUlaunchAttribute& attribute) {
+  return attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+         attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
+}
+
 std::vector<uint8_t> parameters_of(const Kernel& kernel, device::Arguments arguments) try {
   return device::pack_arguments(kernel.info, arguments);
 } catch (const device::Error&) {
   return {};
 }
 
-PendingLaunch mirror_launch(device::Submission& submission, const KernelPtr& kernel, report::LaunchShape shape,
+PendingLaunch mirror_launch(HookedCall& hooked, device::Submission& submission, const KernelPtr& kernel, report::LaunchShape shape,
                             std::span<const uint8_t> parameters) {
   auto command = std::make_shared<check::Command>();
   command->kernel = kernel->info.plain_name;
@@ -78,18 +86,14 @@ PendingLaunch mirror_launch(device::Submission& submission, const KernelPtr& ker
   command->node_stack = submission.node_stack;
   const bool vendors = (command->node_stack ? command->node_stack : command->stack).framework().ships_kernels;
   PendingLaunch pending{.kernel = kernel, .ordinal = submission.graph_launch == 0 ? (*kernel->launches)++ : 0, .by_vendor = vendors};
-  pending.shape << kernel->id << shape.grid.x << shape.grid.y << shape.grid.z << shape.block.volume() << shape.dynamic_shared;
+  kernel->was_followed = true;
 
-  submission.call.hold_memory();
   std::vector<check::Reach> reaches;
-  // It only tells launches of one kernel apart, and those differ early on.
-  const uint64_t hash = std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(parameters.data()), std::min<size_t>(parameters.size(), 256)});
-  std::vector<Found> found = find_pointers(*kernel, parameters, device::address_space());
+  const uint64_t hash = hash_of(parameters);
+  std::vector<Found> found = find_pointers(hooked, *kernel, parameters);
   reaches.reserve(found.size());
   pending.pointers.reserve(found.size());
   for (auto& [pointer, allocation] : found) {
-    if (pointer.whole) pending.shape << allocation->size;
     const bool races_with_free = !allocation->live && device::freed_unordered(*allocation, submission.clock);
     if (allocation->live ? allocation->contains(pointer.at, 1) : races_with_free && (pointer.whole || !vendors)) {
       reaches.push_back({.span = {allocation->id, pointer.at, 1},
@@ -109,6 +113,9 @@ PendingLaunch mirror_launch(device::Submission& submission, const KernelPtr& ker
              device::ForeignLaunch{kernel->id, kernel->info, kernel->image ? kernel->image->origin : none, parameters});
   }
   pending.command = mirror_work(submission, check::Command::Kind::kKernel, std::move(command), reaches);
+  for (const Pointer& pointer : pending.pointers) {
+    if (!pointer.freed && pointer.buffer->holds_slot()) pointer.buffer->slot->busy.add(*pending.command);
+  }
   device::run_sink().add_stats({.launches = 1});
   return pending;
 }
@@ -125,7 +132,7 @@ std::vector<Canary> set_traps(HookedCall& hooked, const GpuStream& stream, std::
   for (const PendingLaunch& launch : launches) {
     for (const Pointer& pointer : launch.pointers) {
       const Buffer& buffer = *pointer.buffer;
-      if (!pointer.freed || !buffer.holds_slot() || !stream.model.clock.covers(buffer.slot->busy)) continue;
+      if (!pointer.freed || !buffer.holds_slot() || !buffer.slot->busy.is_before(stream.model.clock)) continue;
       const OwnCalls own(stream.context.real);
       if (buffer.slot->guarded()) {
         if (!std::exchange(waited, true) && !hooked.wait_unseen(stream)) return {};
@@ -135,8 +142,8 @@ std::vector<Canary> set_traps(HookedCall& hooked, const GpuStream& stream, std::
       const Address first = memory::round_down(pointer.at, sizeof(Address));
       const uint64_t bytes = memory::round_down(buffer.story.base + buffer.story.size - first + 7, sizeof(Address));
       const Canary& trap =
-          traps.emplace_back(Canary{pointer.buffer, first, static_cast<uint32_t>(std::min(bytes, kLongestTrap))});
-      buffer.slot->busy.join(launch.command->clock);
+          traps.emplace_back(Canary{buffer.slot->tenant, first, static_cast<uint32_t>(std::min(bytes, kLongestTrap))});
+      buffer.slot->busy.add(*launch.command);
       hooked.drive([&] { return WG_DRIVER(cuMemsetD8Async)(trap.at, kCanary, trap.bytes, stream.real); });
     }
   }

@@ -16,6 +16,7 @@
 #include "gpu/launch_steps.h"
 #include "gpu/ordering.h"
 #include "gpu/own_calls.h"
+#include "gpu/repeats.h"
 #include "support/unaligned.h"
 
 namespace wg::gpu {
@@ -33,14 +34,15 @@ void launch(HookedCall& hooked, CUstream stream, const LaunchRequest& request) {
     return device::run_sink().skipped("a kernel that the driver would not describe ran unchecked");
   }
   const std::vector<uint8_t> parameters = parameters_of(*kernel, request.arguments);
+  bool is_novel = false;
+  if (launch_briefly(hooked, *found, kernel, request, parameters, is_novel)) return;
   device::Submission submission = next_submission(hooked.call, found->model);
   PendingLaunch pending =
-      mirror_launch(submission, kernel, {0, request.grid, request.block, request.dynamic_shared}, parameters);
+      mirror_launch(hooked, submission, kernel, {0, request.grid, request.block, request.dynamic_shared}, parameters);
   const std::span launches(&pending, 1);
   // These events may fire before the kernel ends. Recording them after it excuses more than a GPU does, never less.
   for (const CUlaunchAttribute& attribute : request.attributes) {
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
-        attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+    if (is_event(attribute))
       mirror_record(hooked, submission, read_unaligned<CUevent>(&attribute.value));
   }
   advance(found->model, submission.clock);
@@ -48,7 +50,7 @@ void launch(HookedCall& hooked, CUstream stream, const LaunchRequest& request) {
   DeepChecks* deep = DeepChecks::instance();
   const std::unique_ptr<DeepRun> run =
       deep != nullptr ? deep->begin(hooked, *found, pending, request, parameters) : nullptr;
-  const bool closely = is_followed_closely(pending) || run || has_stale_pointer(launches);
+  const bool closely = is_novel || run || has_stale_pointer(launches);
   if (closely) send_open_batch(hooked, context);
   const std::vector<Canary> traps = set_traps(hooked, *found, launches);
   if (context.lost) return;

@@ -39,7 +39,8 @@ std::shared_ptr<device::Event> twin_of(HookedCall& hooked, CUevent handle, devic
 /// The clock is taken first: other threads may enqueue more while this one waits.
 void await(HookedCall& hooked, GpuContext& context,
            check::StreamClock clock) {  // NOLINT(performance-unnecessary-value-param)
-  if (hooked.pass() && !device::note_if_watchdog(hooked.call, clock)) hooked.learn(context, clock);
+  if (!hooked.pass()) return;
+  device::note_if_watchdog(hooked.call, clock) ? context.watch->done.join(clock) : hooked.learn(context, clock);
 }
 
 }  // namespace

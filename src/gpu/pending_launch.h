@@ -7,7 +7,6 @@
 #include "check/stream/command.h"
 #include "gpu/buffer.h"
 #include "gpu/kernels.h"
-#include "gpu/sightings.h"
 
 namespace wg::gpu {
 
@@ -22,12 +21,15 @@ struct Pointer {
   bool warns = false;  // that is a finding even if no access shows
 };
 
+/// Why a pointer that is not `whole` proves little.
+constexpr const char* kInStruct =
+    "the pointer is a word inside a struct among a kernel's arguments, which the kernel may not use";
+
 struct PendingLaunch {
   check::CommandPtr command;
   KernelPtr kernel;
   uint64_t ordinal = 0;  // how many launches of that name came before it
   std::vector<Pointer> pointers;
-  Likeness shape;          // of its kernel, its grid and the sizes of its buffers
   bool by_vendor = false;  // a framework or a closed library made it, and its parameters are none of the user's making
   bool explained = false;  // a deep check has reported what it does to memory
 };

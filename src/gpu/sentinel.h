@@ -22,11 +22,14 @@ class Sentinel {
     uint32_t offset = 0;  // of its first wrong byte
   };
 
+  using Range = uint64_t;
+  static Range range_of(const Canary& canary) { return canary.at << 16 | canary.bytes; }
+
   /// In the current context.
   Sentinel();
 
   /// Serials rise within a stream. It changes nothing here, so it needs no lock.
-  CUresult launch(CUstream stream, uint64_t stream_id, uint32_t serial, std::span<const Canary> canaries) const;
+  CUresult launch(CUstream stream, uint64_t stream_id, uint32_t serial, std::span<const Range> given) const;
   /// If so, its hits are there to take.
   bool has_run(uint64_t stream_id, uint32_t serial) const;
   std::vector<Hit> take_hits();

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "gpu/buffer.h"
 #include "memory/storage.h"
 
 namespace wg::gpu {
@@ -19,10 +20,16 @@ constexpr size_t kMostUnmappedSizes = 1024;
 /// Guards for small allocations, and free large slots, may each take this much beside a part of the program's peak.
 constexpr uint64_t kLeastBudget = 64 << 20;
 constexpr uint64_t kMostRestingCellBytes = 2 << 20;  // of one class
+constexpr uint64_t kLargestExactCell = 1024;
 
 /// Sizes that creep up, as a growing sequence's do, find the slots of the last ones.
 uint64_t rounded(uint64_t size, uint64_t unit, uint64_t steps_per_doubling) {
   return round_up(size, std::max(unit, std::bit_floor(size) / steps_per_doubling));
+}
+
+/// The smallest cells are kept apart by the sizes of their tenants, so that their canaries never have to move.
+std::pair<Slot::Kind, uint64_t> class_of(Slot::Kind kind, uint64_t bytes, uint64_t size) {
+  return {kind, kind == Slot::Kind::kCell && size <= kLargestExactCell ? size : bytes};
 }
 
 bool has_attribute(CUdevice device, CUdevice_attribute which) {
@@ -45,10 +52,6 @@ struct Arena {
   const uint64_t bytes;
   uint64_t used = 0;
 };
-
-Address Slot::base_for(uint64_t size) const {
-  return guarded() ? start + bytes - round_up(size, kAlignment) : start + kAlignment;
-}
 
 void allow_access(Address start, uint64_t bytes, CUdevice device) {
   const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
@@ -73,10 +76,11 @@ SlotPtr SlotPool::reuse(Queue& free, const Wish& wish, uint64_t least_rest) {
   for (auto each = free.begin(); each != free.end() && looked_at < kMostLookedAt; ++each) {
     const Slot& slot = **each;
     if (frees_ - slot.freed_at < least_rest) break;
-    if (slot.unsent != (slot.batch == wish.open_batch ? 1 : 0) || !wish.after.covers(slot.busy)) continue;
+    if (slot.unsent > (slot.batch == wish.open_batch ? 1 : 0)) continue;
+    if (!slot.busy.is_before(wish.after) && !slot.busy.is_before(wish.done)) continue;
     ++looked_at;
-    if (best == free.end() || slot.armed_for == wish.size) best = each;
-    if (slot.armed_for == wish.size) break;
+    if (best == free.end() || slot.tenant.size == wish.size) best = each;
+    if (slot.tenant.size == wish.size) break;
   }
   if (best == free.end()) return nullptr;
   SlotPtr taken = std::move(*best);
@@ -96,16 +100,15 @@ SlotPtr SlotPool::take_small(const Wish& wish) {
 
 SlotPtr SlotPool::take_cell(const Wish& wish) {
   const uint64_t bytes = rounded(wish.size + 2 * kAlignment, kAlignment, 8);
-  Queue& free = idle_[{Slot::Kind::kCell, bytes}];
+  Queue& free = idle_[class_of(Slot::Kind::kCell, bytes, wish.size)];
   if (SlotPtr slot = reuse(free, wish, free.size() * bytes < kMostRestingCellBytes ? kRestInFrees : 0)) return slot;
-  if (!shared_ || shared_used_ + bytes > shared_->bytes) {
-    shared_ = map_slot(Slot::Kind::kCell, granule_);
+  if (shared_.empty() || shared_used_ + bytes > granule_) {
+    std::optional<Mapping> mapping = map_memory(granule_);
+    if (!mapping) return reuse(free, wish, 0);
+    shared_.push_back(*std::move(mapping));
     shared_used_ = 0;
-    if (!shared_) return reuse(free, wish, 0);
   }
-  shared_used_ += bytes;
-  return std::make_shared<Slot>(
-      Slot{.start = shared_->start + shared_used_ - bytes, .bytes = bytes, .kind = Slot::Kind::kCell});
+  return new_slot(Slot::Kind::kCell, shared_.back().start + std::exchange(shared_used_, shared_used_ + bytes), bytes);
 }
 
 SlotPtr SlotPool::reuse_large(uint64_t least_bytes, uint64_t most_bytes, const Wish& wish, uint64_t least_rest) {
@@ -143,21 +146,22 @@ SlotPtr SlotPool::take(const Wish& wish) {
   SlotPtr slot = is_small ? take_small(wish) : take_large(wish);
   if (!slot && is_small) slot = take_cell(wish);
   if (!slot) return nullptr;
-  ++slot->tenant;
   if (slot->kind == Slot::Kind::kSmall) ++live_small_slots_;
+  earlier_peak_bytes_ = peak_bytes_;
   if (slot->kind == Slot::Kind::kLarge) peak_bytes_ = std::max(peak_bytes_, live_bytes_ += slot->bytes);
   return slot;
 }
 
-void SlotPool::give_back(const SlotPtr& slot) {
-  slot->freed_at = ++frees_;
-  if (slot->kind == Slot::Kind::kSmall) --live_small_slots_;
-  if (slot->kind == Slot::Kind::kLarge) live_bytes_ -= slot->bytes;
-  if (slot->guarded()) idle_bytes_ += slot->bytes;
-  idle_[{slot->kind, slot->bytes}].push_back(slot);
+void SlotPool::give_back(Slot& slot) {
+  slot.live = false;
+  slot.freed_at = ++frees_;
+  if (slot.kind == Slot::Kind::kSmall) --live_small_slots_;
+  if (slot.kind == Slot::Kind::kLarge) live_bytes_ -= slot.bytes;
+  if (slot.guarded()) idle_bytes_ += slot.bytes;
+  idle_[class_of(slot.kind, slot.bytes, slot.tenant.size)].push_back(slot.shared_from_this());
 }
 
-SlotPtr SlotPool::map_slot(Slot::Kind kind, uint64_t bytes) {
+std::optional<SlotPool::Mapping> SlotPool::map_memory(uint64_t bytes) {
   const uint64_t span = bytes + 2 * kGuardBytes;
   if (arenas_.empty() || arenas_.back()->used + span > arenas_.back()->bytes) {
     if (arenas_.size() == kKeptArenas) arenas_.pop_front();
@@ -165,20 +169,25 @@ SlotPtr SlotPool::map_slot(Slot::Kind kind, uint64_t bytes) {
   }
   CUmemGenericAllocationHandle memory = 0;
   CUresult result = WG_DRIVER(cuMemCreate)(&memory, bytes, &properties_, 0);
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return std::nullopt;
   require_success(result, "allocate guarded memory");
   Arena& arena = *arenas_.back();
-  auto slot =
-      std::make_shared<Slot>(Slot{.start = arena.base + std::exchange(arena.used, arena.used + span) + kGuardBytes,
-                                  .bytes = bytes,
-                                  .kind = kind,
-                                  .arena = arenas_.back()});
-  result = WG_DRIVER(cuMemMap)(slot->start, bytes, 0, memory, 0);
+  const Address start = arena.base + std::exchange(arena.used, arena.used + span) + kGuardBytes;
+  result = WG_DRIVER(cuMemMap)(start, bytes, 0, memory, 0);
   WG_DRIVER(cuMemRelease)(memory);  // the mapping keeps it
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return std::nullopt;
   require_success(result, "map guarded memory");
-  allow_access(slot->start, bytes, properties_.location.id);
-  for (const CUdevice peer : peers_) allow_access(slot->start, bytes, peer);
+  allow_access(start, bytes, properties_.location.id);
+  for (const CUdevice peer : peers_) allow_access(start, bytes, peer);
+  UsedAddresses::by_slots.add(start, bytes);
+  return Mapping{start, arenas_.back()};
+}
+
+SlotPtr SlotPool::map_slot(Slot::Kind kind, uint64_t bytes) {
+  const std::optional<Mapping> mapping = map_memory(bytes);
+  if (!mapping) return nullptr;
+  SlotPtr slot = new_slot(kind, mapping->start, bytes);
+  slot->arena = mapping->arena;
   mapped_.insert(slot);
   if (kind == Slot::Kind::kSmall) ++small_slots_;
   if (kind == Slot::Kind::kLarge) large_bytes_ += bytes;
@@ -188,6 +197,7 @@ SlotPtr SlotPool::map_slot(Slot::Kind kind, uint64_t bytes) {
 void SlotPool::share_with(CUdevice peer) {
   if (peer == properties_.location.id || !peers_.insert(peer).second) return;
   for (const SlotPtr& slot : mapped_) allow_access(slot->start, slot->bytes, peer);
+  for (const Mapping& mapping : shared_) allow_access(mapping.start, granule_, peer);
 }
 
 void SlotPool::withdraw(const SlotPtr& slot) {
@@ -202,6 +212,10 @@ void SlotPool::withdraw(const SlotPtr& slot) {
 
 void SlotPool::hollow_out(const SlotPtr& slot) {
   live_bytes_ -= slot->bytes;
+  peak_bytes_ = std::max(live_bytes_, earlier_peak_bytes_);
+  slot->live = false;
+  slot->context = nullptr;
+  slot->tenant = {};
   unmap(slot);
 }
 
@@ -217,7 +231,7 @@ void SlotPool::trim(uint64_t keep, const check::StreamClock& done) {
   std::vector<SlotPtr> unused;
   for (const auto& [kind, slots] : idle_) {
     std::ranges::copy_if(slots, std::back_inserter(unused),
-                         [&](const SlotPtr& slot) { return slot->guarded() && (keep == 0 || slot->kind == Slot::Kind::kLarge) && done.covers(slot->busy); });
+                         [&](const SlotPtr& slot) { return slot->guarded() && (keep == 0 || slot->kind == Slot::Kind::kLarge) && slot->busy.is_before(done); });
   }
   std::ranges::sort(unused, {}, &Slot::freed_at);
   for (const SlotPtr& slot : unused) {

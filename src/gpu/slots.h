@@ -13,41 +13,13 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "check/stream/stream_clock.h"
 #include "gpu/driver.h"
-#include "memory/allocation.h"
+#include "gpu/slot.h"
 
 namespace wg::gpu {
-
-using memory::Address;
-
-/// What cudaMalloc promises.
-constexpr uint64_t kAlignment = 256;
-constexpr uint64_t kGuardBytes = 128 << 20;
-
-struct Arena;
-
-struct Slot {
-  enum class Kind : uint8_t { kCell, kSmall, kLarge };
-
-  Address start = 0;
-  uint64_t bytes = 0;
-  Kind kind = Kind::kLarge;
-  bool mapped = true;
-  uint32_t unsent = 0;     // the batches that will look at its canaries, and are in no stream yet
-  uint64_t batch = 0;      // the number of the latest of those
-  uint64_t tenant = 0;     // counts the allocations that it has held
-  uint64_t armed_for = 0;  // the size that its canaries are laid out for
-  uint64_t freed_at = 0;
-  check::StreamClock busy;  // all work that may touch it
-  std::shared_ptr<Arena> arena;
-
-  bool guarded() const { return kind != Kind::kCell; }
-  Address base_for(uint64_t size) const;
-};
-
-using SlotPtr = std::shared_ptr<Slot>;
 
 /// Those of one device. A context of that device must be current.
 class SlotPool {
@@ -62,9 +34,9 @@ class SlotPool {
 
   SlotPool(CUdevice device, std::optional<uint64_t> guard_budget);
 
-  /// Null if the device is out of memory.
+  /// Null if the device is out of memory. The slot still has its last tenant.
   SlotPtr take(const Wish& wish);
-  void give_back(const SlotPtr& slot);
+  void give_back(Slot& slot);
 
   /// Unmaps a slot that has just been taken. It is never given back, and its addresses last as long as it does.
   void hollow_out(const SlotPtr& slot);
@@ -82,11 +54,17 @@ class SlotPool {
   using Class = std::pair<Slot::Kind, uint64_t>;  // with the bytes
   using Queue = std::deque<SlotPtr>;              // oldest first
 
+  struct Mapping {
+    Address start;
+    std::shared_ptr<Arena> arena;
+  };
+
   SlotPtr take_small(const Wish& wish);
   SlotPtr take_cell(const Wish& wish);
   SlotPtr take_large(const Wish& wish);
   SlotPtr reuse(Queue& free, const Wish& wish, uint64_t least_rest);
   SlotPtr reuse_large(uint64_t least_bytes, uint64_t most_bytes, const Wish& wish, uint64_t least_rest);
+  std::optional<Mapping> map_memory(uint64_t bytes);
   SlotPtr map_slot(Slot::Kind kind, uint64_t bytes);
   void unmap(const SlotPtr& slot);
 
@@ -96,12 +74,13 @@ class SlotPool {
   std::map<Class, Queue> idle_;
   std::set<SlotPtr> mapped_;
   std::deque<std::shared_ptr<Arena>> arenas_;  // the latest, whose addresses stay out of use for a while
-  SlotPtr shared_;                             // the granule that cells are being cut from
+  std::vector<Mapping> shared_;  // the granules of cells, which are being cut from the last
   uint64_t shared_used_ = 0;
   std::set<CUdevice> peers_;
   std::multiset<uint64_t> unmapped_sizes_;  // of the large slots that have been withdrawn, and not missed yet
   uint64_t missed_bytes_ = 0;               // of those that have
   uint64_t frees_ = 0, live_bytes_ = 0, peak_bytes_ = 0, idle_bytes_ = 0;
+  uint64_t earlier_peak_bytes_ = 0;  // before the latest slot was taken
   uint64_t large_bytes_ = 0, small_slots_ = 0, live_small_slots_ = 0;
 };
 

@@ -9,6 +9,7 @@
 #include "gpu/hooked_call.h"
 #include "gpu/launch_request.h"
 #include "gpu/own_calls.h"
+#include "gpu/records.h"
 #include "memory/storage.h"
 #include "snapshot/from_engine.h"
 #include "snapshot/gather.h"
@@ -133,6 +134,7 @@ snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const 
   device::apply_declared_shape(*launch.kernel->definition()->function, snapshot.shape.grid, snapshot.shape.block);
   add_shape(snapshot, request, function);
   add_variables(snapshot, *image.linker(device.architecture), function);
+  record_all(hooked);
   hooked.call.hold_memory();
   snapshot::gather(snapshot, device::address_space(),
                    [&](snapshot::Buffer& buffer, const memory::Allocation* allocation) {

@@ -8,9 +8,13 @@
 #include "gpu/allocations.h"
 #include "gpu/inspection.h"
 #include "gpu/own_calls.h"
+#include "gpu/records.h"
 
 namespace wg::gpu {
 namespace {
+
+/// For HostStack::capture_repeat. Kernels count up from 1.
+constexpr uint64_t kPlacing = UINT64_MAX, kFreeing = UINT64_MAX - 1;
 
 /// The calling thread may have another context, or none.
 GpuContext* context_on(HookedCall& hooked, int device) {
@@ -28,6 +32,23 @@ device::Stream* twin_of(HookedCall& hooked, GpuContext& context, void* handle) {
   return known != hooked.mirror.streams.end() ? known->second.model.get() : nullptr;
 }
 
+/// See repeats.h. Returns false if the model must judge the free.
+bool free_briefly(HookedCall& hooked, Address at, CUstream handle) {
+  Slot* slot = slot_at(at);
+  if (slot == nullptr || slot->recorded || !slot->live || slot->context->lost) return false;
+  const OwnCalls own(slot->context->real);
+  const std::optional<GpuStream> stream = hooked.stream_going_on(handle);
+  if (!stream || slot->recorded || !can_wait_for_sentinel(*stream)) return false;
+  const check::CommandPtr& stretch = stretch_of(hooked, *stream);
+  if (!slot->busy.is_before(stretch->clock)) return false;
+  slot->busy.add(*stretch);
+  slot->freed = hooked.call.stack();
+  slot->freed_in = stretch;
+  slot->context->device.slots->give_back(*slot);
+  inspect_later(hooked, *stream, *slot);
+  return true;
+}
+
 }  // namespace
 
 Address place_tensor(HookedCall& hooked, int device, Address block, uint64_t bytes, CUstream stream) {
@@ -38,13 +59,20 @@ Address place_tensor(HookedCall& hooked, int device, Address block, uint64_t byt
     note_allocation(hooked, memory::Kind::kDevice, block, bytes, true);
     return block;
   }
+  hooked.call.attribute_to(binary::HostStack::capture_repeat(kPlacing));
+  if (const std::optional<GpuStream> found = hooked.stream_going_on(stream)) {
+    const Slot* slot = take_slot_in(hooked, *found, bytes);
+    return slot != nullptr ? slot->tenant.base : 0;
+  }
   CUdeviceptr at = 0;
-  const std::optional<GpuStream> found = hooked.stream_going_on(stream);
-  found ? allocate_in_slot(hooked, &at, bytes, *found) : allocate(hooked, &at, bytes);
+  allocate(hooked, &at, bytes);
   return at;
 }
 
-void free_tensor(HookedCall& hooked, Address at, std::span<void* const> streams) {
+void free_tensor(HookedCall& hooked, Address at, std::span<void* const> streams, binary::HostStack stack) {
+  hooked.call.attribute_to(stack ? stack : binary::HostStack::capture_repeat(kFreeing));
+  if (streams.size() == 1 && free_briefly(hooked, at, static_cast<CUstream>(streams.front()))) return;
+  bring_up_to_date(hooked, at);
   memory::Allocation* tensor = device::allocation_at(hooked.call, at);
   GpuContext* context = tensor != nullptr ? context_on(hooked, tensor->device) : nullptr;
   if (context == nullptr || device::details_of(*tensor).free) return;
@@ -57,7 +85,7 @@ void free_tensor(HookedCall& hooked, Address at, std::span<void* const> streams)
   if (!buffer->slot) return device::address_space().forget(*tensor);
   retire(hooked, *tensor);
   const std::optional<GpuStream> stream = hooked.stream_going_on(static_cast<CUstream>(streams.front()));
-  if (stream && captures_under_way == 0) inspect_later(hooked, *stream, buffer);
+  if (stream) inspect_later(hooked, *stream, *buffer->slot);
 }
 
 void hollow_out(HookedCall& hooked, Address segment) {

@@ -12,8 +12,8 @@ namespace wg::gpu {
 
 /// 0 if the device is full.
 Address place_tensor(HookedCall& hooked, int device, Address block, uint64_t bytes, CUstream stream);
-/// The tensor's own stream comes first.
-void free_tensor(HookedCall& hooked, Address at, std::span<void* const> streams);
+/// The tensor's own stream comes first. `stack` is empty if the free is made now.
+void free_tensor(HookedCall& hooked, Address at, std::span<void* const> streams, binary::HostStack stack);
 /// No tensor of the new segment will be anywhere but where `place_tensor` says.
 void hollow_out(HookedCall& hooked, Address segment);
 

@@ -11,6 +11,7 @@
 #include "gpu/buffer.h"
 #include "gpu/hooked_call.h"
 #include "gpu/inspection.h"
+#include "gpu/records.h"
 
 namespace wg::gpu {
 namespace {
@@ -66,10 +67,11 @@ Residence find_residence(const Place& place, const Extent& extent) {
 /// The sides of one call.
 class Sides {
  public:
-  explicit Sides(device::Submission& submission) : submission_(submission) { submission.call.hold_memory(); }
+  Sides(HookedCall& hooked, device::Submission& submission) : hooked_(hooked), submission_(submission) { submission.call.hold_memory(); }
 
   void add(const Place& place, const Extent& extent, Use use) {
     if (place.base == 0 || extent.empty()) return;
+    bring_up_to_date(hooked_, place.first());
     const Box box(device::address_space(), place, extent);
     const std::optional<device::BoxFault> fault = box.fault();
     const memory::Allocation* allocation = fault ? fault->allocation : box.whole();
@@ -83,6 +85,7 @@ class Sides {
       valid = false;
       return;
     }
+    if (buffer_of(*allocation)->holds_slot()) slots_.push_back(buffer_of(*allocation)->slot.get());
     std::vector<check::MemorySpan> spans;
     box.add_spans(spans, use, false);
     for (const check::MemorySpan& span : spans)
@@ -97,14 +100,18 @@ class Sides {
   template <class Work>
   check::CommandPtr mirror(Kind kind, const Work& shown) {
     announce(submission_, shown);
-    return mirror_work(submission_, kind, nullptr, reaches);
+    check::CommandPtr command = mirror_work(submission_, kind, nullptr, reaches);
+    for (Slot* slot : slots_) slot->busy.add(*command);
+    return command;
   }
 
   bool valid = true;
   std::vector<check::Reach> reaches;
 
  private:
+  HookedCall& hooked_;
   device::Submission& submission_;
+  std::vector<Slot*> slots_;
 };
 
 /// `known` is what the host has then waited for, if it waits.
@@ -137,7 +144,7 @@ void copy(HookedCall& hooked, std::span<const device::CopyWork> copies, std::opt
   if (!found || copies.empty() || (copies.size() == 1 && copies[0].extent.empty())) return;
   device::Submission submission = next_submission(hooked.call, found->model);
   const check::StreamClock before = submission.clock;
-  Sides sides(submission);
+  Sides sides(hooked, submission);
   for (const device::CopyWork& work : copies) sides.add(work);
   if (!sides.valid) return hooked.answer(CUDA_ERROR_INVALID_VALUE);
   const auto& [to, from, extent] = copies.front();
@@ -159,7 +166,7 @@ void fill(HookedCall& hooked, const device::FillWork& work, std::optional<CUstre
   const std::optional<GpuStream> found = hooked.stream_going_on(stream.value_or(nullptr));
   if (!found || work.extent.empty()) return;
   device::Submission submission = next_submission(hooked.call, found->model);
-  Sides sides(submission);
+  Sides sides(hooked, submission);
   sides.add(work.to, work.extent, Use::kWrite);
   if (!sides.valid) return hooked.answer(CUDA_ERROR_INVALID_VALUE);
   submission.host_waits = !stream && find_residence(work.to, work.extent) != Residence::kDevice;
@@ -168,14 +175,14 @@ void fill(HookedCall& hooked, const device::FillWork& work, std::optional<CUstre
   run(hooked, *found, submission, command, submission.clock);
 }
 
-check::CommandPtr mirror_copy(device::Submission& submission, const device::CopyWork& work) {
-  Sides sides(submission);
+check::CommandPtr mirror_copy(HookedCall& hooked, device::Submission& submission, const device::CopyWork& work) {
+  Sides sides(hooked, submission);
   sides.add(work);
   return sides.mirror(Kind::kCopy, work);
 }
 
-check::CommandPtr mirror_fill(device::Submission& submission, const device::FillWork& work) {
-  Sides sides(submission);
+check::CommandPtr mirror_fill(HookedCall& hooked, device::Submission& submission, const device::FillWork& work) {
+  Sides sides(hooked, submission);
   sides.add(work.to, work.extent, Use::kWrite);
   return sides.mirror(Kind::kFill, work);
 }

@@ -2,20 +2,28 @@
 
 #include <algorithm>
 
+#include "gpu/brief_launches.h"
 #include "gpu/findings.h"
 
 namespace wg::gpu {
 
+std::vector<PendingLaunch>& Watch::Batch::all_launches() {
+  if (std::exchange(brief_count, 0) != 0) BriefLaunches::instance().expand(number, first_brief, launches);
+  return launches;
+}
+
 std::function<CUresult()> Watch::add(CUstream stream, uint64_t stream_id, Batch batch) {
-  std::vector<Canary> canaries = batch.canaries;  // the batch may be gone before the last sentinel is out
+  std::vector<Sentinel::Range> ranges;  // the batch may be gone before the last sentinel is out
+  ranges.reserve(batch.canaries.size());
+  for (const Canary& canary : batch.canaries) ranges.push_back(Sentinel::range_of(canary));
   const uint32_t first = batch.first_serial = serial_ + 1;
-  const auto count = static_cast<uint32_t>((std::max<size_t>(canaries.size(), 1) - 1) / Sentinel::kMostCanaries + 1);
+  const auto count = static_cast<uint32_t>((std::max<size_t>(ranges.size(), 1) - 1) / Sentinel::kMostCanaries + 1);
   batch.last_serial = serial_ += count;
   pending_[stream_id].push_back(std::move(batch));
-  return [this, stream, stream_id, first, count, canaries = std::move(canaries)] {
+  return [this, stream, stream_id, first, count, ranges = std::move(ranges)] {
     CUresult each = CUDA_SUCCESS;
     for (uint32_t part = 0; part < count && each == CUDA_SUCCESS; ++part) {
-      const std::span rest = std::span(canaries).subspan(part * Sentinel::kMostCanaries);
+      const std::span rest = std::span(ranges).subspan(part * Sentinel::kMostCanaries);
       each =
           sentinel_.launch(stream, stream_id, first + part, rest.first(std::min(rest.size(), Sentinel::kMostCanaries)));
     }
@@ -30,7 +38,7 @@ void Watch::judge(const Sentinel::Hit& hit) {
       const size_t index = (hit.serial - batch.first_serial) * Sentinel::kMostCanaries + hit.index;
       if (index >= batch.canaries.size()) return;
       const Canary& canary = batch.canaries[index];
-      return report_overwrite(batch.launches, *canary.buffer, canary.at + hit.offset, batch.stack);
+      return report_overwrite(batch.all_launches(), canary.tenant, canary.at + hit.offset, batch.stack);
     }
   }
 }
@@ -55,10 +63,10 @@ void Watch::poll() {
 }
 
 void Watch::report_fault(CUresult result, binary::HostStack noticed, std::span<const PendingLaunch> launching) {
-  if (open.number != 0) pending_[open.stream->label->id].push_back(std::exchange(open, {}).batch);
+  if (open) pending_[open.stream->label->id].push_back(std::exchange(open, {}).batch);
   std::vector<const PendingLaunch*> running;
-  for (const auto& [stream, batches] : pending_) {
-    const auto first = std::ranges::find_if(batches, [](const Batch& batch) { return !batch.launches.empty(); });
+  for (auto& [stream, batches] : pending_) {
+    const auto first = std::ranges::find_if(batches, [](Batch& batch) { return !batch.all_launches().empty(); });
     if (first == batches.end()) continue;
     for (const PendingLaunch& launch : first->launches) running.push_back(&launch);
   }

@@ -18,8 +18,13 @@ class Watch {
  public:
   /// What some sentinels in a row look at, and the launches just before them.
   struct Batch {
+    /// Adds the brief launches to the others.
+    std::vector<PendingLaunch>& all_launches();
+
+    uint64_t number = 0;  // from 1, for those that have been open
     uint32_t first_serial = 0, last_serial = 0;
     std::vector<PendingLaunch> launches;
+    uint64_t first_brief = 0, brief_count = 0;  // see brief_launches.h
     std::vector<Canary> canaries;
     binary::HostStack stack;  // of the call that sent it
     check::StreamClock clock;  // all of this has run when they have
@@ -27,11 +32,13 @@ class Watch {
 
   /// The batch that is still growing, after the latest work of one stream.
   struct Open {
-    uint64_t number = 0;  // 0 if there is none
+    explicit operator bool() const { return batch.number != 0; }
+
     CUstream real = nullptr;
     std::shared_ptr<device::Stream> stream;
     Batch batch;
-    std::vector<SlotPtr> slots;  // that count it as `unsent`
+    std::vector<Slot*> slots;   // that count it as `unsent`
+    check::CommandPtr stretch;  // see repeats.h
   };
 
   /// Gives the batch its serials. The result launches its sentinels, and is called without the lock.
@@ -39,14 +46,14 @@ class Watch {
 
   /// Reports what the sentinels have found, and lets go of the launches that have run.
   void poll();
-  bool idle() const { return pending_.empty() && open.number == 0; }
+  bool idle() const { return pending_.empty() && !open; }
   /// `noticed` is the call that failed, and `launching` what that was about to add.
   void report_fault(CUresult result, binary::HostStack noticed, std::span<const PendingLaunch> launching);
 
   check::StreamClock done;  // what the sentinels and the host's waits have shown to have run
   Open open;
   std::chrono::steady_clock::time_point sent_at;
-  std::vector<BufferPtr> uninspected;  // freed in a stream, and perhaps still in use in another
+  std::vector<Slot*> uninspected;  // freed in a stream, and perhaps still in use in another
 
  private:
   void judge(const Sentinel::Hit& hit);

@@ -40,10 +40,11 @@ struct RunOptions {
   std::optional<uint64_t> guard_budget;  // bytes that small allocations may waste on guards of their own
   std::string command;                   // the program and its arguments, quoted for a shell; empty if not known
 
-  /// Whether a run on a GPU gives launches to the engine as well.
-  bool checks_deeply() const {
+  /// Whether the user has said which launches of a run on a GPU go to the engine as well.
+  bool chooses_deep_checks() const {
     return on_gpu && (compare || !capture.empty() || !kernel.empty() || launch_skip != 0 || launch_count != 0);
   }
+  bool checks_deeply() const { return chooses_deep_checks(); }
 };
 
 }  // namespace wg

@@ -75,7 +75,7 @@ Context& primary_context(Call& call, int ordinal) {
 
 void make_current(Call& call, Context& context) {
   if (call.thread.contexts.empty()) call.thread.contexts.emplace_back();
-  call.thread.contexts.back() = share(context);
+  if (call.thread.contexts.back().get() != &context) call.thread.contexts.back() = share(context);
 }
 
 }  // namespace wg::device

@@ -104,6 +104,8 @@ class Executor {
   /// Waits if the host has run far ahead.
   void throttle();
   const check::StreamClock& enqueued() const { return chains_.tips(); }
+  /// The sequence number of the latest.
+  uint64_t commands() const { return sequence_; }
   /// Whether a task has started and not ended.
   bool is_midway() const { return half_run_ != 0; }
   bool idle() const { return pending_ == 0; }

@@ -25,10 +25,7 @@ Placement place_tensor(const Block& block) {
 }
 
 void free_tensor(Address at, std::span<void* const> streams, binary::HostStack stack) {
-  run([&](HookedCall& hooked) {
-    hooked.call.attribute_to(stack);
-    gpu::free_tensor(hooked, at, streams);
-  });
+  run([&](HookedCall& hooked) { gpu::free_tensor(hooked, at, streams, stack); });
 }
 
 void keep_tensor(Address /*at*/) {}

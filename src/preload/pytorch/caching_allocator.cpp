@@ -100,9 +100,9 @@ void watch_for_end_of_thread() {
   if (block.at != at) return at;  // the cache is turned off, so it is an allocation already
   block.bytes = bytes;
   watch_for_end_of_thread();
-  for (const Tensor& old : tensors().take_put_off(block)) free_tensor(old.placement.at, old.streams, old.dropped);
+  for (const Tensor& old : tensors().take_put_off(block)) free_tensor(old.placement.at, old.streams(), old.dropped);
   const Placement placement = place_tensor(block);
-  if (placement.at != 0) tensors().add({placement, block, {block.stream}});
+  if (placement.at != 0) tensors().add({placement, block});
   return placement.at;
 }
 
@@ -124,7 +124,7 @@ bool is_dropped_on_visit(const Tensor& tensor) {
   if (has_lost_streams) return false;
   const Stream stream = native.current_stream(static_cast<int8_t>(tensor.block.device));
   watch_for_end_of_thread();
-  return !tensor.placement.uses_block && std::ranges::count(tensor.streams, native.handle_of(&stream)) == 0;
+  return !tensor.placement.uses_block && std::ranges::count(tensor.streams(), native.handle_of(&stream)) == 0;
 }
 
 /// Returns its block.
@@ -136,7 +136,7 @@ bool is_dropped_on_visit(const Tensor& tensor) {
     tensor->dropped = binary::HostStack::capture();
     tensors().put_off(std::move(*tensor));
   } else if (tensor->placement.is_allocation) {
-    free_tensor(at, tensor->streams, {});
+    free_tensor(at, tensor->streams(), {});
   }
   return block;
 }

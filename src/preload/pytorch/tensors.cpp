@@ -6,8 +6,8 @@
 namespace wg::preload::pytorch {
 
 void Tensors::insert(Tensor tensor) {
-  const Address block = blocks_[tensor.placement.at] = tensor.block.at;
-  live_[block] = std::move(tensor);
+  if (by_block_) (*by_block_)[tensor.block.at] = tensor.placement.at;
+  live_.insert_or_assign(tensor.placement.at, std::move(tensor));
 }
 
 void Tensors::add(Tensor tensor) {
@@ -17,17 +17,21 @@ void Tensors::add(Tensor tensor) {
 
 std::optional<Tensor> Tensors::take(Address at) {
   const std::scoped_lock lock(mutex_);
-  const auto block = blocks_.extract(at);
-  if (!block) return std::nullopt;
-  return std::move(live_.extract(block.mapped()).mapped());
+  auto found = live_.extract(at);
+  if (!found) return std::nullopt;
+  if (by_block_) by_block_->erase(found.mapped().block.at);
+  return std::move(found.mapped());
 }
 
 Address Tensors::record_stream(Address at, void* stream) {
   const std::scoped_lock lock(mutex_);
-  const auto block = blocks_.find(at);
-  if (block == blocks_.end()) return at;
-  Tensor& tensor = live_.at(block->second);
-  if (std::ranges::count(tensor.streams, stream) == 0) tensor.streams.push_back(stream);
+  const auto found = live_.find(at);
+  if (found == live_.end()) return at;
+  Tensor& tensor = found->second;
+  if (std::ranges::count(tensor.streams(), stream) == 0) {
+    if (tensor.users.empty()) tensor.users.push_back(tensor.block.stream);
+    tensor.users.push_back(stream);
+  }
   return tensor.placement.uses_block ? tensor.block.at : 0;
 }
 
@@ -44,14 +48,18 @@ std::vector<Tensor> Tensors::take_put_off(const Block& block) {
 
 Address Tensors::block_of(Address tensor) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = blocks_.find(tensor);
-  return found != blocks_.end() ? found->second : tensor;
+  const auto found = live_.find(tensor);
+  return found != live_.end() ? found->second.block.at : tensor;
 }
 
-Address Tensors::tensor_of(Address block) const {
+Address Tensors::tensor_of(Address block) {
   const std::scoped_lock lock(mutex_);
-  const auto found = live_.find(block);
-  return found != live_.end() ? found->second.placement.at : block;
+  if (!by_block_) {
+    by_block_.emplace();
+    for (const auto& [at, tensor] : live_) (*by_block_)[tensor.block.at] = at;
+  }
+  const auto found = by_block_->find(block);
+  return found != by_block_->end() ? found->second : block;
 }
 
 std::vector<Address> Tensors::save(const std::shared_ptr<void>& checkpoint) {
@@ -59,9 +67,9 @@ std::vector<Address> Tensors::save(const std::shared_ptr<void>& checkpoint) {
   std::erase_if(checkpoints_, [](const auto& each) { return each.first.expired(); });
   ByBlock& saved = checkpoints_[checkpoint];
   std::vector<Address> addresses;
-  for (const auto& [block, tensor] : live_) {
+  for (const auto& [at, tensor] : live_) {
     if (!tensor.block.in_private_pool) continue;
-    saved[block] = tensor;
+    saved[tensor.block.at] = tensor;
     if (tensor.placement.is_allocation) addresses.push_back(tensor.placement.at);
   }
   return addresses;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -15,9 +16,12 @@
 namespace wg::preload::pytorch {
 
 struct Tensor {
+  /// As free_tensor takes them.
+  std::span<void* const> streams() const { return users.empty() ? std::span(&block.stream, 1) : users; }
+
   Placement placement;
   Block block;
-  std::vector<void*> streams;  // as free_tensor takes them
+  std::vector<void*> users;  // empty while only its own stream uses it
   binary::HostStack dropped;   // if its free has been put off
 };
 
@@ -34,7 +38,7 @@ class Tensors {
 
   // Each of these returns its argument if that is not the start of such a thing.
   Address block_of(Address tensor) const;
-  Address tensor_of(Address block) const;
+  Address tensor_of(Address block);
 
   /// Remembers the tensors of private pools for as long as `checkpoint` lives, and returns their addresses.
   std::vector<Address> save(const std::shared_ptr<void>& checkpoint);
@@ -47,8 +51,8 @@ class Tensors {
   void insert(Tensor tensor);
 
   mutable std::mutex mutex_;
-  ByBlock live_;
-  std::unordered_map<Address, Address> blocks_;                   // by the tensor's address
+  std::unordered_map<Address, Tensor> live_;  // by their own addresses
+  std::optional<std::unordered_map<Address, Address>> by_block_;  // made when it is needed, which is seldom
   std::map<std::pair<int, void*>, std::vector<Tensor>> put_off_;  // by device and stream
   std::map<std::weak_ptr<void>, ByBlock, std::owner_less<>> checkpoints_;
 };

@@ -1,0 +1,57 @@
+// The latest launches that the model has not heard of (repeats.h), with as much as a report would need of each.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "check/stream/reaches.h"
+#include "gpu/pending_launch.h"
+#include "gpu/slot.h"
+
+namespace wg::gpu {
+
+struct BriefLaunch {
+  uint64_t batch = 0;
+  check::CommandPtr stretch;  // where it is in its stream
+  KernelPtr kernel;
+  const char* call = "";
+  binary::HostStack stack;
+  report::LaunchShape shape;
+  uint64_t ordinal = 0, arguments = 0;  // as in PendingLaunch and Reach
+};
+
+struct BriefPointer {
+  Slot* slot = nullptr;
+  Tenant tenant;
+  Address at = 0;
+  uint32_t parameter_offset = 0;
+  bool whole = false;
+  uint64_t launch = 0;
+};
+
+/// Launches and pointers are numbered from 1. The device lock guards it.
+class BriefLaunches {
+ public:
+  /// Never destroyed.
+  static BriefLaunches& instance();
+
+  /// Returns its number. The pointers become their slots' latest uses.
+  uint64_t add(BriefLaunch launch, std::span<const BriefPointer> pointers);
+
+  /// Adds those of the batch from number `first` on, as far as they are remembered.
+  void expand(uint64_t batch, uint64_t first, std::vector<PendingLaunch>& launches) const;
+  /// Tells the stream check of the slot's uses, unless they are long past.
+  void tell_uses(Slot& slot, uint64_t allocation_id) const;
+
+ private:
+  /// A GPU's queue holds about a thousand launches.
+  static constexpr size_t kLaunches = 2048, kPointers = 8192;
+
+  const BriefPointer* pointer(uint64_t number) const;
+
+  std::vector<BriefLaunch> launches_ = std::vector<BriefLaunch>(kLaunches);
+  std::vector<BriefPointer> pointers_ = std::vector<BriefPointer>(kPointers);
+  uint64_t launch_count_ = 0, pointer_count_ = 0;
+};
+
+}  // namespace wg::gpu
