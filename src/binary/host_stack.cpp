@@ -211,7 +211,7 @@ class StackTable {
     const Frames* frames;
     const Framework* framework;
     const report::Stack* recorded = nullptr;  // in place of `frames`
-    std::optional<bool> has_users_code;      // among its native frames
+    std::optional<bool> has_users_code;       // among its native frames
   };
   struct Mixed {
     uint32_t native = 0;

@@ -55,7 +55,8 @@ void KnownTraces::remember(uintptr_t depth, std::span<const RawFrame> frames, si
   size_t place = 0;
   Trace& nearest = follow(*root, false, place);
   if (place == kWhole) return;
-  // After a frame of varying size, the place may hold no return address at all. The newer stack is then the one to keep.
+  // After a frame of varying size, the place may hold no return address at all. The newer stack is then the one to
+  // keep.
   const size_t shared = nearest.skipped + place;
   if (shared < frames.size() && frames[shared].slot == nearest.words[place].slot) {
     nearest.forks.push_back({place, frames[shared].pc, trace_from(shared)});

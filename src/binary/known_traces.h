@@ -48,7 +48,8 @@ class KnownTraces {
     std::vector<Fork> forks;
   };
 
-  /// Follows the calling thread's stack as far as it is known. `place` is then the first word that differs, if any does.
+  /// Follows the calling thread's stack as far as it is known. `place` is then the first word that differs, if any
+  /// does.
   static Trace& follow(Trace& root, bool inner_only, size_t& place);
 
   std::unordered_map<uintptr_t, std::unique_ptr<Trace>> roots_;

@@ -87,7 +87,8 @@ class Interpreter {
       // Where C calls Python there is a frame with no code, or with a stub's.
       const uintptr_t code = read(frame, layout_.code) & ~kReferenceTag;
       if (code == 0 || read(code, layout_.type) != layout_.code_type) continue;
-      visit(Position{code, read(code, layout_.file), read(code, layout_.name), read(code, layout_.line_table), position_in(frame, code)});
+      visit(Position{code, read(code, layout_.file), read(code, layout_.name), read(code, layout_.line_table),
+                     position_in(frame, code)});
     }
   }
 

@@ -126,6 +126,10 @@ void KernelChecks::left_behind(Range bytes, const engine::LaunchSpec& spec) {
   });
 }
 
+void KernelChecks::numbers_left_behind(Range bytes) {
+  if (find_marks(*bytes.allocation) != nullptr) check_marks_left(state_->checks, bytes);
+}
+
 void KernelChecks::computed_with(const Argument& argument, const HostCall& call) {
   CheckedProcess& checks = state_->checks;
   if (!keeps_definedness(checks)) return;

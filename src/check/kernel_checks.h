@@ -46,6 +46,8 @@ class KernelChecks {
   void copied_out(Range from, const HostCall& call, uint64_t rows = 1, uint64_t pitch = 0);
   /// The launch is over, and what uses these bytes next cannot be seen. Computed garbage and conflicting bytes warn.
   void left_behind(Range bytes, const engine::LaunchSpec& spec);
+  /// The same for NaNs, infinities and wrapped integers, each of which is reported only once.
+  void numbers_left_behind(Range bytes);
   /// Reports elements that are wholly unwritten, or hold computed garbage.
   void computed_with(const Argument& argument, const HostCall& call);
   /// A routine has run. Call it after `computed_with`. What it wrote still needs `defined_by_routine`.

@@ -10,6 +10,8 @@
 #include "device/queue/frees.h"
 #include "device/queue/stream_memory.h"
 #include "device/queue/submit.h"
+#include "gpu/deep_checks.h"
+#include "gpu/host_pages.h"
 #include "gpu/inspection.h"
 #include "gpu/ordering.h"
 #include "gpu/own_calls.h"
@@ -58,8 +60,9 @@ void arm(HookedCall& hooked, const Slot& slot, const Tenant& last, CUstream stre
 }
 
 /// `after` is what the tenant's work will come after. `is_armed` is set if anything has been put in the stream.
-Slot* take_slot(HookedCall& hooked, GpuContext& context, uint64_t bytes, const check::StreamClock& after,
-                CUstream stream, bool& is_armed) {
+Slot* take_slot(HookedCall& hooked, const GpuStream& stream, uint64_t bytes, const check::StreamClock& after,
+                bool& is_armed) {
+  GpuContext& context = stream.context;
   SlotPool& pool = *context.device.slots;
   const Watch& watch = *context.watch;
   const uint64_t seen = count_sighting(hooked, bytes);
@@ -67,12 +70,12 @@ Slot* take_slot(HookedCall& hooked, GpuContext& context, uint64_t bytes, const c
   const auto take = [&] {
     return pool.take({bytes, after, watch.done, seen % kAllocationsPerGuard == 0, watch.open.batch.number});
   };
-  SlotPtr slot = take();
-  if (!slot) {
+  Slot* slot = take();
+  if (slot == nullptr) {
     pool.trim(0, drain(hooked, context).value_or(host_clock()));
     slot = take();
   }
-  if (!slot) return nullptr;
+  if (slot == nullptr) return nullptr;
   drop_record(*slot);
   const Tenant last =
       std::exchange(slot->tenant, {slot->base_for(bytes), bytes, hooked.call.name(), hooked.call.stack()});
@@ -84,9 +87,10 @@ Slot* take_slot(HookedCall& hooked, GpuContext& context, uint64_t bytes, const c
   if (is_armed) {
     slot->armed = kNotYet;
     if (slot->unsent != 0) send_open_batch(hooked, context);
-    arm(hooked, *slot, last, stream);
+    arm(hooked, *slot, last, stream.real);
   }
-  return slot.get();
+  if (DeepChecks* deep = DeepChecks::instance()) deep->mark_unwritten(hooked, stream, slot->tenant, seen);
+  return slot;
 }
 
 /// Whether the allocation can be ours. The driver has its own answers to a null pointer and an impossible size.
@@ -104,6 +108,7 @@ bool is_plain(HookedCall& hooked, CUmemoryPool pool, const GpuDevice& device) {
 /// `model_free` throws for a pointer that cannot be freed, having reported it.
 void judge_free(HookedCall& hooked, Allocation* allocation, FunctionRef<void()> model_free) {
   const bool ours = allocation != nullptr && buffer_of(*allocation)->slot;
+  if (allocation != nullptr && !ours) HostPages::instance().open(*buffer_of(*allocation));
   if (allocation == nullptr && (hooked.pass() || hooked.result() != CUDA_ERROR_INVALID_VALUE)) return;
   if (ours) hooked.answer(CUDA_ERROR_INVALID_VALUE);
   model_free();
@@ -119,12 +124,14 @@ void retire(HookedCall& hooked, const Allocation& allocation) {
   const check::Command& free = *static_cast<const device::Details&>(*allocation.details).free;  // NOLINT(*-downcast)
   free.stream ? buffer->slot->busy.add(free) : buffer->slot->busy.add(free.clock);
   hooked.mirror.devices.at(allocation.device).slots->give_back(*buffer->slot);
+  if (DeepChecks* deep = DeepChecks::instance())
+    deep->follow([id = allocation.id](snapshot::DryRunner& runner) { runner.freed(id); });
 }
 
 Slot* take_slot_in(HookedCall& hooked, const GpuStream& stream, uint64_t bytes) {
   const check::CommandPtr stretch = stretch_of(hooked, stream);
   bool is_armed = false;
-  Slot* slot = take_slot(hooked, stream.context, bytes, stretch->clock, stream.real, is_armed);
+  Slot* slot = take_slot(hooked, stream, bytes, stretch->clock, is_armed);
   if (slot != nullptr && is_armed) {
     send_other_batch(hooked, stream);
     const check::Command& arming = *stretch_of(hooked, stream);
@@ -145,9 +152,11 @@ void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes) {
   send_open_batch(hooked, *context);
   context->watch->done.join(host_clock());
   bool is_armed = false;
-  Slot* slot = take_slot(hooked, *context, bytes, context->watch->done, context->own_stream, is_armed);
+  Slot* slot = take_slot(hooked, {context->own_stream, *context->model.legacy_stream, *context}, bytes,
+                         context->watch->done, is_armed);
   if (slot == nullptr) return hooked.answer(CUDA_ERROR_OUT_OF_MEMORY);
-  const Allocation& allocation = add_record(hooked, *context, *slot);
+  Allocation& allocation = add_record(hooked, *context, *slot);
+  device::details_of(allocation).may_leak = true;
   if (is_armed) {
     const OwnCalls own(context->real);
     require_success(hooked.drive([&] { return WG_DRIVER(cuStreamSynchronize)(context->own_stream); }),
@@ -159,7 +168,7 @@ void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes) {
 }
 
 void allocate_async(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, CUmemoryPool pool, CUstream stream) {
-  const std::optional<GpuStream> found = hooked.stream_going_on(stream);
+  const std::optional<GpuStream> found = stream_going_on(hooked, stream);
   if (!found || !is_plain(hooked, pool, found->context.device)) return;
   GpuContext& context = found->context;
   Allocation* allocation = nullptr;
@@ -209,7 +218,7 @@ void free_device(HookedCall& hooked, Address at) {
 
 void free_async(HookedCall& hooked, Address at, CUstream stream) {
   Allocation* allocation = find_record(hooked, at);
-  const std::optional<GpuStream> found = hooked.stream_going_on(stream);
+  const std::optional<GpuStream> found = stream_going_on(hooked, stream);
   if (!found || at == 0) return;
   judge_free(hooked, allocation, [&] { device::free_async(hooked.call, found->model, at); });
   if (allocation == nullptr) return;
@@ -221,6 +230,7 @@ Allocation* note_allocation(HookedCall& hooked, memory::Kind kind, Address at, u
   GpuContext* context = hooked.context();
   if (context == nullptr || at == 0 || bytes == 0) return nullptr;
   Allocation& allocation = add_record(hooked, *context, kind, at, bytes);
+  device::details_of(allocation).may_leak = freeable || kind == memory::Kind::kPinned;
   if (!freeable) device::details_of(allocation).owner = device::Details::Owner::kOther;
   return &allocation;
 }
@@ -230,6 +240,7 @@ void forget_allocations(HookedCall& hooked, Address at, uint64_t bytes) {
     Allocation* allocation = find_record(hooked, at);
     if (allocation == nullptr || allocation->base != at || buffer_of(*allocation)->slot) return;
     at += allocation->size;
+    HostPages::instance().open(*buffer_of(*allocation));
     device::address_space().forget(*allocation);
   }
 }

@@ -7,11 +7,22 @@
 #include "device/queue/executor.h"
 
 namespace wg::gpu {
-namespace {
 
-check::CommandPtr command_of(const BriefLaunch& launch) {
-  auto command = std::make_shared<check::Command>(*launch.stretch);
-  command->kind = check::Command::Kind::kKernel;
+uint64_t BriefLaunches::add(check::CommandPtr stretch) {
+  stretches_[++stretch_count_ % kStretches] = std::move(stretch);
+  return stretch_count_;
+}
+
+std::shared_ptr<check::Command> BriefLaunches::command_in(uint64_t stretch, check::Command::Kind kind) const {
+  auto command = stretch_count_ - stretch < kStretches
+                     ? std::make_shared<check::Command>(*stretches_[stretch % kStretches])
+                     : std::make_shared<check::Command>();
+  command->kind = kind;
+  return command;
+}
+
+check::CommandPtr BriefLaunches::command_of(const BriefLaunch& launch) const {
+  const std::shared_ptr<check::Command> command = command_in(launch.stretch, check::Command::Kind::kKernel);
   command->call = launch.call;
   command->stack = launch.stack;
   command->kernel = launch.kernel->info.plain_name;
@@ -19,15 +30,13 @@ check::CommandPtr command_of(const BriefLaunch& launch) {
   return command;
 }
 
-}  // namespace
-
 BriefLaunches& BriefLaunches::instance() {
   static auto* const launches = new BriefLaunches;
   return *launches;
 }
 
-uint64_t BriefLaunches::add(BriefLaunch launch, std::span<const BriefPointer> pointers) {
-  launches_[++launch_count_ % kLaunches] = std::move(launch);
+uint64_t BriefLaunches::add(const BriefLaunch& launch, std::span<const BriefPointer> pointers) {
+  launches_[++launch_count_ % kLaunches] = launch;
   for (const BriefPointer& given : pointers) {
     (pointers_[++pointer_count_ % kPointers] = given).launch = launch_count_;
     given.slot->brief_uses = {pointer_count_, given.slot->brief_uses[0]};
@@ -48,7 +57,7 @@ void BriefLaunches::expand(uint64_t batch, uint64_t first, std::vector<PendingLa
     const BriefLaunch& launch = launches_[number % kLaunches];
     if (launch_count_ - number >= kLaunches || launch.batch != batch) continue;
     PendingLaunch& pending = launches.emplace_back(PendingLaunch{.command = command_of(launch),
-                                                                 .kernel = launch.kernel,
+                                                                 .kernel = launch.kernel->shared_from_this(),
                                                                  .ordinal = launch.ordinal,
                                                                  .by_vendor = launch.stack.framework().ships_kernels});
     for (; next <= pointer_count_ && pointer(next)->launch <= number; ++next) {
@@ -65,13 +74,14 @@ void BriefLaunches::tell_uses(Slot& slot, uint64_t allocation_id) const {
     const BriefPointer* given = pointer(number);
     if (given == nullptr || given->at - given->tenant.base >= given->tenant.size) continue;
     const BriefLaunch& launch = launches_[given->launch % kLaunches];
-    if (device::executor().host_clock().covers(launch.stretch->stamp)) continue;
+    const check::CommandPtr command = command_of(launch);
+    if (device::executor().host_clock().covers(command->stamp)) continue;
     const check::Reach reach{.span = {allocation_id, given->at, 1},
-                             .kernel = launch.kernel,
+                             .kernel = launch.kernel->shared_from_this(),
                              .parameter_offset = given->parameter_offset,
                              .arguments = launch.arguments,
                              .doubt = given->whole ? nullptr : kInStruct};
-    device::notify(&device::Listener::named, command_of(launch), std::span(&reach, 1));
+    device::notify(&device::Listener::named, command, std::span(&reach, 1));
   }
 }
 

@@ -1,7 +1,6 @@
 // The latest launches that the model has not heard of (repeats.h), with as much as a report would need of each.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "check/stream/reaches.h"
@@ -12,8 +11,8 @@ namespace wg::gpu {
 
 struct BriefLaunch {
   uint64_t batch = 0;
-  check::CommandPtr stretch;  // where it is in its stream
-  KernelPtr kernel;
+  uint64_t stretch = 0;  // its number
+  Kernel* kernel = nullptr;
   const char* call = "";
   binary::HostStack stack;
   report::LaunchShape shape;
@@ -29,14 +28,19 @@ struct BriefPointer {
   uint64_t launch = 0;
 };
 
-/// Launches and pointers are numbered from 1. The device lock guards it.
+/// Stretches, launches and pointers are numbered from 1. The device lock guards it.
 class BriefLaunches {
  public:
   /// Never destroyed.
   static BriefLaunches& instance();
 
+  /// Returns its number.
+  uint64_t add(check::CommandPtr stretch);
+  /// A command of this kind in its place. If it is long past, all come after that.
+  std::shared_ptr<check::Command> command_in(uint64_t stretch, check::Command::Kind kind) const;
+
   /// Returns its number. The pointers become their slots' latest uses.
-  uint64_t add(BriefLaunch launch, std::span<const BriefPointer> pointers);
+  uint64_t add(const BriefLaunch& launch, std::span<const BriefPointer> pointers);
 
   /// Adds those of the batch from number `first` on, as far as they are remembered.
   void expand(uint64_t batch, uint64_t first, std::vector<PendingLaunch>& launches) const;
@@ -45,13 +49,15 @@ class BriefLaunches {
 
  private:
   /// A GPU's queue holds about a thousand launches.
-  static constexpr size_t kLaunches = 2048, kPointers = 8192;
+  static constexpr size_t kLaunches = 2048, kPointers = 8192, kStretches = 2048;
 
   const BriefPointer* pointer(uint64_t number) const;
+  check::CommandPtr command_of(const BriefLaunch& launch) const;
 
+  std::vector<check::CommandPtr> stretches_ = std::vector<check::CommandPtr>(kStretches);
   std::vector<BriefLaunch> launches_ = std::vector<BriefLaunch>(kLaunches);
   std::vector<BriefPointer> pointers_ = std::vector<BriefPointer>(kPointers);
-  uint64_t launch_count_ = 0, pointer_count_ = 0;
+  uint64_t stretch_count_ = 0, launch_count_ = 0, pointer_count_ = 0;
 };
 
 }  // namespace wg::gpu

@@ -12,14 +12,15 @@ namespace wg::gpu {
 
 /// Canaries hold this byte. As a float it is nearly zero, so that code which reads padding and drops it is not upset.
 constexpr uint8_t kCanary = 0xa5;
-/// For deep checks, new memory holds this word. It is a NaN in every floating-point format, and so is each half.
-constexpr uint32_t kUnwritten = 0xffd5ffeb;
+/// For deep checks, new memory holds this word. Real data of no format has it, yet it is finite in all, so that
+/// code which multiplies it by zero is not upset.
+constexpr uint32_t kUnwritten = 0x80d57a5b;
 
 struct Buffer {
   /// A copy of the record, always live, for launches that are still pending when the record itself has gone.
   memory::Allocation story;
-  SlotPtr slot;               // null if the driver placed it
-  uint64_t tenant = 0;        // of the slot
+  SlotPtr slot;         // null if the driver placed it
+  uint64_t tenant = 0;  // of the slot
 
   bool holds_slot() const { return slot && slot->mapped && slot->tenants == tenant; }
 };

@@ -41,7 +41,7 @@ Snapshot in_another_order(const Snapshot& before) {
   options.checks = CheckSet::none();
   options.seed = options.seed == 2 ? 1 : 2;
   Snapshot other = snapshot::copy_of(before);
-  snapshot::DryRunner(options).run(other, true);
+  snapshot::DryRunner(options).run(other, {.keep_results = true});
   return other;
 }
 
@@ -70,41 +70,41 @@ report::Finding describe(const PendingLaunch& launch, const snapshot::Buffer& bu
 
 }  // namespace
 
-void compare_results(GpuContext& context, const PendingLaunch& launch, const DeepRun& run, report::Sink& sink) {
-  if (!run.before || !run.after) return;
+void compare_results(GpuContext& context, const PendingLaunch& launch, const DeepJob& job, report::Sink& sink) {
+  if (!job.before) return;
   const std::string name = bare_function_name(launch.command->kernel);
-  const bool sampled = run.dry_run.running_blocks < run.after->shape.grid.volume();
-  if (sampled && run.effects.has(engine::effect::kAtomic))
+  const bool sampled = job.dry_run.running_blocks < job.snapshot.shape.grid.volume();
+  if (sampled && job.effects.has(engine::effect::kAtomic))
     return sink.note(
         fmt::format("`{}` is not compared: it has atomics, and only some of its blocks ran on the engine", name));
   sink.add_stats({.compared_launches = 1});
   std::optional<Snapshot> other;
   std::vector<uint8_t> theirs;
-  for (size_t index = 0; index < run.after->buffers.size(); ++index) {
-    const snapshot::Buffer& buffer = run.after->buffers[index];
+  for (size_t index = 0; index < job.snapshot.buffers.size(); ++index) {
+    const snapshot::Buffer& buffer = job.snapshot.buffers[index];
     if (!buffer.live || buffer.reinitialised) continue;
     theirs.resize(buffer.size);
     download(context, buffer, theirs.data());
-    blank(theirs, run.before->buffers[index], buffer, sampled);
+    blank(theirs, job.before->buffers[index], buffer, sampled);
     const Pointer* pointer = pointer_into(launch, buffer);
     const std::string_view type = pointer != nullptr && pointer->whole
                                       ? launch.kernel->type_of(launch.kernel->parameter_at(pointer->parameter_offset))
                                       : "";
     const std::optional<snapshot::Difference> difference =
-        snapshot::compare(bytes_of(buffer), theirs, run.effects.has(engine::effect::kInexact), type);
+        snapshot::compare(bytes_of(buffer), theirs, job.effects.has(engine::effect::kInexact), type);
     if (!difference) continue;
-    if (!run.effects.has(engine::effect::kUnrepeatable) && !other) other = in_another_order(*run.before);
-    if (run.effects.has(engine::effect::kUnrepeatable)) {
+    if (!job.effects.has(engine::effect::kUnrepeatable) && !other) other = in_another_order(*job.before);
+    if (job.effects.has(engine::effect::kUnrepeatable)) {
       sink.note(
           fmt::format("`{}` gives other results on the GPU, as it may: it can see clocks, the SM that it runs on, "
                       "which lanes are together, or the heap's addresses",
                       name));
     } else if (snapshot::compare(bytes_of(buffer), bytes_of(other->buffers[index]),
-                                 run.effects.has(engine::effect::kInexact), type)) {
+                                 job.effects.has(engine::effect::kInexact), type)) {
       sink.note(
           fmt::format("`{}` gives other results on the GPU, as it may: they depend on the order of its threads", name));
     } else {
-      sink.finding(describe(launch, buffer, *difference, run.effects.has(engine::effect::kInexact)));
+      sink.finding(describe(launch, buffer, *difference, job.effects.has(engine::effect::kInexact)));
     }
   }
 }

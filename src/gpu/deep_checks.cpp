@@ -1,31 +1,38 @@
 #include "gpu/deep_checks.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "device/model/architecture.h"
+#include "device/model/intent.h"
+#include "device/model/lock.h"
+#include "device/model/process_life.h"
 #include "device/model/run.h"
 #include "device/model/status.h"
+#include "frameworks/owners.h"
 #include "gpu/comparing.h"
-#include "gpu/findings.h"
-#include "gpu/hooked_call.h"
-#include "gpu/launch_request.h"
-#include "report/channel.h"
-#include "report/process.h"
+#include "gpu/own_calls.h"
+#include "gpu/snapshots.h"
 #include "snapshot/from_engine.h"
-#include "support/error.h"
 #include "support/function_name.h"
-#include "support/printable.h"
 
 namespace wg::gpu {
 namespace {
 
-/// The GPU would show these again, and less exactly.
-bool explains_fault(const report::Finding& finding) {
-  using enum report::Kind;
-  return finding.kind == kOutOfBounds || finding.kind == kUseAfterFree || finding.kind == kMisaligned ||
-         finding.kind == kAssertion;
+using namespace std::chrono_literals;
+
+constexpr auto kPatienceAtEnd = 30s;
+constexpr auto kForEver = 10'000h;
+constexpr uint64_t kMostWaitingJobs = 256, kMostStepsBetweenJobs = 4096;
+constexpr uint64_t kMarkedFromOneLine = 2, kMarkedFromUsersLine = 64;
+
+uint64_t most_waiting_bytes() {
+  static const uint64_t bytes =
+      std::min(uint64_t{2} << 30, static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) / 16);
+  return bytes;
 }
 
 /// The driver is about to refuse such a launch.
@@ -37,6 +44,26 @@ bool is_impossible(const snapshot::Snapshot& snapshot) {
          (snapshot.cooperative && grid.volume() > snapshot.resident_blocks);
 }
 
+/// The user cannot change it, and its library would take seconds to unpack.
+bool is_shipped(const PendingLaunch& launch) {
+  const std::shared_ptr<Image>& image = launch.kernel->image;
+  return !image || frameworks::owner_of(image->origin).ships_kernels || launch.command->stack.framework().spreads_calls;
+}
+
+/// A program often aborts over the very result that a check is about to explain.
+void catch_abort() {
+  struct sigaction action{};
+  if (sigaction(SIGABRT, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
+  action.sa_handler = [](int number) {
+    if (!device::is_forked_child()) DeepChecks::instance()->finish_before_abort();
+    raise(number);
+  };
+  action.sa_flags = SA_RESETHAND | SA_NODEFER;
+  sigaction(SIGABRT, &action, nullptr);
+}
+
+std::string short_name_of(const PendingLaunch& launch) { return bare_function_name(launch.command->kernel); }
+
 }  // namespace
 
 DeepChecks* DeepChecks::instance() {
@@ -45,91 +72,170 @@ DeepChecks* DeepChecks::instance() {
 }
 
 DeepChecks::DeepChecks(const RunOptions& options)
-    : options_(options), sink_(report::process_sink()), filter_(options), dry_runner_(options) {}
+    : options_(options), is_users_choice_(options.chooses_deep_checks()), filter_(options), runs_(options) {}
 
-bool DeepChecks::matches(Kernel& kernel) const {
-  if (!kernel.selected) kernel.selected = filter_.matches(kernel.info);
+bool DeepChecks::is_chosen(const PendingLaunch& launch) {
+  Kernel& kernel = *launch.kernel;
+  if (!kernel.selected) kernel.selected = filter_.matches(kernel.info) && (is_users_choice_ || !is_shipped(launch));
   return *kernel.selected;
 }
 
-void DeepChecks::pass_over_in_graph(Kernel& kernel) {
-  if (matches(kernel) && kernel.definition() != nullptr)
-    sink_.skipped(fmt::format("`{}` ran in a graph, and such launches have no deep check",
-                              bare_function_name(kernel.info.plain_name)));
+bool DeepChecks::has_ptx(const PendingLaunch& launch) {
+  const DeepBudget::Charge charge(budget_);
+  if (launch.kernel->definition() != nullptr) return true;
+  const std::string rebuild = fmt::format(
+      "rebuild with `warpgrind build --ptx -- COMMAND`, or with `-gencode arch=compute_{0},code=compute_{0}`",
+      engine_architecture(launch.kernel->architecture));
+  report::Sink& sink = device::run_sink();
+  if (!launch.by_vendor && !options_.kernel.empty()) {
+    sink.gap({.message = fmt::format("`{}` has no PTX, so it cannot run on the engine", short_name_of(launch)),
+              .stack = launch.command->stack.frames(),
+              .help = rebuild});
+  } else if (!launch.by_vendor) {
+    sink.note("some of the program's own kernels have no PTX, and so no deep check; " + rebuild);
+  } else if (is_users_choice_) {
+    sink.note("kernels that have no PTX, as those of PyTorch and cuBLAS, have no deep check");
+  }
+  if (!is_users_choice_) launch.kernel->selected = false;
+  return false;
 }
 
-void DeepChecks::refuse_without_ptx(const PendingLaunch& launch) {
-  if (launch.by_vendor || options_.kernel.empty())
-    return sink_.note("kernels that have no PTX, as those of PyTorch and cuBLAS, have no deep check");
-  const int architecture = engine_architecture(launch.kernel->architecture);
-  sink_.gap(
-      {.message =
-           fmt::format("`{}` has no PTX, so it cannot run on the engine", bare_function_name(launch.command->kernel)),
-       .stack = launch.command->stack.frames(),
-       .help = fmt::format(
-           "rebuild with `warpgrind build --ptx -- COMMAND`, or with `-gencode arch=compute_{0},code=compute_{0}`",
-           architecture)});
+bool DeepChecks::has_room(const PendingLaunch& launch) {
+  if (budget_.has_time() && waiting_jobs_ < kMostWaitingJobs && waiting_bytes_ < most_waiting_bytes() &&
+      captures_under_way == 0)
+    return true;
+  if (launch.kernel->deep_checks == 0)
+    device::run_sink().note("the budget for deep checks ran out before some kernels; `--kernel` chooses one");
+  return false;
 }
 
-std::unique_ptr<DeepRun> DeepChecks::begin(HookedCall& hooked, const GpuStream& stream, PendingLaunch& launch,
-                                           const LaunchRequest& request, const std::vector<uint8_t>& parameters) try {
-  if (!matches(*launch.kernel) || !filter_.admits_next()) return nullptr;
-  // A capture is of one launch, and the others are left alone unless a count asks for them.
-  if (saved_snapshot_ && options_.launch_count == 0 && !options_.compare) return nullptr;
-  if (launch.kernel->definition() == nullptr) return refuse_without_ptx(launch), nullptr;
-  return hooked.wait_unseen(stream) ? run_on_engine(hooked, stream.context, launch, request, parameters) : nullptr;
-} catch (const device::Error&) {
-  return nullptr;  // another stream's fault, which the launch is about to show
-} catch (const std::runtime_error& error) {
-  sink_.gap({.message = fmt::format("`{}` cannot run on the engine: {}", bare_function_name(launch.command->kernel),
-                                    error.what()),
-             .stack = launch.command->stack.frames()});
-  return nullptr;
+bool DeepChecks::wants(const PendingLaunch& launch, std::span<const uint8_t> parameters) {
+  if (!is_chosen(launch)) return false;
+  if (is_users_choice_) return launch.kernel->definition() != nullptr;
+  return budget_.wants(launch, parameters, waiting_jobs_) && has_room(launch) && has_ptx(launch);
 }
 
-std::unique_ptr<DeepRun> DeepChecks::run_on_engine(HookedCall& hooked, GpuContext& context, PendingLaunch& launch,
-                                                   const LaunchRequest& request,
-                                                   const std::vector<uint8_t>& parameters) {
-  auto run = std::make_unique<DeepRun>();
+void DeepChecks::pass_over_in_graph(const PendingLaunch& launch) {
+  if (!is_users_choice_ && launch.kernel->deep_checks != 0) return;
+  runs_.pass_over(fmt::format("`{}` ran in a graph that cannot be taken apart, and had no deep check there",
+                              short_name_of(launch)));
+}
+
+bool DeepChecks::wait_for(HookedCall& hooked, const GpuStream& stream) {
+  if (hooked.wait_unseen(stream, is_users_choice_ ? kPatienceAtEnd : DeepBudget::kPatience)) return true;
+  budget_.note_wait_in_vain();
+  return false;
+}
+
+std::shared_ptr<DeepJob> DeepChecks::make_job(HookedCall& hooked, GpuContext& context, const PendingLaunch& launch,
+                                              const LaunchRequest& request, std::span<const uint8_t> parameters) const {
+  auto job = std::make_shared<DeepJob>();
+  job->command = launch.command;
+  job->effects = *launch.kernel->effects;
+  job->has_counted_kernel = {launch.kernel, &launch.kernel->has_run_on_engine};
+  job->expects_overflow = device::expects_overflow;
+  job->snapshot = take_snapshot(hooked, context, launch, request, parameters,
+                                is_users_choice_ ? UINT64_MAX : DeepBudget::kMostSnapshotBytes);
+  for (snapshot::Buffer& buffer : job->snapshot.buffers) {
+    if (buffer.live) job->bytes += buffer.size;
+    if (!may_follow_) buffer.id = 0;
+  }
+  return is_impossible(job->snapshot) ? nullptr : job;
+}
+
+void DeepChecks::begin(HookedCall& hooked, const GpuStream& stream, PendingLaunch& launch, const LaunchRequest& request,
+                       std::span<const uint8_t> parameters) try {
+  if (is_users_choice_) {
+    if (!is_chosen(launch) || !filter_.admits_next()) return;
+    // A capture is of one launch, and the others are left alone unless a count asks for them.
+    if (jobs_ != 0 && !options_.capture.empty() && options_.launch_count == 0 && !options_.compare) return;
+  }
+  if (is_users_choice_ ? !has_ptx(launch) : !wants(launch, parameters)) return;
+  const DeepBudget::Charge charge(budget_);
   Kernel& kernel = *launch.kernel;
+  ++kernel.deep_checks;
+  budget_.note_taken(launch, parameters);
   if (!kernel.effects)
     kernel.effects = engine::effects_of(*kernel.image->linker(kernel.architecture), *kernel.definition());
-  run->effects = *kernel.effects;
-  snapshot::require_portable(run->effects);
-  snapshot::Snapshot snapshot = take_snapshot(hooked, context, launch, request, parameters);
-  if (is_impossible(snapshot)) return nullptr;
-  if (!options_.capture.empty() && !std::exchange(saved_snapshot_, true))
-    snapshot::save(snapshot, dry_runner_.source_files(snapshot), options_.capture, sink_);
-  if (options_.compare) run->before = snapshot::copy_of(snapshot);
-  snapshot::DryRun& dry_run = run->dry_run = dry_runner_.run(snapshot, options_.compare);
-  sink_.add_stats({.thread_instructions = dry_run.thread_instructions, .deep_launches = 1});
-
-  const std::string name = bare_function_name(launch.command->kernel);
-  if (const uint64_t blocks = request.grid.volume(); dry_run.running_blocks < blocks)
-    report::report_sample(snapshot::sample_text(name, dry_run.running_blocks, blocks));
-  if (dry_run.waits)
-    sink_.skipped(fmt::format("the deep check of `{}` stopped where it waits for something outside its launch", name));
-  launch.explained = std::ranges::any_of(dry_run.findings, explains_fault);
-  if (dry_run.strayed) return run;
-  send_findings(dry_run);
-  if (!options_.compare || !dry_run.ended || launch.explained) return nullptr;
-  run->after = std::move(snapshot);
-  return run;
-}
-
-void DeepChecks::send_findings(snapshot::DryRun& dry_run) {
-  for (report::Finding& finding : std::exchange(dry_run.findings, {})) sink_.finding(std::move(finding));
-  for (report::Gap& gap : std::exchange(dry_run.gaps, {})) sink_.gap(std::move(gap));
-}
-
-void DeepChecks::end(HookedCall& hooked, const GpuStream& stream, const PendingLaunch& launch, DeepRun& run) {
-  if (!hooked.wait_unseen(stream)) return send_findings(run.dry_run);
-  if (run.dry_run.strayed) {
-    return sink_.skipped(fmt::format(
-        "the deep check of `{}` was dropped: the launch uses memory, functions or tensor maps that no snapshot holds",
-        bare_function_name(launch.command->kernel)));
+  snapshot::require_portable(*kernel.effects);
+  if (wait_for(hooked, stream)) {
+    launch.deep = make_job(hooked, stream.context, launch, request, parameters);
+  } else if (!stream.context.lost) {
+    runs_.pass_over(
+        fmt::format("a launch of `{}` had no deep check, since its stream stayed busy", short_name_of(launch)));
   }
-  compare_results(stream.context, launch, run, sink_);
+} catch (const device::Error&) {
+  return;  // another stream's fault, which the launch is about to show
+} catch (const std::runtime_error& error) {
+  std::string message = fmt::format("`{}` cannot run on the engine: {}", short_name_of(launch), error.what());
+  if (!is_users_choice_) return device::run_sink().note(std::move(message));
+  device::run_sink().gap({.message = std::move(message), .stack = launch.command->stack.frames()});
+}
+
+void DeepChecks::end(HookedCall& hooked, const GpuStream& stream, const PendingLaunch& launch) {
+  const DeepBudget::Charge charge(budget_);
+  const std::shared_ptr<DeepJob> job = launch.deep;
+  const bool is_refused = hooked.result() != CUDA_SUCCESS && !stream.context.lost;
+  if (is_refused) return job->conclude(false);
+  const bool has_ended = !stream.context.lost && wait_for(hooked, stream);
+  if (has_ended) stream.context.watch->poll();
+  job->has_failed = stream.context.lost;
+  if (jobs_++ == 0) catch_abort();
+  is_following_ = true;
+  steps_since_job_ = 0;
+  ++waiting_jobs_;
+  waiting_bytes_ += job->bytes;
+  worker_.add([this, job] {
+    runs_.run(*job);
+    waiting_bytes_ -= job->bytes;
+    --waiting_jobs_;
+  });
+  if (!is_users_choice_ && !job->has_failed) return;
+  {
+    const device::Unlocked unlocked;
+    worker_.wait(kForEver);
+  }
+  if (has_ended && job->before) compare_results(stream.context, launch, *job, device::run_sink());
+}
+
+void DeepChecks::finish() {
+  const DeepBudget::Charge charge(budget_);
+  const device::Unlocked unlocked;
+  if (!worker_.wait(kPatienceAtEnd))
+    device::run_sink().note("some deep checks were still waiting for a core after 30 s, and were not waited for");
+}
+
+void DeepChecks::finish_before_abort() { worker_.wait(kPatienceAtEnd); }
+
+void DeepChecks::mark_unwritten(HookedCall& hooked, const GpuStream& stream, const Tenant& tenant, uint64_t seen) {
+  if (!is_users_choice_) {
+    if (seen >= kMarkedFromUsersLine || (seen >= kMarkedFromOneLine && !tenant.made.framework().is_user())) return;
+    if (!budget_.has_time() || tenant.size > DeepBudget::kMostSnapshotBytes) return;
+  }
+  if (!options_.checks.init || tenant.size < sizeof kUnwritten || captures_under_way != 0) return;
+  const DeepBudget::Charge charge(budget_);
+  // A framework may give the memory to another stream at once, whose results the marks must not overwrite.
+  if (!wait_for(hooked, stream)) return;
+  const OwnCalls own(stream.context.real);
+  require_success(hooked.drive([&] {
+    CUstream in = stream.context.own_stream;
+    const CUresult result = WG_DRIVER(cuMemsetD32Async)(tenant.base, kUnwritten, tenant.size / sizeof kUnwritten, in);
+    return result != CUDA_SUCCESS ? result : WG_DRIVER(cuStreamSynchronize)(in);
+  }),
+                  "mark new memory");
+}
+
+void DeepChecks::follow(std::function<void(snapshot::DryRunner&)> step) {
+  if (is_following_ && ++steps_since_job_ > kMostStepsBetweenJobs) lose_track();
+  if (is_following_) worker_.add([this, step = std::move(step)] { runs_.follow(step); });
+}
+
+void DeepChecks::tell_of_lost_track() {
+  worker_.add([this] { runs_.follow([](snapshot::DryRunner& runner) { runner.lose_track(); }); });
+}
+
+void DeepChecks::judge_later(HostTouch touch, check::CommandPtr launch) {
+  worker_.add([this, touch = std::move(touch), launch = std::move(launch)] { runs_.judge(touch, *launch); });
 }
 
 }  // namespace wg::gpu

@@ -1,16 +1,22 @@
 #include "gpu/endings.h"
 
+#include <fmt/core.h>
+
 #include <chrono>
 #include <cstdlib>
 #include <thread>
 
+#include "device/memory/leaks.h"
 #include "device/model/devices.h"
 #include "device/model/run.h"
 #include "device/queue/executor.h"
 #include "device/queue/waits.h"
 #include "gpu/allocations.h"
+#include "gpu/deep_checks.h"
+#include "gpu/host_pages.h"
 #include "gpu/inspection.h"
 #include "gpu/kernels.h"
+#include "gpu/leaks.h"
 #include "gpu/own_calls.h"
 
 namespace wg::gpu {
@@ -22,6 +28,7 @@ using namespace std::chrono_literals;
 constexpr auto kPatience = 30s;
 
 void finish(HookedCall& hooked, GpuContext& context, bool live) {
+  if (live) HostPages::instance().open_before(device::executor().enqueued());
   if (context.lost || captures_under_way != 0) return;
   const OwnCalls own(context.real);
   hooked.context(context.real);
@@ -59,6 +66,8 @@ void forget(HookedCall& hooked, GpuContext& context) {
   context.lost = true;
   for (Slot* slot : std::exchange(context.watch->open, {}).slots) --slot->unsent;
   synchronize(hooked.call, context.model.all_work, context.model);
+  if (!mirror.exiting && !mirror.has_failed)
+    device::report_leaks(&context.model, fmt::format("`{}` ends its context", hooked.call.name()));
   free_memory_of(hooked, context);
   mirror.contexts.erase(context.real);
   std::erase_if(mirror.streams, [&](const auto& entry) { return entry.second.context == &context; });
@@ -83,14 +92,16 @@ void finish_work(HookedCall& hooked, bool live) {
   // The list may grow while the lock is released.
   for (size_t index = 0; index < hooked.mirror.all_contexts.size(); ++index)  // NOLINT(modernize-loop-convert)
     finish(hooked, hooked.mirror.all_contexts[index], live);
+  if (DeepChecks* deep = DeepChecks::instance()) deep->finish();
 }
 
 void finish_at_exit() {
-  const auto at_exit = [](int /*status*/, void* /*unused*/) {
+  const auto at_exit = [](int status, void* /*unused*/) {
     HookedCall::run(
         "exit", false, [] { return CUDA_SUCCESS; },
-        [](HookedCall& hooked) {
+        [&](HookedCall& hooked) {
           finish_work(hooked, true);
+          report_leaks_at_exit(hooked, status);
           hooked.mirror.exiting = true;
         });
   };

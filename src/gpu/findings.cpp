@@ -6,6 +6,7 @@
 
 #include "check/launch_filter.h"
 #include "device/model/run.h"
+#include "gpu/deep_job.h"
 #include "memory/description.h"
 #include "support/function_name.h"
 #include "support/printable.h"
@@ -47,11 +48,12 @@ std::string next_step(const PendingLaunch& launch) {
   if (!has_ptx && launch.by_vendor)
     return "this kernel is a library's: check the sizes, strides and indices that the call was given against its "
            "buffers";
+  const std::string pattern = shell_word('^' + escaped(check::LaunchFilter::short_name(launch.kernel->info)) + '$');
   if (launch.command->graph_launch != 0)
-    return "to find the line, launch the kernel outside a graph, and check it again";
+    return fmt::format("to find the line, check each launch of this kernel in a second run, with `--kernel {}`",
+                       pattern);
   const std::string command =
-      fmt::format("warpgrind --on gpu --capture launch.wgc --kernel {} --launch-skip {} -- {}",
-                  shell_word('^' + escaped(check::LaunchFilter::short_name(launch.kernel->info)) + '$'), launch.ordinal,
+      fmt::format("warpgrind --on gpu --capture launch.wgc --kernel {} --launch-skip {} -- {}", pattern, launch.ordinal,
                   device::run_options().command.empty() ? "PROGRAM" : device::run_options().command);
   return fmt::format(
       "to find the line, {}capture this launch in a second run, which `warpgrind debug` can then open on any machine: "
@@ -100,6 +102,11 @@ void list_buffers(Finding& finding, const PendingLaunch& launch) {
                      offset == 0 ? "" : fmt::format("byte {} of ", offset), memory::describe(story)),
          story.made.stack()});
   }
+}
+
+void send_for(const PendingLaunch* launch, Finding finding) {
+  if (launch != nullptr && launch->deep) return launch->deep->unless_explained(std::move(finding));
+  device::run_sink().finding(std::move(finding));
 }
 
 Finding describe_fault(CUresult result, const PendingLaunch& launch) {
@@ -171,10 +178,9 @@ void report_overwrite(std::span<PendingLaunch> launches, const Tenant& tenant, A
             "was reached through a pointer in memory, or from another buffer."};
     memory::add_life_story(finding.sites, story);
     if (noticed) finding.notes.emplace_back("it was noticed when the buffer was freed, or when the program ended");
-    return device::run_sink().finding(std::move(finding));
+    return send_for(launches.size() == 1 ? launches.data() : nullptr, std::move(finding));
   }
   const auto [launch, pointer] = users.front();
-  if (launch->explained) return;
   Finding finding =
       pointer->freed ? stale_finding(*launch, *pointer, "writes to") : finding_on(*launch, report::Kind::kOutOfBounds);
   pointer->warns = false;
@@ -189,24 +195,23 @@ void report_overwrite(std::span<PendingLaunch> launches, const Tenant& tenant, A
     finding.notes.push_back(
         fmt::format("{}, which was given the buffer too, may have done it instead", kernel_name(*users[other].first)));
   for (const auto& user : users) user.first->kernel->is_suspect |= users.size() > 1;
-  device::run_sink().finding(std::move(finding));
+  send_for(launch, std::move(finding));
 }
 
 void report_stale_pointers(const PendingLaunch& launch) {
   for (const Pointer& pointer : launch.pointers) {
-    if (!pointer.warns || launch.explained) continue;
+    if (!pointer.warns) continue;
     Finding finding = stale_finding(launch, pointer, "is given a pointer into");
     finding.severity = report::Severity::kWarning;
     finding.why =
         pointer.buffer->slot->mapped
             ? "the launch did not write there, but this memory could not be unmapped to show a read."
             : "the memory was unmapped, and the launch did not fault. With other inputs it may use the pointer.";
-    device::run_sink().finding(std::move(finding));
+    send_for(&launch, std::move(finding));
   }
 }
 
 void report_fault(CUresult result, std::vector<const PendingLaunch*> running, binary::HostStack noticed) {
-  if (std::ranges::any_of(running, &PendingLaunch::explained)) return;
   // A stale pointer is a reason, and the user's own kernels are likelier than a library's.
   std::ranges::stable_sort(running, {}, [](const PendingLaunch* launch) {
     const Pointer* stale = find_stale(*launch);
@@ -225,8 +230,12 @@ void report_fault(CUresult result, std::vector<const PendingLaunch*> running, bi
         running.size()));
   }
   const CheckSet& checks = device::run_options().checks;
-  if (finding.kind == report::Kind::kApiError || finding.kind == report::Kind::kAssertion ? checks.api : checks.memory)
-    device::run_sink().finding(std::move(finding));
+  if (finding.kind == report::Kind::kApiError || finding.kind == report::Kind::kAssertion ? checks.api
+                                                                                          : checks.memory) {
+    const auto checked =
+        std::ranges::find_if(running, [](const PendingLaunch* launch) { return launch->deep != nullptr; });
+    send_for(checked != running.end() ? *checked : nullptr, std::move(finding));
+  }
 }
 
 }  // namespace wg::gpu

@@ -2,15 +2,9 @@
 
 #include <cstring>
 
-#include "device/model/listener.h"
 #include "device/model/run.h"
-#include "device/queue/executor.h"
-#include "device/queue/submit.h"
-#include "gpu/deep_checks.h"
-#include "gpu/inspection.h"
 #include "gpu/launch_steps.h"
-#include "gpu/ordering.h"
-#include "gpu/transfers.h"
+#include "support/unaligned.h"
 
 namespace wg::gpu {
 namespace {
@@ -30,12 +24,12 @@ Graphs::Work work_of(HookedCall& hooked, CUgraphNode node, CUgraphNodeType type)
       // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
       CUDA_MEMCPY3D copy{};
       require_success(WG_DRIVER(cuGraphMemcpyNodeGetParams)(node, &copy), kReading);
-      return copy_work(copy);
+      return copy;
     }
     case CU_GRAPH_NODE_TYPE_MEMSET: {
       CUDA_MEMSET_NODE_PARAMS fill{};
       require_success(WG_DRIVER(cuGraphMemsetNodeGetParams)(node, &fill), kReading);
-      return fill_work(fill);
+      return fill;
     }
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
       require_success(WG_DRIVER(cuGraphEventWaitNodeGetEvent)(node, &event.event), kReading);
@@ -45,7 +39,7 @@ Graphs::Work work_of(HookedCall& hooked, CUgraphNode node, CUgraphNodeType type)
       return event;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
       device::run_sink().note("memory that a graph allocates has no guards, and its lifetime is not checked");
-      return {};
+      return Graphs::OpaqueNode{};
     case CU_GRAPH_NODE_TYPE_HOST:
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
@@ -54,8 +48,21 @@ Graphs::Work work_of(HookedCall& hooked, CUgraphNode node, CUgraphNodeType type)
     default:
       if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
         device::run_sink().skipped("the body of a graph's conditional node was not followed");
-      return {};
+      if (type == CU_GRAPH_NODE_TYPE_EMPTY || type == CU_GRAPH_NODE_TYPE_GRAPH) return {};
+      return Graphs::OpaqueNode{};
   }
+}
+
+std::vector<CUlaunchAttribute> attributes_of(CUgraphNode kernel) {
+  std::vector<CUlaunchAttribute> attributes;
+  for (const CUlaunchAttributeID id : {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}) {
+    CUlaunchAttribute attribute{.id = id};
+    // Both are zero unless they have been set.
+    if (WG_DRIVER(cuGraphKernelNodeGetAttribute)(kernel, id, &attribute.value) == CUDA_SUCCESS &&
+        read_unaligned<uint32_t>(&attribute.value) != 0)
+      attributes.push_back(attribute);
+  }
+  return attributes;
 }
 
 /// The nodes, each after its parents, with those.
@@ -118,15 +125,16 @@ Graphs::Work Graphs::kernel_work(HookedCall& hooked, const void* parameters, boo
   std::memcpy(&given, parameters, may_name_kernel ? sizeof given : offsetof(CUDA_KERNEL_NODE_PARAMS, kern));
   const GpuContext* context = hooked.context(given.func == nullptr ? given.ctx : nullptr);
   auto* handle = given.func != nullptr ? given.func : reinterpret_cast<CUfunction>(given.kern);
-  KernelPtr kernel = context != nullptr ? hooked.mirror.kernels.find(handle, context->device.architecture) : nullptr;
-  if (!kernel) return {};
-  return KernelNode{
-      kernel,
-      {0,
-       {given.gridDimX, given.gridDimY, given.gridDimZ},
-       {given.blockDimX, given.blockDimY, given.blockDimZ},
-       given.sharedMemBytes},
-      parameters_of(*kernel, {given.kernelParams, given.kernelParams == nullptr ? given.extra : nullptr})};
+  Kernel* kernel = context != nullptr ? hooked.mirror.kernels.find(handle, context->device.architecture) : nullptr;
+  if (kernel == nullptr) return OpaqueNode{};
+  return KernelNode{kernel->shared_from_this(),
+                    {0,
+                     {given.gridDimX, given.gridDimY, given.gridDimZ},
+                     {given.blockDimX, given.blockDimY, given.blockDimZ},
+                     given.sharedMemBytes},
+                    parameters_of(*kernel, {given.kernelParams, given.kernelParams == nullptr ? given.extra : nullptr}),
+                    handle,
+                    context};
 }
 
 std::vector<size_t> Graphs::read(HookedCall& hooked, CUgraph graph, const std::vector<size_t>& entry,
@@ -147,6 +155,7 @@ std::vector<size_t> Graphs::read(HookedCall& hooked, CUgraph graph, const std::v
       }
     }
     node.work = work_of(hooked, handle, type);
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) node.attributes = attributes_of(handle);
     if (const auto stack = captured_.find(handle); stack != captured_.end()) node.stack = stack->second;
     numbers[handle] = added.emplace_back(nodes.size());
     nodes.push_back(std::move(node));
@@ -155,18 +164,19 @@ std::vector<size_t> Graphs::read(HookedCall& hooked, CUgraph graph, const std::v
 }
 
 void Graphs::instantiated(HookedCall& hooked, CUgraphExec exec, CUgraph graph, bool updates) {
-  const std::vector<Node> old = std::exchange(execs_[exec], {});
+  const std::vector<Node> old = std::exchange(execs_[exec], {}).nodes;
   std::vector<Node> nodes;
   read(hooked, graph, {}, nodes);
   for (size_t index = 0; updates && old.size() == nodes.size() && index < nodes.size(); ++index) {
     nodes[index].handle = old[index].handle;
     nodes[index].enabled = old[index].enabled;
   }
-  execs_[exec] = std::move(nodes);
+  execs_[exec] = {std::move(nodes)};
 }
 
 void Graphs::set_work(CUgraphExec exec, CUgraphNode node, const Work& work) {
-  for (Node& each : execs_[exec]) {
+  execs_[exec].launches = 0;
+  for (Node& each : execs_[exec].nodes) {
     if (each.handle == node) each.work = work;
   }
 }
@@ -174,56 +184,15 @@ void Graphs::set_work(CUgraphExec exec, CUgraphNode node, const Work& work) {
 void Graphs::set_child(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, CUgraph child) {
   std::vector<Node> parts;
   read(hooked, child, {}, parts);
-  for (size_t next = 0; Node& each : execs_[exec]) {
+  for (size_t next = 0; Node& each : execs_[exec].nodes) {
     if (each.handle == node) each.work = next < parts.size() ? std::move(parts[next++].work) : Work();
   }
 }
 
 void Graphs::set_enabled(CUgraphExec exec, CUgraphNode node, bool enabled) {
-  for (Node& each : execs_[exec]) {
+  for (Node& each : execs_[exec].nodes) {
     if (each.handle == node) each.enabled = enabled;
   }
-}
-
-void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
-  const std::optional<GpuStream> found = hooked.stream_going_on(stream);
-  const auto known = execs_.find(exec);
-  if (!found || known == execs_.end()) return;
-  found->context.watch->open.stretch.reset();  // the graph may record an event
-  const check::StreamClock before = next_submission(hooked.call, found->model).clock;
-  const uint64_t number = ++device::graph_launches_made;
-  check::StreamClock all = before;
-  std::vector<check::StreamClock> clocks;
-  std::vector<check::CommandPtr> commands;
-  std::vector<PendingLaunch> launches;
-  for (const Node& node : known->second) {
-    device::Submission submission{hooked.call, found->model, before, number, node.stack};
-    for (const size_t parent : node.parents) submission.clock.join(clocks[parent]);
-    const Work none, &work = node.enabled ? node.work : none;
-    if (const auto* kernel = std::get_if<KernelNode>(&work)) {
-      commands.push_back(
-          launches.emplace_back(mirror_launch(hooked, submission, kernel->kernel, kernel->shape, kernel->parameters)).command);
-      if (DeepChecks::instance() != nullptr) DeepChecks::instance()->pass_over_in_graph(*kernel->kernel);
-    } else if (const auto* copy = std::get_if<device::CopyWork>(&work)) {
-      commands.push_back(mirror_copy(hooked, submission, *copy));
-    } else if (const auto* fill = std::get_if<device::FillWork>(&work)) {
-      commands.push_back(mirror_fill(hooked, submission, *fill));
-    } else if (const auto* event = std::get_if<EventNode>(&work)) {
-      (event->waits ? mirror_wait : mirror_record)(hooked, submission, event->event);
-    } else if (std::holds_alternative<SignalNode>(work) && device::run_options().checks.stream) {
-      const check::CommandPtr marker = mirror_work(submission, check::Command::Kind::kMarker, nullptr);
-      device::notify(&device::Listener::host_may_have_seen, *marker);
-      device::notify(&device::Listener::may_have_waited, *marker, device::executor().enqueued());
-    }
-    all.join(clocks.emplace_back(std::move(submission.clock)));
-  }
-  advance(found->model, all);
-  const bool closely = has_stale_pointer(launches);
-  if (closely) send_open_batch(hooked, found->context);
-  const std::vector<Canary> traps = set_traps(hooked, *found, launches);
-  if (found->context.lost) return;
-  if (!hooked.pass_timed(*found, commands)) hooked.fail();
-  follow(hooked, *found, launches, all, traps, closely);
 }
 
 }  // namespace wg::gpu

@@ -1,5 +1,6 @@
 // Graphs on a GPU. Nothing is added to one, since programs count and name its nodes. Instead it is read when it is
-// instantiated, its nodes are told to the model at each launch, and one sentinel follows the whole.
+// instantiated, its nodes are told to the model at each launch, and one sentinel follows the whole. A
+// launch in which a kernel is due for a deep check is taken apart: its nodes are given to the stream one by one.
 #pragma once
 
 #include <unordered_map>
@@ -19,6 +20,8 @@ class Graphs {
     KernelPtr kernel;
     report::LaunchShape shape;
     std::vector<uint8_t> parameters;
+    CUfunction function = nullptr;
+    const GpuContext* context = nullptr;
   };
   struct EventNode {
     CUevent event = nullptr;
@@ -26,7 +29,10 @@ class Graphs {
   };
   /// It runs host code, or deals in values or semaphores: it may order anything.
   struct SignalNode {};
-  using Work = std::variant<std::monostate, KernelNode, device::CopyWork, device::FillWork, EventNode, SignalNode>;
+  /// It does something that is not followed, or that only a graph can.
+  struct OpaqueNode {};
+  using Work = std::variant<std::monostate, KernelNode, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, EventNode, SignalNode,
+                            OpaqueNode>;
 
   /// Never destroyed.
   static Graphs& instance();
@@ -35,6 +41,8 @@ class Graphs {
   void note_captured(HookedCall& hooked, CUstream stream);
   /// With `updates`, the nodes keep the handles by which the program knows them.
   void instantiated(HookedCall& hooked, CUgraphExec exec, CUgraph graph, bool updates = false);
+  /// Any kernel of a graph may launch such a one.
+  void note_device_launches() { has_device_launches_ = true; }
   void destroyed(CUgraphExec exec) { execs_.erase(exec); }
 
   /// `parameters` is a CUDA_KERNEL_NODE_PARAMS. Only its later forms may name a CUkernel.
@@ -54,13 +62,25 @@ class Graphs {
     Work work;
     binary::HostStack stack;
     bool enabled = true;
+    std::vector<CUlaunchAttribute> attributes;  // those of a kernel that change what it does
   };
+
+  struct Exec {
+    std::vector<Node> nodes;
+    uint64_t launches = 0;  // since it last changed
+  };
+
+  /// `launches` are those of its kernels that are enabled.
+  bool is_taken_apart(const Exec& exec, const GpuStream& stream, std::span<const PendingLaunch> launches) const;
+  static void run_nodes(HookedCall& hooked, const GpuStream& stream, const std::vector<Node>& nodes,
+                        std::span<PendingLaunch> launches, const check::StreamClock& clock);
 
   /// Adds the graph's nodes, all after `entry`. Returns the numbers of those that it added.
   std::vector<size_t> read(HookedCall& hooked, CUgraph graph, const std::vector<size_t>& entry,
                            std::vector<Node>& nodes);
 
-  std::unordered_map<CUgraphExec, std::vector<Node>> execs_;
+  std::unordered_map<CUgraphExec, Exec> execs_;
+  bool has_device_launches_ = false;
   std::unordered_map<CUgraphNode, binary::HostStack> captured_;
 };
 

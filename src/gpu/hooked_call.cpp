@@ -1,5 +1,6 @@
 #include "gpu/hooked_call.h"
 
+#include <thread>
 #include <utility>
 
 #include "device/host/entry.h"
@@ -10,7 +11,6 @@
 #include "device/model/stream.h"
 #include "device/queue/executor.h"
 #include "device/queue/waits.h"
-#include "gpu/inspection.h"
 #include "gpu/own_calls.h"
 #include "gpu/stopwatch.h"
 
@@ -53,7 +53,9 @@ CUresult HookedCall::run(const char* name, bool per_thread, Action original,
   return *result;
 }
 
-bool HookedCall::pass() { return (result_ = drive(original_)) == CUDA_SUCCESS; }
+bool HookedCall::is_under_way() { return in_hooked_call; }
+
+bool HookedCall::pass() { return pass_instead(original_); }
 
 bool HookedCall::pass_timed(const GpuStream& stream, std::span<const check::CommandPtr> commands) {
   Stopwatch* stopwatch = stream.context.stopwatch.get();
@@ -93,6 +95,7 @@ CUresult HookedCall::drive(Action action) {
   }
   if (culprit != nullptr && !culprit->lost) culprit->watch->report_fault(result, call.stack(), launching);
   for (GpuContext& each : mirror.all_contexts) each.lost = true;
+  mirror.has_failed = true;
   return result;
 }
 
@@ -109,10 +112,13 @@ GpuContext& HookedCall::open_context(CUcontext handle) {
 
 GpuContext* HookedCall::context(CUcontext handle) {
   if (handle == nullptr && (WG_DRIVER(cuCtxGetCurrent)(&handle) != CUDA_SUCCESS || handle == nullptr)) return nullptr;
-  const auto [known, added] = mirror.contexts.try_emplace(handle);
-  // One that cannot be opened stays null, so that its gap is told once.
-  if (added) known->second = &open_context(handle);
-  context_ = known->second;
+  context_ = mirror.latest_context;
+  if (context_ == nullptr || context_->real != handle || context_->lost) {
+    const auto [known, added] = mirror.contexts.try_emplace(handle);
+    // One that cannot be opened stays null, so that its gap is told once.
+    if (added) known->second = &open_context(handle);
+    context_ = mirror.latest_context = known->second;
+  }
   if (context_ == nullptr || context_->lost) return nullptr;
   device::make_current(call, context_->model);
   return context_;
@@ -137,18 +143,6 @@ void HookedCall::add_stream(CUstream handle) {
 }
 
 std::optional<GpuStream> HookedCall::stream(CUstream handle) {
-  std::optional<GpuStream> found = find_stream(handle);
-  if (found) send_open_batch(*this, found->context);
-  return found;
-}
-
-std::optional<GpuStream> HookedCall::stream_going_on(CUstream handle) {
-  std::optional<GpuStream> found = find_stream(handle);
-  if (found) send_other_batch(*this, *found);
-  return found;
-}
-
-std::optional<GpuStream> HookedCall::find_stream(CUstream handle) {
   handle = explicit_handle(handle);
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   if (captures_under_way != 0 && handle != CU_STREAM_LEGACY &&
@@ -156,7 +150,9 @@ std::optional<GpuStream> HookedCall::find_stream(CUstream handle) {
     return std::nullopt;
   if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
     GpuContext* current = context();
-    return current != nullptr ? std::optional(GpuStream{handle, call.stream(handle), *current}) : std::nullopt;
+    if (current == nullptr) return std::nullopt;
+    return GpuStream{handle, handle == CU_STREAM_LEGACY ? *current->model.legacy_stream : call.stream(handle),
+                     *current};
   }
   // A handle that was never seen to be made may be rubbish, and the driver must be the one to meet it.
   const auto known = mirror.streams.find(handle);
@@ -173,14 +169,20 @@ void HookedCall::learn(GpuContext& context, const check::StreamClock& clock) {
   if (context.stopwatch) context.stopwatch->harvest();
 }
 
-bool HookedCall::wait_unseen(const GpuStream& stream) {
+bool HookedCall::wait_unseen(const GpuStream& stream, std::chrono::seconds patience) {
   // Unlike a wait for the stream, an event also waits for what the default stream's rules put before it.
   const OwnCalls own(stream.context.real);
   CUevent event = nullptr;
   require_success(WG_DRIVER(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING), "create an event");
   const CUresult result = drive([&] {
-    const CUresult recorded = WG_DRIVER(cuEventRecord)(event, stream.real);
-    return recorded != CUDA_SUCCESS ? recorded : WG_DRIVER(cuEventSynchronize)(event);
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = Clock::now();
+    CUresult status = WG_DRIVER(cuEventRecord)(event, stream.real);
+    if (status != CUDA_SUCCESS) return status;
+    while ((status = WG_DRIVER(cuEventQuery)(event)) == CUDA_ERROR_NOT_READY && Clock::now() - start < patience) {
+      if (Clock::now() - start > std::chrono::milliseconds(1)) std::this_thread::sleep_for((Clock::now() - start) / 16);
+    }
+    return status;
   });
   WG_DRIVER(cuEventDestroy)(event);
   return result == CUDA_SUCCESS;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "device/queue/executor.h"
-#include "gpu/ordering.h"
+#include "gpu/mirrored_work.h"
 #include "gpu/own_calls.h"
 #include "gpu/watch.h"
 
@@ -16,8 +16,9 @@ namespace {
 
 constexpr uint64_t kOwnStreamId = 0;
 
-/// A sentinel takes the host about ten microseconds, so at this pace they cost a fiftieth of its time.
-constexpr auto kTimeBetweenSentinels = std::chrono::microseconds(500);
+/// A sentinel takes the host about ten microseconds, so at this pace they cost a hundredth of its time.
+constexpr auto kTimeBetweenSentinels = std::chrono::milliseconds(1);
+constexpr uint64_t kLaunchesPerLookAtClock = 4;
 constexpr size_t kMostLaunchesTogether = 64, kMostCanariesTogether = Sentinel::kMostCanaries - 16;
 constexpr size_t kMostUninspected = 64;
 
@@ -53,13 +54,27 @@ bool is_on_device_of(const Slot& slot, const GpuContext& context) {
 void send_if_due(HookedCall& hooked, const GpuStream& stream) {
   const Watch& watch = *stream.context.watch;
   const Watch::Batch& batch = watch.open.batch;
-  if (!can_wait_for_sentinel(stream) || batch.launches.size() + batch.brief_count >= kMostLaunchesTogether ||
+  const uint64_t launches = batch.launches.size() + batch.brief_count;
+  if (!can_wait_for_sentinel(stream) || launches >= kMostLaunchesTogether ||
       batch.canaries.size() >= kMostCanariesTogether ||
-      std::chrono::steady_clock::now() - watch.sent_at > kTimeBetweenSentinels)
+      (launches % kLaunchesPerLookAtClock == 1 &&
+       std::chrono::steady_clock::now() - watch.sent_at > kTimeBetweenSentinels))
     send_open_batch(hooked, stream.context);
 }
 
 }  // namespace
+
+std::optional<GpuStream> stream_going_on(HookedCall& hooked, CUstream handle) {
+  std::optional<GpuStream> found = hooked.stream(handle);
+  if (found) send_other_batch(hooked, *found);
+  return found;
+}
+
+std::optional<GpuStream> stream_after_sentinel(HookedCall& hooked, CUstream handle) {
+  std::optional<GpuStream> found = hooked.stream(handle);
+  if (found) send_open_batch(hooked, found->context);
+  return found;
+}
 
 /// Only its own thread can reach a per-thread stream, and any stream may be drawn into a capture.
 bool can_wait_for_sentinel(const GpuStream& stream) {
@@ -70,6 +85,7 @@ const check::CommandPtr& stretch_of(HookedCall& hooked, const GpuStream& stream)
   Watch::Open& open = open_batch(stream);
   if (!open.stretch || open.stretch->sequence != device::executor().commands()) {
     open.stretch = mirror_marker(hooked, stream);
+    open.stretch_number = BriefLaunches::instance().add(open.stretch);
     stream.context.watch->done.join(device::executor().host_clock());
   }
   return open.stretch;
@@ -119,14 +135,15 @@ void follow(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch
 void follow_briefly(HookedCall& hooked, const GpuStream& stream, BriefLaunch launch,
                     std::span<const BriefPointer> pointers) {
   send_other_batch(hooked, stream);
-  launch.stretch = stretch_of(hooked, stream);
+  const check::Command& stretch = *stretch_of(hooked, stream);
   Watch::Open& open = stream.context.watch->open;
+  launch.stretch = open.stretch_number;
   launch.batch = open.batch.number;
   for (const BriefPointer& pointer : pointers) {
-    pointer.slot->busy.add(*launch.stretch);
+    pointer.slot->busy.add(stretch);
     if (is_on_device_of(*pointer.slot, stream.context)) add_to(open, *pointer.slot);
   }
-  const uint64_t number = BriefLaunches::instance().add(std::move(launch), pointers);
+  const uint64_t number = BriefLaunches::instance().add(launch, pointers);
   if (open.batch.brief_count++ == 0) open.batch.first_brief = number;
   send_if_due(hooked, stream);
 }
@@ -148,6 +165,7 @@ void inspect_later(HookedCall& hooked, const GpuStream& stream, Slot& slot) {
   send_other_batch(hooked, stream);
   Watch::Open& open = open_batch(stream);
   open.batch.stack = hooked.call.stack();
+  if (slot.batch == open.batch.number) return;
   std::vector<Slot*>& uninspected = stream.context.watch->uninspected;
   uninspected.push_back(&slot);
   std::erase_if(uninspected, [&](Slot* freed) {

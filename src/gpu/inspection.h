@@ -12,16 +12,22 @@
 
 namespace wg::gpu {
 
+/// As HookedCall::stream, for a call that only adds work to the stream. Its open batch stays open.
+std::optional<GpuStream> stream_going_on(HookedCall& hooked, CUstream handle);
+/// For any other call.
+std::optional<GpuStream> stream_after_sentinel(HookedCall& hooked, CUstream handle);
+
 /// If not, each launch gets its sentinel at once.
 bool can_wait_for_sentinel(const GpuStream& stream);
 /// The command that stands for what is now added to the stream in brief (repeats.h). It ends with the open batch.
 const check::CommandPtr& stretch_of(HookedCall& hooked, const GpuStream& stream);
 
-/// Call it when the launches, of one call, are in the stream. `clock` holds them. `traps` are freed bytes that they
-/// must not have written.
+/// Call it when the launches, of one call, are in the stream. `clock` holds them. `traps` are further bytes that
+/// they must not have written.
 void follow(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch> launches,
             const check::StreamClock& clock, const std::vector<Canary>& traps, bool closely);
-void follow_briefly(HookedCall& hooked, const GpuStream& stream, BriefLaunch launch, std::span<const BriefPointer> pointers);
+void follow_briefly(HookedCall& hooked, const GpuStream& stream, BriefLaunch launch,
+                    std::span<const BriefPointer> pointers);
 void send_open_batch(HookedCall& hooked, GpuContext& context);
 /// The same unless it is this stream's.
 void send_other_batch(HookedCall& hooked, const GpuStream& stream);

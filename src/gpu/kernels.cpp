@@ -105,11 +105,12 @@ engine::PointerUse Kernel::use_at(uint32_t parameter_offset) {
   return use;
 }
 
-KernelPtr Kernels::find(CUfunction handle, int architecture) {
-  const auto known = by_handle_.find(handle);
-  if (known != by_handle_.end()) return known->second;
+Kernel* Kernels::find(CUfunction handle, int architecture) {
+  Kernel*& known = quick_[Likeness() << reinterpret_cast<uintptr_t>(handle)];
+  if (known != nullptr) return known;
+  if (const auto found = by_handle_.find(handle); found != by_handle_.end()) return known = found->second;
   KernelPtr kernel = handle != nullptr ? describe(handle, architecture) : nullptr;
-  return kernel ? by_handle_[handle] = std::move(kernel) : nullptr;
+  return known = kernel ? by_handle_[handle] = all_.emplace_back(std::move(kernel)).get() : nullptr;
 }
 
 KernelPtr Kernels::describe(CUfunction handle, int architecture) {
@@ -156,6 +157,7 @@ void Kernels::unloaded(const void* handle) {
     return known != by_handle_.end() && known->second->image == image;
   });
   std::erase_if(by_handle_, [&](const auto& entry) { return entry.second->image == image; });
+  quick_ = {};
   if (!image) return;
   std::erase_if(images_, [&](const auto& entry) { return entry.second == image; });
   image->unload();

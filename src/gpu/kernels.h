@@ -16,6 +16,7 @@
 #include "engine/module.h"
 #include "gpu/driver.h"
 #include "support/arch.h"
+#include "support/likeness.h"
 
 namespace wg::gpu {
 
@@ -49,7 +50,7 @@ class Image {
   Units units_;
 };
 
-class Kernel final : public check::PointerUses {
+class Kernel final : public check::PointerUses, public std::enable_shared_from_this<Kernel> {
  public:
   engine::PointerUse use_at(uint32_t parameter_offset) override;
   /// Null if it has no PTX.
@@ -67,8 +68,10 @@ class Kernel final : public check::PointerUses {
   uint64_t* launches = nullptr;  // of all kernels with its short name
   bool was_followed = false;     // the model has heard of one of its launches
   bool is_suspect = false;       // it was one of several that may have changed a canary
-  std::optional<bool> selected;  // by --kernel
+  std::optional<bool> selected;  // for deep checks
   std::optional<engine::Effects> effects;
+  uint64_t deep_checks = 0, launches_at_deep_check = 0;  // see deep_budget.h
+  bool has_run_on_engine = false;
   /// Where its parameters have held a stale pointer that it did not follow.
   std::set<uint32_t> idle_words;
 
@@ -80,8 +83,8 @@ using KernelPtr = std::shared_ptr<Kernel>;
 
 class Kernels {
  public:
-  /// Null for a handle that the driver does not know.
-  KernelPtr find(CUfunction handle, int architecture);
+  /// Null for a handle that the driver does not know. It lasts for ever.
+  Kernel* find(CUfunction handle, int architecture);
 
   /// `handle` is a module or a library.
   void loaded(const void* handle, std::shared_ptr<Image> image) { images_[handle] = std::move(image); }
@@ -89,14 +92,19 @@ class Kernels {
   void is_instance_of(CUfunction function, CUkernel kernel) { instances_[function] = kernel; }
   void unloaded(const void* handle);
   /// The handles of functions may be used again for others.
-  void forget_handles() { by_handle_.clear(); }
+  void forget_handles() {
+    by_handle_.clear();
+    quick_ = {};
+  }
 
  private:
   KernelPtr describe(CUfunction handle, int architecture);
 
   std::unordered_map<const void*, std::shared_ptr<Image>> images_;
   std::unordered_map<CUfunction, CUkernel> instances_;
-  std::unordered_map<CUfunction, KernelPtr> by_handle_;
+  std::vector<KernelPtr> all_;
+  std::unordered_map<CUfunction, Kernel*> by_handle_;
+  ByLikeness<Kernel*> quick_;  // the same
   std::map<std::string, uint64_t> launches_;
   uint64_t count_ = 0;
 };

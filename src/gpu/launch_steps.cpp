@@ -9,7 +9,7 @@
 #include "device/model/run.h"
 #include "device/model/status.h"
 #include "device/model/work.h"
-#include "gpu/ordering.h"
+#include "gpu/mirrored_work.h"
 #include "gpu/own_calls.h"
 #include "gpu/records.h"
 #include "memory/storage.h"
@@ -19,6 +19,7 @@ namespace wg::gpu {
 namespace {
 
 constexpr uint64_t kLongestTrap = 4096;
+constexpr std::chrono::seconds kPatienceForTrap{10};
 
 constexpr const char* kOnHost =
     "the memory is the host's too, and flags in it may order the two in ways that are not seen";
@@ -28,9 +29,9 @@ struct Found {
   const memory::Allocation* allocation;
 };
 
-std::vector<Found> find_pointers(HookedCall& hooked, const Kernel& kernel, std::span<const uint8_t> parameters) {
+std::vector<Found> find_pointers(HookedCall& hooked, const Kernel& kernel, void* const* arguments) {
   std::vector<Found> found;
-  for_each_possible_pointer(kernel, parameters, [&](Address word, uint32_t offset, bool whole) {
+  for_each_possible_pointer(kernel, arguments, [&](Address word, uint32_t offset, bool whole) {
     const memory::Allocation* allocation = find_record(hooked, word);
     if (allocation != nullptr && (allocation->contains(word, 1) || (whole && allocation->live)))
       found.push_back({{buffer_of(*allocation), word, offset, whole}, allocation});
@@ -59,10 +60,24 @@ Likeness likeness_of(const Kernel& kernel, const report::LaunchShape& shape) {
                     << shape.dynamic_shared;
 }
 
-uint64_t hash_of(std::span<const uint8_t> parameters) {
-  constexpr size_t kTellingBytes = 128;
-  return std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(parameters.data()), std::min(parameters.size(), kTellingBytes)});
+uint64_t hash_of(const Kernel& kernel, void* const* arguments) {
+  constexpr uint32_t kTellingBytes = 64;  // of each
+  Likeness likeness;
+  for (const engine::Parameter& parameter : kernel.info.parameters) {
+    const auto* bytes = static_cast<const uint8_t*>(*arguments++);
+    if (bytes == nullptr) break;
+    if (parameter.size < sizeof(uint32_t)) likeness << *bytes;
+    for (uint32_t at = 0; at + sizeof(uint32_t) <= std::min(parameter.size, kTellingBytes); at += sizeof(uint32_t))
+      likeness.hash = likeness.hash * 1'000'003 + read_unaligned<uint32_t>(bytes + at);
+  }
+  return likeness.hash;
+}
+
+std::vector<void*> arguments_in(const Kernel& kernel, std::span<const uint8_t> parameters) {
+  std::vector<void*> arguments;
+  for (const auto [offset, size] : kernel.info.parameters)
+    arguments.push_back(offset < parameters.size() ? const_cast<uint8_t*>(&parameters[offset]) : nullptr);
+  return arguments;
 }
 
 bool is_event(const CUlaunchAttribute& attribute) {
@@ -76,8 +91,8 @@ std::vector<uint8_t> parameters_of(const Kernel& kernel, device::Arguments argum
   return {};
 }
 
-PendingLaunch mirror_launch(HookedCall& hooked, device::Submission& submission, const KernelPtr& kernel, report::LaunchShape shape,
-                            std::span<const uint8_t> parameters) {
+PendingLaunch mirror_launch(HookedCall& hooked, device::Submission& submission, const KernelPtr& kernel,
+                            report::LaunchShape shape, std::span<const uint8_t> parameters) {
   auto command = std::make_shared<check::Command>();
   command->kernel = kernel->info.plain_name;
   shape.number = ++device::launches_made;
@@ -85,12 +100,13 @@ PendingLaunch mirror_launch(HookedCall& hooked, device::Submission& submission, 
   command->stack = submission.call.stack();
   command->node_stack = submission.node_stack;
   const bool vendors = (command->node_stack ? command->node_stack : command->stack).framework().ships_kernels;
-  PendingLaunch pending{.kernel = kernel, .ordinal = submission.graph_launch == 0 ? (*kernel->launches)++ : 0, .by_vendor = vendors};
-  kernel->was_followed = true;
+  PendingLaunch pending{
+      .kernel = kernel, .ordinal = submission.graph_launch == 0 ? (*kernel->launches)++ : 0, .by_vendor = vendors};
 
   std::vector<check::Reach> reaches;
-  const uint64_t hash = hash_of(parameters);
-  std::vector<Found> found = find_pointers(hooked, *kernel, parameters);
+  const std::vector<void*> arguments = arguments_in(*kernel, parameters);
+  const uint64_t hash = hash_of(*kernel, arguments.data());
+  std::vector<Found> found = find_pointers(hooked, *kernel, arguments.data());
   reaches.reserve(found.size());
   pending.pointers.reserve(found.size());
   for (auto& [pointer, allocation] : found) {
@@ -116,7 +132,7 @@ PendingLaunch mirror_launch(HookedCall& hooked, device::Submission& submission, 
   for (const Pointer& pointer : pending.pointers) {
     if (!pointer.freed && pointer.buffer->holds_slot()) pointer.buffer->slot->busy.add(*pending.command);
   }
-  device::run_sink().add_stats({.launches = 1});
+  device::run_sink().add_stats({.launches = 1, .kernels = std::exchange(kernel->was_followed, true) ? 0U : 1U});
   return pending;
 }
 
@@ -135,8 +151,8 @@ std::vector<Canary> set_traps(HookedCall& hooked, const GpuStream& stream, std::
       if (!pointer.freed || !buffer.holds_slot() || !buffer.slot->busy.is_before(stream.model.clock)) continue;
       const OwnCalls own(stream.context.real);
       if (buffer.slot->guarded()) {
-        if (!std::exchange(waited, true) && !hooked.wait_unseen(stream)) return {};
-        if (buffer.holds_slot()) hooked.mirror.devices.at(buffer.story.device).slots->withdraw(buffer.slot);
+        if (!std::exchange(waited, true) && !hooked.wait_unseen(stream, kPatienceForTrap)) return traps;
+        if (buffer.holds_slot()) hooked.mirror.devices.at(buffer.story.device).slots->withdraw(*buffer.slot);
         continue;
       }
       const Address first = memory::round_down(pointer.at, sizeof(Address));

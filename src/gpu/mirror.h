@@ -74,11 +74,13 @@ struct Mirror {
   std::map<CUdevice, Primary> primary_contexts;
   std::deque<GpuContext> all_contexts;
   std::unordered_map<CUcontext, GpuContext*> contexts;
+  GpuContext* latest_context = nullptr;  // that was looked up
   std::unordered_map<CUstream, KnownStream> streams;
   std::unordered_map<CUevent, std::shared_ptr<device::Event>> events;
   std::map<Address, SlotPtr> hollow_segments;              // see tensors.h
   std::unordered_map<CUmemoryPool, CUdevice> plain_pools;  // the program's own, of ordinary device memory
   bool exiting = false;
+  bool has_failed = false;  // a kernel has faulted
   Kernels kernels;
 
   /// What host functions have shown to have run. They must not wait for the device lock.

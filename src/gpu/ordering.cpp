@@ -10,25 +10,14 @@
 #include "device/queue/submit.h"
 #include "device/queue/waits.h"
 #include "device/queue/watchdogs.h"
+#include "gpu/deep_checks.h"
+#include "gpu/host_pages.h"
 #include "gpu/inspection.h"
 
 namespace wg::gpu {
 namespace {
 
 using Kind = check::Command::Kind;
-
-/// It runs as it is enqueued, since nothing is ever pending in the model.
-class MirroredTask final : public device::Task {
- public:
-  explicit MirroredTask(std::span<const check::Reach> reaches) : Task(Affinity::kAnyThread), reaches_(reaches) {}
-
-  void finish() override {
-    if (!reaches_.empty()) device::notify(&device::Listener::named, command, reaches_);
-  }
-
- private:
-  std::span<const check::Reach> reaches_;
-};
 
 std::shared_ptr<device::Event> twin_of(HookedCall& hooked, CUevent handle, device::Context& context) {
   std::shared_ptr<device::Event>& event = hooked.mirror.events[handle];
@@ -45,20 +34,6 @@ void await(HookedCall& hooked, GpuContext& context,
 
 }  // namespace
 
-check::CommandPtr mirror_work(device::Submission& submission, Kind kind, std::shared_ptr<check::Command> command,
-                              std::span<const check::Reach> reaches) {
-  auto task = std::make_unique<MirroredTask>(reaches);
-  task->command = std::move(command);
-  return enqueue_task(submission, kind, std::move(task));
-}
-
-check::CommandPtr mirror_marker(HookedCall& hooked, const GpuStream& stream, Kind kind) {
-  device::Submission submission = next_submission(hooked.call, stream.model);
-  check::CommandPtr marker = mirror_work(submission, kind, nullptr);
-  advance(stream.model, submission.clock);
-  return marker;
-}
-
 void mirror_record(HookedCall& hooked, device::Submission& submission, CUevent event) {
   enqueue(submission, device::RecordWork{twin_of(hooked, event, submission.stream.context)});
 }
@@ -68,17 +43,17 @@ void mirror_wait(HookedCall& hooked, device::Submission& submission, CUevent eve
 }
 
 void record_event(HookedCall& hooked, CUevent event, CUstream stream) {
-  if (const std::optional<GpuStream> found = hooked.stream(stream))
+  if (const std::optional<GpuStream> found = stream_after_sentinel(hooked, stream))
     submit(hooked.call, found->model, device::RecordWork{twin_of(hooked, event, found->context.model)});
 }
 
 void wait_for_event(HookedCall& hooked, CUstream stream, CUevent event) {
-  if (const std::optional<GpuStream> found = hooked.stream(stream))
+  if (const std::optional<GpuStream> found = stream_after_sentinel(hooked, stream))
     submit(hooked.call, found->model, device::WaitWork{twin_of(hooked, event, found->context.model)});
 }
 
 void await_stream(HookedCall& hooked, CUstream stream) {
-  if (const std::optional<GpuStream> found = hooked.stream(stream))
+  if (const std::optional<GpuStream> found = stream_after_sentinel(hooked, stream))
     await(hooked, found->context, pending_work(hooked.call, found->model));
 }
 
@@ -104,19 +79,20 @@ void await_context(HookedCall& hooked, CUcontext context) {
 }
 
 void take_place_in(HookedCall& hooked, CUstream stream) {
-  if (const std::optional<GpuStream> found = hooked.stream(stream))
+  if (const std::optional<GpuStream> found = stream_after_sentinel(hooked, stream))
     submit(hooked.call, found->model, device::EmptyWork{});
 }
 
 void wait_for_anything(HookedCall& hooked, CUstream stream) {
-  const std::optional<GpuStream> found = hooked.stream(stream);
+  const std::optional<GpuStream> found = stream_after_sentinel(hooked, stream);
   if (found && device::run_options().checks.stream)
     device::notify(&device::Listener::may_have_waited, *mirror_marker(hooked, *found, Kind::kValue),
                    device::executor().enqueued());
 }
 
 void signal_host(HookedCall& hooked, CUstream stream) {
-  const std::optional<GpuStream> found = hooked.stream(stream);
+  lose_track_of_values();
+  const std::optional<GpuStream> found = stream_after_sentinel(hooked, stream);
   if (found && device::run_options().checks.stream)
     device::notify(&device::Listener::host_may_have_seen, *mirror_marker(hooked, *found, Kind::kValue));
 }
@@ -131,9 +107,11 @@ void assume_synchronised() {
 }
 
 std::function<void()> announce_host_function(HookedCall& hooked, CUstream stream) {
-  const std::optional<GpuStream> found = hooked.stream(stream);
+  const std::optional<GpuStream> found = stream_after_sentinel(hooked, stream);
   if (!found) return {};
-  return [clock = mirror_marker(hooked, *found, Kind::kHostFunction)->clock, &mirror = hooked.mirror] {
+  const check::CommandPtr marker = mirror_marker(hooked, *found, Kind::kHostFunction);
+  HostPages::instance().open_before(marker->clock);
+  return [clock = marker->clock, &mirror = hooked.mirror] {
     const std::scoped_lock lock(mirror.arrivals_mutex);
     if (!mirror.arrivals) mirror.arrivals.emplace();
     mirror.arrivals->join(clock);

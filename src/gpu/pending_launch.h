@@ -10,6 +10,8 @@
 
 namespace wg::gpu {
 
+class DeepJob;
+
 /// A word of the parameters that points into an allocation.
 struct Pointer {
   BufferPtr buffer;
@@ -31,7 +33,7 @@ struct PendingLaunch {
   uint64_t ordinal = 0;  // how many launches of that name came before it
   std::vector<Pointer> pointers;
   bool by_vendor = false;  // a framework or a closed library made it, and its parameters are none of the user's making
-  bool explained = false;  // a deep check has reported what it does to memory
+  std::shared_ptr<DeepJob> deep;  // null if it has no deep check
 };
 
 }  // namespace wg::gpu

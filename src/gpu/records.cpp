@@ -32,8 +32,8 @@ void record_tensor(HookedCall& hooked, Slot& slot) {
   device::details_of(tensor).context.reset();  // like memory from a pool, it outlives its context
   if (slot.live) return;
   BriefLaunches::instance().tell_uses(slot, tensor.id);
-  auto free = std::make_shared<check::Command>(*std::exchange(slot.freed_in, nullptr));
-  free->kind = check::Command::Kind::kFree;
+  std::shared_ptr<check::Command> free =
+      BriefLaunches::instance().command_in(slot.freed_in, check::Command::Kind::kFree);
   free->call = slot.tenant.call;
   free->stack = slot.freed;
   device::details_of(tensor).free = std::move(free);

@@ -8,6 +8,7 @@
 #include "device/model/devices.h"
 #include "device/model/run.h"
 #include "gpu/brief_launches.h"
+#include "gpu/deep_checks.h"
 #include "gpu/inspection.h"
 #include "gpu/launch_steps.h"
 #include "report/activity.h"
@@ -53,42 +54,52 @@ bool is_placed_by_driver(HookedCall& hooked, Address word) {
 
 }  // namespace
 
-bool launch_briefly(HookedCall& hooked, const GpuStream& stream, const KernelPtr& kernel, const LaunchRequest& request,
-                    std::span<const uint8_t> parameters, bool& is_novel) {
+bool launch_briefly(HookedCall& hooked, const GpuStream& stream, Kernel& kernel, const LaunchRequest& request,
+                    bool& is_novel) {
+  if (request.arguments.pointers == nullptr || request.arguments.extra != nullptr) {
+    const std::vector<uint8_t> bytes = parameters_of(kernel, request.arguments);
+    std::vector<void*> arguments = arguments_in(kernel, bytes);
+    arguments.push_back(nullptr);  // so that it has an address
+    LaunchRequest unpacked = request;
+    unpacked.arguments = {arguments.data(), nullptr};
+    is_novel = true;
+    if (bytes.size() != kernel.info.parameter_bytes) return false;
+    return launch_briefly(hooked, stream, kernel, unpacked, is_novel);
+  }
   thread_local std::vector<BriefPointer> pointers;
   pointers.clear();
   report::LaunchShape shape{0, request.grid, request.block, request.dynamic_shared};
-  Likeness likeness = likeness_of(*kernel, shape);
+  Likeness likeness = likeness_of(kernel, shape);
   bool is_plain = can_wait_for_sentinel(stream) && std::ranges::none_of(request.attributes, is_event);
-  for_each_possible_pointer(*kernel, parameters, [&](Address word, uint32_t offset, bool whole) {
+  for_each_possible_pointer(kernel, request.arguments.pointers, [&](Address word, uint32_t offset, bool whole) {
     Slot* slot = UsedAddresses::by_slots.may_hold(word) ? slot_at(word) : nullptr;
     if (slot == nullptr) {
       is_plain = is_plain && !is_placed_by_driver(hooked, word);
     } else if (const bool is_inside = word - slot->tenant.base < slot->tenant.size; !slot->live) {
-      is_plain = is_plain && (!is_inside || ((!whole || !slot->guarded()) && kernel->idle_words.contains(offset)));
+      is_plain = is_plain && (!is_inside || ((!whole || !slot->guarded()) && kernel.idle_words.contains(offset)));
     } else if (is_inside || whole) {
       pointers.push_back({slot, slot->tenant, word, offset, whole});
       if (whole) likeness << slot->tenant.size;
     }
   });
-  const binary::HostStack stack = binary::HostStack::capture_repeat(kernel->id);
+  const binary::HostStack stack = binary::HostStack::capture_repeat(kernel.id);
   hooked.call.attribute_to(stack);
-  is_novel = count_as_novel(*kernel, likeness, stack);
+  is_novel = count_as_novel(kernel, likeness, stack);
   if (is_novel || !is_plain) return false;
-  const check::StreamClock& clock = stretch_of(hooked, stream)->clock;
-  const auto is_ready = [&](const BriefPointer& pointer) { return pointer.slot->busy.is_before(clock); };
+  const check::Command& stretch = *stretch_of(hooked, stream);
+  const auto is_ready = [&](const BriefPointer& pointer) { return pointer.slot->busy.is_before(stretch); };
   if (!std::ranges::all_of(pointers, is_ready)) return false;
 
-  if (!hooked.pass()) hooked.fail(fmt::format("the launch of `{}`", kernel->info.plain_name));
+  lose_track_of_values();
+  if (!hooked.pass()) hooked.fail(fmt::format("the launch of `{}`", kernel.info.plain_name));
   shape.number = ++device::launches_made;
-  device::run_sink().add_stats({.launches = 1});
   follow_briefly(hooked, stream,
-                 {.kernel = kernel,
+                 {.kernel = &kernel,
                   .call = hooked.call.name(),
                   .stack = stack,
                   .shape = shape,
-                  .ordinal = (*kernel->launches)++,
-                  .arguments = hash_of(parameters)},
+                  .ordinal = (*kernel.launches)++,
+                  .arguments = hash_of(kernel, request.arguments.pointers)},
                  pointers);
   return true;
 }

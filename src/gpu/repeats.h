@@ -13,7 +13,7 @@
 namespace wg::gpu {
 
 /// Passes the program's call on, or else returns false. `is_novel` then says whether few like it have come before.
-bool launch_briefly(HookedCall& hooked, const GpuStream& stream, const KernelPtr& kernel, const LaunchRequest& request,
-                    std::span<const uint8_t> parameters, bool& is_novel);
+bool launch_briefly(HookedCall& hooked, const GpuStream& stream, Kernel& kernel, const LaunchRequest& request,
+                    bool& is_novel);
 
 }  // namespace wg::gpu

@@ -112,14 +112,14 @@ Sentinel::Sentinel() {
   board_ = new (memory) Board{};
 }
 
-CUresult Sentinel::launch(CUstream stream, uint64_t stream_id, uint32_t serial,
-                          std::span<const Range> given) const {
+CUresult Sentinel::launch(CUstream stream, uint64_t stream_id, uint32_t serial, std::span<const Range> given) const {
   std::array<uint64_t, kMostCanaries> ranges{};
   std::ranges::copy(given, ranges.begin());
   void* progress = &board_->progress[stream_id % board_->progress.size()];
   void* board = board_;
   auto count = static_cast<uint32_t>(given.size());
-  std::array<void*, 5> arguments{static_cast<void*>(&progress), static_cast<void*>(&board), &serial, &count, ranges.data()};
+  std::array<void*, 5> arguments{static_cast<void*>(&progress), static_cast<void*>(&board), &serial, &count,
+                                 ranges.data()};
   const unsigned threads = 32 * std::clamp(count, 1U, 32U);
   return WG_DRIVER(cuLaunchKernel)(function_, 1, 1, 1, threads, 1, 1, 0, stream, arguments.data(), nullptr);
 }

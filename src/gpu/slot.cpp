@@ -1,6 +1,7 @@
 #include "gpu/slot.h"
 
 #include <map>
+#include <memory_resource>
 
 #include "memory/storage.h"
 #include "support/likeness.h"
@@ -9,8 +10,9 @@ namespace wg::gpu {
 namespace {
 
 struct SlotIndex {
-  std::map<Address, SlotPtr> by_start;
-  std::array<Slot*, 1024> recent{};
+  std::pmr::unsynchronized_pool_resource memory;  // keeps them close together, for the processor's caches
+  std::pmr::map<Address, SlotPtr> by_start{&memory};
+  std::array<Slot*, 4096> recent{};
 
   Slot*& recent_for(Address at) { return recent[(Likeness() << at).hash % recent.size()]; }
 };
@@ -22,7 +24,7 @@ SlotIndex& slot_index() {
 
 }  // namespace
 
-void Horizon::add(const check::Command& command) {
+void Horizon::add_later(const check::Command& command) {
   if (is_before(command.clock)) {
     others_.reset();
   } else {
@@ -41,7 +43,7 @@ Address Slot::base_for(uint64_t size) const {
   return guarded() ? start + bytes - memory::round_up(size, kAlignment) : start + kAlignment;
 }
 
-SlotPtr new_slot(Slot::Kind kind, Address start, uint64_t bytes) {
+Slot* new_slot(Slot::Kind kind, Address start, uint64_t bytes) {
   SlotIndex& index = slot_index();
   auto first = index.by_start.lower_bound(start);
   if (first != index.by_start.begin() && std::prev(first)->first + std::prev(first)->second->bytes > start) --first;
@@ -49,7 +51,8 @@ SlotPtr new_slot(Slot::Kind kind, Address start, uint64_t bytes) {
     index.by_start.erase(first, last);
     index.recent = {};
   }
-  return index.by_start[start] = std::make_shared<Slot>(kind, start, bytes);
+  const std::pmr::polymorphic_allocator<> allocator(&index.memory);
+  return (index.by_start[start] = std::allocate_shared<Slot>(allocator, kind, start, bytes)).get();
 }
 
 Slot* slot_at(Address at) {

@@ -23,10 +23,17 @@ class Horizon {
   bool is_before(const check::StreamClock& clock) const {
     return clock.covers(latest_) && (!others_ || clock.covers(*others_));
   }
-  void add(const check::Command& command);
+  bool is_before(const check::Command& command) const {
+    return (latest_ == command.stamp && !others_) || is_before(command.clock);
+  }
+  void add(const check::Command& command) {
+    if (latest_ != command.stamp) add_later(command);
+  }
   void add(const check::StreamClock& clock);
 
  private:
+  void add_later(const check::Command& command);
+
   check::CommandStamp latest_;
   std::unique_ptr<check::StreamClock> others_;
 };
@@ -63,18 +70,18 @@ struct Slot : std::enable_shared_from_this<Slot> {
   /// The latest pointers to the tenant in brief_launches.h that the model has not heard of, the newest first. 0: none.
   std::array<uint64_t, 2> brief_uses{};
   GpuContext* context = nullptr;  // that made the tenant; null if there is none
-  uint64_t tenants = 0;  // counts them
+  uint64_t tenants = 0;           // counts them
   uint64_t freed_at = 0;
   check::CommandStamp armed;  // after which its canaries are there
   binary::HostStack freed;    // these two are for a tenant that was freed with no record
-  check::CommandPtr freed_in;
+  uint64_t freed_in = 0;      // the number of a stretch
   std::shared_ptr<Arena> arena;
 };
 
 using SlotPtr = std::shared_ptr<Slot>;
 
-/// From now on `slot_at` finds it, until other slots have its addresses.
-SlotPtr new_slot(Slot::Kind kind, Address start, uint64_t bytes);
+/// It lasts, and `slot_at` finds it, until other slots have its addresses.
+Slot* new_slot(Slot::Kind kind, Address start, uint64_t bytes);
 /// Null if there is none. The address just past a slot counts as its own. The device lock guards this.
 Slot* slot_at(Address at);
 /// Makes the next look-ups of its tenant's address quick.

@@ -27,11 +27,6 @@ uint64_t rounded(uint64_t size, uint64_t unit, uint64_t steps_per_doubling) {
   return round_up(size, std::max(unit, std::bit_floor(size) / steps_per_doubling));
 }
 
-/// The smallest cells are kept apart by the sizes of their tenants, so that their canaries never have to move.
-std::pair<Slot::Kind, uint64_t> class_of(Slot::Kind kind, uint64_t bytes, uint64_t size) {
-  return {kind, kind == Slot::Kind::kCell && size <= kLargestExactCell ? size : bytes};
-}
-
 bool has_attribute(CUdevice device, CUdevice_attribute which) {
   int value = 0;
   return WG_DRIVER(cuDeviceGetAttribute)(&value, which, device) == CUDA_SUCCESS && value != 0;
@@ -70,7 +65,15 @@ SlotPool::SlotPool(CUdevice device, std::optional<uint64_t> guard_budget) : guar
                   "ask for the size of a mapping");
 }
 
-SlotPtr SlotPool::reuse(Queue& free, const Wish& wish, uint64_t least_rest) {
+SlotPool::Queue& SlotPool::queue_for(Slot::Kind kind, uint64_t bytes, uint64_t size) {
+  // The smallest cells are kept apart by the sizes of their tenants, so that their canaries never have to move.
+  const uint64_t key = kind == Slot::Kind::kCell && size <= kLargestExactCell ? size : bytes;
+  Queue*& queue = queues_[Likeness() << key << static_cast<uint64_t>(kind)];
+  if (queue == nullptr) queue = &idle_[{kind, key}];
+  return *queue;
+}
+
+Slot* SlotPool::reuse(Queue& free, const Wish& wish, uint64_t least_rest) {
   auto best = free.end();
   size_t looked_at = 0;
   for (auto each = free.begin(); each != free.end() && looked_at < kMostLookedAt; ++each) {
@@ -83,25 +86,26 @@ SlotPtr SlotPool::reuse(Queue& free, const Wish& wish, uint64_t least_rest) {
     if (slot.tenant.size == wish.size) break;
   }
   if (best == free.end()) return nullptr;
-  SlotPtr taken = std::move(*best);
-  free.erase(best);
+  Slot* taken = *best;
+  best == free.begin() ? free.pop_front() : void(free.erase(best));
+  if (!free.empty()) __builtin_prefetch(&free.front()->busy);
   if (taken->guarded()) idle_bytes_ -= taken->bytes;
   return taken;
 }
 
-SlotPtr SlotPool::take_small(const Wish& wish) {
+Slot* SlotPool::take_small(const Wish& wish) {
   const uint64_t most = guard_budget_.value_or(kLeastBudget + peak_bytes_ / 32) / granule_;
   if (!wish.is_novel && 2 * live_small_slots_ >= most) return nullptr;
   Queue& free = idle_[{Slot::Kind::kSmall, granule_}];
-  SlotPtr slot = reuse(free, wish, kRestInFrees);
-  if (!slot && small_slots_ < most) slot = map_slot(Slot::Kind::kSmall, granule_);
-  return slot || !wish.is_novel ? slot : reuse(free, wish, 0);
+  Slot* slot = reuse(free, wish, kRestInFrees);
+  if (slot == nullptr && small_slots_ < most) slot = map_slot(Slot::Kind::kSmall, granule_);
+  return slot != nullptr || !wish.is_novel ? slot : reuse(free, wish, 0);
 }
 
-SlotPtr SlotPool::take_cell(const Wish& wish) {
+Slot* SlotPool::take_cell(const Wish& wish) {
   const uint64_t bytes = rounded(wish.size + 2 * kAlignment, kAlignment, 8);
-  Queue& free = idle_[class_of(Slot::Kind::kCell, bytes, wish.size)];
-  if (SlotPtr slot = reuse(free, wish, free.size() * bytes < kMostRestingCellBytes ? kRestInFrees : 0)) return slot;
+  Queue& free = queue_for(Slot::Kind::kCell, bytes, wish.size);
+  if (Slot* slot = reuse(free, wish, free.size() * bytes < kMostRestingCellBytes ? kRestInFrees : 0)) return slot;
   if (shared_.empty() || shared_used_ + bytes > granule_) {
     std::optional<Mapping> mapping = map_memory(granule_);
     if (!mapping) return reuse(free, wish, 0);
@@ -111,41 +115,41 @@ SlotPtr SlotPool::take_cell(const Wish& wish) {
   return new_slot(Slot::Kind::kCell, shared_.back().start + std::exchange(shared_used_, shared_used_ + bytes), bytes);
 }
 
-SlotPtr SlotPool::reuse_large(uint64_t least_bytes, uint64_t most_bytes, const Wish& wish, uint64_t least_rest) {
+Slot* SlotPool::reuse_large(uint64_t least_bytes, uint64_t most_bytes, const Wish& wish, uint64_t least_rest) {
   for (auto each = idle_.lower_bound({Slot::Kind::kLarge, least_bytes});
        each != idle_.end() && each->first.second <= most_bytes; ++each) {
-    if (SlotPtr slot = reuse(each->second, wish, least_rest)) return slot;
+    if (Slot* slot = reuse(each->second, wish, least_rest)) return slot;
   }
   return nullptr;
 }
 
-SlotPtr SlotPool::take_large(const Wish& wish) {
+Slot* SlotPool::take_large(const Wish& wish) {
   const uint64_t bytes = rounded(wish.size, granule_, 32);
-  if (SlotPtr slot = reuse_large(bytes, bytes + bytes / 8, wish, kRestInFrees)) return slot;
+  if (Slot* slot = reuse_large(bytes, bytes + bytes / 8, wish, kRestInFrees)) return slot;
   // What the program needed at its peak it will need again, and so it is with what was unmapped in vain.
   const uint64_t peak = std::max(peak_bytes_, live_bytes_ + bytes);
   const uint64_t room = peak + kLeastBudget + std::min(missed_bytes_, peak / 2);
   // A slot that rests is a luxury, which must not take the room that other sizes are about to need.
   if (idle_bytes_ > kLeastBudget + peak / 32 || large_bytes_ + bytes > room) {
-    if (SlotPtr slot = reuse_large(bytes, bytes + bytes / 8, wish, 0)) return slot;
+    if (Slot* slot = reuse_large(bytes, bytes + bytes / 8, wish, 0)) return slot;
   }
   if (large_bytes_ + bytes > room) {
-    if (SlotPtr slot = reuse_large(bytes, 2 * bytes, wish, 0)) return slot;
+    if (Slot* slot = reuse_large(bytes, 2 * bytes, wish, 0)) return slot;
     if (unmapped_sizes_.extract(bytes)) {
       missed_bytes_ += bytes;
     } else {
       trim(idle_bytes_ - std::min(idle_bytes_, large_bytes_ + bytes - room), wish.done);
     }
   }
-  SlotPtr slot = map_slot(Slot::Kind::kLarge, bytes);
-  return slot ? slot : reuse_large(bytes, UINT64_MAX, wish, 0);
+  Slot* slot = map_slot(Slot::Kind::kLarge, bytes);
+  return slot != nullptr ? slot : reuse_large(bytes, UINT64_MAX, wish, 0);
 }
 
-SlotPtr SlotPool::take(const Wish& wish) {
+Slot* SlotPool::take(const Wish& wish) {
   const bool is_small = wish.size + 2 * kAlignment <= granule_ / 2;
-  SlotPtr slot = is_small ? take_small(wish) : take_large(wish);
-  if (!slot && is_small) slot = take_cell(wish);
-  if (!slot) return nullptr;
+  Slot* slot = is_small ? take_small(wish) : take_large(wish);
+  if (slot == nullptr && is_small) slot = take_cell(wish);
+  if (slot == nullptr) return nullptr;
   if (slot->kind == Slot::Kind::kSmall) ++live_small_slots_;
   earlier_peak_bytes_ = peak_bytes_;
   if (slot->kind == Slot::Kind::kLarge) peak_bytes_ = std::max(peak_bytes_, live_bytes_ += slot->bytes);
@@ -158,7 +162,7 @@ void SlotPool::give_back(Slot& slot) {
   if (slot.kind == Slot::Kind::kSmall) --live_small_slots_;
   if (slot.kind == Slot::Kind::kLarge) live_bytes_ -= slot.bytes;
   if (slot.guarded()) idle_bytes_ += slot.bytes;
-  idle_[class_of(slot.kind, slot.bytes, slot.tenant.size)].push_back(slot.shared_from_this());
+  queue_for(slot.kind, slot.bytes, slot.tenant.size).push_back(&slot);
 }
 
 std::optional<SlotPool::Mapping> SlotPool::map_memory(uint64_t bytes) {
@@ -183,10 +187,10 @@ std::optional<SlotPool::Mapping> SlotPool::map_memory(uint64_t bytes) {
   return Mapping{start, arenas_.back()};
 }
 
-SlotPtr SlotPool::map_slot(Slot::Kind kind, uint64_t bytes) {
+Slot* SlotPool::map_slot(Slot::Kind kind, uint64_t bytes) {
   const std::optional<Mapping> mapping = map_memory(bytes);
   if (!mapping) return nullptr;
-  SlotPtr slot = new_slot(kind, mapping->start, bytes);
+  Slot* slot = new_slot(kind, mapping->start, bytes);
   slot->arena = mapping->arena;
   mapped_.insert(slot);
   if (kind == Slot::Kind::kSmall) ++small_slots_;
@@ -196,46 +200,46 @@ SlotPtr SlotPool::map_slot(Slot::Kind kind, uint64_t bytes) {
 
 void SlotPool::share_with(CUdevice peer) {
   if (peer == properties_.location.id || !peers_.insert(peer).second) return;
-  for (const SlotPtr& slot : mapped_) allow_access(slot->start, slot->bytes, peer);
+  for (const Slot* slot : mapped_) allow_access(slot->start, slot->bytes, peer);
   for (const Mapping& mapping : shared_) allow_access(mapping.start, granule_, peer);
 }
 
-void SlotPool::withdraw(const SlotPtr& slot) {
-  const SlotPtr kept = slot;  // NOLINT(performance-unnecessary-copy-initialization): it may be the list's own entry
-  if (kept->unsent != 0 || std::erase(idle_[{kept->kind, kept->bytes}], kept) == 0) return;
+void SlotPool::withdraw(Slot& slot) {
+  if (slot.unsent != 0 || std::erase(idle_[{slot.kind, slot.bytes}], &slot) == 0) return;
   if (unmapped_sizes_.size() == kMostUnmappedSizes) unmapped_sizes_.clear();
-  unmapped_sizes_.insert(kept->bytes);
-  idle_bytes_ -= kept->bytes;
-  unmap(kept);
-  kept->arena.reset();
+  unmapped_sizes_.insert(slot.bytes);
+  idle_bytes_ -= slot.bytes;
+  unmap(slot);
+  slot.arena.reset();
 }
 
-void SlotPool::hollow_out(const SlotPtr& slot) {
-  live_bytes_ -= slot->bytes;
+void SlotPool::hollow_out(Slot& slot) {
+  live_bytes_ -= slot.bytes;
   peak_bytes_ = std::max(live_bytes_, earlier_peak_bytes_);
-  slot->live = false;
-  slot->context = nullptr;
-  slot->tenant = {};
+  slot.live = false;
+  slot.context = nullptr;
+  slot.tenant = {};
   unmap(slot);
 }
 
-void SlotPool::unmap(const SlotPtr& slot) {
-  mapped_.erase(slot);
-  if (slot->kind == Slot::Kind::kSmall) --small_slots_;
-  if (slot->kind == Slot::Kind::kLarge) large_bytes_ -= slot->bytes;
-  slot->mapped = false;
-  require_success(WG_DRIVER(cuMemUnmap)(slot->start, slot->bytes), "unmap unused memory");
+void SlotPool::unmap(Slot& slot) {
+  mapped_.erase(&slot);
+  if (slot.kind == Slot::Kind::kSmall) --small_slots_;
+  if (slot.kind == Slot::Kind::kLarge) large_bytes_ -= slot.bytes;
+  slot.mapped = false;
+  require_success(WG_DRIVER(cuMemUnmap)(slot.start, slot.bytes), "unmap unused memory");
 }
 
 void SlotPool::trim(uint64_t keep, const check::StreamClock& done) {
-  std::vector<SlotPtr> unused;
+  std::vector<Slot*> unused;
   for (const auto& [kind, slots] : idle_) {
-    std::ranges::copy_if(slots, std::back_inserter(unused),
-                         [&](const SlotPtr& slot) { return slot->guarded() && (keep == 0 || slot->kind == Slot::Kind::kLarge) && slot->busy.is_before(done); });
+    std::ranges::copy_if(slots, std::back_inserter(unused), [&](const Slot* slot) {
+      return slot->guarded() && (keep == 0 || slot->kind == Slot::Kind::kLarge) && slot->busy.is_before(done);
+    });
   }
   std::ranges::sort(unused, {}, &Slot::freed_at);
-  for (const SlotPtr& slot : unused) {
-    if (idle_bytes_ > keep) withdraw(slot);
+  for (Slot* slot : unused) {
+    if (idle_bytes_ > keep) withdraw(*slot);
   }
 }
 

@@ -18,6 +18,7 @@
 #include "check/stream/stream_clock.h"
 #include "gpu/driver.h"
 #include "gpu/slot.h"
+#include "support/likeness.h"
 
 namespace wg::gpu {
 
@@ -35,13 +36,13 @@ class SlotPool {
   SlotPool(CUdevice device, std::optional<uint64_t> guard_budget);
 
   /// Null if the device is out of memory. The slot still has its last tenant.
-  SlotPtr take(const Wish& wish);
+  Slot* take(const Wish& wish);
   void give_back(Slot& slot);
 
   /// Unmaps a slot that has just been taken. It is never given back, and its addresses last as long as it does.
-  void hollow_out(const SlotPtr& slot);
+  void hollow_out(Slot& slot);
   /// Unmaps a free slot, which nothing is using.
-  void withdraw(const SlotPtr& slot);
+  void withdraw(Slot& slot);
   /// Unmaps the oldest free slots whose work is all in `done`, until at most `keep` bytes are left in them.
   void trim(uint64_t keep, const check::StreamClock& done);
   uint64_t idle_bytes() const { return idle_bytes_; }
@@ -52,29 +53,31 @@ class SlotPool {
 
  private:
   using Class = std::pair<Slot::Kind, uint64_t>;  // with the bytes
-  using Queue = std::deque<SlotPtr>;              // oldest first
+  using Queue = std::deque<Slot*>;                // oldest first
 
   struct Mapping {
     Address start;
     std::shared_ptr<Arena> arena;
   };
 
-  SlotPtr take_small(const Wish& wish);
-  SlotPtr take_cell(const Wish& wish);
-  SlotPtr take_large(const Wish& wish);
-  SlotPtr reuse(Queue& free, const Wish& wish, uint64_t least_rest);
-  SlotPtr reuse_large(uint64_t least_bytes, uint64_t most_bytes, const Wish& wish, uint64_t least_rest);
+  Queue& queue_for(Slot::Kind kind, uint64_t bytes, uint64_t size);
+  Slot* take_small(const Wish& wish);
+  Slot* take_cell(const Wish& wish);
+  Slot* take_large(const Wish& wish);
+  Slot* reuse(Queue& free, const Wish& wish, uint64_t least_rest);
+  Slot* reuse_large(uint64_t least_bytes, uint64_t most_bytes, const Wish& wish, uint64_t least_rest);
   std::optional<Mapping> map_memory(uint64_t bytes);
-  SlotPtr map_slot(Slot::Kind kind, uint64_t bytes);
-  void unmap(const SlotPtr& slot);
+  Slot* map_slot(Slot::Kind kind, uint64_t bytes);
+  void unmap(Slot& slot);
 
   CUmemAllocationProp properties_{};
   size_t granule_ = 0;
   const std::optional<uint64_t> guard_budget_;
   std::map<Class, Queue> idle_;
-  std::set<SlotPtr> mapped_;
+  ByLikeness<Queue*> queues_;  // the same, for quick look-ups
+  std::set<const Slot*> mapped_;
   std::deque<std::shared_ptr<Arena>> arenas_;  // the latest, whose addresses stay out of use for a while
-  std::vector<Mapping> shared_;  // the granules of cells, which are being cut from the last
+  std::vector<Mapping> shared_;                // the granules of cells, which are being cut from the last
   uint64_t shared_used_ = 0;
   std::set<CUdevice> peers_;
   std::multiset<uint64_t> unmapped_sizes_;  // of the large slots that have been withdrawn, and not missed yet

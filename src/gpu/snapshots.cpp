@@ -1,5 +1,7 @@
 #include "gpu/snapshots.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "device/code/launch_rules.h"
@@ -108,7 +110,8 @@ void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to) 
 }
 
 snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const PendingLaunch& launch,
-                                 const LaunchRequest& request, std::span<const uint8_t> parameters) {
+                                 const LaunchRequest& request, std::span<const uint8_t> parameters,
+                                 uint64_t most_bytes) {
   const OwnCalls own(context.real);
   const GpuDevice& device = context.device;
   Image& image = *launch.kernel->image;
@@ -134,13 +137,23 @@ snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const 
   device::apply_declared_shape(*launch.kernel->definition()->function, snapshot.shape.grid, snapshot.shape.block);
   add_shape(snapshot, request, function);
   add_variables(snapshot, *image.linker(device.architecture), function);
+  const auto refuse_size = [whole = most_bytes] {
+    throw Unsupported(
+        fmt::format("it can reach over {} MiB, which is copied only if `--kernel` asks for it", whole >> 20));
+  };
+  for (const Pointer& pointer : launch.pointers) {
+    if (!pointer.freed && pointer.buffer->story.size > most_bytes) refuse_size();
+  }
   record_all(hooked);
   hooked.call.hold_memory();
   snapshot::gather(snapshot, device::address_space(),
                    [&](snapshot::Buffer& buffer, const memory::Allocation* allocation) {
+                     if (buffer.size > most_bytes) refuse_size();
+                     most_bytes -= buffer.size;
                      download(context, buffer, buffer.bytes.get());
-                     if (allocation != nullptr && buffer_of(*allocation)->slot)
-                       buffer.undefined = unwritten_ranges(buffer);
+                     if (allocation == nullptr || !buffer_of(*allocation)->slot) return;
+                     buffer.id = allocation->id;
+                     buffer.undefined = unwritten_ranges(buffer);
                    });
   return snapshot;
 }

@@ -11,9 +11,11 @@
 
 namespace wg::gpu {
 
-/// The work before the launch must have run, and the kernel must have PTX. Throws Unsupported.
+/// The work before the launch must have run, and the kernel must have PTX. Throws Unsupported, also if the launch
+/// can reach more than `most_bytes`.
 snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const PendingLaunch& launch,
-                                 const LaunchRequest& request, std::span<const uint8_t> parameters);
+                                 const LaunchRequest& request, std::span<const uint8_t> parameters,
+                                 uint64_t most_bytes);
 
 /// A live buffer's bytes as they now are on the GPU.
 void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to);

@@ -37,13 +37,13 @@ bool free_briefly(HookedCall& hooked, Address at, CUstream handle) {
   Slot* slot = slot_at(at);
   if (slot == nullptr || slot->recorded || !slot->live || slot->context->lost) return false;
   const OwnCalls own(slot->context->real);
-  const std::optional<GpuStream> stream = hooked.stream_going_on(handle);
+  const std::optional<GpuStream> stream = stream_going_on(hooked, handle);
   if (!stream || slot->recorded || !can_wait_for_sentinel(*stream)) return false;
   const check::CommandPtr& stretch = stretch_of(hooked, *stream);
-  if (!slot->busy.is_before(stretch->clock)) return false;
+  if (!slot->busy.is_before(*stretch)) return false;
   slot->busy.add(*stretch);
   slot->freed = hooked.call.stack();
-  slot->freed_in = stretch;
+  slot->freed_in = stream->context.watch->open.stretch_number;
   slot->context->device.slots->give_back(*slot);
   inspect_later(hooked, *stream, *slot);
   return true;
@@ -60,7 +60,7 @@ Address place_tensor(HookedCall& hooked, int device, Address block, uint64_t byt
     return block;
   }
   hooked.call.attribute_to(binary::HostStack::capture_repeat(kPlacing));
-  if (const std::optional<GpuStream> found = hooked.stream_going_on(stream)) {
+  if (const std::optional<GpuStream> found = stream_going_on(hooked, stream)) {
     const Slot* slot = take_slot_in(hooked, *found, bytes);
     return slot != nullptr ? slot->tenant.base : 0;
   }
@@ -84,7 +84,7 @@ void free_tensor(HookedCall& hooked, Address at, std::span<void* const> streams,
   const BufferPtr buffer = buffer_of(*tensor);
   if (!buffer->slot) return device::address_space().forget(*tensor);
   retire(hooked, *tensor);
-  const std::optional<GpuStream> stream = hooked.stream_going_on(static_cast<CUstream>(streams.front()));
+  const std::optional<GpuStream> stream = stream_going_on(hooked, static_cast<CUstream>(streams.front()));
   if (stream) inspect_later(hooked, *stream, *buffer->slot);
 }
 
@@ -94,7 +94,7 @@ void hollow_out(HookedCall& hooked, Address segment) {
   if (context == nullptr) return;
   if (const SlotPtr slot = buffer_of(*record)->slot) {
     const OwnCalls own(context->real);
-    context->device.slots->hollow_out(slot);
+    context->device.slots->hollow_out(*slot);
     hooked.mirror.hollow_segments[segment] = slot;
   }
   device::address_space().forget(*record);

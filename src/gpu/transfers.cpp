@@ -1,22 +1,17 @@
 #include "gpu/transfers.h"
 
 #include "device/memory/box.h"
-#include "device/memory/details.h"
 #include "device/model/call.h"
 #include "device/model/devices.h"
-#include "device/model/listener.h"
-#include "device/model/run.h"
 #include "device/model/work.h"
 #include "device/queue/submit.h"
-#include "gpu/buffer.h"
 #include "gpu/hooked_call.h"
 #include "gpu/inspection.h"
-#include "gpu/records.h"
+#include "gpu/transfer_sides.h"
 
 namespace wg::gpu {
 namespace {
 
-using check::Use;
 using device::Blocking;
 using device::Box;
 using device::Extent;
@@ -64,63 +59,14 @@ Residence find_residence(const Place& place, const Extent& extent) {
   return type == 0 ? Residence::kPageable : type == CU_MEMORYTYPE_HOST ? Residence::kPinned : Residence::kDevice;
 }
 
-/// The sides of one call.
-class Sides {
- public:
-  Sides(HookedCall& hooked, device::Submission& submission) : hooked_(hooked), submission_(submission) { submission.call.hold_memory(); }
-
-  void add(const Place& place, const Extent& extent, Use use) {
-    if (place.base == 0 || extent.empty()) return;
-    bring_up_to_date(hooked_, place.first());
-    const Box box(device::address_space(), place, extent);
-    const std::optional<device::BoxFault> fault = box.fault();
-    const memory::Allocation* allocation = fault ? fault->allocation : box.whole();
-    if (allocation == nullptr) return;
-    const bool races = fault && fault->freed && device::freed_unordered(*allocation, submission_.clock);
-    // The driver knows the bounds of the memory that it placed, and what lies beside it.
-    if (fault && !races) {
-      if (!buffer_of(*allocation)->slot) return;
-      const binary::HostStack stack = submission_.node_stack ? submission_.node_stack : submission_.call.stack();
-      device::run_sink().finding(describe(*fault, submission_.call.name(), use, stack));
-      valid = false;
-      return;
-    }
-    if (buffer_of(*allocation)->holds_slot()) slots_.push_back(buffer_of(*allocation)->slot.get());
-    std::vector<check::MemorySpan> spans;
-    box.add_spans(spans, use, false);
-    for (const check::MemorySpan& span : spans)
-      reaches.push_back({span, !box.dense() || box.span() != allocation->size});
-  }
-
-  void add(const device::CopyWork& work) {
-    add(work.from, work.extent, Use::kRead);
-    add(work.to, work.extent, Use::kWrite);
-  }
-
-  template <class Work>
-  check::CommandPtr mirror(Kind kind, const Work& shown) {
-    announce(submission_, shown);
-    check::CommandPtr command = mirror_work(submission_, kind, nullptr, reaches);
-    for (Slot* slot : slots_) slot->busy.add(*command);
-    return command;
-  }
-
-  bool valid = true;
-  std::vector<check::Reach> reaches;
-
- private:
-  HookedCall& hooked_;
-  device::Submission& submission_;
-  std::vector<Slot*> slots_;
-};
-
 /// `known` is what the host has then waited for, if it waits.
-void run(HookedCall& hooked, const GpuStream& stream, device::Submission& submission, const check::CommandPtr& command,
-         const check::StreamClock& known) {
+void run(HookedCall& hooked, const GpuStream& stream, device::Submission& submission, const Sides& sides,
+         const check::CommandPtr& command, const check::StreamClock& known) {
   advance(stream.model, submission.clock);
   if (submission.host_waits) send_open_batch(hooked, stream.context);
   if (!hooked.pass_timed(stream, {&command, 1})) hooked.fail();
   if (submission.host_waits) hooked.learn(stream.context, known);
+  sides.follow();
 }
 
 }  // namespace
@@ -140,19 +86,19 @@ device::FillWork fill_work(const CUDA_MEMSET_NODE_PARAMS& fill) {
 }
 
 void copy(HookedCall& hooked, std::span<const device::CopyWork> copies, std::optional<CUstream> stream) {
-  const std::optional<GpuStream> found = hooked.stream_going_on(stream.value_or(nullptr));
+  const std::optional<GpuStream> found = stream_going_on(hooked, stream.value_or(nullptr));
   if (!found || copies.empty() || (copies.size() == 1 && copies[0].extent.empty())) return;
   device::Submission submission = next_submission(hooked.call, found->model);
   const check::StreamClock before = submission.clock;
   Sides sides(hooked, submission);
   for (const device::CopyWork& work : copies) sides.add(work);
-  if (!sides.valid) return hooked.answer(CUDA_ERROR_INVALID_VALUE);
+  if (!sides.are_valid()) return hooked.answer(CUDA_ERROR_INVALID_VALUE);
   const auto& [to, from, extent] = copies.front();
   const bool waits_for_copy =
       plan_copy(submission, find_residence(to, extent), find_residence(from, extent),
                 extent.width * extent.height * extent.depth, stream ? Blocking::kAsynchronous : Blocking::kSynchronous);
   const check::CommandPtr command = sides.mirror(Kind::kCopy, copies.front());
-  run(hooked, *found, submission, command, waits_for_copy ? submission.clock : before);
+  run(hooked, *found, submission, sides, command, waits_for_copy ? submission.clock : before);
 }
 
 void copy_between(HookedCall& hooked, const device::CopyWork& work) {
@@ -163,16 +109,16 @@ void copy_between(HookedCall& hooked, const device::CopyWork& work) {
 }
 
 void fill(HookedCall& hooked, const device::FillWork& work, std::optional<CUstream> stream) {
-  const std::optional<GpuStream> found = hooked.stream_going_on(stream.value_or(nullptr));
+  const std::optional<GpuStream> found = stream_going_on(hooked, stream.value_or(nullptr));
   if (!found || work.extent.empty()) return;
   device::Submission submission = next_submission(hooked.call, found->model);
   Sides sides(hooked, submission);
-  sides.add(work.to, work.extent, Use::kWrite);
-  if (!sides.valid) return hooked.answer(CUDA_ERROR_INVALID_VALUE);
+  sides.add(work);
+  if (!sides.are_valid()) return hooked.answer(CUDA_ERROR_INVALID_VALUE);
   submission.host_waits = !stream && find_residence(work.to, work.extent) != Residence::kDevice;
   submission.returns_early = !stream && !submission.host_waits;
   const check::CommandPtr command = sides.mirror(Kind::kFill, work);
-  run(hooked, *found, submission, command, submission.clock);
+  run(hooked, *found, submission, sides, command, submission.clock);
 }
 
 check::CommandPtr mirror_copy(HookedCall& hooked, device::Submission& submission, const device::CopyWork& work) {
@@ -183,7 +129,7 @@ check::CommandPtr mirror_copy(HookedCall& hooked, device::Submission& submission
 
 check::CommandPtr mirror_fill(HookedCall& hooked, device::Submission& submission, const device::FillWork& work) {
   Sides sides(hooked, submission);
-  sides.add(work.to, work.extent, Use::kWrite);
+  sides.add(work);
   return sides.mirror(Kind::kFill, work);
 }
 

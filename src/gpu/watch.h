@@ -26,7 +26,7 @@ class Watch {
     std::vector<PendingLaunch> launches;
     uint64_t first_brief = 0, brief_count = 0;  // see brief_launches.h
     std::vector<Canary> canaries;
-    binary::HostStack stack;  // of the call that sent it
+    binary::HostStack stack;   // of the call that sent it
     check::StreamClock clock;  // all of this has run when they have
   };
 
@@ -39,6 +39,7 @@ class Watch {
     Batch batch;
     std::vector<Slot*> slots;   // that count it as `unsent`
     check::CommandPtr stretch;  // see repeats.h
+    uint64_t stretch_number = 0;
   };
 
   /// Gives the batch its serials. The result launches its sentinels, and is called without the lock.

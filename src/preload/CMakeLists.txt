@@ -12,7 +12,8 @@ file(CONFIGURE OUTPUT generated/driver_error_names.inc CONTENT "${error_lines}\n
 
 # What both preloaded libraries have.
 file(GLOB common CONFIGURE_DEPENDS calls/*.cpp compilers/*.cpp pytorch/*.cpp)
-foreach(name IN ITEMS exports lasting loaded_object nvtx python/carriers python/interpreter python/test_runner)
+foreach(name IN ITEMS exports io_rings lasting loaded_object nvtx python/carriers python/interpreter python/loss_scaling
+                      python/test_runner signals system_calls)
   list(APPEND common ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp)
 endforeach()
 add_library(wg_preload_common OBJECT ${common})

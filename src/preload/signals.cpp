@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "device/host/host_watch.h"
+#include "device/host/host_guard.h"
 #include "device/model/process_life.h"
 #include "preload/hook.h"
 
@@ -49,8 +49,9 @@ void pass_on(int number, siginfo_t* info, void* context) {
 
 void handle(int number, siginfo_t* info, void* context) {
   const int saved_errno = errno;
-  const bool handled = device::is_running() && (number == SIGSEGV ? device::host_watch().handle_fault(*info, context)
-                                                                  : device::host_watch().handle_trap(context));
+  const bool handled =
+      device::is_running() && (number == SIGSEGV ? device::HostGuard::installed->handle_fault(*info, context)
+                                                 : device::HostGuard::installed->handle_trap(context));
   errno = saved_errno;
   if (!handled) pass_on(number, info, context);
 }

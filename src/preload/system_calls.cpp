@@ -17,7 +17,8 @@
 #include <utility>
 #include <vector>
 
-#include "device/host/host_watch.h"
+#include "device/host/host_guard.h"
+#include "device/host/registered_pages.h"
 #include "device/model/process_life.h"
 #include "preload/hook.h"
 #include "preload/io_rings.h"
@@ -27,14 +28,15 @@ namespace {
 
 constexpr bool kFills = true, kDrains = false;  // what the call does to the buffer
 
-device::HostWatch* watch_of(const void* buffer) {
-  if (!device::is_running() || !device::host_watch().may_protect(reinterpret_cast<uintptr_t>(buffer))) return nullptr;
-  return &device::host_watch();
+device::HostGuard* watch_of(const void* buffer) {
+  if (!device::is_running() || !device::HostGuard::installed->may_protect(reinterpret_cast<uintptr_t>(buffer)))
+    return nullptr;
+  return device::HostGuard::installed;
 }
 
 void note(const void* buffer, uint64_t bytes, bool written) {
   const int saved_errno = errno;
-  device::host_watch().system_call_touched(buffer, bytes, written);
+  device::HostGuard::installed->system_call_touched(buffer, bytes, written);
   errno = saved_errno;
 }
 
@@ -51,7 +53,7 @@ auto as_transfer(Call call) {
 template <class Call>
 auto with_buffer(const void* buffer, bool written, Call call, size_t element_bytes = 1) {
   return as_transfer([&] {
-    device::HostWatch* watch = watch_of(buffer);
+    device::HostGuard* watch = watch_of(buffer);
     if (watch == nullptr) return call(const_cast<void*>(buffer));
     const auto moved = call(watch->unprotected(buffer));
     if (moved > 0) note(buffer, moved * element_bytes, written);
@@ -66,7 +68,7 @@ ssize_t with_views(const iovec* vector, size_t count, bool written, Call call) {
   if (std::ranges::none_of(buffers, [](const iovec& buffer) { return watch_of(buffer.iov_base); })) return call(vector);
   std::vector<iovec> views(buffers.begin(), buffers.end());
   for (iovec& view : views) {
-    if (device::HostWatch* watch = watch_of(view.iov_base)) view.iov_base = watch->unprotected(view.iov_base);
+    if (device::HostGuard* watch = watch_of(view.iov_base)) view.iov_base = watch->unprotected(view.iov_base);
   }
   const ssize_t moved = call(views.data());
   size_t left = std::max<ssize_t>(moved, 0);
@@ -92,7 +94,7 @@ T* pointer_in(long word) {
 }
 
 void exempt(const volatile void* buffer) {
-  if (device::is_running()) device::host_watch().exempt(const_cast<const void*>(buffer));
+  if (device::is_running()) device::HostGuard::installed->exempt(const_cast<const void*>(buffer));
 }
 
 void exempt_arguments(const Words& words, const char* /*name*/) {
@@ -104,7 +106,7 @@ void exempt_arguments(const Words& words, const char* /*name*/) {
 void exempt_request(const Words& words, const char* /*name*/) { exempt(pointer_in<aiocb>(words[0])->aio_buf); }
 
 void exempt_all(const Words& /*words*/, const char* name) {
-  if (device::is_running()) device::host_watch().exempt_all(name);
+  if (device::is_running()) device::HostGuard::installed->exempt_all(name);
 }
 
 /// For process_vm_readv and process_vm_writev, with which MPI moves most large messages.

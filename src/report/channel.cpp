@@ -157,6 +157,9 @@ class ProcessSink final : public Sink {
     header.unchecked_blocks += delta.unchecked_blocks;
     header.deep_launches += delta.deep_launches;
     header.compared_launches += delta.compared_launches;
+    header.partly_deep_launches += delta.partly_deep_launches;
+    header.kernels += delta.kernels;
+    header.deep_kernels += delta.deep_kernels;
   }
 
   void ran_on_host(const std::string& name, uint64_t count) override {

@@ -12,10 +12,13 @@ namespace wg::report {
 struct Stats {
   uint64_t launches = 0;
   uint64_t thread_instructions = 0;
-  uint64_t unchecked_launches = 0;  // left out by --kernel or a launch range
-  uint64_t unchecked_blocks = 0;    // left out by --sample-blocks
-  uint64_t deep_launches = 0;       // that ran on a GPU, and on the engine too
-  uint64_t compared_launches = 0;   // those of them whose results were compared
+  uint64_t unchecked_launches = 0;    // left out by --kernel or a launch range
+  uint64_t unchecked_blocks = 0;      // left out by --sample-blocks
+  uint64_t deep_launches = 0;         // that ran on a GPU, and on the engine too
+  uint64_t compared_launches = 0;     // those of them whose results were compared
+  uint64_t partly_deep_launches = 0;  // those of them of which the engine ran only a part
+  uint64_t kernels = 0;               // that ran on a GPU
+  uint64_t deep_kernels = 0;          // those of them that ran on the engine too
 };
 
 /// Where the code inside the program sends what it learns. Every method may be called from any thread, and what was

@@ -92,8 +92,10 @@ Spool::Spool(FileDescriptor file) : file_(std::move(file)), header_(map_header(f
 }
 
 Stats Spool::stats() const {
-  return {header_->launches,         header_->thread_instructions, header_->unchecked_launches,
-          header_->unchecked_blocks, header_->deep_launches,       header_->compared_launches};
+  return {
+      header_->launches,      header_->thread_instructions, header_->unchecked_launches,   header_->unchecked_blocks,
+      header_->deep_launches, header_->compared_launches,   header_->partly_deep_launches, header_->kernels,
+      header_->deep_kernels};
 }
 
 bool Spool::read(const std::function<void(Record)>& take) {

@@ -26,7 +26,8 @@ struct SpoolHeader {
 
   uint64_t token = 0;  // tells this spool from whatever a later process with the collector's number has open
   std::atomic<uint64_t> launches = 0, thread_instructions = 0, unchecked_launches = 0, unchecked_blocks = 0;
-  std::atomic<uint64_t> deep_launches = 0, compared_launches = 0;
+  std::atomic<uint64_t> deep_launches = 0, compared_launches = 0, partly_deep_launches = 0, kernels = 0,
+                        deep_kernels = 0;
   std::atomic<int64_t> pending_work = 0;  // of all processes; what is left at the end was lost
   std::atomic<uint64_t> lost_records = 0;
   std::atomic<int> loss_cause = 0;  // an errno

@@ -10,9 +10,9 @@ auto fields(report::Is<CheckSet> auto& v) {
 auto fields(report::Is<RunOptions> auto& v) {
   // Unpacking stops the build when RunOptions gains a field that is not listed here.
   auto& [arch, arch_is_given, devices, sms, checks, strict, kernel, exclude, skip, count, sample, seed, jobs,
-         deterministic, predicts, tries, reads, test_budget, on_gpu, compare, capture, budget, command] = v;
+         deterministic, predicts, tries, reads, test_budget, on_gpu, deep, compare, capture, budget, command] = v;
   return std::tie(arch, arch_is_given, devices, sms, checks, strict, kernel, exclude, skip, count, sample, seed, jobs,
-                  deterministic, predicts, tries, reads, test_budget, on_gpu, compare, capture, budget, command);
+                  deterministic, predicts, tries, reads, test_budget, on_gpu, deep, compare, capture, budget, command);
 }
 
 }  // namespace wg

@@ -32,6 +32,7 @@ struct Buffer {
   bool reinitialised = false;  // the variable held a GPU's addresses of code, so its initializer gives its value
   Event made, freed;
   std::vector<ByteRange> undefined;  // ascending
+  uint64_t id = 0;                   // in its process, if it may be followed from launch to launch; not saved
   std::shared_ptr<uint8_t> bytes;    // from new_bytes; null if it is not live
 
   /// Zeroed room for its contents, aligned as the engine wants them.

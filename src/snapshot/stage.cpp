@@ -97,6 +97,11 @@ engine::LaunchSpec Stage::set_up(Snapshot& snapshot) {
   clear();
   Loaded& loaded = load(snapshot);
   for (const Buffer& buffer : snapshot.buffers) {
+    if (Allocation* known = kept(buffer.id)) {
+      std::memcpy(known->storage, buffer.bytes.get(), buffer.size);
+      placed_.push_back(known);
+      continue;
+    }
     const auto variable = loaded.variables.find(buffer.symbol);
     const bool is_variable = variable != loaded.variables.end();
     Allocation& allocation = is_variable ? *variable->second : *own_.emplace_back(&place(buffer, buffer.bytes));
@@ -147,7 +152,9 @@ engine::LaunchSpec Stage::set_up(Snapshot& snapshot) {
 
 void Stage::check_leftovers(const engine::LaunchSpec& spec) {
   for (Allocation* allocation : placed_) {
-    if (allocation->live) checks.left_behind({allocation, 0, allocation->size}, spec);
+    if (!allocation->live) continue;
+    checks.left_behind({allocation, 0, allocation->size}, spec);
+    checks.numbers_left_behind({allocation, 0, allocation->size});
   }
 }
 
@@ -158,6 +165,20 @@ void Stage::read_back(Snapshot& snapshot) {
     if (!buffer.symbol.empty()) std::memcpy(buffer.bytes.get(), allocation.storage, buffer.size);
     buffer.undefined = undefined_ranges(checks, allocation);
   }
+}
+
+void Stage::keep(size_t index, uint64_t id) {
+  std::erase(own_, placed_[index]);
+  kept_[id] = placed_[index];
+}
+
+Allocation* Stage::kept(uint64_t id) const {
+  const auto found = kept_.find(id);
+  return found != kept_.end() ? found->second : nullptr;
+}
+
+void Stage::drop(uint64_t id) {
+  if (const auto found = kept_.extract(id)) engine.memory.forget(*found.mapped());
 }
 
 void Stage::clear() {

@@ -26,6 +26,16 @@ class Stage {
   void read_back(Snapshot& snapshot);
   void clear();
 
+  // A buffer that has an id can stay from one launch to the next, with what the checks know of its bytes.
+
+  /// For buffer number `index` of the latest snapshot. `clear` then leaves it.
+  void keep(size_t index, uint64_t id);
+  /// Null unless it is kept.
+  memory::Allocation* kept(uint64_t id) const;
+  void drop(uint64_t id);
+  const std::map<uint64_t, memory::Allocation*>& all_kept() const { return kept_; }
+  memory::Allocation& placed(size_t index) const { return *placed_[index]; }
+
   engine::Engine engine;
   check::KernelChecks checks;
 
@@ -45,7 +55,8 @@ class Stage {
   engine::Gpu gpu_;
   std::vector<Loaded> modules_;
   std::vector<memory::Allocation*> placed_;  // for each buffer
-  std::vector<memory::Allocation*> own_;     // those that are not variables
+  std::vector<memory::Allocation*> own_;     // those that are not variables, nor kept
+  std::map<uint64_t, memory::Allocation*> kept_;
 };
 
 /// Which bytes of a live allocation are undefined.

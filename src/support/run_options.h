@@ -35,6 +35,7 @@ struct RunOptions {
   uint64_t test_budget = 100;            // billions of instructions for each phase of a test; 0: no limit
 
   bool on_gpu = false;
+  bool deep_checks = true;  // of the first launches, if the user has chosen none
   bool compare = false;
   std::string capture;                   // an absolute path; empty: none
   std::optional<uint64_t> guard_budget;  // bytes that small allocations may waste on guards of their own
@@ -44,7 +45,10 @@ struct RunOptions {
   bool chooses_deep_checks() const {
     return on_gpu && (compare || !capture.empty() || !kernel.empty() || launch_skip != 0 || launch_count != 0);
   }
-  bool checks_deeply() const { return chooses_deep_checks(); }
+  bool checks_deeply() const {
+    return chooses_deep_checks() ||
+           (on_gpu && deep_checks && (checks.memory || checks.init || checks.race || checks.sync || checks.numeric));
+  }
 };
 
 }  // namespace wg

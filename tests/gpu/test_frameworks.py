@@ -37,16 +37,33 @@ def test_every_launch_that_cupti_sees_is_seen(python):
         ("stale_pointer", "use-after-free", "the call of the extension"),
         ("short_for_cublas", "out-of-bounds", "the call of cuBLAS"),
         ("short_for_cudnn", "out-of-bounds", "cuDNN's"),
+        ("small_for_cudnn", "out-of-bounds", "cuDNN's, of a small one"),
+        ("late_overflow", "out-of-bounds", "the launch that overflows late"),
+        ("race_in_graph", "data-race", "the racy line"),
+        ("read_too_early", "stream-race", "the host's read"),
     ],
 )
 def test_a_bug_is_shown_at_its_line_of_python(python, scenario, kind, mark):
     run = python("pytorch.py", scenario)
     assert run.kinds == [kind], str(run)
     assert run.findings[0]["severity"] == "error"
-    assert line_of(mark) in places_in(run.findings[0]["sites"][0])
+    assert line_of(mark) in places_in(*run.findings[0]["sites"])
 
 
-@pytest.mark.parametrize(("scenario", "advice"), [("no_wait", "wait_stream"), ("no_record", "record_stream")])
+def test_a_tensor_can_be_sent_to_another_process(python):
+    run = python("pytorch.py", "shared")
+    assert (run.stdout, run.findings) == ("2000.0 2000.0\n", []), str(run)
+
+
+@pytest.mark.parametrize("name", ["train", "generate", "resnet", "graphs", "ddp", "linalg"])
+def test_real_workloads_are_silent(python, name):
+    run = python("workloads.py", name)
+    assert run.clean, str(run)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "advice"), [("no_wait", "wait_stream"), ("late_race", "wait_stream"), ("no_record", "record_stream")]
+)
 def test_pytorchs_streams(python, scenario, advice):
     run = python("pytorch.py", scenario)
     assert set(run.kinds) == {"stream-race"}, str(run)

@@ -2,6 +2,8 @@
 
 import shlex
 
+import pytest
+
 from harness import compile_cuda, run_warpgrind
 from harness.suites import header, suite
 
@@ -15,6 +17,14 @@ def test_the_engine_and_the_gpu_agree(source):
     assert (run.status, run.findings) == (125 if meets_heap else 0, []), str(run)
     assert run.stdout.splitlines() == source.with_suffix(".expected").read_text().splitlines()
     assert run.report["stats"]["compared_launches"] > 0
+
+
+@suite("cases")
+def test_each_bug_is_found_with_the_default_options(source):
+    if source.name.startswith("sync_"):
+        pytest.skip("it may hang the GPU")
+    run = run_warpgrind(compile_cuda(source, *shlex.split(header(source, "flags"))), "bug", options=["--on", "gpu"])
+    assert set(run.kinds) & set(header(source, "expect").split("|")), str(run)
 
 
 @suite("cases")

@@ -33,7 +33,7 @@ TABLE = (
     ("torch._inductor.runtime.cache_dir_utils", "inductor.cache", CPU),
     ("torch._inductor.runtime.triton_heuristics", "inductor.launches", CPU),
     ("torch._inductor.utils", "inductor.profiling", CPU),
-    ("torch.amp.grad_scaler", "pytorch.loss_scaling", CPU),
+    ("torch.amp.grad_scaler", "pytorch.loss_scaling", CPU | DEEP_CHECKS),
     ("torch.distributed.distributed_c10d", "pytorch.watchdog", CPU | GPU),
     ("torch.utils.cpp_extension", "pytorch.extensions", CPU),
     ("triton.backends.nvidia.compiler", "triton.compiler", CPU | DEEP_CHECKS),

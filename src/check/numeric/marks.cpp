@@ -154,17 +154,29 @@ void copy_marks(Range to, Range from) {
   source != nullptr ? copy_shadow(make_marks(*to.allocation), to, *source, from) : clear_marks(to);
 }
 
-void check_marks_leaving(const CheckedProcess& process, Range bytes, const HostCall* call) {
+namespace {
+
+void report_marks(const CheckedProcess& process, Range bytes, std::string_view fate, const HostCall* call) {
   FirstMarks found;
   collect_marks(bytes, found);
   for (const auto& [origin, offset] : found) {
-    std::optional<report::Finding> finding = births_of(process).claim(origin, "reaches the host");
+    std::optional<report::Finding> finding = births_of(process).claim(origin, fate);
     if (!finding) continue;
     if (call != nullptr) finding->sites.push_back({"copy", "copied to the host here", call->stack.frames()});
     finding->notes.push_back(
         fmt::format("the first such value is at byte {} of {}", offset, describe(*bytes.allocation)));
     process.sink.finding(std::move(*finding));
   }
+}
+
+}  // namespace
+
+void check_marks_leaving(const CheckedProcess& process, Range bytes, const HostCall* call) {
+  report_marks(process, bytes, "reaches the host", call);
+}
+
+void check_marks_left(const CheckedProcess& process, Range bytes) {
+  report_marks(process, bytes, "is left in global memory", nullptr);
 }
 
 void follow_marks(const CheckedProcess& process, std::span<const Argument> arguments, const HostCall& call) {

@@ -31,6 +31,8 @@ void clear_marks(Range bytes);
 void copy_marks(Range to, Range from);
 /// The host is about to see the bytes. `call` is null if a kernel has left them in its sight.
 void check_marks_leaving(const CheckedProcess& process, Range bytes, const HostCall* call);
+/// What uses the bytes next cannot be seen.
+void check_marks_left(const CheckedProcess& process, Range bytes);
 
 /// Follows the marks through a routine on the host, whose results are there already, and reports those that it computes
 /// with. It leaves no old mark in what the routine has overwritten.

@@ -360,7 +360,7 @@ void Collector::account_for_abrupt_ends() {
 void Collector::account_for_filters() {
   const RunOptions& options = settings_.options;
   const report::Stats& stats = report_.stats;
-  const bool selects = !options.kernel.empty() || options.launch_skip != 0 || options.checks_deeply();
+  const bool selects = !options.kernel.empty() || options.launch_skip != 0 || options.chooses_deep_checks();
   const bool none_chosen = options.on_gpu ? stats.deep_launches == 0 : stats.unchecked_launches >= stats.launches;
   // A program that failed before its first launch has its own story to tell.
   const bool had_its_chance = stats.unchecked_launches != 0 || (selects && report_.exit_code == 0);

@@ -152,9 +152,11 @@ void declare_gpu(CommandLine& line, RunOptions& options) {
                 if (value.empty() || value == "-" || is_stream(value)) throw UsageError("name a file");
                 options.capture = report::normal_path(value.starts_with('/') ? value : current_folder() + '/' + value);
               });
+  line.option("--deep-checks", "yes|no", "With --on gpu: run the first launches on the engine too (default: yes)",
+              [&](const std::string& value) { options.deep_checks = parse_switch(value); });
   line.flag("--compare", "With --on gpu: run launches on the engine too, and compare the results", options.compare);
   line.option("--guard-budget", "SIZE",
-              "With --on gpu: what small allocations may waste on guards (default: 1/16 of it)",
+              "With --on gpu: what small allocations may waste on guards (default: 64M and a share)",
               [&](const std::string& value) { options.guard_budget = value == "0" ? 0 : parse_size_option(value); });
 }
 
@@ -166,6 +168,7 @@ void check_mode(const RunSettings& settings) {
   refuse(!options.capture.empty() && settings.schedules > 1, "--capture",
          "takes one run, and --schedules makes several");
   if (!options.on_gpu) {
+    refuse(!options.deep_checks, "--deep-checks", "needs `--on gpu`");
     refuse(options.compare, "--compare", "needs `--on gpu`");
     return refuse(options.guard_budget.has_value(), "--guard-budget", "needs `--on gpu`");
   }

@@ -9,15 +9,12 @@
 // may have gone unseen, the check must be told, or a correct program would seem to have skipped its flag.
 #include "device/host/host_watch.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdlib>
-#include <cstring>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -33,7 +30,6 @@
 #include "device/queue/executor.h"
 #include "memory/description.h"
 #include "memory/storage.h"
-#include "support/file_descriptor.h"
 #include "support/unaligned.h"
 
 namespace wg::device {
@@ -64,16 +60,6 @@ thread_local uint64_t openings_seen = 0;
 bool protect(Address begin, Address end, int protection) {
   begin = round_down(begin, kPageBytes);
   return mprotect(reinterpret_cast<void*>(begin), round_up(end, kPageBytes) - begin, protection) == 0;
-}
-
-/// A debugger would stop at every one of our faults.
-bool is_traced() {
-  const FileDescriptor file(::open("/proc/self/status", O_RDONLY | O_CLOEXEC));
-  std::array<char, 1024> text{};
-  if (!file || read(file.get(), text.data(), text.size() - 1) <= 0) return false;
-  constexpr const char* kField = "TracerPid:";
-  const char* field = std::strstr(text.data(), kField);
-  return field != nullptr && std::strtol(field + std::strlen(kField), nullptr, 10) != 0;
 }
 
 std::unique_lock<DeviceLock> lock_unless_held() {
@@ -487,10 +473,7 @@ void HostWatch::exempt(const void* at) {
 void HostWatch::exempt_all(const char* call) {
   const std::unique_lock lock = lock_unless_held();
   if (!active_) return;
-  run_sink().note(fmt::format(
-      "the program calls `{}`, which would fail on protected pages, so the host's own accesses to pinned and "
-      "managed memory are no longer checked",
-      call));
+  note_end_of_guarding(call);
   for (auto& [base, watched] : watched_) give_up(watched);
   stop();
 }

@@ -9,6 +9,7 @@
 #include "check/stream/stream_check.h"
 #include "check/stream/stream_clock.h"
 #include "device/host/host_access.h"
+#include "device/host/host_guard.h"
 #include "device/host/registered_pages.h"
 #include "device/memory/box.h"
 #include "device/model/call.h"
@@ -18,7 +19,7 @@
 
 namespace wg::device {
 
-class HostWatch final : public Listener {
+class HostWatch final : public Listener, public HostGuard {
  public:
   /// Until this is called, it only explains faults.
   void check_with(check::StreamCheck& stream_check);
@@ -43,23 +44,15 @@ class HostWatch final : public Listener {
 
   // These take the lock if the thread lacks it.
 
-  /// Returns whether the instruction may be retried. If not, the fault is the program's, and has been reported if it
-  /// concerns CUDA's memory.
-  bool handle_fault(const siginfo_t& info, void* context);
-  /// Returns whether the trap was ours.
-  bool handle_trap(void* context);
-  /// Where a system call should find the buffer at `at`: the kernel fails on a protected page, and raises no signal.
-  void* unprotected(const void* at);
-  /// Checks what a system call has done to the buffer.
-  void system_call_touched(const void* at, uint64_t bytes, bool written);
-  /// For a system call that cannot be given another address, or that goes on after it returns. The allocation at `at`
-  /// is never protected again.
-  void exempt(const void* at);
-  /// For one whose buffers cannot be found.
-  void exempt_all(const char* call);
+  /// A fault that is the program's is reported if it concerns CUDA's memory.
+  bool handle_fault(const siginfo_t& info, void* context) override;
+  bool handle_trap(void* context) override;
+  void* unprotected(const void* at) override;
+  void system_call_touched(const void* at, uint64_t bytes, bool written) override;
+  void exempt(const void* at) override;
+  void exempt_all(const char* call) override;
 
-  /// Whether a system call could fail on this address. It needs no lock.
-  bool may_protect(memory::Address at) const {
+  bool may_protect(memory::Address at) const override {
     return memory::AddressSpace::is_device_address(at) || (registered_.is_closed() && registered_.may_have_closed(at));
   }
 

@@ -83,7 +83,7 @@ void make_parts() {
   kernel_checks();
   create_devices();
   executor();
-  host_watch();
+  HostGuard::installed = &host_watch();
   Library::memory_is_idle = [] { return executor().idle() && host_watch().idle(); };
 }
 

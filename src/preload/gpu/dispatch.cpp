@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "device/model/run.h"
+#include "gpu/deep_checks.h"
 #include "preload/gpu/real_functions.h"
 #include "preload/gpu/table.h"
 #include "preload/hook.h"
@@ -16,14 +17,15 @@ namespace {
 
 const calls::Implementations& implementations() {
   return calls::made_once([] {
-    return Table(&calls::Row::gpu,
-                 {add_contexts, add_copies, add_execution, add_graphs, add_lookups, add_memory, add_streams});
+    return Table(&calls::Row::gpu, {add_contexts, add_copies, add_execution, add_graphs, add_lookups, add_memory,
+                                    add_sharing, add_streams});
   });
 }
 
 /// A call that fails has done nothing, and programs try some in order to learn whether they are supported.
 void pass_as_gap(HookedCall& hooked, const char* reason) {
   if (!hooked.pass()) return;
+  if (gpu::DeepChecks* deep = gpu::DeepChecks::instance()) deep->never_follow();
   device::run_sink().gap({.message = fmt::format("`{}` is not followed on a GPU: {}", hooked.call.name(), reason),
                           .stack = hooked.call.stack().frames()});
 }

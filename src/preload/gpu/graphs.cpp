@@ -1,7 +1,6 @@
 // Executable graphs. How a graph is put together does not matter, since it is read when it is instantiated.
 #include "gpu/graphs.h"
 
-#include "gpu/transfers.h"
 #include "preload/gpu/table.h"
 #include "support/unaligned.h"
 
@@ -12,6 +11,16 @@ using gpu::Graphs;
 
 void instantiate(HookedCall& hooked, CUgraphExec* exec, CUgraph graph) {
   if (hooked.pass()) Graphs::instance().instantiated(hooked, *exec, graph);
+}
+
+void instantiate_with_flags(HookedCall& hooked, CUgraphExec* exec, CUgraph graph, uint64_t flags) {
+  if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0) Graphs::instance().note_device_launches();
+  instantiate(hooked, exec, graph);
+}
+
+/// Its parameters begin with the flags.
+void instantiate_with_parameters(HookedCall& hooked, CUgraphExec* exec, CUgraph graph, const uint64_t* flags) {
+  instantiate_with_flags(hooked, exec, graph, flags != nullptr ? *flags : 0);
 }
 
 void update(HookedCall& hooked, CUgraphExec exec, CUgraph graph) {
@@ -30,11 +39,11 @@ void set_kernel(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const vo
 }
 
 void set_copy(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D* copy) {
-  if (hooked.pass()) Graphs::instance().set_work(exec, node, gpu::copy_work(*copy));
+  if (hooked.pass()) Graphs::instance().set_work(exec, node, *copy);
 }
 
 void set_fill(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* fill) {
-  if (hooked.pass()) Graphs::instance().set_work(exec, node, gpu::fill_work(*fill));
+  if (hooked.pass()) Graphs::instance().set_work(exec, node, *fill);
 }
 
 template <bool Waits>
@@ -76,9 +85,9 @@ void set_enabled(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, unsigne
 }  // namespace
 
 void add_graphs(Table& table) {
-  table.add(
-      {"cuGraphInstantiate", "cuGraphInstantiate_v2", "cuGraphInstantiateWithFlags", "cuGraphInstantiateWithParams"},
-      instantiate);
+  table.add({"cuGraphInstantiate", "cuGraphInstantiate_v2"}, instantiate);
+  table.add("cuGraphInstantiateWithFlags", instantiate_with_flags);
+  table.add("cuGraphInstantiateWithParams", instantiate_with_parameters);
   table.add({"cuGraphExecUpdate", "cuGraphExecUpdate_v2"}, update);
   table.add("cuGraphExecDestroy", destroy);
   table.add("cuGraphLaunch", launch_graph);

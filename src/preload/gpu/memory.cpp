@@ -9,7 +9,6 @@
 #include "gpu/hooked_call.h"
 #include "gpu/ordering.h"
 #include "preload/gpu/table.h"
-#include "support/error.h"
 
 namespace wg::preload::on_gpu {
 namespace {
@@ -101,13 +100,6 @@ void get_attribute(HookedCall& hooked, void* answer, CUpointer_attribute which, 
   get_attributes(hooked, 1, &which, &answer, at);
 }
 
-void export_to_process(HookedCall& hooked, void* /*handle*/, CUdeviceptr at) {
-  if (gpu::guarded_allocation(hooked, at) == nullptr && !hooked.mirror.hollow_segments.contains(at)) return;
-  hooked.answer(CUDA_ERROR_NOT_SUPPORTED);
-  throw Unsupported(
-      "guarded memory cannot be shared with another process; `--check stream,api` leaves memory to the driver");
-}
-
 // Pools. What is taken from a plain one comes from the slots, and counts as the default pool's.
 
 void create_pool(HookedCall& hooked, CUmemoryPool* pool, const CUmemPoolProps* properties) {
@@ -185,7 +177,6 @@ void add_memory(Table& table) {
   table.add("cuMemGetAddressRange_v2", get_range);
   table.add("cuPointerGetAttributes", get_attributes);
   table.add("cuPointerGetAttribute", get_attribute);
-  table.add("cuIpcGetMemHandle", export_to_process);
   table.add("cuMemPoolCreate", create_pool);
   table.add("cuMemPoolDestroy", destroy_pool);
   table.add("cuMemPoolGetAttribute", get_pool_attribute);

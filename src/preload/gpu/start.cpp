@@ -4,11 +4,14 @@
 
 #include "device/host/life_cycle.h"
 #include "device/model/process_life.h"
+#include "device/model/run.h"
 #include "device/model/stream.h"
 #include "gpu/endings.h"
 #include "gpu/hooked_call.h"
+#include "gpu/host_pages.h"
 #include "preload/compilers/interpose.h"
 #include "preload/hook.h"
+#include "preload/signals.h"
 #include "report/channel.h"
 #include "report/wire.h"
 #include "timeline/model_observer.h"
@@ -35,7 +38,15 @@ void finish(int /*status*/, void* /*unused*/) {
 // This runs before every other constructor, so getenv does not work yet, and `finish` is the last thing that exit
 // calls.
 __attribute__((constructor)) void start(int /*count*/, char** /*arguments*/, char** variables) {
-  device::on_start = timeline::observe_devices;
+  device::on_start = [] {
+    if (device::run_options().checks.stream) {
+      device::HostGuard::installed = &gpu::HostPages::instance();
+      device::subscribe(gpu::HostPages::instance());
+      install_fault_handlers();
+    }
+    timeline::observe_devices();
+  };
+  keep_faults_deliverable();
   timeline::find_foreign_stream = find_stream;
   gpu::Mirror::on_first_context = gpu::finish_at_exit;
   on_exit(finish, nullptr);

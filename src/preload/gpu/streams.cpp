@@ -12,7 +12,7 @@ void create_stream(HookedCall& hooked, CUstream* stream) {
 }
 
 void destroy_stream(HookedCall& hooked, CUstream stream) {
-  hooked.stream(stream);  // which sends its open batch
+  gpu::stream_after_sentinel(hooked, stream);
   hooked.mirror.streams.erase(stream);
 }
 

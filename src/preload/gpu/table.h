@@ -16,6 +16,7 @@ void add_execution(Table& table);
 void add_graphs(Table& table);
 void add_lookups(Table& table);
 void add_memory(Table& table);
+void add_sharing(Table& table);
 void add_streams(Table& table);
 
 }  // namespace wg::preload::on_gpu

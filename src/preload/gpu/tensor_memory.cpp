@@ -1,7 +1,10 @@
 // On a GPU, the tensors of private pools stay in their blocks, since graphs need them to overlap there.
 #include "preload/pytorch/tensor_memory.h"
 
+#include <algorithm>
+
 #include "gpu/hooked_call.h"
+#include "gpu/sharing.h"
 #include "gpu/tensors.h"
 
 namespace wg::preload::pytorch {
@@ -30,7 +33,12 @@ void free_tensor(Address at, std::span<void* const> streams, binary::HostStack s
 
 void keep_tensor(Address /*at*/) {}
 
-bool share_tensor(Address /*at*/, std::span<char> /*handle*/) { return false; }
+bool share_tensor(Address at, std::span<char> handle) {
+  std::optional<CUipcMemHandle> own;
+  run([&](HookedCall& /*hooked*/) { own = gpu::export_tenant(at); });
+  if (own) std::ranges::copy(own->reserved, handle.begin());
+  return own.has_value();
+}
 
 void add_segment(const Block& segment) {
   if (!segment.in_private_pool) run([&](HookedCall& hooked) { gpu::hollow_out(hooked, segment.at); });

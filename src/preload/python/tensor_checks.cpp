@@ -69,8 +69,6 @@ WG_EXPORT void warpgrindSetBuffers(const std::array<uint64_t, 2>* buffers, size_
   }
 }
 
-WG_EXPORT void warpgrindExpectOverflow(bool expects) { wg::device::expects_overflow = expects; }
-
 /// The number of the latest launch.
 WG_EXPORT uint64_t warpgrindLatestLaunch() {
   const std::lock_guard lock(wg::device::device_lock());

@@ -21,8 +21,8 @@ struct Tensor {
 
   Placement placement;
   Block block;
-  std::vector<void*> users;  // empty while only its own stream uses it
-  binary::HostStack dropped;   // if its free has been put off
+  std::vector<void*> users;   // empty while only its own stream uses it
+  binary::HostStack dropped;  // if its free has been put off
 };
 
 class Tensors {
@@ -51,7 +51,7 @@ class Tensors {
   void insert(Tensor tensor);
 
   mutable std::mutex mutex_;
-  std::unordered_map<Address, Tensor> live_;  // by their own addresses
+  std::unordered_map<Address, Tensor> live_;                      // by their own addresses
   std::optional<std::unordered_map<Address, Address>> by_block_;  // made when it is needed, which is seldom
   std::map<std::pair<int, void*>, std::vector<Tensor>> put_off_;  // by device and stream
   std::map<std::weak_ptr<void>, ByBlock, std::owner_less<>> checkpoints_;

@@ -46,7 +46,7 @@ std::vector<std::string> check_names(const CheckSet& checks, bool on) {
 
 CheckSet checks_of_all_launches(const RunOptions& options) {
   CheckSet checks = options.checks;
-  if (options.on_gpu) checks.init = checks.race = checks.sync = checks.leak = checks.numeric = false;
+  if (options.on_gpu) checks.init = checks.race = checks.sync = checks.numeric = false;
   return checks;
 }
 

@@ -35,6 +35,8 @@ std::string mode(const RunReport& report) {
   if (options.devices > 1) text += fmt::format(" x {}", options.devices);
   if (off.empty() || on.empty()) {
     text += off.empty() ? ", all checks" : ", NO checks";
+  } else if (options.checks_deeply() && report.stats.deep_launches != 0) {
+    text += fmt::format(", checking {}", fmt::join(on, ","));
   } else {
     text += fmt::format(", checking {} and NOT {}", fmt::join(on, ","), fmt::join(off, ","));
   }
@@ -58,8 +60,11 @@ std::string deep_work(const RunReport& report) {
   CheckSet checks = report.options.checks;
   checks.stream = checks.leak = checks.api = false;
   const std::vector<std::string> names = check_names(checks);
+  if (stats.deep_launches == 0) return "no kernel had a deep check on the engine";
   return fmt::format(
-      "{} also ran on the engine{}{}: {}{}", counted(stats.deep_launches, "launch", "launches"),
+      "{} of {} also ran on the engine, in {}{}{}{}: {}{}", stats.deep_kernels, counted(stats.kernels, "kernel"),
+      counted(stats.deep_launches, "launch", "launches"),
+      stats.partly_deep_launches == 0 ? "" : fmt::format(" ({} in part)", stats.partly_deep_launches),
       names.empty() ? "" : ", checking ", fmt::join(names, ","),
       counted(stats.thread_instructions, "thread instruction"),
       report.options.compare

@@ -22,19 +22,29 @@ def driver():
     return dict(line.split("=", 1) for line in lines)
 
 
+@functools.cache
+def command_for(name):
+    """A scenario's name must follow it."""
+    kernels = compile_cuda(DATA / "kernels.cu", "-fatbin", "-gencode", "arch=compute_90a,code=compute_90a")
+    return compile_cuda(DATA / f"{name}.cu", "-cudart", "none", "-x", "c++", "-ldl"), kernels
+
+
 @pytest.fixture(scope="session")
 def program():
-    """The command for scenarios.cu, which wants a scenario's name after it."""
-    kernels = compile_cuda(DATA / "kernels.cu", "-fatbin", "-gencode", "arch=compute_90a,code=compute_90a")
-    return compile_cuda(DATA / "scenarios.cu", "-cudart", "none", "-x", "c++", "-ldl"), kernels
+    return command_for("scenarios")
 
 
 @pytest.fixture
-def on_gpu(program, driver, tmp_path):
-    """on_gpu(scenario, *options)"""
+def on_gpu(driver, tmp_path):
+    """on_gpu("FILE.scenario", *options), where FILE is `scenarios` if it is left out. Most of them free nothing."""
 
-    def finished(scenario, *options):
-        return run_warpgrind(*program, scenario, options=["--on", "gpu", *options], env=driver, cwd=tmp_path)
+    def finished(scenario, *options, env=()):
+        name, _, scenario = scenario.rpartition(".")
+        checks = [] if "--check" in options else ["--check", "memory,init,race,sync,stream,api,numeric"]
+        words = ["--on", "gpu", *checks, *options]
+        return run_warpgrind(
+            *command_for(name or "scenarios"), scenario, options=words, env=driver | dict(env), cwd=tmp_path
+        )
 
     return finished
 

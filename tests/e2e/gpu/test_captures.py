@@ -23,7 +23,7 @@ def gist(run):
 
 
 def test_the_command_in_a_report_captures_the_launch_that_faulted(on_gpu, driver, tmp_path, line_of):
-    (fault,) = on_gpu("far_overflow").findings
+    (fault,) = on_gpu("far_overflow", "--deep-checks", "no").findings
     words = shlex.split(fault["help"].partition(": `warpgrind ")[2].removesuffix("`"))
     subprocess.run([WARPGRIND, *words], env={**os.environ, **driver}, cwd=tmp_path, capture_output=True)
     assert [path.name for path in tmp_path.iterdir()] == ["launch.wgc"]

@@ -1,4 +1,4 @@
-"""What is found in every launch on a GPU, with or without a deep check."""
+"""What is found in every launch on a GPU, with no deep check."""
 
 import json
 import os
@@ -9,6 +9,11 @@ import pytest
 from harness import WARPGRIND, places_in, run_warpgrind
 
 NO_GUARDS = ("--guard-budget", "0")
+
+
+@pytest.fixture
+def on_gpu(on_gpu):
+    return lambda scenario, *options, **keywords: on_gpu(scenario, "--deep-checks", "no", *options, **keywords)
 
 
 def only(run, kind, severity="error"):
@@ -31,6 +36,8 @@ def only(run, kind, severity="error"):
         "told_by_callback",
         "graph",
         "after_reset",
+        "repeats.sound",
+        "repeats.ordered",
     ],
 )
 def test_correct_programs_are_silent(on_gpu, scenario, options):
@@ -98,6 +105,36 @@ def test_stream_races(on_gpu, scenario):
     only(on_gpu(scenario), "stream-race")
 
 
+@pytest.mark.parametrize("options", [(), NO_GUARDS], ids=["guards", "cells"])
+def test_slots_that_are_used_again_keep_their_data(on_gpu, options):
+    run = on_gpu("repeats.reuse", *options)
+    assert run.clean, str(run)
+    assert (run.stdout, run.report["stats"]["launches"]) == (f"{12 * 63}\n", 600)
+
+
+def test_an_overflow_after_many_sound_launches_is_found_at_its_line(on_gpu, line_of):
+    finding = only(on_gpu("repeats.near_overflow"), "out-of-bounds")
+    assert finding["message"] == "`fill` writes past the end of a device allocation of 4,000 bytes, at byte 4000"
+    assert line_of("the late overflow") in places_in(finding["sites"][0])
+
+
+def test_a_fault_after_many_sound_launches_lists_those_that_may_have_made_it(on_gpu, line_of):
+    assert line_of("the late overflow") in places_in(*only(on_gpu("repeats.far_overflow"), "out-of-bounds")["sites"])
+    finding = only(on_gpu("repeats.far_overflow", env={"CUDA_LAUNCH_BLOCKING": "1"}), "out-of-bounds")
+    assert (finding["launch"]["number"], finding["notes"]) == (1 + 3 * 197 + 2, [])
+
+
+def test_a_race_between_launches_that_have_often_been_ordered(on_gpu, line_of):
+    second, first, *_ = only(on_gpu("repeats.race"), "stream-race")["sites"]
+    assert line_of("the repeated write") in places_in(first)
+    assert line_of("the repeated read") in places_in(second)
+
+
+@pytest.mark.parametrize(("scenario", "kind"), [("free", "use-after-free"), ("free_elsewhere", "stream-race")])
+def test_a_free_after_many_sound_launches(on_gpu, scenario, kind):
+    assert only(on_gpu(f"repeats.{scenario}"), kind)["kernel"] == "fill"
+
+
 def test_a_race_warns_where_reads_cannot_be_told_from_writes(on_gpu):
     assert " uses memory that " in only(on_gpu("unknown_uses"), "stream-race", "warning")["message"]
 
@@ -150,7 +187,7 @@ def test_with_no_gpu_it_says_so(program):
 
 
 def test_the_variables_of_env_do_the_same(program, driver, tmp_path):
-    command = [WARPGRIND, "env", "--plain", "--on", "gpu", "--json", tmp_path / "report.json"]
+    command = [WARPGRIND, "env", "--plain", "--on", "gpu", "--check", "memory", "--json", tmp_path / "report.json"]
     outer = {**os.environ, **driver}
     lines = subprocess.run(command, env=outer, capture_output=True, text=True, check=True).stdout.splitlines()
     done = subprocess.run([*program, "near_overflow"], env=outer | dict(line.split("=", 1) for line in lines))
@@ -161,7 +198,14 @@ def test_the_variables_of_env_do_the_same(program, driver, tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    ["--compare", "--guard-budget 1G", "--on gpu --arch sm_80", "--on gpu --schedules 2", "--on gpu --coverage c.info"],
+    [
+        "--compare",
+        "--deep-checks no",
+        "--guard-budget 1G",
+        "--on gpu --arch sm_80",
+        "--on gpu --schedules 2",
+        "--on gpu --coverage c.info",
+    ],
 )
 def test_options_of_the_other_mode_are_refused(options):
     done = subprocess.run([WARPGRIND, *options.split(), "true"], capture_output=True, text=True)

@@ -117,6 +117,75 @@ def short_for_cudnn():
     print(torch.cudnn_convolution(images, weights, (1, 1), (1, 1), (1, 1), 1, False, False, True).sum())  # cuDNN's
 
 
+def late_overflow():
+    for step in range(300):
+        source, target = torch.ones(1000, device="cuda"), torch.empty(1000, device="cuda")
+        shifted = target[1:] if step == 290 else target
+        double[(125,)](source, shifted, 1000, 8)  # the launch that overflows late
+        source.add_(target)
+    torch.cuda.synchronize()
+
+
+def late_race():
+    side = torch.cuda.Stream()
+    for step in range(50):
+        x = torch.ones(1000, device="cuda").cumsum(0)
+        if step != 49:
+            side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            x.zero_()
+        torch.cuda.current_stream().wait_stream(side)
+    torch.cuda.synchronize()
+
+
+def small_for_cudnn():
+    """By now, most small tensors have no guards."""
+    kept = [torch.ones(100, device="cuda") for _ in range(1000)]
+    images, weights = torch.ones(1, 16, 32, 32, device="cuda"), torch.ones(16, 16, 3, 3, device="cuda")
+    images.untyped_storage().resize_(images.nbytes * 7 // 8)
+    torch.cudnn_convolution(images, weights, (1, 1), (1, 1), (1, 1), 1, False, False, True)  # cuDNN's, of a small one
+    print(sum(kept).sum().item())
+
+
+@triton.jit
+def shift(values, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(values + at, tl.load(values + at + 1) * 2)  # the racy line
+
+
+def race_in_graph():
+    values = torch.arange(1025.0, device="cuda")
+    shift.warmup(values, 128, grid=(8,))._init_handles()
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured):
+        copy = values + 1
+        shift[(8,)](copy, 128)
+    captured.replay()
+    print(copy.sum().item())
+
+
+def read_too_early():
+    result = torch.ones(1 << 16, device="cuda").to("cpu", non_blocking=True)
+    print(result[5000].item())  # the host's read
+
+
+def double_in_place(given, done):
+    tensor = given.get()
+    tensor.mul_(2)
+    done.put(tensor.sum().item())
+
+
+def shared():
+    context = torch.multiprocessing.get_context("spawn")
+    given, done = context.Queue(), context.Queue()
+    child = context.Process(target=double_in_place, args=(given, done))
+    child.start()
+    tensor = torch.ones(1000, device="cuda")
+    given.put(tensor)
+    print(done.get(timeout=120), tensor.sum().item())
+    child.join()
+
+
 SCENARIOS = {
     "no_wait": lambda: streams(waits=False),
     "no_record": lambda: streams(records=False),
@@ -124,4 +193,5 @@ SCENARIOS = {
     "near_overflow": lambda: overflow(1000, 16),
     "no_overflow": lambda: overflow(4096, 1024),
 }
-(SCENARIOS.get(sys.argv[1]) or globals()[sys.argv[1]])()
+if __name__ == "__main__":
+    (SCENARIOS.get(sys.argv[1]) or globals()[sys.argv[1]])()

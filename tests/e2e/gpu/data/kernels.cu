@@ -29,6 +29,10 @@ __global__ void add(const int* in, int* out, int count) {
   if (i < count) out[i] = in[i] * factor + bias;  // the load of add
 }
 
+__global__ void stray_in_one_block(int* out, int block) {
+  if (blockIdx.x == block) out[threadIdx.x + 4096] = 1;  // the store of one block
+}
+
 __global__ void count_up(int* counter) { atomicAdd(counter, 1); }
 
 __global__ void take_tickets(int* counter, int* out) { out[atomicAdd(counter, 1)] = blockIdx.x * blockDim.x + threadIdx.x; }
@@ -51,6 +55,8 @@ __global__ void reverse(int* data) {
 __global__ void apply(int* data) { data[threadIdx.x] = operations[threadIdx.x % 2](data[threadIdx.x]); }
 
 __global__ void exponentials(float* out) { out[threadIdx.x] = __expf(threadIdx.x * 0.1f); }
+
+__global__ void reciprocals(float* out) { out[threadIdx.x] = 1.0f / threadIdx.x; }
 
 __global__ void insist(int value) { assert(value == 0); }
 

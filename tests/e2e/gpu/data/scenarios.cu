@@ -1,75 +1,9 @@
-// Usage: scenarios KERNELS NAME. It uses only the driver API, so that warpgrind's own driver can stand in for a GPU's.
+// What the first launches of a kernel show.
 #include <atomic>
 #include <cstring>
-#include <functional>
-#include <map>
-#include <string>
 #include <vector>
 
-#include "driver.h"
-
-using Pointer = CUdeviceptr;
-
-struct Parameters {
-  Pointer out, spare;
-  int count;
-};
-
-CUmodule module;
-
-Pointer ints(size_t count) {
-  Pointer at = 0;
-  CU(cuMemAlloc, &at, count * sizeof(int));
-  return at;
-}
-
-Pointer pooled_ints(size_t count, CUstream stream) {
-  Pointer at = 0;
-  CU(cuMemAllocAsync, &at, count * sizeof(int), stream);
-  return at;
-}
-
-CUstream new_stream(unsigned flags = CU_STREAM_NON_BLOCKING) {
-  CUstream stream = nullptr;
-  CU(cuStreamCreate, &stream, flags);
-  return stream;
-}
-
-template <class... Arguments>
-void launch(const char* name, int threads, CUstream stream, Arguments... arguments) {
-  CUfunction function = nullptr;
-  void* pointers[] = {&arguments...};
-  CU(cuModuleGetFunction, &function, module, name);
-  CU(cuLaunchKernel, function, (threads + 63) / 64, 1, 1, 64, 1, 1, 0, stream, pointers, nullptr);
-}
-
-void fill(Pointer out, int count, CUstream stream = nullptr, int offset = 0) { launch("fill", count, stream, out, count, offset); }
-void add(Pointer in, Pointer out, int count, CUstream stream = nullptr) { launch("add", count, stream, in, out, count); }
-void wait() { CU(cuCtxSynchronize); }
-
-void order(CUstream first, CUstream second) {
-  CUevent event = nullptr;
-  CU(cuEventCreate, &event, 0);
-  CU(cuEventRecord, event, first);
-  CU(cuStreamWaitEvent, second, event, 0);
-  CU(cuEventDestroy, event);
-}
-
-void print(Pointer at) {
-  int value = 0;
-  CU(cuMemcpyDtoH, &value, at, sizeof value);
-  std::printf("%d\n", value);
-}
-
-CUgraphExec captured(CUstream stream, const std::function<void()>& work) {
-  CUgraph graph = nullptr;
-  CUgraphExec exec = nullptr;
-  CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-  work();
-  CU(cuStreamEndCapture, stream, &graph);
-  CU(cuGraphInstantiateWithFlags, &exec, graph, 0);
-  return exec;
-}
+#include "helpers.h"
 
 void correct() {
   const Pointer in = ints(1000), out = ints(1000);
@@ -275,6 +209,21 @@ void racy() {
   wait();
 }
 
+void racy_graph() {
+  CUstream stream = new_stream();
+  const Pointer in = ints(64), out = ints(64);
+  CUgraphExec exec = captured(stream, [&] {
+    CU(cuMemsetD32Async, in, 2, 64, stream);
+    add(in, in, 64, stream);
+    CU(cuMemcpyDtoDAsync, out, in, 256, stream);
+    launch("reverse", 64, stream, out);
+    add(in, out, 64, stream);
+  });
+  for (int round = 0; round < 20; ++round) CU(cuGraphLaunch, exec, stream);
+  wait();
+  print(out);
+}
+
 void unwritten() {
   const Pointer in = ints(64), out = ints(64);
   fill(in, 32);
@@ -372,16 +321,14 @@ int main(int, char** arguments) {
       {"after_reset", after_reset},
       {"racy", racy},
       {"unwritten", unwritten},
+      {"large_grid", [] { fill(ints(64 * 5000), 64 * 5000), wait(); }},
       {"huge_grid", [] { fill(ints(64 * 5000 - 64), 64 * 5000), wait(); }},
+      {"overflow_mid_grid", [] { launch("stray_in_one_block", 64 * 5000, nullptr, ints(64), 2501), wait(); }},
+      {"racy_graph", racy_graph},
       {"module_state", with_module_state},
       {"tickets", tickets},
       {"tensor_map", tensor_map},
       {"changed_code", [] { changed_code("seven.ptx"); }},
   };
-  CUcontext context = nullptr;
-  CU(cuInit, 0);
-  CU(cuDevicePrimaryCtxRetain, &context, 0);
-  CU(cuCtxSetCurrent, context);
-  CU(cuModuleLoad, &module, arguments[1]);
-  scenarios.at(arguments[2])();
+  run(scenarios, arguments);
 }
