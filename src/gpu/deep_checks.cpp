@@ -153,7 +153,14 @@ void DeepChecks::begin(HookedCall& hooked, const GpuStream& stream, PendingLaunc
   if (is_users_choice_ ? !has_ptx(launch) : !wants(launch, parameters)) return;
   const DeepBudget::Charge charge(budget_);
   Kernel& kernel = *launch.kernel;
-  ++kernel.deep_checks;
+  if (kernel.deep_checks++ == 0) ask_for_origin(kernel, request.function);
+  if (!kernel.has_own_ptx()) {
+    device::run_sink().note(fmt::format(
+        "some kernels have PTX only for an older GPU than their machine code, and it may be other code{0}; `-gencode "
+        "arch=compute_{1},code=compute_{1}` adds the right one",
+        is_users_choice_ ? "" : ", so they have no deep check", kernel.ptx_architecture));
+    if (!is_users_choice_) return void(kernel.selected = false);
+  }
   budget_.note_taken(launch, parameters);
   if (!kernel.effects)
     kernel.effects = engine::effects_of(*kernel.image->linker(kernel.architecture), *kernel.definition());
@@ -177,8 +184,8 @@ void DeepChecks::end(HookedCall& hooked, const GpuStream& stream, const PendingL
   const std::shared_ptr<DeepJob> job = launch.deep;
   const bool is_refused = hooked.result() != CUDA_SUCCESS && !stream.context.lost;
   if (is_refused) return job->conclude(false);
-  const bool has_ended = !stream.context.lost && wait_for(hooked, stream);
-  if (has_ended) stream.context.watch->poll();
+  job->has_ended = !stream.context.lost && wait_for(hooked, stream);
+  if (job->has_ended) stream.context.watch->poll();
   job->has_failed = stream.context.lost;
   if (jobs_++ == 0) catch_abort();
   is_following_ = true;
@@ -195,7 +202,7 @@ void DeepChecks::end(HookedCall& hooked, const GpuStream& stream, const PendingL
     const device::Unlocked unlocked;
     worker_.wait(kForEver);
   }
-  if (has_ended && job->before) compare_results(stream.context, launch, *job, device::run_sink());
+  if (job->has_ended && job->before) compare_results(stream.context, launch, *job, device::run_sink());
 }
 
 void DeepChecks::finish() {

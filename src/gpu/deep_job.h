@@ -25,6 +25,7 @@ class DeepJob {
   uint64_t bytes = 0;
   std::shared_ptr<bool> has_counted_kernel;  // the worker alone uses the flag
   bool expects_overflow = false;
+  bool has_ended = false;   // on the GPU, before the program went on
   bool has_failed = false;  // the GPU has faulted, in it or beside it
 
   // The worker's.

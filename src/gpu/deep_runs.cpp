@@ -83,6 +83,12 @@ void DeepRuns::report(DeepJob& job) {
   const bool is_explained = explains_fault(run);
   if (!run.ended || run.strayed || is_explained) job.before.reset();
   follow([](snapshot::DryRunner& /*runner*/) {});
+  // As when the machine code is for sm_90a, and the PTX for sm_90.
+  if (job.has_ended && std::ranges::count(run.findings, report::Kind::kAssertion, &report::Finding::kind) != 0) {
+    return pass_over(fmt::format(
+        "the deep check of `{}` was dropped: its PTX stops at an assertion or a trap, and its machine code did not",
+        name));
+  }
   if (run.strayed && !job.has_failed) {
     return pass_over(fmt::format(
         "the deep check of `{}` was dropped: the launch uses memory, functions or tensor maps that no snapshot holds",

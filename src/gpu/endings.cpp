@@ -105,6 +105,7 @@ void finish_at_exit() {
           hooked.mirror.exiting = true;
         });
   };
+  note_early_objects();
   on_exit(at_exit, nullptr);
 }
 

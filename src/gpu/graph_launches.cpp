@@ -12,12 +12,14 @@
 #include "gpu/launches.h"
 #include "gpu/ordering.h"
 #include "gpu/own_calls.h"
+#include "gpu/repeats.h"
 #include "gpu/transfers.h"
 
 namespace wg::gpu {
 namespace {
 
-/// Only so many launches of a graph are looked at for deep checks, unless the user has chosen them.
+/// Only so many launches of a graph are looked at for deep checks, unless the user has chosen them. The later ones
+/// are repeats.
 constexpr uint64_t kFirstLaunches = 8;
 
 CUresult fill_by_itself(const CUDA_MEMSET_NODE_PARAMS& fill, CUstream stream) {
@@ -39,10 +41,17 @@ CUresult launch_by_itself(const Graphs::KernelNode& node, std::vector<CUlaunchAt
 
 }  // namespace
 
+bool Graphs::Exec::is_plain() const {
+  return std::ranges::none_of(nodes, [](const Node& node) {
+    return std::holds_alternative<EventNode>(node.work) || std::holds_alternative<SignalNode>(node.work) ||
+           std::holds_alternative<OpaqueNode>(node.work);
+  });
+}
+
 bool Graphs::is_taken_apart(const Exec& exec, const GpuStream& stream, std::span<const PendingLaunch> launches) const {
   DeepChecks* deep = DeepChecks::instance();
   if (deep == nullptr || (exec.launches > kFirstLaunches && !device::run_options().chooses_deep_checks())) return false;
-  bool can_be = !has_device_launches_ && !stream.context.stopwatch;
+  bool can_be = !has_device_launches_ && !stream.context.stopwatch && exec.is_plain();
   std::vector<const PendingLaunch*> wanted;
   for (const PendingLaunch* launch = launches.data(); const Node& node : exec.nodes) {
     if (!node.enabled) continue;
@@ -51,8 +60,6 @@ bool Graphs::is_taken_apart(const Exec& exec, const GpuStream& stream, std::span
       if (deep->wants(*launch, kernel->parameters)) wanted.push_back(launch);
       ++launch;
     }
-    can_be &= !std::holds_alternative<EventNode>(node.work) && !std::holds_alternative<SignalNode>(node.work) &&
-              !std::holds_alternative<OpaqueNode>(node.work);
   }
   for (const PendingLaunch* launch : wanted) {
     if (!can_be) deep->pass_over_in_graph(*launch);
@@ -93,12 +100,14 @@ void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
   const auto known = execs_.find(exec);
   if (!found || known == execs_.end()) return lose_track_of_values();
   ++known->second.launches;
+  if (const auto routine = known->second.routine; routine && launch_graph_briefly(hooked, *found, routine)) return;
   found->context.watch->open.stretch.reset();  // the graph may record an event
   const check::StreamClock before = next_submission(hooked.call, found->model).clock;
   const uint64_t number = ++device::graph_launches_made;
   check::StreamClock all = before;
   std::vector<check::StreamClock> clocks;
   std::vector<check::CommandPtr> commands;
+  std::vector<NamedWork> transfers;
   std::vector<PendingLaunch> launches;
   for (const Node& node : known->second.nodes) {
     device::Submission submission{hooked.call, found->model, before, number, node.stack};
@@ -109,9 +118,9 @@ void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
           launches.emplace_back(mirror_launch(hooked, submission, kernel->kernel, kernel->shape, kernel->parameters))
               .command);
     } else if (const auto* copy = std::get_if<CUDA_MEMCPY3D>(&work)) {
-      commands.push_back(mirror_copy(hooked, submission, copy_work(*copy)));
+      commands.push_back(transfers.emplace_back(mirror_copy(hooked, submission, copy_work(*copy))).command);
     } else if (const auto* fill = std::get_if<CUDA_MEMSET_NODE_PARAMS>(&work)) {
-      commands.push_back(mirror_fill(hooked, submission, fill_work(*fill)));
+      commands.push_back(transfers.emplace_back(mirror_fill(hooked, submission, fill_work(*fill))).command);
     } else if (const auto* event = std::get_if<EventNode>(&work)) {
       (event->waits ? mirror_wait : mirror_record)(hooked, submission, event->event);
     } else if (std::holds_alternative<SignalNode>(work) && device::run_options().checks.stream) {
@@ -126,6 +135,8 @@ void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
   if (is_taken_apart(known->second, *found, launches))
     return run_nodes(hooked, *found, std::vector(known->second.nodes), launches, all);
   lose_track_of_values();
+  if (known->second.launches == kFirstLaunches + 1 && known->second.is_plain())
+    known->second.routine = routine_of(hooked, launches, std::move(transfers));
   const bool closely = known->second.launches <= kFirstLaunches || has_stale_pointer(launches);
   if (closely) send_open_batch(hooked, found->context);
   const std::vector<Canary> traps = set_traps(hooked, *found, launches);

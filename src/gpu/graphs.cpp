@@ -174,9 +174,14 @@ void Graphs::instantiated(HookedCall& hooked, CUgraphExec exec, CUgraph graph, b
   execs_[exec] = {std::move(nodes)};
 }
 
+std::vector<Graphs::Node>& Graphs::nodes_of(CUgraphExec exec) {
+  Exec& changed = execs_[exec];
+  changed = {std::move(changed.nodes)};
+  return changed.nodes;
+}
+
 void Graphs::set_work(CUgraphExec exec, CUgraphNode node, const Work& work) {
-  execs_[exec].launches = 0;
-  for (Node& each : execs_[exec].nodes) {
+  for (Node& each : nodes_of(exec)) {
     if (each.handle == node) each.work = work;
   }
 }
@@ -184,13 +189,13 @@ void Graphs::set_work(CUgraphExec exec, CUgraphNode node, const Work& work) {
 void Graphs::set_child(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, CUgraph child) {
   std::vector<Node> parts;
   read(hooked, child, {}, parts);
-  for (size_t next = 0; Node& each : execs_[exec].nodes) {
+  for (size_t next = 0; Node& each : nodes_of(exec)) {
     if (each.handle == node) each.work = next < parts.size() ? std::move(parts[next++].work) : Work();
   }
 }
 
 void Graphs::set_enabled(CUgraphExec exec, CUgraphNode node, bool enabled) {
-  for (Node& each : execs_[exec].nodes) {
+  for (Node& each : nodes_of(exec)) {
     if (each.handle == node) each.enabled = enabled;
   }
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "device/model/work.h"
+#include "gpu/brief_launches.h"
 #include "gpu/driver.h"
 #include "gpu/hooked_call.h"
 #include "gpu/kernels.h"
@@ -66,10 +67,16 @@ class Graphs {
   };
 
   struct Exec {
+    /// Whether it has only kernels, copies and fills.
+    bool is_plain() const;
+
     std::vector<Node> nodes;
-    uint64_t launches = 0;  // since it last changed
+    uint64_t launches = 0;                        // since it last changed
+    std::shared_ptr<const GraphRoutine> routine;  // see repeats.h
   };
 
+  /// For a change to them.
+  std::vector<Node>& nodes_of(CUgraphExec exec);
   /// `launches` are those of its kernels that are enabled.
   bool is_taken_apart(const Exec& exec, const GpuStream& stream, std::span<const PendingLaunch> launches) const;
   static void run_nodes(HookedCall& hooked, const GpuStream& stream, const std::vector<Node>& nodes,

@@ -104,7 +104,9 @@ void HostPages::remove_if(FunctionRef<bool(const Closed&)> is_over) {
 void HostPages::close_for_copy(const check::CommandPtr& copy, const BufferPtr& buffer, const check::MemorySpan& span) {
   static auto* const sightings = new ByLikeness<uint32_t>;
   uint32_t& seen = (*sightings)[Likeness() << copy->stack.id()];
-  if (seen == kClosedForOneLine || copy->stack.framework().spreads_calls) return;
+  if (seen == kClosedForOneLine || copy->stack.framework().spreads_calls ||
+      !device::executor().host_clock().covers(gates_))
+    return;
   ++seen;
   close({copy, buffer, span});
 }
@@ -112,13 +114,19 @@ void HostPages::close_for_copy(const check::CommandPtr& copy, const BufferPtr& b
 void HostPages::note_launch(const PendingLaunch& launch) {
   const auto is_hosts = [](const Pointer& pointer) { return pointer.buffer->story.host_visible() && !pointer.freed; };
   if (std::ranges::none_of(launch.pointers, is_hosts)) return;
-  open_before(launch.command->clock);  // it may set a flag
+  if (!launch.deep || !launch.deep->has_ended) return note_meeting(*launch.command);
+  open_before(launch.command->clock);  // it may have set a flag
   for (const Pointer& pointer : launch.pointers) {
     const memory::Allocation& story = pointer.buffer->story;
     const auto is_same = [&](const Pointer& other) { return other.buffer == pointer.buffer; };
-    if (launch.deep && is_hosts(pointer) && &*std::ranges::find_if(launch.pointers, is_same) == &pointer)
+    if (is_hosts(pointer) && &*std::ranges::find_if(launch.pointers, is_same) == &pointer)
       close({launch.command, pointer.buffer, {.first = story.base, .width = story.size, .use = check::Use::kWrite}});
   }
+}
+
+void HostPages::note_meeting(const check::Command& command) {
+  gates_.add(command.stamp);
+  open_before(command.clock);
 }
 
 void HostPages::open(const Buffer& buffer) {

@@ -33,6 +33,11 @@ class HostPages final : public device::HostGuard, public device::Listener {
 
   void host_learned(const check::StreamClock& host) override { open_before(host); }
   void host_may_have_seen(const check::Command& command) override { open_before(command.clock); }
+  void may_have_waited(const check::Command& command, const check::StreamClock& /*released*/) override {
+    gates_.add(command.stamp);
+  }
+  /// It runs code of the host's, or the host may see it and let it go on. So it can order the host with other work.
+  void note_meeting(const check::Command& command);
   void open_before(const check::StreamClock& clock);
 
   bool handle_fault(const siginfo_t& info, void* context) override;
@@ -60,6 +65,7 @@ class HostPages final : public device::HostGuard, public device::Listener {
   /// Returns whether it is known to race.
   static bool judge(const Closed& closed, Address at, uint64_t bytes, bool writes, binary::HostStack stack);
 
+  check::StreamClock gates_;  // work that may wait for the host, and so put the host's accesses before later work
   mutable std::mutex mutex_;
   std::vector<Closed> closed_;
   std::atomic<size_t> count_ = 0;

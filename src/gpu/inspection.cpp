@@ -133,17 +133,20 @@ void follow(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch
 }
 
 void follow_briefly(HookedCall& hooked, const GpuStream& stream, BriefLaunch launch,
-                    std::span<const BriefPointer> pointers) {
+                    std::span<const BriefPointer> pointers, std::shared_ptr<const GraphRoutine> graph) {
   send_other_batch(hooked, stream);
   const check::Command& stretch = *stretch_of(hooked, stream);
   Watch::Open& open = stream.context.watch->open;
   launch.stretch = open.stretch_number;
   launch.batch = open.batch.number;
+  const size_t kernels = graph ? graph->launches.size() : launch.kernel != nullptr ? 1 : 0;
   for (const BriefPointer& pointer : pointers) {
     pointer.slot->busy.add(stretch);
-    if (is_on_device_of(*pointer.slot, stream.context)) add_to(open, *pointer.slot);
+    if (kernels != 0 && is_on_device_of(*pointer.slot, stream.context)) add_to(open, *pointer.slot);
   }
-  const uint64_t number = BriefLaunches::instance().add(launch, pointers);
+  const uint64_t number = BriefLaunches::instance().add(launch, pointers, std::move(graph));
+  if (kernels == 0) return;
+  open.batch.brief_kernels += kernels;
   if (open.batch.brief_count++ == 0) open.batch.first_brief = number;
   send_if_due(hooked, stream);
 }

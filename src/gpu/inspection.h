@@ -27,7 +27,7 @@ const check::CommandPtr& stretch_of(HookedCall& hooked, const GpuStream& stream)
 void follow(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch> launches,
             const check::StreamClock& clock, const std::vector<Canary>& traps, bool closely);
 void follow_briefly(HookedCall& hooked, const GpuStream& stream, BriefLaunch launch,
-                    std::span<const BriefPointer> pointers);
+                    std::span<const BriefPointer> pointers, std::shared_ptr<const GraphRoutine> graph = nullptr);
 void send_open_batch(HookedCall& hooked, GpuContext& context);
 /// The same unless it is this stream's.
 void send_other_batch(HookedCall& hooked, const GpuStream& stream);

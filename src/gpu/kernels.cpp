@@ -79,6 +79,11 @@ const ptx::Definition* Kernel::definition() const {
   return found != nullptr && found->function != nullptr && found->function->kernel ? found : nullptr;
 }
 
+bool Kernel::has_own_ptx() const {
+  const ptx::Definition* found = definition();
+  return found != nullptr && (ptx_architecture == 0 || found->unit->target().number == ptx_architecture);
+}
+
 size_t Kernel::parameter_at(uint32_t offset) const {
   return std::ranges::upper_bound(info.parameters, offset, {}, &engine::Parameter::offset) - info.parameters.begin() -
          1;

@@ -55,6 +55,8 @@ class Kernel final : public check::PointerUses, public std::enable_shared_from_t
   engine::PointerUse use_at(uint32_t parameter_offset) override;
   /// Null if it has no PTX.
   const ptx::Definition* definition() const;
+  /// Whether that is what the GPU's code was compiled from. PTX for an older GPU may be other code, for other grids.
+  bool has_own_ptx() const;
   /// The number of the parameter that holds this byte.
   size_t parameter_at(uint32_t offset) const;
   /// As the demangled name spells it. Empty if it does not.
@@ -63,6 +65,7 @@ class Kernel final : public check::PointerUses, public std::enable_shared_from_t
   uint64_t id = 0;
   engine::KernelInfo info;  // only its names and parameters
   int architecture = 0;
+  int ptx_architecture = 0;      // of the PTX that the GPU's code came from; 0 if the driver does not say
   std::shared_ptr<Image> image;  // null if its loading was not seen
   bool in_library = false;       // its handle is a CUkernel, and no CUfunction
   uint64_t* launches = nullptr;  // of all kernels with its short name

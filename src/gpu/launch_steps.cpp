@@ -103,7 +103,7 @@ PendingLaunch mirror_launch(HookedCall& hooked, device::Submission& submission, 
   PendingLaunch pending{
       .kernel = kernel, .ordinal = submission.graph_launch == 0 ? (*kernel->launches)++ : 0, .by_vendor = vendors};
 
-  std::vector<check::Reach> reaches;
+  std::vector<check::Reach>& reaches = pending.reaches;
   const std::vector<void*> arguments = arguments_in(*kernel, parameters);
   const uint64_t hash = hash_of(*kernel, arguments.data());
   std::vector<Found> found = find_pointers(hooked, *kernel, arguments.data());

@@ -8,6 +8,8 @@
 
 namespace wg::gpu {
 
+/// Call it when the handler for the exit is registered.
+void note_early_objects();
 void report_leaks_at_exit(HookedCall& hooked, int exit_status);
 
 }  // namespace wg::gpu

@@ -27,11 +27,18 @@ struct Pointer {
 constexpr const char* kInStruct =
     "the pointer is a word inside a struct among a kernel's arguments, which the kernel may not use";
 
+/// A command as the stream check was told of it.
+struct NamedWork {
+  check::CommandPtr command;
+  std::vector<check::Reach> reaches;
+};
+
 struct PendingLaunch {
   check::CommandPtr command;
   KernelPtr kernel;
   uint64_t ordinal = 0;  // how many launches of that name came before it
   std::vector<Pointer> pointers;
+  std::vector<check::Reach> reaches;
   bool by_vendor = false;  // a framework or a closed library made it, and its parameters are none of the user's making
   std::shared_ptr<DeepJob> deep;  // null if it has no deep check
 };

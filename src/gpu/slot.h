@@ -61,12 +61,13 @@ struct Slot : std::enable_shared_from_this<Slot> {
   const uint64_t bytes;
   const Kind kind;
   bool mapped = true;
-  bool live = false;      // these two are of the latest tenant
-  bool recorded = false;  // see records.h
-  uint32_t unsent = 0;    // the batches that will look at its canaries, and are in no stream yet
-  uint64_t batch = 0;     // the number of the latest of those
-  Horizon busy;           // all work that may touch it
-  Tenant tenant;          // its canaries are laid out for this one
+  bool live = false;           // these two are of the latest tenant
+  bool recorded = false;       // see records.h
+  bool was_only_read = false;  // by the first of `brief_uses`
+  uint32_t unsent = 0;         // the batches that will look at its canaries, and are in no stream yet
+  uint64_t batch = 0;          // the number of the latest of those
+  Horizon busy;                // all work that may touch it
+  Tenant tenant;               // its canaries are laid out for this one
   /// The latest pointers to the tenant in brief_launches.h that the model has not heard of, the newest first. 0: none.
   std::array<uint64_t, 2> brief_uses{};
   GpuContext* context = nullptr;  // that made the tenant; null if there is none

@@ -100,6 +100,10 @@ void add_shape(snapshot::Snapshot& snapshot, const LaunchRequest& request, CUfun
 
 }  // namespace
 
+void ask_for_origin(Kernel& kernel, CUfunction handle) {
+  WG_DRIVER(cuFuncGetAttribute)(&kernel.ptx_architecture, CU_FUNC_ATTRIBUTE_PTX_VERSION, function_of(kernel, handle));
+}
+
 void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to) {
   if (buffer.size == 0) return;
   const OwnCalls own(context.real);

@@ -17,6 +17,9 @@ snapshot::Snapshot take_snapshot(HookedCall& hooked, GpuContext& context, const 
                                  const LaunchRequest& request, std::span<const uint8_t> parameters,
                                  uint64_t most_bytes);
 
+/// Fills in `ptx_architecture`. The context must be current.
+void ask_for_origin(Kernel& kernel, CUfunction handle);
+
 /// A live buffer's bytes as they now are on the GPU.
 void download(GpuContext& context, const snapshot::Buffer& buffer, uint8_t* to);
 

@@ -27,6 +27,7 @@ class Sides {
     announce(submission_, shown);
     return mirror(kind);
   }
+  NamedWork named() const { return {command_, reaches_}; }
   /// The driver has taken it.
   void follow() const;
 

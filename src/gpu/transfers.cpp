@@ -7,6 +7,7 @@
 #include "device/queue/submit.h"
 #include "gpu/hooked_call.h"
 #include "gpu/inspection.h"
+#include "gpu/repeats.h"
 #include "gpu/transfer_sides.h"
 
 namespace wg::gpu {
@@ -59,6 +60,10 @@ Residence find_residence(const Place& place, const Extent& extent) {
   return type == 0 ? Residence::kPageable : type == CU_MEMORYTYPE_HOST ? Residence::kPinned : Residence::kDevice;
 }
 
+bool is_one_run(const Place& place, const Extent& extent) {
+  return place.base != 0 && extent.height == 1 && extent.depth == 1;
+}
+
 /// `known` is what the host has then waited for, if it waits.
 void run(HookedCall& hooked, const GpuStream& stream, device::Submission& submission, const Sides& sides,
          const check::CommandPtr& command, const check::StreamClock& known) {
@@ -88,12 +93,15 @@ device::FillWork fill_work(const CUDA_MEMSET_NODE_PARAMS& fill) {
 void copy(HookedCall& hooked, std::span<const device::CopyWork> copies, std::optional<CUstream> stream) {
   const std::optional<GpuStream> found = stream_going_on(hooked, stream.value_or(nullptr));
   if (!found || copies.empty() || (copies.size() == 1 && copies[0].extent.empty())) return;
+  const auto& [to, from, extent] = copies.front();
+  if (stream && copies.size() == 1 && is_one_run(to, extent) && is_one_run(from, extent) &&
+      transfer_briefly(hooked, *found, to.first(), from.first(), extent.width))
+    return;
   device::Submission submission = next_submission(hooked.call, found->model);
   const check::StreamClock before = submission.clock;
   Sides sides(hooked, submission);
   for (const device::CopyWork& work : copies) sides.add(work);
   if (!sides.are_valid()) return hooked.answer(CUDA_ERROR_INVALID_VALUE);
-  const auto& [to, from, extent] = copies.front();
   const bool waits_for_copy =
       plan_copy(submission, find_residence(to, extent), find_residence(from, extent),
                 extent.width * extent.height * extent.depth, stream ? Blocking::kAsynchronous : Blocking::kSynchronous);
@@ -111,6 +119,9 @@ void copy_between(HookedCall& hooked, const device::CopyWork& work) {
 void fill(HookedCall& hooked, const device::FillWork& work, std::optional<CUstream> stream) {
   const std::optional<GpuStream> found = stream_going_on(hooked, stream.value_or(nullptr));
   if (!found || work.extent.empty()) return;
+  if (stream && is_one_run(work.to, work.extent) &&
+      transfer_briefly(hooked, *found, work.to.first(), 0, work.extent.width))
+    return;
   device::Submission submission = next_submission(hooked.call, found->model);
   Sides sides(hooked, submission);
   sides.add(work);
@@ -121,16 +132,18 @@ void fill(HookedCall& hooked, const device::FillWork& work, std::optional<CUstre
   run(hooked, *found, submission, sides, command, submission.clock);
 }
 
-check::CommandPtr mirror_copy(HookedCall& hooked, device::Submission& submission, const device::CopyWork& work) {
+NamedWork mirror_copy(HookedCall& hooked, device::Submission& submission, const device::CopyWork& work) {
   Sides sides(hooked, submission);
   sides.add(work);
-  return sides.mirror(Kind::kCopy, work);
+  sides.mirror(Kind::kCopy, work);
+  return sides.named();
 }
 
-check::CommandPtr mirror_fill(HookedCall& hooked, device::Submission& submission, const device::FillWork& work) {
+NamedWork mirror_fill(HookedCall& hooked, device::Submission& submission, const device::FillWork& work) {
   Sides sides(hooked, submission);
   sides.add(work);
-  return sides.mirror(Kind::kFill, work);
+  sides.mirror(Kind::kFill, work);
+  return sides.named();
 }
 
 }  // namespace wg::gpu

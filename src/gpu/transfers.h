@@ -28,7 +28,7 @@ void fill(HookedCall& hooked, const device::FillWork& work, std::optional<CUstre
 
 // For the nodes of a graph. A range that is out of bounds or freed is reported.
 
-check::CommandPtr mirror_copy(HookedCall& hooked, device::Submission& submission, const device::CopyWork& work);
-check::CommandPtr mirror_fill(HookedCall& hooked, device::Submission& submission, const device::FillWork& work);
+NamedWork mirror_copy(HookedCall& hooked, device::Submission& submission, const device::CopyWork& work);
+NamedWork mirror_fill(HookedCall& hooked, device::Submission& submission, const device::FillWork& work);
 
 }  // namespace wg::gpu

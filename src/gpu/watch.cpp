@@ -14,7 +14,7 @@ std::vector<PendingLaunch>& Watch::Batch::all_launches() {
 }
 
 std::function<CUresult()> Watch::add(CUstream stream, uint64_t stream_id, Batch batch) {
-  device::run_sink().add_stats({.launches = batch.brief_count});
+  device::run_sink().add_stats({.launches = batch.brief_kernels});
   std::vector<Sentinel::Range> ranges;  // the batch may be gone before the last sentinel is out
   ranges.reserve(batch.canaries.size());
   for (const Canary& canary : batch.canaries) ranges.push_back(Sentinel::range_of(canary));
@@ -65,7 +65,7 @@ void Watch::poll() {
 }
 
 void Watch::report_fault(CUresult result, binary::HostStack noticed, std::span<const PendingLaunch> launching) {
-  device::run_sink().add_stats({.launches = open.batch.brief_count});
+  device::run_sink().add_stats({.launches = open.batch.brief_kernels});
   if (open) pending_[open.stream->label->id].push_back(std::exchange(open, {}).batch);
   std::vector<const PendingLaunch*> running;
   for (auto& [stream, batches] : pending_) {

@@ -24,7 +24,7 @@ class Watch {
     uint64_t number = 0;  // from 1, for those that have been open
     uint32_t first_serial = 0, last_serial = 0;
     std::vector<PendingLaunch> launches;
-    uint64_t first_brief = 0, brief_count = 0;  // see brief_launches.h
+    uint64_t first_brief = 0, brief_count = 0, brief_kernels = 0;  // see brief_launches.h
     std::vector<Canary> canaries;
     binary::HostStack stack;   // of the call that sent it
     check::StreamClock clock;  // all of this has run when they have

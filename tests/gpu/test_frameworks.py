@@ -62,7 +62,8 @@ def test_real_workloads_are_silent(python, name):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "advice"), [("no_wait", "wait_stream"), ("late_race", "wait_stream"), ("no_record", "record_stream")]
+    ("scenario", "advice"),
+    [("no_wait", "wait_stream"), ("late_race", "record the event"), ("no_record", "record_stream")],
 )
 def test_pytorchs_streams(python, scenario, advice):
     run = python("pytorch.py", scenario)

@@ -33,6 +33,7 @@ std::string remedy(const memory::Allocation& allocation) {
   const auto* details = static_cast<const Details*>(allocation.details.get());
   if (allocation.kind == Kind::kHeap) return "call `free` on it in a kernel";
   if (details->owner != Details::Owner::kProgram) return {};
+  if (run_options().on_gpu) return "free it";  // the runtime's calls are seen only as the driver's
   const bool runtime = allocation.made.call.starts_with("cuda");
   if (details->pool) return runtime ? "free it with `cudaFreeAsync`" : "free it with `cuMemFreeAsync`";
   if (allocation.kind == Kind::kPinned) return runtime ? "free it with `cudaFreeHost`" : "free it with `cuMemFreeHost`";

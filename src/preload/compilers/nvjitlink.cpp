@@ -108,7 +108,7 @@ std::string carrier_of(const NvJitLink& api, const Link& link, std::string_view 
 }
 
 int create(const NvJitLink& api, void** handle, uint32_t count, const char* const* options) {
-  if (options == nullptr || std::count(options, options + count, nullptr) != 0)
+  if (options == nullptr || std::count(options, options + count, nullptr) != 0 || is_for_closed_library())
     return api.create(handle, count, options);
   const std::vector<const char*> all = with_line_info({options, count});
   const int result = api.create(handle, all.size(), all.data());
@@ -153,7 +153,7 @@ int complete(const NvJitLink& api, void* handle) {
   const int result = api.complete(handle);
   if (result != 0) return result;
   const std::shared_ptr<Link> link = Links::of(handle);
-  if (link->inputs.empty()) return 0;
+  if (link->inputs.empty() || is_for_closed_library()) return 0;
   if (std::ranges::count(link->options, "-ptx") != 0) {
     link->ptx = api.ptx.read_text(handle);
     add_remembered_sources(link->ptx, *link);

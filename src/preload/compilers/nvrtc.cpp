@@ -40,7 +40,8 @@ int destroy_program(const Nvrtc& nvrtc, void** handle) {
 }
 
 int compile(const Nvrtc& nvrtc, void* handle, int count, const char* const* options) {
-  if (count < 0 || (count > 0 && options == nullptr)) return nvrtc.compile(handle, count, options);
+  if (count < 0 || (count > 0 && options == nullptr) || is_for_closed_library())
+    return nvrtc.compile(handle, count, options);
   const std::shared_ptr<Program> program = Programs::of(handle);
   program->ptx = program->cubin = "";
   const std::vector<const char*> all = with_line_info({options, static_cast<size_t>(count)});

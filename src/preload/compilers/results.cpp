@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "binary/host_stack.h"
 #include "support/stable_hash.h"
 
 namespace wg::preload::compilers {
@@ -15,6 +16,8 @@ std::map<uint64_t, std::vector<device::NamedSource>>& sources_by_hash() {
 }
 
 }  // namespace
+
+bool is_for_closed_library() { return binary::HostStack::capture().framework().spreads_calls; }
 
 std::vector<const char*> with_line_info(std::span<const char* const> options) {
   constexpr std::array<std::string_view, 5> kEnough = {"-lineinfo", "--generate-line-info", "-G", "--device-debug",

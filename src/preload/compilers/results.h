@@ -104,4 +104,7 @@ std::vector<const char*> with_line_info(std::span<const char* const> options);
 void remember_sources(std::string_view lto_ir, const std::vector<device::NamedSource>& sources);
 std::vector<device::NamedSource> remembered_sources(std::string_view lto_ir);
 
+/// Whether one of NVIDIA's libraries is calling. It must get the very bytes that the compiler makes.
+bool is_for_closed_library();
+
 }  // namespace wg::preload::compilers

@@ -38,11 +38,14 @@ Address Tensors::record_stream(Address at, void* stream) {
 void Tensors::put_off(Tensor tensor) {
   const std::scoped_lock lock(mutex_);
   put_off_[{tensor.block.device, tensor.block.stream}].push_back(std::move(tensor));
+  has_put_off_ = true;
 }
 
 std::vector<Tensor> Tensors::take_put_off(const Block& block) {
+  if (!has_put_off_) return {};
   const std::scoped_lock lock(mutex_);
   auto found = put_off_.extract({block.device, block.stream});
+  has_put_off_ = !put_off_.empty();
   return found ? std::move(found.mapped()) : std::vector<Tensor>();
 }
 

@@ -1,6 +1,7 @@
 // Which block of the caching allocator each live tensor stands for. Thread-safe.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "preload/pytorch/tensor_memory.h"
+#include "support/spin_lock.h"
 
 namespace wg::preload::pytorch {
 
@@ -50,7 +52,8 @@ class Tensors {
 
   void insert(Tensor tensor);
 
-  mutable std::mutex mutex_;
+  mutable SpinLock mutex_;
+  std::atomic<bool> has_put_off_ = false;
   std::unordered_map<Address, Tensor> live_;                      // by their own addresses
   std::optional<std::unordered_map<Address, Address>> by_block_;  // made when it is needed, which is seldom
   std::map<std::pair<int, void*>, std::vector<Tensor>> put_off_;  // by device and stream

@@ -135,6 +135,18 @@ def test_a_free_after_many_sound_launches(on_gpu, scenario, kind):
     assert only(on_gpu(f"repeats.{scenario}"), kind)["kernel"] == "fill"
 
 
+@pytest.mark.parametrize(
+    ("scenario", "kind", "mark"),
+    [
+        ("race_behind_reads", "stream-race", "the repeated fill"),
+        ("graph_race", "stream-race", "the replayed node"),
+        ("graph_free", "use-after-free", "the replayed node"),
+    ],
+)
+def test_copies_and_graphs_that_repeat_are_still_followed(on_gpu, line_of, scenario, kind, mark):
+    assert line_of(mark) in places_in(*only(on_gpu(f"repeats.{scenario}"), kind)["sites"])
+
+
 def test_a_race_warns_where_reads_cannot_be_told_from_writes(on_gpu):
     assert " uses memory that " in only(on_gpu("unknown_uses"), "stream-race", "warning")["message"]
 

@@ -54,6 +54,15 @@ void read_in_callback() {
   std::printf("%d\n", last.load());
 }
 
+void write_in_callback() {
+  const Pointer data = ints(64);
+  int* host = pinned(64);
+  CU(cuLaunchHostFunc, nullptr, [](void* values) { usleep(50'000), *static_cast<int*>(values) = 9; }, host);
+  CU(cuMemcpyHtoDAsync, data, host, 256, nullptr);
+  usleep(300'000);
+  print(data);
+}
+
 void read_managed(int index) {
   Pointer data = 0;
   CU(cuMemAllocManaged, &data, 512, CU_MEM_ATTACH_GLOBAL);
@@ -138,6 +147,7 @@ int main(int, char** arguments) {
        {"write_other_half", [] { write_to_file(0); }},
        {"write_early", [] { write_to_file(1); }},
        {"read_in_callback", read_in_callback},
+       {"write_in_callback", write_in_callback},
        {"managed_early", [] { read_managed(63); }},
        {"managed_beside", [] { read_managed(100); }},
        {"garbage_copied", [] { garbage(pass_on); }},

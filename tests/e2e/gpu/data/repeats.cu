@@ -44,6 +44,38 @@ void late_free_elsewhere() {
   wait();
 }
 
+/// The write is long before the race, and only reads have come since.
+void race_behind_reads() {
+  CUstream one = new_stream(), other = new_stream();
+  const Pointer in = ints(64), out = ints(64), copy = ints(64);
+  for (int round = 1; round <= kRounds; ++round) {
+    CU(cuMemsetD32Async, in, 1, 64, one);  // the repeated fill
+    CU(cuMemcpyDtoDAsync, out, in, 256, one);
+    for (int read = 0; read < 3; ++read) add(in, out, 64, one);
+  }
+  add(in, copy, 64, other);
+  wait();
+}
+
+void replay(const std::function<void(Pointer, Pointer, CUgraphExec, CUstream)>& rest) {
+  CUstream stream = new_stream();
+  const Pointer in = ints(64), out = ints(64);
+  CUgraphExec exec = captured(stream, [&] {
+    fill(in, 64, stream);
+    add(in, out, 64, stream);  // the replayed node
+  });
+  for (int round = 1; round <= kRounds; ++round) CU(cuGraphLaunch, exec, stream);
+  rest(in, out, exec, stream);
+  wait();
+}
+
+void write_replayed(Pointer, Pointer out, CUgraphExec, CUstream) { fill(out, 64, new_stream()); }
+
+void free_replayed(Pointer, Pointer out, CUgraphExec exec, CUstream stream) {
+  CU(cuMemFree, out);
+  CU(cuGraphLaunch, exec, stream);
+}
+
 void new_shape() {
   const Pointer data = ints(1000);
   for (int round = 1; round <= kRounds; ++round) fill(data, 1000);
@@ -74,6 +106,9 @@ int main(int, char** arguments) {
        {"race", [] { late_race(false); }},
        {"free", late_free},
        {"free_elsewhere", late_free_elsewhere},
+       {"race_behind_reads", race_behind_reads},
+       {"graph_race", [] { replay(write_replayed); }},
+       {"graph_free", [] { replay(free_replayed); }},
        {"new_shape", new_shape},
        {"reuse", reuse}},
       arguments);
