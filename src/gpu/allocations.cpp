@@ -36,8 +36,15 @@ const check::StreamClock& host_clock() { return device::executor().host_clock();
 std::optional<check::StreamClock> drain(HookedCall& hooked, GpuContext& context) {
   send_open_batch(hooked, context);
   check::StreamClock all = context.model.all_work;
-  const auto synchronise = WG_DRIVER_AS("cuCtxSynchronize", void);
-  if (captures_under_way != 0 || hooked.drive(synchronise) != CUDA_SUCCESS) return std::nullopt;
+  const OwnCalls own(context.real, OwnCalls::kWaits);
+  // A wait for the context would end every capture. A free waits too.
+  CUdeviceptr token = 0;
+  const bool has_token = captures_under_way != 0;
+  const CUresult result = hooked.drive([&] {
+    if (has_token && WG_DRIVER(cuMemAlloc)(&token, 1) == CUDA_SUCCESS) return WG_DRIVER(cuMemFree)(token);
+    return WG_DRIVER_AS("cuCtxSynchronize", void)();
+  });
+  if (result != CUDA_SUCCESS) return std::nullopt;
   all.join(host_clock());
   return all;
 }
@@ -105,6 +112,13 @@ bool is_plain(HookedCall& hooked, CUmemoryPool pool, const GpuDevice& device) {
   return pool == device.default_pool || (own != hooked.mirror.plain_pools.end() && own->second == device.ordinal);
 }
 
+/// The record for a free. That may fail, once the driver has shut down, and the program has still done its part.
+Allocation* record_to_free(HookedCall& hooked, Address at) {
+  Allocation* allocation = find_record(hooked, at);
+  if (allocation != nullptr && hooked.mirror.exiting) device::details_of(*allocation).may_leak = false;
+  return allocation;
+}
+
 /// `model_free` throws for a pointer that cannot be freed, having reported it.
 void judge_free(HookedCall& hooked, Allocation* allocation, FunctionRef<void()> model_free) {
   const bool ours = allocation != nullptr && buffer_of(*allocation)->slot;
@@ -158,7 +172,7 @@ void allocate(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes) {
   Allocation& allocation = add_record(hooked, *context, *slot);
   device::details_of(allocation).may_leak = true;
   if (is_armed) {
-    const OwnCalls own(context->real);
+    const OwnCalls own(context->real, OwnCalls::kWaits);
     require_success(hooked.drive([&] { return WG_DRIVER(cuStreamSynchronize)(context->own_stream); }),
                     "write canaries");
   }
@@ -191,7 +205,7 @@ void allocate_async(HookedCall& hooked, CUdeviceptr* result, uint64_t bytes, CUm
 }
 
 void free_device(HookedCall& hooked, Address at) {
-  Allocation* allocation = find_record(hooked, at);
+  Allocation* allocation = record_to_free(hooked, at);
   // After a fault, the driver's answer to any pointer is that fault.
   GpuContext* context = hooked.context();
   if (context == nullptr || at == 0) return;
@@ -217,7 +231,7 @@ void free_device(HookedCall& hooked, Address at) {
 }
 
 void free_async(HookedCall& hooked, Address at, CUstream stream) {
-  Allocation* allocation = find_record(hooked, at);
+  Allocation* allocation = record_to_free(hooked, at);
   const std::optional<GpuStream> found = stream_going_on(hooked, stream);
   if (!found || at == 0) return;
   judge_free(hooked, allocation, [&] { device::free_async(hooked.call, found->model, at); });

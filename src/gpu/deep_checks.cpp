@@ -136,10 +136,17 @@ std::shared_ptr<DeepJob> DeepChecks::make_job(HookedCall& hooked, GpuContext& co
   job->expects_overflow = device::expects_overflow;
   job->snapshot = take_snapshot(hooked, context, launch, request, parameters,
                                 is_users_choice_ ? UINT64_MAX : DeepBudget::kMostSnapshotBytes);
-  for (snapshot::Buffer& buffer : job->snapshot.buffers) {
+  bool is_alone = true;
+  check::StreamClock known = launch.command->clock;
+  known.join(context.watch->done);
+  for (const snapshot::Buffer& buffer : job->snapshot.buffers) {
     if (buffer.live) job->bytes += buffer.size;
-    if (!may_follow_) buffer.id = 0;
+    job->reaches_host |= buffer.is_hosts();
+    // Work in other streams may be filling other parts of it, which neither the snapshot nor the worker would show.
+    const Slot* slot = buffer.id != 0 ? slot_at(buffer.base) : nullptr;
+    is_alone = is_alone && (slot == nullptr || slot->busy.is_before(known));
   }
+  job->may_follow = may_follow_ && is_alone;
   return is_impossible(job->snapshot) ? nullptr : job;
 }
 
@@ -223,7 +230,7 @@ void DeepChecks::mark_unwritten(HookedCall& hooked, const GpuStream& stream, con
   const DeepBudget::Charge charge(budget_);
   // A framework may give the memory to another stream at once, whose results the marks must not overwrite.
   if (!wait_for(hooked, stream)) return;
-  const OwnCalls own(stream.context.real);
+  const OwnCalls own(stream.context.real, OwnCalls::kWaits);
   require_success(hooked.drive([&] {
     CUstream in = stream.context.own_stream;
     const CUresult result = WG_DRIVER(cuMemsetD32Async)(tenant.base, kUnwritten, tenant.size / sizeof kUnwritten, in);

@@ -24,6 +24,8 @@ class DeepJob {
   snapshot::Snapshot snapshot;
   uint64_t bytes = 0;
   std::shared_ptr<bool> has_counted_kernel;  // the worker alone uses the flag
+  bool may_follow = false;                   // see snapshot::DryRunner::Wishes
+  bool reaches_host = false;                 // its snapshot has pinned or managed memory
   bool expects_overflow = false;
   bool has_ended = false;   // on the GPU, before the program went on
   bool has_failed = false;  // the GPU has faulted, in it or beside it

@@ -63,7 +63,7 @@ void DeepRuns::run_on_engine(DeepJob& job) {
     snapshot::save(snapshot, runner_.source_files(snapshot), options_.capture, device::run_sink());
   if (options_.compare) job.before = snapshot::copy_of(snapshot);
   snapshot::DryRunner::Wishes wishes{.keep_results = options_.compare,
-                                     .follows = !options_.compare && options_.capture.empty(),
+                                     .follows = job.may_follow && !options_.compare && options_.capture.empty(),
                                      .expects_overflow = job.expects_overflow};
   if (!options_.chooses_deep_checks()) wishes.time = kTimeOfOneLaunch;
   std::optional<snapshot::Snapshot> whole;

@@ -8,6 +8,8 @@
 
 #include "device/memory/leaks.h"
 #include "device/model/devices.h"
+#include "device/model/lock.h"
+#include "device/model/process_life.h"
 #include "device/model/run.h"
 #include "device/queue/executor.h"
 #include "device/queue/waits.h"
@@ -30,7 +32,7 @@ constexpr auto kPatience = 30s;
 void finish(HookedCall& hooked, GpuContext& context, bool live) {
   if (live) HostPages::instance().open_before(device::executor().enqueued());
   if (context.lost || captures_under_way != 0) return;
-  const OwnCalls own(context.real);
+  const OwnCalls own(context.real, OwnCalls::kWaits);
   hooked.context(context.real);
   send_open_batch(hooked, context);
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
@@ -68,9 +70,11 @@ void forget(HookedCall& hooked, GpuContext& context) {
   synchronize(hooked.call, context.model.all_work, context.model);
   if (!mirror.exiting && !mirror.has_failed)
     device::report_leaks(&context.model, fmt::format("`{}` ends its context", hooked.call.name()));
-  free_memory_of(hooked, context);
+  if (!mirror.exiting) free_memory_of(hooked, context);
   mirror.contexts.erase(context.real);
-  std::erase_if(mirror.streams, [&](const auto& entry) { return entry.second.context == &context; });
+  for (const auto& [handle, stream] : std::unordered_map(mirror.streams)) {
+    if (stream.context == &context) mirror.forget_stream(handle);
+  }
   std::erase_if(mirror.events, [&](const auto& entry) { return &entry.second->context == &context.model; });
   mirror.kernels.forget_handles();
 }
@@ -101,12 +105,18 @@ void finish_at_exit() {
         "exit", false, [] { return CUDA_SUCCESS; },
         [&](HookedCall& hooked) {
           finish_work(hooked, true);
-          report_leaks_at_exit(hooked, status);
+          find_leaks_at_exit(hooked, status);
           hooked.mirror.exiting = true;
         });
   };
   note_early_objects();
   on_exit(at_exit, nullptr);
+}
+
+void report_leaks_at_last() {
+  if (!device::is_running() || HookedCall::is_under_way()) return;
+  const std::scoped_lock lock(device::device_lock());
+  if (Mirror::instance().exiting) device::report_leaks(nullptr, "the program exits");
 }
 
 void end_context(HookedCall& hooked, CUcontext context) {

@@ -10,6 +10,8 @@ namespace wg::gpu {
 void finish_work(HookedCall& hooked, bool live);
 /// Arranges that for the exit, before the driver's own clean-up.
 void finish_at_exit();
+/// After every destructor.
+void report_leaks_at_last();
 
 /// Passes on a call that may end `context`, or else the primary context of `device`.
 void end_context(HookedCall& hooked, CUcontext context);

@@ -22,6 +22,10 @@ namespace {
 /// are repeats.
 constexpr uint64_t kFirstLaunches = 8;
 
+bool has_two_sides(const NamedWork& copy) {
+  return !copy.reaches.empty() && copy.reaches.front().span.use != copy.reaches.back().span.use;
+}
+
 CUresult fill_by_itself(const CUDA_MEMSET_NODE_PARAMS& fill, CUstream stream) {
   const size_t pitch = fill.height == 1 ? fill.width * fill.elementSize : fill.pitch;
   if (fill.elementSize == 1)
@@ -48,10 +52,11 @@ bool Graphs::Exec::is_plain() const {
   });
 }
 
-bool Graphs::is_taken_apart(const Exec& exec, const GpuStream& stream, std::span<const PendingLaunch> launches) const {
+bool Graphs::is_taken_apart(const Exec& exec, const GpuStream& stream, std::span<const PendingLaunch> launches,
+                            bool can_be) const {
   DeepChecks* deep = DeepChecks::instance();
   if (deep == nullptr || (exec.launches > kFirstLaunches && !device::run_options().chooses_deep_checks())) return false;
-  bool can_be = !has_device_launches_ && !stream.context.stopwatch && exec.is_plain();
+  can_be &= !has_device_launches_ && !stream.context.stopwatch && exec.is_plain();
   std::vector<const PendingLaunch*> wanted;
   for (const PendingLaunch* launch = launches.data(); const Node& node : exec.nodes) {
     if (!node.enabled) continue;
@@ -100,9 +105,21 @@ void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
   const auto known = execs_.find(exec);
   if (!found || known == execs_.end()) return lose_track_of_values();
   ++known->second.launches;
-  if (const auto routine = known->second.routine; routine && launch_graph_briefly(hooked, *found, routine)) return;
+  LatestLaunch& latest = latest_[exec];
+  check::StreamClock before = next_place(found->model);
+  const bool follows_latest = before.covers(latest.clock);
+  if (CUevent end = std::exchange(latest.end, nullptr)) {
+    WG_DRIVER(cuStreamWaitEvent)(found->real, end, 0);
+    WG_DRIVER(cuEventDestroy)(end);
+  }
+  const std::shared_ptr<const GraphRoutine> routine = known->second.routine;
+  if (routine && follows_latest && launch_graph_briefly(hooked, *found, routine)) {
+    latest_[exec].clock = found->model.clock;
+    return;
+  }
   found->context.watch->open.stretch.reset();  // the graph may record an event
-  const check::StreamClock before = next_submission(hooked.call, found->model).clock;
+  before = next_place(found->model);
+  before.join(latest.clock);
   const uint64_t number = ++device::graph_launches_made;
   check::StreamClock all = before;
   std::vector<check::StreamClock> clocks;
@@ -131,9 +148,20 @@ void Graphs::launch(HookedCall& hooked, CUgraphExec exec, CUstream stream) {
     all.join(clocks.emplace_back(std::move(submission.clock)));
   }
   advance(found->model, all);
+  latest.clock = all;
   for (const PendingLaunch& launch : launches) HostPages::instance().note_launch(launch);
-  if (is_taken_apart(known->second, *found, launches))
-    return run_nodes(hooked, *found, std::vector(known->second.nodes), launches, all);
+  // A copy by itself would read pageable memory at once, and not in its turn.
+  const bool has_pageable_side = std::ranges::any_of(transfers, [](const NamedWork& each) {
+    return each.command->kind == check::Command::Kind::kCopy && !has_two_sides(each);
+  });
+  if (is_taken_apart(known->second, *found, launches, follows_latest && !has_pageable_side)) {
+    run_nodes(hooked, *found, std::vector(known->second.nodes), launches, all);
+    const OwnCalls own(found->context.real);
+    CUevent& end = latest_[exec].end;
+    if (WG_DRIVER(cuEventCreate)(&end, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS)
+      WG_DRIVER(cuEventRecord)(end, found->real);
+    return;
+  }
   lose_track_of_values();
   if (known->second.launches == kFirstLaunches + 1 && known->second.is_plain())
     known->second.routine = routine_of(hooked, launches, std::move(transfers));

@@ -65,6 +65,14 @@ std::vector<CUlaunchAttribute> attributes_of(CUgraphNode kernel) {
   return attributes;
 }
 
+bool is_updated_by_kernels(CUgraphNode kernel) {
+  constexpr int kDeviceUpdatable = 13;  // which the headers of CUDA 12.0 lack
+  CUlaunchAttributeValue value{};
+  return WG_DRIVER_AS("cuGraphKernelNodeGetAttribute", CUgraphNode, int, void*)(kernel, kDeviceUpdatable, &value) ==
+             CUDA_SUCCESS &&
+         read_unaligned<int>(&value) != 0;
+}
+
 /// The nodes, each after its parents, with those.
 std::vector<std::pair<CUgraphNode, std::vector<CUgraphNode>>> in_order(CUgraph graph) {
   size_t count = 0;
@@ -156,6 +164,7 @@ std::vector<size_t> Graphs::read(HookedCall& hooked, CUgraph graph, const std::v
     }
     node.work = work_of(hooked, handle, type);
     if (type == CU_GRAPH_NODE_TYPE_KERNEL) node.attributes = attributes_of(handle);
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL && is_updated_by_kernels(handle)) note_device_launches();
     if (const auto stack = captured_.find(handle); stack != captured_.end()) node.stack = stack->second;
     numbers[handle] = added.emplace_back(nodes.size());
     nodes.push_back(std::move(node));
@@ -172,6 +181,12 @@ void Graphs::instantiated(HookedCall& hooked, CUgraphExec exec, CUgraph graph, b
     nodes[index].enabled = old[index].enabled;
   }
   execs_[exec] = {std::move(nodes)};
+}
+
+void Graphs::destroyed(CUgraphExec exec) {
+  execs_.erase(exec);
+  if (const auto latest = latest_.extract(exec); latest && latest.mapped().end != nullptr)
+    WG_DRIVER(cuEventDestroy)(latest.mapped().end);
 }
 
 std::vector<Graphs::Node>& Graphs::nodes_of(CUgraphExec exec) {

@@ -42,9 +42,9 @@ class Graphs {
   void note_captured(HookedCall& hooked, CUstream stream);
   /// With `updates`, the nodes keep the handles by which the program knows them.
   void instantiated(HookedCall& hooked, CUgraphExec exec, CUgraph graph, bool updates = false);
-  /// Any kernel of a graph may launch such a one.
+  /// Some graph can be launched or changed by kernels, which may then rely on being in a graph.
   void note_device_launches() { has_device_launches_ = true; }
-  void destroyed(CUgraphExec exec) { execs_.erase(exec); }
+  void destroyed(CUgraphExec exec);
 
   /// `parameters` is a CUDA_KERNEL_NODE_PARAMS. Only its later forms may name a CUkernel.
   static Work kernel_work(HookedCall& hooked, const void* parameters, bool may_name_kernel);
@@ -66,6 +66,12 @@ class Graphs {
     std::vector<CUlaunchAttribute> attributes;  // those of a kernel that change what it does
   };
 
+  /// Launches of one graph follow each other, whatever their streams.
+  struct LatestLaunch {
+    check::StreamClock clock;
+    CUevent end = nullptr;  // if it was taken apart, and the driver so knows nothing of it
+  };
+
   struct Exec {
     /// Whether it has only kernels, copies and fills.
     bool is_plain() const;
@@ -78,7 +84,8 @@ class Graphs {
   /// For a change to them.
   std::vector<Node>& nodes_of(CUgraphExec exec);
   /// `launches` are those of its kernels that are enabled.
-  bool is_taken_apart(const Exec& exec, const GpuStream& stream, std::span<const PendingLaunch> launches) const;
+  bool is_taken_apart(const Exec& exec, const GpuStream& stream, std::span<const PendingLaunch> launches,
+                      bool can_be) const;
   static void run_nodes(HookedCall& hooked, const GpuStream& stream, const std::vector<Node>& nodes,
                         std::span<PendingLaunch> launches, const check::StreamClock& clock);
 
@@ -87,6 +94,7 @@ class Graphs {
                            std::vector<Node>& nodes);
 
   std::unordered_map<CUgraphExec, Exec> execs_;
+  std::unordered_map<CUgraphExec, LatestLaunch> latest_;
   bool has_device_launches_ = false;
   std::unordered_map<CUgraphNode, binary::HostStack> captured_;
 };

@@ -171,7 +171,7 @@ void HookedCall::learn(GpuContext& context, const check::StreamClock& clock) {
 
 bool HookedCall::wait_unseen(const GpuStream& stream, std::chrono::seconds patience) {
   // Unlike a wait for the stream, an event also waits for what the default stream's rules put before it.
-  const OwnCalls own(stream.context.real);
+  const OwnCalls own(stream.context.real, OwnCalls::kWaits);
   CUevent event = nullptr;
   require_success(WG_DRIVER(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING), "create an event");
   const CUresult result = drive([&] {

@@ -1,6 +1,7 @@
 #include "gpu/host_pages.h"
 
 #include <fmt/core.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -56,7 +57,14 @@ bool can_close(const memory::Allocation& story) {
 }  // namespace
 
 HostPages& HostPages::instance() {
-  static auto* const pages = new HostPages;
+  static auto* const pages = [] {
+    pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
+                   [] {
+                     instance().remove_if([](const Closed& /*closed*/) { return true; });
+                     instance().mutex_.unlock();
+                   });
+    return new HostPages;
+  }();
   return *pages;
 }
 
@@ -113,7 +121,11 @@ void HostPages::close_for_copy(const check::CommandPtr& copy, const BufferPtr& b
 
 void HostPages::note_launch(const PendingLaunch& launch) {
   const auto is_hosts = [](const Pointer& pointer) { return pointer.buffer->story.host_visible() && !pointer.freed; };
-  if (std::ranges::none_of(launch.pointers, is_hosts)) return;
+  if (std::ranges::none_of(launch.pointers, is_hosts)) {
+    // It may find a flag's address in memory.
+    if (launch.deep ? launch.deep->reaches_host : !launch.by_vendor) open_before(launch.command->clock);
+    return;
+  }
   if (!launch.deep || !launch.deep->has_ended) return note_meeting(*launch.command);
   open_before(launch.command->clock);  // it may have set a flag
   for (const Pointer& pointer : launch.pointers) {
@@ -167,7 +179,7 @@ bool HostPages::handle_fault(const siginfo_t& info, void* context) {
   const bool counts =
       !HookedCall::is_under_way() && !(access.may_overread && access.at % 16 == 0 && access.at != met[0].span.first);
   const binary::HostStack stack = counts ? binary::HostStack::capture_interrupted(context) : binary::HostStack();
-  bool steps = !HookedCall::is_under_way() && !access.repeats;
+  bool steps = !HookedCall::is_under_way() && !access.repeats && !access.may_wait;
   for (const Closed& closed : met) {
     if (counts && judge(closed, access.at, access.may_overread ? 1 : access.bytes, access.writes, stack)) steps = false;
     steps = steps && closed.steps < std::min(kMostSteps, kMostBytesInSteps / (closed.end - closed.begin));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -22,9 +23,11 @@ constexpr uint64_t kLaunchesPerLookAtClock = 4;
 constexpr size_t kMostLaunchesTogether = 64, kMostCanariesTogether = Sentinel::kMostCanaries - 16;
 constexpr size_t kMostUninspected = 64;
 
-void send_batch(HookedCall& hooked, Watch& watch, CUstream stream, uint64_t stream_id, Watch::Batch batch) {
+constexpr const char* kSending = "launch its kernel for canaries";
+
+CUresult send_batch(HookedCall& hooked, Watch& watch, CUstream stream, uint64_t stream_id, Watch::Batch batch) {
   const std::function<CUresult()> launch_sentinels = watch.add(stream, stream_id, std::move(batch));
-  require_success(hooked.drive(launch_sentinels), "launch its kernel for canaries");
+  return hooked.drive(launch_sentinels);
 }
 
 Watch::Open& open_batch(const GpuStream& stream) {
@@ -51,6 +54,23 @@ bool is_on_device_of(const Slot& slot, const GpuContext& context) {
   return slot.context == &context || (slot.context != nullptr && &slot.context->device == &context.device);
 }
 
+/// Until then the stream's own thread must not capture or destroy it, or go on to another. Null stands for any.
+void await_sends(HookedCall& hooked, GpuContext& context, const device::Stream* stream) {
+  const auto matters = [&](const device::Stream* each) {
+    return stream == nullptr || each == stream || each == context.model.legacy_stream.get();
+  };
+  while (std::ranges::any_of(context.watch->sending, matters))
+    hooked.drive([] { return std::this_thread::yield(), CUDA_SUCCESS; });
+}
+
+/// What is done in its name orders the blocking streams in the model, and so it must on the GPU, where an allocation or
+/// a free may put nothing in the stream.
+void order_blocking_streams(HookedCall& hooked, const GpuStream& legacy) {
+  if (legacy.model.clock.covers(legacy.context.model.blocking_work) || captures_under_way != 0) return;
+  hooked.drive([&] { return WG_DRIVER(cuEventRecord)(legacy.context.own_event, legacy.real); });
+  send_other_batch(hooked, legacy);
+}
+
 void send_if_due(HookedCall& hooked, const GpuStream& stream) {
   const Watch& watch = *stream.context.watch;
   const Watch::Batch& batch = watch.open.batch;
@@ -66,14 +86,28 @@ void send_if_due(HookedCall& hooked, const GpuStream& stream) {
 
 std::optional<GpuStream> stream_going_on(HookedCall& hooked, CUstream handle) {
   std::optional<GpuStream> found = hooked.stream(handle);
-  if (found) send_other_batch(hooked, *found);
+  if (!found) return found;
+  send_other_batch(hooked, *found);
+  if (found->real == CU_STREAM_LEGACY) order_blocking_streams(hooked, *found);
   return found;
 }
 
 std::optional<GpuStream> stream_after_sentinel(HookedCall& hooked, CUstream handle) {
   std::optional<GpuStream> found = hooked.stream(handle);
-  if (found) send_open_batch(hooked, found->context);
+  if (!found) return found;
+  send_open_batch(hooked, found->context);
+  await_sends(hooked, found->context, &found->model);
   return found;
+}
+
+void send_all_batches(HookedCall& hooked) {
+  // The list may grow while the lock is released.
+  for (size_t index = 0; index < hooked.mirror.all_contexts.size(); ++index) {  // NOLINT(modernize-loop-convert)
+    GpuContext& context = hooked.mirror.all_contexts[index];
+    if (context.lost) continue;
+    send_open_batch(hooked, context);
+    await_sends(hooked, context, nullptr);
+  }
 }
 
 /// Only its own thread can reach a per-thread stream, and any stream may be drawn into a capture.
@@ -93,6 +127,8 @@ const check::CommandPtr& stretch_of(HookedCall& hooked, const GpuStream& stream)
 
 void send_open_batch(HookedCall& hooked, GpuContext& context) {
   Watch& watch = *context.watch;
+  while (watch.open && std::ranges::count(watch.sending, watch.open.stream.get()) != 0)
+    await_sends(hooked, context, watch.open.stream.get());
   if (!watch.open) return;
   Watch::Open open = std::exchange(watch.open, {});
   if (open.slots.empty() && open.batch.launches.empty() && open.batch.brief_count == 0) return;
@@ -100,7 +136,10 @@ void send_open_batch(HookedCall& hooked, GpuContext& context) {
   watch.poll();
   open.batch.clock = open.stream->clock;
   const OwnCalls own(context.real);
-  send_batch(hooked, watch, open.real, open.stream->label->id, std::move(open.batch));
+  watch.sending.push_back(open.stream.get());
+  const CUresult result = send_batch(hooked, watch, open.real, open.stream->label->id, std::move(open.batch));
+  std::erase(watch.sending, open.stream.get());
+  require_success(result, kSending);
   if (open.slots.empty()) return;
   const check::CommandPtr marker = mirror_marker(hooked, {open.real, *open.stream, context});
   for (Slot* slot : open.slots) {
@@ -110,8 +149,11 @@ void send_open_batch(HookedCall& hooked, GpuContext& context) {
 }
 
 void send_other_batch(HookedCall& hooked, const GpuStream& stream) {
-  for (const Watch::Open& open = stream.context.watch->open; open && open.stream.get() != &stream.model;)
-    send_open_batch(hooked, stream.context);
+  const Watch& watch = *stream.context.watch;
+  do {
+    if (watch.open && watch.open.stream.get() != &stream.model) send_open_batch(hooked, stream.context);
+    if (!watch.sending.empty()) await_sends(hooked, stream.context, &stream.model);
+  } while (watch.open && watch.open.stream.get() != &stream.model);
 }
 
 void follow(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch> launches,
@@ -157,8 +199,8 @@ void inspect_now(HookedCall& hooked, GpuContext& context, const std::vector<Slot
     if (slot->mapped && is_on_device_of(*slot, context)) add_canaries(batch.canaries, *slot);
   }
   if (batch.canaries.empty()) return;
-  const OwnCalls own(context.real);
-  send_batch(hooked, *context.watch, context.own_stream, kOwnStreamId, std::move(batch));
+  const OwnCalls own(context.real, OwnCalls::kWaits);
+  require_success(send_batch(hooked, *context.watch, context.own_stream, kOwnStreamId, std::move(batch)), kSending);
   if (hooked.drive([&] { return WG_DRIVER(cuStreamSynchronize)(context.own_stream); }) == CUDA_SUCCESS)
     context.watch->poll();
 }

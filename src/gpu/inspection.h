@@ -29,7 +29,8 @@ void follow(HookedCall& hooked, const GpuStream& stream, std::span<PendingLaunch
 void follow_briefly(HookedCall& hooked, const GpuStream& stream, BriefLaunch launch,
                     std::span<const BriefPointer> pointers, std::shared_ptr<const GraphRoutine> graph = nullptr);
 void send_open_batch(HookedCall& hooked, GpuContext& context);
-/// The same unless it is this stream's.
+void send_all_batches(HookedCall& hooked);
+/// The context's, unless it is this stream's.
 void send_other_batch(HookedCall& hooked, const GpuStream& stream);
 
 // A kernel may reach a buffer that its arguments do not name, so each is looked at once more when it is freed.

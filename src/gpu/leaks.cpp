@@ -9,7 +9,6 @@
 #include <unordered_set>
 #include <vector>
 
-#include "device/memory/leaks.h"
 #include "device/model/devices.h"
 #include "device/model/run.h"
 #include "frameworks/owners.h"
@@ -138,11 +137,7 @@ void note_early_objects() {
                   nullptr);
 }
 
-void report_leaks_at_exit(HookedCall& hooked, int exit_status) {
-  // A program that gives up after an error skips its clean-up, and those leaks would bury the cause.
-  if (!device::run_options().checks.leak || hooked.mirror.has_failed ||
-      (exit_status != 0 && device::has_reported_trouble()))
-    return;
+void find_leaks_at_exit(HookedCall& hooked, int exit_status) {
   hooked.call.hold_memory();
   std::map<Address, memory::Allocation*> unfreed;
   device::address_space().for_each_live([&](memory::Allocation& allocation) {
@@ -150,10 +145,13 @@ void report_leaks_at_exit(HookedCall& hooked, int exit_status) {
     if (std::exchange(may_leak, false) && !allocation.made.host.framework().pools_memory)
       unfreed[allocation.base] = &allocation;
   });
+  // A program that gives up after an error skips its clean-up, and those leaks would bury the cause.
+  if (!device::run_options().checks.leak || hooked.mirror.has_failed ||
+      (exit_status != 0 && device::has_reported_trouble()))
+    return;
   if (!unfreed.empty() && !Search(unfreed, hooked.mirror).run())
     return device::run_sink().note("leaks were not looked for, since the program's memory could not all be searched");
   for (const auto& [base, allocation] : unfreed) device::details_of(*allocation).may_leak = true;
-  device::report_leaks(nullptr, "the program exits");
 }
 
 }  // namespace wg::gpu

@@ -10,6 +10,7 @@ namespace wg::gpu {
 
 /// Call it when the handler for the exit is registered.
 void note_early_objects();
-void report_leaks_at_exit(HookedCall& hooked, int exit_status);
+/// Clears Details::may_leak for all but those. A program that uses the driver itself may still free them.
+void find_leaks_at_exit(HookedCall& hooked, int exit_status);
 
 }  // namespace wg::gpu

@@ -41,8 +41,14 @@ GpuContext::GpuContext(CUcontext real, GpuDevice& device, device::Context& model
     : real(real), device(device), model(model) {
   const OwnCalls own(real);
   require_success(WG_DRIVER(cuStreamCreate)(&own_stream, CU_STREAM_NON_BLOCKING), "create a stream");
+  require_success(WG_DRIVER(cuEventCreate)(&own_event, CU_EVENT_DISABLE_TIMING), "create an event");
   watch = std::make_unique<Watch>();
   if (report::activity::wanted().timeline) stopwatch = std::make_unique<Stopwatch>(own_stream);
+}
+
+void Mirror::forget_stream(CUstream stream) {
+  const auto known = streams.extract(stream);
+  if (known && known.mapped().has_begun_capture) --captures_under_way;
 }
 
 Mirror& Mirror::instance() {

@@ -43,6 +43,7 @@ struct GpuContext {
   GpuDevice& device;
   device::Context& model;
   CUstream own_stream = nullptr;  // ordered with none of the program's
+  CUevent own_event = nullptr;    // nothing waits for it
   std::unique_ptr<Watch> watch;
   std::unique_ptr<Stopwatch> stopwatch;  // null without a timeline
   bool lost = false;                     // a kernel has faulted, or it has been destroyed
@@ -63,7 +64,11 @@ struct Mirror {
   struct KnownStream {
     std::shared_ptr<device::Stream> model;
     GpuContext* context = nullptr;
+    bool has_begun_capture = false;
   };
+
+  /// A capture that it has begun ends with it.
+  void forget_stream(CUstream stream);
 
   struct Primary {
     CUcontext handle = nullptr;

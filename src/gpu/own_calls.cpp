@@ -2,11 +2,11 @@
 
 namespace wg::gpu {
 
-OwnCalls::OwnCalls(CUcontext context) {
+OwnCalls::OwnCalls(CUcontext context, bool waits) {
   CUcontext current = nullptr;
   WG_DRIVER(cuCtxGetCurrent)(&current);
   pushed_ = current != context && WG_DRIVER(cuCtxPushCurrent)(context) == CUDA_SUCCESS;
-  if (captures_under_way == 0) return;
+  if (captures_under_way == 0 && !waits) return;
   mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
   WG_DRIVER(cuThreadExchangeStreamCaptureMode)(&*mode_);
 }

@@ -12,7 +12,10 @@ inline int captures_under_way = 0;
 /// Makes a context current for a scope, and lets the thread make any call while other streams are being captured.
 class OwnCalls {
  public:
-  explicit OwnCalls(CUcontext context);
+  /// For calls that wait, during which another thread may begin a capture.
+  static constexpr bool kWaits = true;
+
+  explicit OwnCalls(CUcontext context, bool waits = false);
   OwnCalls(const OwnCalls&) = delete;
   OwnCalls& operator=(const OwnCalls&) = delete;
   ~OwnCalls();

@@ -9,6 +9,7 @@
 #include "device/model/devices.h"
 #include "device/model/run.h"
 #include "gpu/deep_checks.h"
+#include "gpu/host_pages.h"
 #include "gpu/inspection.h"
 #include "gpu/launch_steps.h"
 #include "gpu/records.h"
@@ -105,6 +106,7 @@ bool launch_briefly(HookedCall& hooked, const GpuStream& stream, Kernel& kernel,
   for (BriefPointer& pointer : pointers)
     pointer.only_reads = !by_vendor && kernel.use_at(pointer.parameter_offset) == engine::PointerUse::kRead;
 
+  if (!by_vendor) HostPages::instance().open_before(stream.model.clock);  // as in note_launch
   lose_track_of_values();
   if (!hooked.pass()) hooked.fail(fmt::format("the launch of `{}`", kernel.info.plain_name));
   shape.number = ++device::launches_made;
@@ -173,6 +175,7 @@ bool launch_graph_briefly(HookedCall& hooked, const GpuStream& stream,
   }
   if (!is_ordered(hooked, stream, pointers)) return false;
   const binary::HostStack stack = binary::HostStack::capture_repeat(0);
+  HostPages::instance().open_before(stream.model.clock);
   hooked.call.attribute_to(stack);
   lose_track_of_values();
   if (!hooked.pass()) hooked.fail();

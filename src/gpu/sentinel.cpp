@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <new>
 
+#include "support/error.h"
+
 namespace wg::gpu {
 namespace {
 
@@ -99,7 +101,7 @@ static_assert(kCanary == 0xa5 && Sentinel::kMostCanaries == 128, "the kernel has
 struct Sentinel::Board {
   std::atomic<uint64_t> any_hit;
   std::array<std::atomic<uint64_t>, 4096> hits;
-  std::array<std::atomic<uint32_t>, 4096> progress;  // by stream; one that old has long been idle
+  std::array<std::atomic<uint32_t>, 1 << 16> progress;
 };
 
 Sentinel::Sentinel() {
@@ -112,10 +114,20 @@ Sentinel::Sentinel() {
   board_ = new (memory) Board{};
 }
 
-CUresult Sentinel::launch(CUstream stream, uint64_t stream_id, uint32_t serial, std::span<const Range> given) const {
+uint32_t Sentinel::take_word(uint32_t first) {
+  if (free_words_.empty() && used_words_ == board_->progress.size())
+    throw Unsupported("over 65,536 streams have work pending");
+  if (free_words_.empty()) free_words_.push_back(used_words_++);
+  const uint32_t word = free_words_.back();
+  free_words_.pop_back();
+  board_->progress[word] = first - 1;
+  return word;
+}
+
+CUresult Sentinel::launch(CUstream stream, uint32_t word, uint32_t serial, std::span<const Range> given) const {
   std::array<uint64_t, kMostCanaries> ranges{};
   std::ranges::copy(given, ranges.begin());
-  void* progress = &board_->progress[stream_id % board_->progress.size()];
+  void* progress = &board_->progress[word];
   void* board = board_;
   auto count = static_cast<uint32_t>(given.size());
   std::array<void*, 5> arguments{static_cast<void*>(&progress), static_cast<void*>(&board), &serial, &count,
@@ -124,8 +136,8 @@ CUresult Sentinel::launch(CUstream stream, uint64_t stream_id, uint32_t serial, 
   return WG_DRIVER(cuLaunchKernel)(function_, 1, 1, 1, threads, 1, 1, 0, stream, arguments.data(), nullptr);
 }
 
-bool Sentinel::has_run(uint64_t stream_id, uint32_t serial) const {
-  return static_cast<int32_t>(board_->progress[stream_id % board_->progress.size()] - serial) >= 0;
+bool Sentinel::has_run(uint32_t word, uint32_t serial) const {
+  return static_cast<int32_t>(board_->progress[word] - serial) >= 0;
 }
 
 std::vector<Sentinel::Hit> Sentinel::take_hits() {

@@ -28,10 +28,15 @@ class Sentinel {
   /// In the current context.
   Sentinel();
 
+  /// A word that tells of one stream's progress, for serials from `first` on. Throws Unsupported.
+  uint32_t take_word(uint32_t first);
+  /// Its last sentinel has run.
+  void give_back(uint32_t word) { free_words_.push_back(word); }
+
   /// Serials rise within a stream. It changes nothing here, so it needs no lock.
-  CUresult launch(CUstream stream, uint64_t stream_id, uint32_t serial, std::span<const Range> given) const;
+  CUresult launch(CUstream stream, uint32_t word, uint32_t serial, std::span<const Range> given) const;
   /// If so, its hits are there to take.
-  bool has_run(uint64_t stream_id, uint32_t serial) const;
+  bool has_run(uint32_t word, uint32_t serial) const;
   std::vector<Hit> take_hits();
 
  private:
@@ -39,6 +44,8 @@ class Sentinel {
 
   CUfunction function_ = nullptr;
   Board* board_ = nullptr;
+  uint32_t used_words_ = 0;
+  std::vector<uint32_t> free_words_;
 };
 
 }  // namespace wg::gpu

@@ -24,7 +24,8 @@ constexpr uint64_t kLargestExactCell = 1024;
 
 /// Sizes that creep up, as a growing sequence's do, find the slots of the last ones.
 uint64_t rounded(uint64_t size, uint64_t unit, uint64_t steps_per_doubling) {
-  return round_up(size, std::max(unit, std::bit_floor(size) / steps_per_doubling));
+  constexpr uint64_t kLargestStep = 16 << 20;
+  return round_up(size, std::max(unit, std::min(std::bit_floor(size) / steps_per_doubling, kLargestStep)));
 }
 
 bool has_attribute(CUdevice device, CUdevice_attribute which) {
@@ -112,7 +113,8 @@ Slot* SlotPool::take_cell(const Wish& wish) {
     shared_.push_back(*std::move(mapping));
     shared_used_ = 0;
   }
-  return new_slot(Slot::Kind::kCell, shared_.back().start + std::exchange(shared_used_, shared_used_ + bytes), bytes);
+  return shared_.back().cells.emplace_back(
+      new_slot(Slot::Kind::kCell, shared_.back().start + std::exchange(shared_used_, shared_used_ + bytes), bytes));
 }
 
 Slot* SlotPool::reuse_large(uint64_t least_bytes, uint64_t most_bytes, const Wish& wish, uint64_t least_rest) {
@@ -138,7 +140,7 @@ Slot* SlotPool::take_large(const Wish& wish) {
     if (unmapped_sizes_.extract(bytes)) {
       missed_bytes_ += bytes;
     } else {
-      trim(idle_bytes_ - std::min(idle_bytes_, large_bytes_ + bytes - room), wish.done);
+      trim(idle_bytes_ - std::min(idle_bytes_, large_bytes_ + bytes - room) + 1, wish.done);
     }
   }
   Slot* slot = map_slot(Slot::Kind::kLarge, bytes);
@@ -230,7 +232,27 @@ void SlotPool::unmap(Slot& slot) {
   require_success(WG_DRIVER(cuMemUnmap)(slot.start, slot.bytes), "unmap unused memory");
 }
 
+uint64_t SlotPool::idle_bytes() const {
+  const auto is_idle = [](const Mapping& granule) { return std::ranges::none_of(granule.cells, &Slot::live); };
+  return idle_bytes_ + granule_ * std::ranges::count_if(shared_, is_idle);
+}
+
+void SlotPool::trim_cells(const check::StreamClock& done) {
+  const auto is_unused = [&](const Slot* cell) {
+    return !cell->live && cell->unsent == 0 && cell->busy.is_before(done);
+  };
+  std::erase_if(shared_, [&](const Mapping& granule) {
+    if (!std::ranges::all_of(granule.cells, is_unused)) return false;
+    for (Slot* cell : granule.cells) cell->mapped = false;
+    WG_DRIVER(cuMemUnmap)(granule.start, granule_);
+    shared_used_ = granule_;
+    return true;
+  });
+  for (auto& [kind, slots] : idle_) std::erase_if(slots, [](const Slot* slot) { return !slot->mapped; });
+}
+
 void SlotPool::trim(uint64_t keep, const check::StreamClock& done) {
+  if (keep == 0) trim_cells(done);
   std::vector<Slot*> unused;
   for (const auto& [kind, slots] : idle_) {
     std::ranges::copy_if(slots, std::back_inserter(unused), [&](const Slot* slot) {

@@ -43,9 +43,10 @@ class SlotPool {
   void hollow_out(Slot& slot);
   /// Unmaps a free slot, which nothing is using.
   void withdraw(Slot& slot);
-  /// Unmaps the oldest free slots whose work is all in `done`, until at most `keep` bytes are left in them.
+  /// Unmaps the oldest free slots whose work is all in `done`, until at most `keep` bytes are left in them. With
+  /// 0, the small ones and the granules of free cells go too.
   void trim(uint64_t keep, const check::StreamClock& done);
-  uint64_t idle_bytes() const { return idle_bytes_; }
+  uint64_t idle_bytes() const;
   uint64_t granule() const { return granule_; }
 
   /// Lets another device use all slots, now and later.
@@ -58,6 +59,7 @@ class SlotPool {
   struct Mapping {
     Address start;
     std::shared_ptr<Arena> arena;
+    std::vector<Slot*> cells;
   };
 
   Queue& queue_for(Slot::Kind kind, uint64_t bytes, uint64_t size);
@@ -68,6 +70,7 @@ class SlotPool {
   Slot* reuse_large(uint64_t least_bytes, uint64_t most_bytes, const Wish& wish, uint64_t least_rest);
   std::optional<Mapping> map_memory(uint64_t bytes);
   Slot* map_slot(Slot::Kind kind, uint64_t bytes);
+  void trim_cells(const check::StreamClock& done);
   void unmap(Slot& slot);
 
   CUmemAllocationProp properties_{};

@@ -21,13 +21,15 @@ std::function<CUresult()> Watch::add(CUstream stream, uint64_t stream_id, Batch 
   const uint32_t first = batch.first_serial = serial_ + 1;
   const auto count = static_cast<uint32_t>((std::max<size_t>(ranges.size(), 1) - 1) / Sentinel::kMostCanaries + 1);
   batch.last_serial = serial_ += count;
+  const auto earlier = pending_.find(stream_id);
+  const uint32_t word = batch.word =
+      earlier != pending_.end() ? earlier->second.back().word : sentinel_.take_word(first);
   pending_[stream_id].push_back(std::move(batch));
-  return [this, stream, stream_id, first, count, ranges = std::move(ranges)] {
+  return [this, stream, word, first, count, ranges = std::move(ranges)] {
     CUresult each = CUDA_SUCCESS;
     for (uint32_t part = 0; part < count && each == CUDA_SUCCESS; ++part) {
       const std::span rest = std::span(ranges).subspan(part * Sentinel::kMostCanaries);
-      each =
-          sentinel_.launch(stream, stream_id, first + part, rest.first(std::min(rest.size(), Sentinel::kMostCanaries)));
+      each = sentinel_.launch(stream, word, first + part, rest.first(std::min(rest.size(), Sentinel::kMostCanaries)));
     }
     return each;
   };
@@ -50,12 +52,13 @@ void Watch::poll() {
   std::vector<std::pair<uint64_t, size_t>> finished;
   for (const auto& [stream, batches] : pending_) {
     size_t count = 0;
-    while (count < batches.size() && sentinel_.has_run(stream, batches[count].last_serial)) ++count;
+    while (count < batches.size() && sentinel_.has_run(batches[count].word, batches[count].last_serial)) ++count;
     if (count != 0) finished.emplace_back(stream, count);
   }
   for (const Sentinel::Hit& hit : sentinel_.take_hits()) judge(hit);
   for (const auto& [stream, count] : finished) {
     std::deque<Batch>& batches = pending_[stream];
+    if (count == batches.size()) sentinel_.give_back(batches.front().word);
     for (size_t index = 0; index < count; ++index, batches.pop_front()) {
       done.join(batches.front().clock);
       for (const PendingLaunch& launch : batches.front().launches) report_stale_pointers(launch);

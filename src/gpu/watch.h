@@ -23,6 +23,7 @@ class Watch {
 
     uint64_t number = 0;  // from 1, for those that have been open
     uint32_t first_serial = 0, last_serial = 0;
+    uint32_t word = 0;  // of the sentinel, for its stream
     std::vector<PendingLaunch> launches;
     uint64_t first_brief = 0, brief_count = 0, brief_kernels = 0;  // see brief_launches.h
     std::vector<Canary> canaries;
@@ -53,6 +54,7 @@ class Watch {
 
   check::StreamClock done;  // what the sentinels and the host's waits have shown to have run
   Open open;
+  std::vector<const device::Stream*> sending;  // the streams that some thread is now putting sentinels into
   std::chrono::steady_clock::time_point sent_at;
   std::vector<Slot*> uninspected;  // freed in a stream, and perhaps still in use in another
 

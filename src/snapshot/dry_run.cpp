@@ -53,11 +53,6 @@ class StrayWatch final : public engine::LaunchObserver {
   std::atomic<bool>& strayed_;
 };
 
-bool is_hosts(const Buffer& buffer) {
-  using enum memory::Kind;
-  return buffer.kind == kManaged || buffer.kind == kPinned || buffer.kind == kRegistered;
-}
-
 }  // namespace
 
 struct DryRunner::State {
@@ -131,7 +126,7 @@ DryRun DryRunner::run(Snapshot& snapshot, const Wishes& wishes) {
   result.running_blocks = running_blocks(spec);
   check::LaunchHooks hooks{
       .intent = std::make_shared<check::Intent>(check::Intent{.expects_overflow = wishes.expects_overflow})};
-  if (std::ranges::any_of(snapshot.buffers, is_hosts))
+  if (std::ranges::any_of(snapshot.buffers, &Buffer::is_hosts))
     hooks.take_footprint = [&](check::Footprint footprint) { result.footprint = std::move(footprint); };
   std::atomic<bool> strayed = false;
   {

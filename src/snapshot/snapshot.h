@@ -35,6 +35,9 @@ struct Buffer {
   uint64_t id = 0;                   // in its process, if it may be followed from launch to launch; not saved
   std::shared_ptr<uint8_t> bytes;    // from new_bytes; null if it is not live
 
+  bool is_hosts() const {
+    return kind == memory::Kind::kManaged || kind == memory::Kind::kPinned || kind == memory::Kind::kRegistered;
+  }
   /// Zeroed room for its contents, aligned as the engine wants them.
   std::shared_ptr<uint8_t> new_bytes() const;
 };

@@ -1,5 +1,6 @@
 #include "device/host/host_access.h"
 
+#include <semaphore.h>
 #include <ucontext.h>
 
 #include <cstring>
@@ -19,6 +20,14 @@ bool in_searching_function(uintptr_t pc) {
   return pc - move + kNeighbourhood < 2 * kNeighbourhood && pc - move >= kMoveBytes;
 }
 
+bool is_locking_in_c_library(uintptr_t pc) {
+  constexpr uintptr_t kNeighbourhood = 256 << 10;
+  constexpr uint8_t kLockPrefix = 0xf0, kExchange = 0x87;
+  const uint8_t first = *reinterpret_cast<const uint8_t*>(pc);
+  return (first == kLockPrefix || first == kExchange) &&
+         pc - reinterpret_cast<uintptr_t>(&sem_wait) + kNeighbourhood < 2 * kNeighbourhood;
+}
+
 }  // namespace
 
 HostAccess faulting_access(const siginfo_t& info, const void* context) {
@@ -30,6 +39,7 @@ HostAccess faulting_access(const siginfo_t& info, const void* context) {
   const binary::X86Access decoded = binary::access_of(reinterpret_cast<const uint8_t*>(registers[REG_RIP]));
   access.bytes = decoded.bytes;
   access.may_overread = !access.writes && access.bytes >= 16 && in_searching_function(registers[REG_RIP]);
+  access.may_wait = is_locking_in_c_library(registers[REG_RIP]);
   access.repeats = decoded.repeats;
   if (access.repeats && (registers[REG_EFL] & kDirectionFlag) == 0) {
     access.at = registers[access.writes ? REG_RDI : REG_RSI];

@@ -13,6 +13,7 @@ struct HostAccess {
   uint64_t bytes = 1;  // never more than it really touches
   bool writes = false;
   bool repeats = false;       // a string instruction, which would trap after every element if it were stepped
+  bool may_wait = false;      // it is on a lock of the C library's, for which a system call may come next
   bool may_overread = false;  // the C library's searches read whole vectors, beyond the bytes that count
 };
 

@@ -349,7 +349,8 @@ void HostWatch::allow(Watched& watched, const HostAccess& access, void* context)
     give_up(watched);
     return open(watched, page, access.at + access.bytes, kOpen);
   }
-  const bool steps = ++watched.steps <= kMostSteps && step.count < step.pages.size() && set_single_step(context, true);
+  const bool steps = !access.may_wait && ++watched.steps <= kMostSteps && step.count < step.pages.size() &&
+                     set_single_step(context, true);
   if (steps) step.pages[step.count++] = page;
   // While the page is open for one thread's step, another's access passes unseen.
   if (!steps || HostThread::count() > 1) give_up(watched);

@@ -31,6 +31,7 @@ const device::Stream* find_stream(const void* handle) {
 }
 
 void finish(int /*status*/, void* /*unused*/) {
+  gpu::report_leaks_at_last();
   timeline::flush_observations();
   report::close_process_sink();
 }

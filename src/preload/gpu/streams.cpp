@@ -13,19 +13,26 @@ void create_stream(HookedCall& hooked, CUstream* stream) {
 
 void destroy_stream(HookedCall& hooked, CUstream stream) {
   gpu::stream_after_sentinel(hooked, stream);
-  hooked.mirror.streams.erase(stream);
+  hooked.mirror.forget_stream(stream);
 }
 
-void begin_capture(HookedCall& hooked) {
+void begin_capture(HookedCall& hooked, CUstream stream) {
   ++gpu::captures_under_way;  // first, since other threads go on meanwhile
-  if (gpu::GpuContext* context = hooked.context()) gpu::send_open_batch(hooked, *context);
-  if (!hooked.pass()) --gpu::captures_under_way;
+  gpu::send_all_batches(hooked);
+  if (!hooked.pass()) {
+    --gpu::captures_under_way;
+  } else if (const auto known = hooked.mirror.streams.find(stream); known != hooked.mirror.streams.end()) {
+    known->second.has_begun_capture = true;
+  }
 }
 
 void end_capture(HookedCall& hooked, CUstream stream) {
   const bool was_captured = !hooked.stream(stream);
   hooked.pass();  // a capture that has failed ends too
-  if (was_captured && gpu::captures_under_way != 0 && hooked.stream(stream)) --gpu::captures_under_way;
+  if (!was_captured || gpu::captures_under_way == 0 || !hooked.stream(stream)) return;
+  --gpu::captures_under_way;
+  if (const auto known = hooked.mirror.streams.find(stream); known != hooked.mirror.streams.end())
+    known->second.has_begun_capture = false;
 }
 
 void await_event(HookedCall& hooked, CUevent event) { gpu::await_events(hooked, {event}); }

@@ -43,6 +43,11 @@ __global__ void fill_from_struct(Parameters given) {
 
 __global__ void fill_through_table(int** table, int index) { table[0][index] = 1; }  // the store through the table
 
+__global__ void signal_through_table(volatile int** table) {
+  __threadfence_system();
+  *table[0] = 1;
+}
+
 /// Its PTX does not show what becomes of the pointer.
 __global__ void keep_pointer(int* data, int** place) { *place = data; }
 
