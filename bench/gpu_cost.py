@@ -18,7 +18,7 @@ from measuring import ROOT, WARPGRIND
 NAMES = ["train", "generate", "resnet", "graphs", "ddp", "linalg"]
 LLAMA = "transformers.models.llama.modeling_llama"
 SLOW_IMPORTS = {"train": LLAMA, "generate": LLAMA, "resnet": "torchvision", "graphs": "torch._inductor.compile_fx"}
-FIRST_STEPS, ROUNDS, ROUND_SECONDS = 3, 9, 0.1
+FIRST_STEPS, ROUNDS, ROUND_SECONDS = 3, 21, 0.1
 MEAN_TARGET, WORST_TARGET, MEMORY_TARGET = 1.25, 1.6, 1.2
 
 

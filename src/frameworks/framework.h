@@ -58,6 +58,8 @@ struct Framework {
 
   /// It compiles the user's kernels while the program runs.
   bool compiles_kernels = false;
+  /// Those that its own Python launches are its own too, unless the `transpiler` does.
+  bool compiles_own_kernels = false;
   /// The kernels that it launches are its own, and their parameters are none of the user's making.
   bool ships_kernels = false;
   /// What to do when one of its own kernels is launched, if they have no PTX and the user cannot rebuild them.

@@ -63,6 +63,8 @@ std::span<const Framework> table() {
               "(no -E, -I or -S), and only those that go through the dispatcher",
           .array_noun = "a tensor",
           .stream_terms = {"wait_stream", "record_stream", "at::cuda::getCurrentCUDAStream()"},
+          .kernel_terms = kTritonKernelTerms,  // torch.compile launches Triton's kernels itself
+          .hides_warps = true,
       },
       {
           .name = "Triton",
@@ -81,6 +83,7 @@ std::span<const Framework> table() {
           .checks_own_calls = true,
           .pools_memory = true,
           .compiles_kernels = true,
+          .compiles_own_kernels = true,
           .array_noun = "an array",
           .host_terms = kCuPyHostTerms,
           .kernel_terms = kCuPyKernelTerms,

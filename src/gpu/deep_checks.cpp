@@ -44,10 +44,20 @@ bool is_impossible(const snapshot::Snapshot& snapshot) {
          (snapshot.cooperative && grid.volume() > snapshot.resident_blocks);
 }
 
-/// The user cannot change it, and its library would take seconds to unpack.
+bool is_launched_as_own(const report::Stack& launch, const frameworks::Framework& framework) {
+  const auto in_python =
+      std::ranges::find_if(launch, [](const report::Frame& frame) { return frame.file.ends_with(".py"); });
+  return in_python != launch.end() && &frameworks::owner_of(in_python->file) == &framework &&
+         !frameworks::is_in_package(in_python->file, framework.transpiler);
+}
+
+/// The user cannot change it, and its library may take seconds to unpack.
 bool is_shipped(const PendingLaunch& launch) {
   const std::shared_ptr<Image>& image = launch.kernel->image;
-  return !image || frameworks::owner_of(image->origin).ships_kernels || launch.command->stack.framework().spreads_calls;
+  const frameworks::Framework& caller = launch.command->stack.framework();
+  return !image || frameworks::owner_of(image->origin).ships_kernels ||
+         frameworks::owner_of(image->origin).compiles_own_kernels || caller.spreads_calls ||
+         (caller.compiles_own_kernels && is_launched_as_own(launch.command->stack.frames(), caller));
 }
 
 /// A program often aborts over the very result that a check is about to explain.
@@ -131,7 +141,7 @@ std::shared_ptr<DeepJob> DeepChecks::make_job(HookedCall& hooked, GpuContext& co
                                               const LaunchRequest& request, std::span<const uint8_t> parameters) const {
   auto job = std::make_shared<DeepJob>();
   job->command = launch.command;
-  job->effects = *launch.kernel->effects;
+  job->effects = launch.kernel->effects();
   job->has_counted_kernel = {launch.kernel, &launch.kernel->has_run_on_engine};
   job->expects_overflow = device::expects_overflow;
   job->snapshot = take_snapshot(hooked, context, launch, request, parameters,
@@ -169,9 +179,7 @@ void DeepChecks::begin(HookedCall& hooked, const GpuStream& stream, PendingLaunc
     if (!is_users_choice_) return void(kernel.selected = false);
   }
   budget_.note_taken(launch, parameters);
-  if (!kernel.effects)
-    kernel.effects = engine::effects_of(*kernel.image->linker(kernel.architecture), *kernel.definition());
-  snapshot::require_portable(*kernel.effects);
+  snapshot::require_portable(kernel.effects());
   if (wait_for(hooked, stream)) {
     launch.deep = make_job(hooked, stream.context, launch, request, parameters);
   } else if (!stream.context.lost) {

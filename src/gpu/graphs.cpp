@@ -1,5 +1,6 @@
 #include "gpu/graphs.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "device/model/run.h"
@@ -158,7 +159,7 @@ std::vector<size_t> Graphs::read(HookedCall& hooked, CUgraph graph, const std::v
       CUgraph child = nullptr;
       require_success(WG_DRIVER(cuGraphChildGraphNodeGetGraph)(handle, &child), kReading);
       for (const size_t part : read(hooked, child, std::vector(node.parents), nodes)) {
-        nodes[part].handle = handle;
+        nodes[part].around.push_back(handle);
         node.parents.push_back(added.emplace_back(part));
       }
     }
@@ -178,6 +179,7 @@ void Graphs::instantiated(HookedCall& hooked, CUgraphExec exec, CUgraph graph, b
   read(hooked, graph, {}, nodes);
   for (size_t index = 0; updates && old.size() == nodes.size() && index < nodes.size(); ++index) {
     nodes[index].handle = old[index].handle;
+    nodes[index].around = old[index].around;
     nodes[index].enabled = old[index].enabled;
   }
   execs_[exec] = {std::move(nodes)};
@@ -205,7 +207,8 @@ void Graphs::set_child(HookedCall& hooked, CUgraphExec exec, CUgraphNode node, C
   std::vector<Node> parts;
   read(hooked, child, {}, parts);
   for (size_t next = 0; Node& each : nodes_of(exec)) {
-    if (each.handle == node) each.work = next < parts.size() ? std::move(parts[next++].work) : Work();
+    if (std::ranges::count(each.around, node) != 0)
+      each.work = next < parts.size() ? std::move(parts[next++].work) : Work();
   }
 }
 

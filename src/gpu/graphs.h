@@ -58,8 +58,9 @@ class Graphs {
 
  private:
   struct Node {
-    CUgraphNode handle = nullptr;  // for a part of a child graph, the child's node
-    std::vector<size_t> parents;   // earlier nodes
+    CUgraphNode handle = nullptr;
+    std::vector<CUgraphNode> around;  // the nodes of the child graphs that it is a part of
+    std::vector<size_t> parents;      // earlier nodes
     Work work;
     binary::HostStack stack;
     bool enabled = true;

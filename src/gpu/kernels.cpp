@@ -94,6 +94,17 @@ std::string_view Kernel::type_of(size_t parameter) const {
   return types.size() == info.parameters.size() ? types[parameter] : "";
 }
 
+engine::Effects Kernel::effects() {
+  if (effects_) return *effects_;
+  try {
+    const ptx::Definition* found = definition();
+    return effects_.emplace(found != nullptr ? engine::effects_of(*image->linker(architecture), *found)
+                                             : engine::Effects());
+  } catch (const InputError&) {
+    return effects_.emplace();  // the engine says why, if it is asked to run it
+  }
+}
+
 engine::PointerUse Kernel::use_at(uint32_t parameter_offset) {
   const auto [entry, added] = uses_.try_emplace(parameter_offset, engine::PointerUse::kUnknown);
   engine::PointerUse& use = entry->second;

@@ -53,6 +53,7 @@ class Image {
 class Kernel final : public check::PointerUses, public std::enable_shared_from_this<Kernel> {
  public:
   engine::PointerUse use_at(uint32_t parameter_offset) override;
+  engine::Effects effects() override;
   /// Null if it has no PTX.
   const ptx::Definition* definition() const;
   /// Whether that is what the GPU's code was compiled from. PTX for an older GPU may be other code, for other grids.
@@ -72,7 +73,6 @@ class Kernel final : public check::PointerUses, public std::enable_shared_from_t
   bool was_followed = false;     // the model has heard of one of its launches
   bool is_suspect = false;       // it was one of several that may have changed a canary
   std::optional<bool> selected;  // for deep checks
-  std::optional<engine::Effects> effects;
   uint64_t deep_checks = 0, launches_at_deep_check = 0;  // see deep_budget.h
   bool has_run_on_engine = false;
   /// Where its parameters have held a stale pointer that it did not follow.
@@ -80,6 +80,7 @@ class Kernel final : public check::PointerUses, public std::enable_shared_from_t
 
  private:
   std::map<uint32_t, engine::PointerUse> uses_;
+  std::optional<engine::Effects> effects_;
 };
 
 using KernelPtr = std::shared_ptr<Kernel>;

@@ -92,6 +92,10 @@ void wait_for_anything(HookedCall& hooked, CUstream stream) {
 
 void signal_host(HookedCall& hooked, CUstream stream) {
   lose_track_of_values();
+  assume_host_saw(hooked, stream);
+}
+
+void assume_host_saw(HookedCall& hooked, CUstream stream) {
   const std::optional<GpuStream> found = stream_after_sentinel(hooked, stream);
   if (found && device::run_options().checks.stream)
     device::notify(&device::Listener::host_may_have_seen, *mirror_marker(hooked, *found, Kind::kValue));

@@ -27,6 +27,8 @@ void take_place_in(HookedCall& hooked, CUstream stream);
 void wait_for_anything(HookedCall& hooked, CUstream stream);
 /// The host can see from here on how far the stream has come.
 void signal_host(HookedCall& hooked, CUstream stream);
+/// Excuses the races of later work with what the stream has been given so far.
+void assume_host_saw(HookedCall& hooked, CUstream stream);
 /// The call may have waited for the whole context. That excuses races, and is not counted on otherwise.
 void assume_synchronised();
 

@@ -15,7 +15,13 @@ def line_of(mark):
 
 @pytest.mark.parametrize(
     ("scenario", "output"),
-    [("training", "True True"), ("streams", "1000000000.0"), ("graph", "True"), ("no_overflow", "4096.0")],
+    [
+        ("training", "True True"),
+        ("streams", "1000000000.0"),
+        ("graph", "True"),
+        ("dropout_in_graph", "True"),
+        ("no_overflow", "4096.0"),
+    ],
 )
 def test_correct_pytorch_is_silent(python, scenario, output):
     run = python("pytorch.py", scenario)

@@ -7,8 +7,6 @@ import importlib
 from types import ModuleType
 from typing import Any
 
-from warpgrind.adapters import _pools
-
 
 def _add_line_tables(dispatcher: Any) -> None:
     construct = dispatcher.__init__
@@ -63,6 +61,8 @@ def _keep_cache_apart(codegen: Any) -> None:
 
 
 def _free_at_once(pending_frees: Any) -> None:
+    from warpgrind.adapters import _pools  # whose functions a run on a GPU lacks
+
     put_off = pending_frees.add_item
 
     def add_item(self: Any, dtor: Any, handle: Any, *rest: Any, **keywords: Any) -> None:

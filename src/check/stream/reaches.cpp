@@ -14,6 +14,14 @@ constexpr const char* kSharedOut =
     "only the pointers that launches are given are known, and these may each use their own part of the buffer; "
     "`--on cpu` sees the bytes";
 
+constexpr const char* kFlags =
+    "one of these kernels may wait for a flag that the other sets; `--on cpu` sees whether that orders them";
+
+bool may_signal(const Reach& from, const Reach& to) {
+  return from.kernel && to.kernel && to.kernel->effects().has(engine::effect::kPolls) &&
+         from.kernel->effects().has(engine::effect::kReleases);
+}
+
 bool holds(const MemorySpan& span, memory::Address at) {
   const uint64_t offset = at - span.first;
   if (span.rows == 1 || span.pitch == 0) return offset < span.width;
@@ -77,6 +85,7 @@ std::vector<Reaches::Clash> Reaches::add(const CommandPtr& command, const Reach&
     Clash& clash = clashes.emplace_back(Clash{*earlier, *later, *at});
     uses.shared_out |= suggests_parts(old.reach, reach);
     if (uses.shared_out && (old.reach.kernel || reach.kernel)) clash.later.accessor.doubt = kSharedOut;
+    if (may_signal(old.reach, reach) || may_signal(reach, old.reach)) clash.later.accessor.doubt = kFlags;
     if ((earlier->accessor.vague || later->accessor.vague) && !surely_writes(*earlier) && !surely_writes(*later))
       clash.later.accessor.doubt = kUnknownUse;
   }

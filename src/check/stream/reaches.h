@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "check/stream/history.h"
+#include "engine/ir/opcode.h"
 #include "engine/ir/pointer_use.h"
 #include "support/function_ref.h"
 
@@ -21,6 +22,8 @@ class PointerUses {
  public:
   virtual ~PointerUses() = default;
   virtual engine::PointerUse use_at(uint32_t parameter_offset) = 0;
+  /// None if they are not known.
+  virtual engine::Effects effects() = 0;
 };
 
 struct Reach {

@@ -155,7 +155,8 @@ void Collector::take(const report::Question& question) {
 
 void Collector::resolve(report::Stack& stack) {
   if (!settings_.recorded_sources) stack = symbolizer_.resolve(stack);  // a capture's stacks are resolved already
-  if (settings_.options.on_gpu) stack.erase(stack.begin(), std::ranges::find_if_not(stack, is_in_runtime));
+  if (settings_.options.on_gpu)
+    stack = binary::without_plumbing({std::ranges::find_if_not(stack, is_in_runtime), stack.end()});
   for (Frame& frame : stack) {
     frame.file = report::normal_path(frame.file);
     frame.function = without_generated_namespaces(frame.function);

@@ -33,6 +33,8 @@ void end_capture(HookedCall& hooked, CUstream stream) {
   --gpu::captures_under_way;
   if (const auto known = hooked.mirror.streams.find(stream); known != hooked.mirror.streams.end())
     known->second.has_begun_capture = false;
+  // PyTorch fills its generator's seed just before a capture, and replays the graph elsewhere without waiting for that.
+  if (hooked.call.stack().framework().pools_graph_memory) gpu::assume_host_saw(hooked, stream);
 }
 
 void await_event(HookedCall& hooked, CUevent event) { gpu::await_events(hooked, {event}); }

@@ -35,6 +35,7 @@ def only(run, kind, severity="error"):
         "blocking",
         "told_by_callback",
         "graph",
+        "updated_child",
         "after_reset",
         "repeats.sound",
         "repeats.ordered",
@@ -149,6 +150,10 @@ def test_copies_and_graphs_that_repeat_are_still_followed(on_gpu, line_of, scena
 
 def test_a_race_warns_where_reads_cannot_be_told_from_writes(on_gpu):
     assert " uses memory that " in only(on_gpu("unknown_uses"), "stream-race", "warning")["message"]
+
+
+def test_kernels_that_may_pass_a_flag_at_most_warn(on_gpu):
+    assert "may wait for a flag" in str(only(on_gpu("ordered_by_flag"), "stream-race", "warning")["notes"])
 
 
 def test_parts_that_are_chosen_by_an_offset_at_most_warn(on_gpu):

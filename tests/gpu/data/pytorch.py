@@ -71,6 +71,17 @@ def graph():
     print(torch.allclose(y, layer(x).sigmoid()))
 
 
+def dropout_in_graph():
+    layer = torch.compile(
+        torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.Dropout()).cuda(), mode="reduce-overhead"
+    )
+    for _ in range(12):
+        layer.zero_grad()
+        loss = layer(torch.ones(8, 64).pin_memory().cuda(non_blocking=True)).mean()
+        loss.backward()
+    print(bool(loss.isfinite()))
+
+
 def memory():
     """Prints how many GiB a tensor of 4 GiB takes."""
     free = torch.cuda.mem_get_info()[0]

@@ -18,7 +18,13 @@ if sys.argv[1] == "training":
     weights = [jax.random.normal(key, (100, 200)), jax.random.normal(key, (200, 30))]
     for index in range(30):
         weights = step(weights, jax.random.normal(jax.random.fold_in(key, index), (77, 100)))
-    print(bool(jnp.isfinite(weights[0]).all()))
+    # XLA makes a graph with children of this, and points their nodes at other arrays for each call.
+    looped = jax.jit(
+        jax.grad(lambda w: jax.lax.fori_loop(0, 4, lambda _, v: jnp.tanh(v @ w), jnp.ones((300, 300))).sum())
+    )
+    for _ in range(20):
+        gradient = looped(jnp.ones((300, 300)) / 300)
+    print(bool(jnp.isfinite(weights[0]).all() & jnp.isfinite(gradient).all()))
 else:
     jax.ffi.register_ffi_target("increment", jax.ffi.pycapsule(ctypes.CDLL(sys.argv[1]).Increment), platform="CUDA")
     call = jax.ffi.ffi_call("increment", jax.ShapeDtypeStruct((1000,), jnp.float32))

@@ -184,8 +184,9 @@ void many_small_ones() {
 }
 
 struct Owner {
-  ~Owner() { TRY(cuMemFree, data); }
+  ~Owner() { free(data); }
 
+  CUresult (*free)(Pointer) = reinterpret_cast<CUresult (*)(Pointer)>(find_function("cuMemFree"));
   CUcontext context = nullptr;
   Pointer data = ints(64);
 };

@@ -48,6 +48,19 @@ __global__ void signal_through_table(volatile int** table) {
   *table[0] = 1;
 }
 
+__global__ void produce(int* data, volatile int* done) {
+  *data = 7;
+  __threadfence();
+  *done = 1;
+}
+
+__global__ void consume(const int* data, volatile int* done, int* out) {
+  while (*done == 0) {
+  }
+  __threadfence();
+  *out = *data;
+}
+
 /// Its PTX does not show what becomes of the pointer.
 __global__ void keep_pointer(int* data, int** place) { *place = data; }
 

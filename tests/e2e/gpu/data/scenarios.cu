@@ -128,6 +128,38 @@ void unknown_uses() {
   wait();
 }
 
+void ordered_by_flag() {
+  const Pointer all = ints(3);
+  fill(all, 3, nullptr);
+  wait();
+  launch("produce", 1, new_stream(), all + 4, all);
+  launch("consume", 1, new_stream(), all + 4, all, all + 8);
+  wait();
+}
+
+/// The graph's only work is in a child, which is then pointed at another buffer.
+void updated_child() {
+  CUstream stream = new_stream();
+  const Pointer old = ints(64), fresh = ints(64);
+  const auto filling = [&](Pointer at) {
+    CUgraph graph = nullptr;
+    CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    fill(at, 64, stream);
+    CU(cuStreamEndCapture, stream, &graph);
+    return graph;
+  };
+  CUgraph parent = nullptr;
+  CUgraphNode child = nullptr;
+  CUgraphExec exec = nullptr;
+  CU(cuGraphCreate, &parent, 0);
+  CU(cuGraphAddChildGraphNode, &child, parent, nullptr, 0, filling(old));
+  CU(cuGraphInstantiateWithFlags, &exec, parent, 0);
+  CU(cuGraphExecChildGraphNodeSetParams, exec, child, filling(fresh));
+  CU(cuMemFree, old);
+  CU(cuGraphLaunch, exec, stream);
+  wait();
+}
+
 void chunks(bool by_offset) {
   const Pointer data = ints(256);
   int* host = nullptr;
@@ -310,6 +342,8 @@ int main(int, char** arguments) {
       {"non_blocking", [] { default_stream(CU_STREAM_NON_BLOCKING); }},
       {"blocking", [] { default_stream(0); }},
       {"ordered_by_prefetch", ordered_by_prefetch},
+      {"ordered_by_flag", ordered_by_flag},
+      {"updated_child", updated_child},
       {"old_launch", old_launch},
       {"free_elsewhere", free_elsewhere},
       {"told_by_callback", told_by_callback},
