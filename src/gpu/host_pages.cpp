@@ -234,12 +234,14 @@ void HostPages::exempt(const void* at) {
   exempt_.insert(allocation->id);
 }
 
-void HostPages::exempt_all(const char* call) {
-  std::unique_lock lock(mutex_);
-  const bool was_in_use = !std::exchange(is_stopped_, true) && highest_ != 0;
+bool HostPages::stop() {
+  const std::scoped_lock lock(mutex_);
   remove_if([](const Closed& /*closed*/) { return true; });
-  lock.unlock();
-  if (was_in_use) device::note_end_of_guarding(call);
+  return !std::exchange(is_stopped_, true) && highest_ != 0;
+}
+
+void HostPages::exempt_all(const char* call) {
+  if (stop()) device::note_end_of_guarding(call);
 }
 
 }  // namespace wg::gpu

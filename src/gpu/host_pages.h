@@ -31,6 +31,9 @@ class HostPages final : public device::HostGuard, public device::Listener {
   /// The buffer is about to go, or the driver's own threads may use it.
   void open(const Buffer& buffer);
 
+  /// For good. Returns whether it has been in use.
+  bool stop();
+
   void host_learned(const check::StreamClock& host) override { open_before(host); }
   void host_may_have_seen(const check::Command& command) override { open_before(command.clock); }
   void may_have_waited(const check::Command& command, const check::StreamClock& /*released*/) override {

@@ -3,6 +3,7 @@
 
 #include "device/model/run.h"
 #include "gpu/deep_checks.h"
+#include "gpu/host_pages.h"
 #include "preload/gpu/real_functions.h"
 #include "preload/gpu/table.h"
 #include "preload/hook.h"
@@ -26,6 +27,7 @@ const calls::Implementations& implementations() {
 void pass_as_gap(HookedCall& hooked, const char* reason) {
   if (!hooked.pass()) return;
   if (gpu::DeepChecks* deep = gpu::DeepChecks::instance()) deep->never_follow();
+  gpu::HostPages::instance().stop();
   device::run_sink().gap({.message = fmt::format("`{}` is not followed on a GPU: {}", hooked.call.name(), reason),
                           .stack = hooked.call.stack().frames()});
 }
