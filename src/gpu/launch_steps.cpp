@@ -75,6 +75,7 @@ uint64_t hash_of(const Kernel& kernel, void* const* arguments) {
 
 std::vector<void*> arguments_in(const Kernel& kernel, std::span<const uint8_t> parameters) {
   std::vector<void*> arguments;
+  arguments.reserve(kernel.info.parameters.size() + 1);
   for (const auto [offset, size] : kernel.info.parameters)
     arguments.push_back(offset < parameters.size() ? const_cast<uint8_t*>(&parameters[offset]) : nullptr);
   return arguments;
