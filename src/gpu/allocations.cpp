@@ -25,7 +25,7 @@ namespace {
 using memory::Allocation;
 
 /// Of those that one line makes, one in this many has the same claim to guards as the first.
-constexpr uint64_t kAllocationsPerGuard = 256;
+constexpr uint64_t kAllocationsPerGuard = 64;
 
 /// No clock covers it.
 constexpr check::CommandStamp kNotYet{.epoch = UINT32_MAX};
@@ -50,9 +50,20 @@ std::optional<check::StreamClock> drain(HookedCall& hooked, GpuContext& context)
 }
 
 /// How many allocations of this size the calling line has made before.
-uint64_t count_sighting(HookedCall& hooked, uint64_t bytes) {
+uint64_t& sightings_of(binary::HostStack stack, uint64_t bytes) {
   static auto* const sightings = new ByLikeness<uint64_t>;
-  return (*sightings)[Likeness() << hooked.call.stack().id() << bytes]++;
+  return (*sightings)[Likeness() << stack.id() << bytes];
+}
+
+/// Returns the last tenant.
+Tenant move_in(Slot& slot, GpuContext& context, uint64_t bytes, const char* call, binary::HostStack stack) {
+  drop_record(slot);
+  const Tenant last = std::exchange(slot.tenant, {slot.base_for(bytes), bytes, call, stack});
+  ++slot.tenants;
+  slot.context = &context;
+  slot.live = true;
+  expect_look_ups(slot);
+  return last;
 }
 
 /// Writes the canaries that the slot's last tenant has not left in place.
@@ -72,10 +83,11 @@ Slot* take_slot(HookedCall& hooked, const GpuStream& stream, uint64_t bytes, con
   GpuContext& context = stream.context;
   SlotPool& pool = *context.device.slots;
   const Watch& watch = *context.watch;
-  const uint64_t seen = count_sighting(hooked, bytes);
+  const uint64_t seen = sightings_of(hooked.call.stack(), bytes)++;
   const OwnCalls own(context.real);
   const auto take = [&] {
-    return pool.take({bytes, after, watch.done, seen % kAllocationsPerGuard == 0, watch.open.batch.number});
+    return pool.take(
+        {bytes, hooked.call.stack(), after, watch.done, seen % kAllocationsPerGuard == 0, watch.open.batch.number});
   };
   Slot* slot = take();
   if (slot == nullptr) {
@@ -83,13 +95,7 @@ Slot* take_slot(HookedCall& hooked, const GpuStream& stream, uint64_t bytes, con
     slot = take();
   }
   if (slot == nullptr) return nullptr;
-  drop_record(*slot);
-  const Tenant last =
-      std::exchange(slot->tenant, {slot->base_for(bytes), bytes, hooked.call.name(), hooked.call.stack()});
-  ++slot->tenants;
-  slot->context = &context;
-  slot->live = true;
-  expect_look_ups(*slot);
+  const Tenant last = move_in(*slot, context, bytes, hooked.call.name(), hooked.call.stack());
   is_armed = last.size != bytes;
   if (is_armed) {
     slot->armed = kNotYet;
@@ -153,6 +159,19 @@ Slot* take_slot_in(HookedCall& hooked, const GpuStream& stream, uint64_t bytes) 
     slot->busy.add(arming);
   }
   if (!can_wait_for_sentinel(stream)) send_open_batch(hooked, stream.context);
+  return slot;
+}
+
+Slot* take_slot_at_once(GpuContext& context, const check::Command& stretch, uint64_t bytes, const char* call,
+                        binary::HostStack stack) {
+  uint64_t& seen = sightings_of(stack, bytes);
+  if (seen < DeepChecks::kMarkedFromOneLine || seen % kAllocationsPerGuard == 0) return nullptr;
+  const Watch& watch = *context.watch;
+  Slot* slot =
+      context.device.slots->take({bytes, stack, stretch.clock, watch.done, false, watch.open.batch.number, true});
+  if (slot == nullptr) return nullptr;
+  ++seen;
+  move_in(*slot, context, bytes, call, stack);
   return slot;
 }
 

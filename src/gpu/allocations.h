@@ -17,6 +17,9 @@ void free_async(HookedCall& hooked, Address at, CUstream stream);
 
 /// Gives a new tenant a slot with canaries, for work in the stream. Null if the device is full.
 Slot* take_slot_in(HookedCall& hooked, const GpuStream& stream, uint64_t bytes);
+/// The same for a framework, in the stretch that is going on. Null if that would take a call of the driver.
+Slot* take_slot_at_once(GpuContext& context, const check::Command& stretch, uint64_t bytes, const char* call,
+                        binary::HostStack stack);
 /// The model has freed it, so its slot may be used again.
 void retire(HookedCall& hooked, const memory::Allocation& allocation);
 

@@ -24,6 +24,7 @@ BufferPtr buffer_for(const Tenant& tenant) {
 }
 
 void UsedAddresses::add(Address base, uint64_t size) {
+  ++additions_;
   for (Address region = base >> kShift; region <= (base + size) >> kShift && region < regions_.size(); ++region)
     regions_.set(region);
 }

@@ -55,11 +55,13 @@ class UsedAddresses {
   static UsedAddresses by_slots, by_driver;
 
   void add(Address base, uint64_t size);
+  uint64_t additions() const { return additions_; }
   bool may_hold(Address at) const { return at >> kShift < regions_.size() && regions_[at >> kShift]; }
 
  private:
   static constexpr unsigned kShift = 32;
 
+  uint64_t additions_ = 0;
   std::bitset<1 << 16> regions_;
 };
 

@@ -27,7 +27,7 @@ using namespace std::chrono_literals;
 constexpr auto kPatienceAtEnd = 30s;
 constexpr auto kForEver = 10'000h;
 constexpr uint64_t kMostWaitingJobs = 256, kMostStepsBetweenJobs = 4096;
-constexpr uint64_t kMarkedFromOneLine = 2, kMarkedFromUsersLine = 64;
+constexpr uint64_t kMarkedFromUsersLine = 64;
 
 uint64_t most_waiting_bytes() {
   static const uint64_t bytes =

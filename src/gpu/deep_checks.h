@@ -19,6 +19,9 @@ namespace wg::gpu {
 /// The device lock guards it, unless a method says otherwise.
 class DeepChecks {
  public:
+  /// Of a framework's allocations of one size.
+  static constexpr uint64_t kMarkedFromOneLine = 2;
+
   /// Null if the options leave them out. Never destroyed.
   static DeepChecks* instance();
 

@@ -115,6 +115,14 @@ bool can_wait_for_sentinel(const GpuStream& stream) {
   return stream.real != CU_STREAM_PER_THREAD && captures_under_way == 0;
 }
 
+const check::Command* stretch_going_on(const GpuContext& context, CUstream handle) {
+  const Watch::Open& open = context.watch->open;
+  const bool goes_on = open.stretch && open.real == (handle != nullptr ? handle : CU_STREAM_LEGACY) &&
+                       open.real != CU_STREAM_PER_THREAD && captures_under_way == 0 && !context.lost &&
+                       open.stretch->sequence == device::executor().commands();
+  return goes_on ? open.stretch.get() : nullptr;
+}
+
 const check::CommandPtr& stretch_of(HookedCall& hooked, const GpuStream& stream) {
   Watch::Open& open = open_batch(stream);
   if (!open.stretch || open.stretch->sequence != device::executor().commands()) {

@@ -19,6 +19,8 @@ std::optional<GpuStream> stream_after_sentinel(HookedCall& hooked, CUstream hand
 
 /// If not, each launch gets its sentinel at once.
 bool can_wait_for_sentinel(const GpuStream& stream);
+/// What `stretch_of` would give for the stream with this handle, or null if that would take any work.
+const check::Command* stretch_going_on(const GpuContext& context, CUstream handle);
 /// The command that stands for what is now added to the stream in brief (repeats.h). It ends with the open batch.
 const check::CommandPtr& stretch_of(HookedCall& hooked, const GpuStream& stream);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <set>
 
@@ -63,9 +64,16 @@ bool is_ordered(HookedCall& hooked, const GpuStream& stream, std::span<const Bri
 
 bool is_placed_by_driver(HookedCall& hooked, Address word) {
   if (!UsedAddresses::by_driver.may_hold(word)) return false;
+  // The same addresses of the host's turn up again and again in the padding of structs.
+  static std::array<std::pair<Address, uint64_t>, 64> harmless{};
+  const std::pair seen(word, UsedAddresses::by_driver.additions());
+  auto& place = harmless[(Likeness() << word).hash % harmless.size()];
+  if (place == seen) return false;
   hooked.call.hold_memory();
   const memory::Allocation* allocation = device::address_space().find(word);
-  return allocation != nullptr && allocation->contains(word, 1) && !buffer_of(*allocation)->slot;
+  if (allocation != nullptr && allocation->contains(word, 1) && !buffer_of(*allocation)->slot) return true;
+  place = seen;
+  return false;
 }
 
 }  // namespace

@@ -15,7 +15,9 @@ using memory::round_up;
 constexpr uint64_t kArenaBytes = uint64_t{64} << 30;
 constexpr size_t kKeptArenas = 16;
 constexpr uint64_t kRestInFrees = 256;
-constexpr size_t kMostLookedAt = 8;  // of the free slots of a class
+constexpr uint64_t kFreesAtFirst = 4096;
+constexpr int kSmallSlotsOfOneLine = 3;
+constexpr size_t kMostLookedAt = 8, kMostPassed = 256;  // of the free slots of a class
 constexpr size_t kMostUnmappedSizes = 1024;
 /// Guards for small allocations, and free large slots, may each take this much beside a part of the program's peak.
 constexpr uint64_t kLeastBudget = 64 << 20;
@@ -75,15 +77,23 @@ SlotPool::Queue& SlotPool::queue_for(Slot::Kind kind, uint64_t bytes, uint64_t s
 }
 
 Slot* SlotPool::reuse(Queue& free, const Wish& wish, uint64_t least_rest) {
+  const auto is_ready = [&](const Slot* slot) {
+    return slot->unsent <= (slot->batch == wish.open_batch ? 1 : 0) &&
+           (slot->busy.is_before(wish.after) || slot->busy.is_before(wish.done));
+  };
+  // Those that other streams still have go to the back, so that no search has to pass them all.
+  for (size_t moved = 0; moved < kMostLookedAt && free.size() > kMostPassed && !is_ready(free.front()); ++moved) {
+    free.push_back(free.front());
+    free.pop_front();
+  }
   auto best = free.end();
-  size_t looked_at = 0;
-  for (auto each = free.begin(); each != free.end() && looked_at < kMostLookedAt; ++each) {
+  size_t passed = 0, looked_at = 0;
+  for (auto each = free.begin(); each != free.end() && passed++ < kMostPassed && looked_at < kMostLookedAt; ++each) {
     const Slot& slot = **each;
     if (frees_ - slot.freed_at < least_rest) break;
-    if (slot.unsent > (slot.batch == wish.open_batch ? 1 : 0)) continue;
-    if (!slot.busy.is_before(wish.after) && !slot.busy.is_before(wish.done)) continue;
+    if (!is_ready(&slot)) continue;
     ++looked_at;
-    if (best == free.end() || slot.tenant.size == wish.size) best = each;
+    if ((best == free.end() && !wish.needs_no_driver) || slot.tenant.size == wish.size) best = each;
     if (slot.tenant.size == wish.size) break;
   }
   if (best == free.end()) return nullptr;
@@ -94,12 +104,22 @@ Slot* SlotPool::reuse(Queue& free, const Wish& wish, uint64_t least_rest) {
   return taken;
 }
 
+uint64_t SlotPool::most_small_slots() const {
+  return guard_budget_.value_or(kLeastBudget + peak_bytes_ / 32) / granule_;
+}
+
+bool SlotPool::gets_small_slot(const Wish& wish) {
+  const bool is_half_free = 2 * live_small_slots_ < most_small_slots();
+  // A line that keeps what it allocates, as one that loads weights does, must not take them all.
+  if (wish.is_novel) return is_half_free || small_slots_of_lines_[Likeness() << wish.made.id()] < kSmallSlotsOfOneLine;
+  // The canaries have to move for nearly each tenant, so a long run spends that time only if the user asks.
+  return is_half_free && (guard_budget_ || frees_ < kFreesAtFirst);
+}
+
 Slot* SlotPool::take_small(const Wish& wish) {
-  const uint64_t most = guard_budget_.value_or(kLeastBudget + peak_bytes_ / 32) / granule_;
-  if (!wish.is_novel && 2 * live_small_slots_ >= most) return nullptr;
   Queue& free = idle_[{Slot::Kind::kSmall, granule_}];
   Slot* slot = reuse(free, wish, kRestInFrees);
-  if (slot == nullptr && small_slots_ < most) slot = map_slot(Slot::Kind::kSmall, granule_);
+  if (slot == nullptr && small_slots_ < most_small_slots()) slot = map_slot(Slot::Kind::kSmall, granule_);
   return slot != nullptr || !wish.is_novel ? slot : reuse(free, wish, 0);
 }
 
@@ -107,6 +127,7 @@ Slot* SlotPool::take_cell(const Wish& wish) {
   const uint64_t bytes = rounded(wish.size + 2 * kAlignment, kAlignment, 8);
   Queue& free = queue_for(Slot::Kind::kCell, bytes, wish.size);
   if (Slot* slot = reuse(free, wish, free.size() * bytes < kMostRestingCellBytes ? kRestInFrees : 0)) return slot;
+  if (wish.needs_no_driver) return nullptr;
   if (shared_.empty() || shared_used_ + bytes > granule_) {
     std::optional<Mapping> mapping = map_memory(granule_);
     if (!mapping) return reuse(free, wish, 0);
@@ -135,6 +156,7 @@ Slot* SlotPool::take_large(const Wish& wish) {
   if (idle_bytes_ > kLeastBudget + peak / 32 || large_bytes_ + bytes > room) {
     if (Slot* slot = reuse_large(bytes, bytes + bytes / 8, wish, 0)) return slot;
   }
+  if (wish.needs_no_driver) return nullptr;
   if (large_bytes_ + bytes > room) {
     if (Slot* slot = reuse_large(bytes, 2 * bytes, wish, 0)) return slot;
     if (unmapped_sizes_.extract(bytes)) {
@@ -149,10 +171,15 @@ Slot* SlotPool::take_large(const Wish& wish) {
 
 Slot* SlotPool::take(const Wish& wish) {
   const bool is_small = wish.size + 2 * kAlignment <= granule_ / 2;
-  Slot* slot = is_small ? take_small(wish) : take_large(wish);
+  const bool is_guarded = is_small && gets_small_slot(wish);
+  if (is_guarded && wish.needs_no_driver) return nullptr;
+  Slot* slot = is_guarded ? take_small(wish) : is_small ? nullptr : take_large(wish);
   if (slot == nullptr && is_small) slot = take_cell(wish);
   if (slot == nullptr) return nullptr;
-  if (slot->kind == Slot::Kind::kSmall) ++live_small_slots_;
+  if (slot->kind == Slot::Kind::kSmall) {
+    ++live_small_slots_;
+    ++small_slots_of_lines_[Likeness() << wish.made.id()];
+  }
   earlier_peak_bytes_ = peak_bytes_;
   if (slot->kind == Slot::Kind::kLarge) peak_bytes_ = std::max(peak_bytes_, live_bytes_ += slot->bytes);
   return slot;
@@ -161,7 +188,10 @@ Slot* SlotPool::take(const Wish& wish) {
 void SlotPool::give_back(Slot& slot) {
   slot.live = false;
   slot.freed_at = ++frees_;
-  if (slot.kind == Slot::Kind::kSmall) --live_small_slots_;
+  if (slot.kind == Slot::Kind::kSmall) {
+    --live_small_slots_;
+    --small_slots_of_lines_[Likeness() << slot.tenant.made.id()];
+  }
   if (slot.kind == Slot::Kind::kLarge) live_bytes_ -= slot.bytes;
   if (slot.guarded()) idle_bytes_ += slot.bytes;
   queue_for(slot.kind, slot.bytes, slot.tenant.size).push_back(&slot);

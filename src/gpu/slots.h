@@ -27,10 +27,12 @@ class SlotPool {
  public:
   struct Wish {
     uint64_t size;
+    binary::HostStack made;
     const check::StreamClock& after;  // what its work will come after
     const check::StreamClock& done;   // what has run
     bool is_novel;                    // it has the first claim to guards
     uint64_t open_batch;              // the caller sends this one before it moves the slot's canaries
+    bool needs_no_driver = false;     // only a free slot will do, whose canaries are in place
   };
 
   SlotPool(CUdevice device, std::optional<uint64_t> guard_budget);
@@ -63,6 +65,8 @@ class SlotPool {
   };
 
   Queue& queue_for(Slot::Kind kind, uint64_t bytes, uint64_t size);
+  uint64_t most_small_slots() const;
+  bool gets_small_slot(const Wish& wish);
   Slot* take_small(const Wish& wish);
   Slot* take_cell(const Wish& wish);
   Slot* take_large(const Wish& wish);
@@ -82,6 +86,7 @@ class SlotPool {
   std::deque<std::shared_ptr<Arena>> arenas_;  // the latest, whose addresses stay out of use for a while
   std::vector<Mapping> shared_;                // the granules of cells, which are being cut from the last
   uint64_t shared_used_ = 0;
+  ByLikeness<int> small_slots_of_lines_;  // the live ones
   std::set<CUdevice> peers_;
   std::multiset<uint64_t> unmapped_sizes_;  // of the large slots that have been withdrawn, and not missed yet
   uint64_t missed_bytes_ = 0;               // of those that have

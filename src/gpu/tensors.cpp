@@ -1,9 +1,12 @@
 #include "gpu/tensors.h"
 
+#include <mutex>
 #include <vector>
 
 #include "device/memory/allocations.h"
 #include "device/model/devices.h"
+#include "device/model/lock.h"
+#include "device/model/run.h"
 #include "device/queue/stream_memory.h"
 #include "gpu/allocations.h"
 #include "gpu/inspection.h"
@@ -13,8 +16,8 @@
 namespace wg::gpu {
 namespace {
 
-/// For HostStack::capture_repeat. Kernels count up from 1.
-constexpr uint64_t kPlacing = UINT64_MAX, kFreeing = UINT64_MAX - 1;
+/// That of the latest tensor, unless the user has chosen deep checks, for which each tensor is marked.
+GpuContext* tensors_context = nullptr;
 
 /// The calling thread may have another context, or none.
 GpuContext* context_on(HookedCall& hooked, int device) {
@@ -32,6 +35,13 @@ device::Stream* twin_of(HookedCall& hooked, GpuContext& context, void* handle) {
   return known != hooked.mirror.streams.end() ? known->second.model.get() : nullptr;
 }
 
+void free_in_stretch(Slot& slot, const Watch::Open& open, binary::HostStack stack) {
+  slot.busy.add(*open.stretch);
+  slot.freed = stack;
+  slot.freed_in = open.stretch_number;
+  slot.context->device.slots->give_back(slot);
+}
+
 /// See repeats.h. Returns false if the model must judge the free.
 bool free_briefly(HookedCall& hooked, Address at, CUstream handle) {
   Slot* slot = slot_at(at);
@@ -39,17 +49,35 @@ bool free_briefly(HookedCall& hooked, Address at, CUstream handle) {
   const OwnCalls own(slot->context->real);
   const std::optional<GpuStream> stream = stream_going_on(hooked, handle);
   if (!stream || slot->recorded || !can_wait_for_sentinel(*stream)) return false;
-  const check::CommandPtr& stretch = stretch_of(hooked, *stream);
-  if (!slot->busy.is_before(*stretch)) return false;
-  slot->busy.add(*stretch);
-  slot->freed = hooked.call.stack();
-  slot->freed_in = stream->context.watch->open.stretch_number;
-  slot->context->device.slots->give_back(*slot);
+  if (!slot->busy.is_before(*stretch_of(hooked, *stream))) return false;
+  free_in_stretch(*slot, stream->context.watch->open, hooked.call.stack());
   inspect_later(hooked, *stream, *slot);
   return true;
 }
 
 }  // namespace
+
+Address place_tensor_at_once(int device, uint64_t bytes, CUstream stream, binary::HostStack stack) {
+  const std::scoped_lock lock(device::device_lock());
+  const check::Command* stretch = tensors_context != nullptr && tensors_context->device.ordinal == device
+                                      ? stretch_going_on(*tensors_context, stream)
+                                      : nullptr;
+  const Slot* slot =
+      stretch != nullptr ? take_slot_at_once(*tensors_context, *stretch, bytes, kAllocatorCall, stack) : nullptr;
+  return slot != nullptr ? slot->tenant.base : 0;
+}
+
+bool free_tensor_at_once(Address at, CUstream stream, binary::HostStack stack) {
+  const std::scoped_lock lock(device::device_lock());
+  Slot* slot = slot_at(at);
+  if (slot == nullptr || slot->recorded || !slot->live) return false;
+  const check::Command* stretch = stretch_going_on(*slot->context, stream);
+  const Watch::Open& open = slot->context->watch->open;
+  // Its canaries must be in the open batch already.
+  if (stretch == nullptr || slot->batch != open.batch.number || !slot->busy.is_before(*stretch)) return false;
+  free_in_stretch(*slot, open, stack);
+  return true;
+}
 
 Address place_tensor(HookedCall& hooked, int device, Address block, uint64_t bytes, CUstream stream) {
   GpuContext* context = context_on(hooked, device);
@@ -59,7 +87,7 @@ Address place_tensor(HookedCall& hooked, int device, Address block, uint64_t byt
     note_allocation(hooked, memory::Kind::kDevice, block, bytes, true);
     return block;
   }
-  hooked.call.attribute_to(binary::HostStack::capture_repeat(kPlacing));
+  if (!device::run_options().chooses_deep_checks()) tensors_context = context;
   if (const std::optional<GpuStream> found = stream_going_on(hooked, stream)) {
     const Slot* slot = take_slot_in(hooked, *found, bytes);
     return slot != nullptr ? slot->tenant.base : 0;
@@ -69,8 +97,7 @@ Address place_tensor(HookedCall& hooked, int device, Address block, uint64_t byt
   return at;
 }
 
-void free_tensor(HookedCall& hooked, Address at, std::span<void* const> streams, binary::HostStack stack) {
-  hooked.call.attribute_to(stack ? stack : binary::HostStack::capture_repeat(kFreeing));
+void free_tensor(HookedCall& hooked, Address at, std::span<void* const> streams) {
   if (streams.size() == 1 && free_briefly(hooked, at, static_cast<CUstream>(streams.front()))) return;
   bring_up_to_date(hooked, at);
   memory::Allocation* tensor = device::allocation_at(hooked.call, at);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "device/model/process_life.h"
 #include "gpu/hooked_call.h"
 #include "gpu/sharing.h"
 #include "gpu/tensors.h"
@@ -12,23 +13,38 @@ namespace {
 
 using gpu::HookedCall;
 
+/// For HostStack::capture_repeat. Kernels count up from 1.
+constexpr uint64_t kPlacing = UINT64_MAX, kFreeing = UINT64_MAX - 1;
+
 void run(FunctionRef<void(HookedCall&)> body) {
-  HookedCall::run("the allocator", false, [] { return CUDA_SUCCESS; }, body);
+  HookedCall::run(gpu::kAllocatorCall, false, [] { return CUDA_SUCCESS; }, body);
 }
 
 }  // namespace
 
 Placement place_tensor(const Block& block) {
   if (block.in_private_pool) return {.at = block.at, .uses_block = true, .is_allocation = false};
-  Address at = 0;
+  const binary::HostStack stack = binary::HostStack::capture_repeat(kPlacing);
+  Address at = device::is_running()
+                   ? gpu::place_tensor_at_once(block.device, block.bytes, static_cast<CUstream>(block.stream), stack)
+                   : 0;
+  if (at != 0) return {.at = at};
   run([&](HookedCall& hooked) {
+    hooked.call.attribute_to(stack);
     at = gpu::place_tensor(hooked, block.device, block.at, block.bytes, static_cast<CUstream>(block.stream));
   });
   return {.at = at, .uses_block = at == block.at};
 }
 
 void free_tensor(Address at, std::span<void* const> streams, binary::HostStack stack) {
-  run([&](HookedCall& hooked) { gpu::free_tensor(hooked, at, streams, stack); });
+  if (!stack) stack = binary::HostStack::capture_repeat(kFreeing);
+  if (streams.size() == 1 && device::is_running() &&
+      gpu::free_tensor_at_once(at, static_cast<CUstream>(streams.front()), stack))
+    return;
+  run([&](HookedCall& hooked) {
+    hooked.call.attribute_to(stack);
+    gpu::free_tensor(hooked, at, streams);
+  });
 }
 
 void keep_tensor(Address /*at*/) {}

@@ -148,6 +148,10 @@ def test_copies_and_graphs_that_repeat_are_still_followed(on_gpu, line_of, scena
     assert line_of(mark) in places_in(*only(on_gpu(f"repeats.{scenario}"), kind)["sites"])
 
 
+def test_a_line_that_keeps_many_small_allocations_leaves_guards_for_others(on_gpu):
+    assert "reads or writes outside" in only(on_gpu("repeats.small_among_many"), "out-of-bounds")["message"]
+
+
 def test_a_race_warns_where_reads_cannot_be_told_from_writes(on_gpu):
     assert " uses memory that " in only(on_gpu("unknown_uses"), "stream-race", "warning")["message"]
 

@@ -76,6 +76,13 @@ void free_replayed(Pointer, Pointer out, CUgraphExec exec, CUstream stream) {
   CU(cuGraphLaunch, exec, stream);
 }
 
+void small_among_many() {
+  for (int index = 0; index < 5000; ++index) ints(1 + index % 100);
+  const Pointer out = ints(128);
+  add(ints(64), out, 128);
+  wait();
+}
+
 void new_shape() {
   const Pointer data = ints(1000);
   for (int round = 1; round <= kRounds; ++round) fill(data, 1000);
@@ -109,6 +116,7 @@ int main(int, char** arguments) {
        {"race_behind_reads", race_behind_reads},
        {"graph_race", [] { replay(write_replayed); }},
        {"graph_free", [] { replay(free_replayed); }},
+       {"small_among_many", small_among_many},
        {"new_shape", new_shape},
        {"reuse", reuse}},
       arguments);
