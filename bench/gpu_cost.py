@@ -43,7 +43,8 @@ def megabytes_in_use() -> float:
 class Run:
     def __init__(self, tool: list[str], name: str) -> None:
         self.caches = tempfile.TemporaryDirectory()
-        command = ["env", f"TORCHINDUCTOR_CACHE_DIR={self.caches.name}", *tool, sys.executable, __file__, "--serve"]
+        caches = [f"{cache}={self.caches.name}/{cache}" for cache in ("TORCHINDUCTOR_CACHE_DIR", "CUDA_CACHE_PATH")]
+        command = ["env", *caches, *tool, sys.executable, __file__, "--serve"]
         self.process = subprocess.Popen([*command, name], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.megabytes = self.peak = 0.0
 

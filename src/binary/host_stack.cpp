@@ -125,13 +125,13 @@ class StackTable {
     return id != 0 && has_python ? joined_with_python(id) : id;
   }
 
-  /// The stack that the calling thread had when it was last at this place in Python, or 0. `place` is completed, and
-  /// is empty if the thread runs no Python.
-  uint32_t recall_repeat(std::optional<Likeness>& place) {
+  /// The stack that the calling thread had when it was last at this depth and this place in Python, or 0. `place` is
+  /// completed, and is empty if the thread runs no Python.
+  uint32_t recall_repeat(uintptr_t depth, std::optional<Likeness>& place) {
     const std::scoped_lock lock(mutex_);
     if (place && add_python_place(*place)) return repeats_[*place];
     place.reset();
-    return 0;
+    return traces_.recall(depth, false);
   }
 
   void remember_repeat(Likeness place, uint32_t id) {
@@ -310,6 +310,19 @@ class StackTable {
   ByLikeness<uint32_t> repeats_;
 };
 
+/// For the calling thread, from the function with this frame and return address outwards.
+uint32_t id_of_stack(const void* frame, const void* first_pc) {
+  StackTable& table = StackTable::instance();
+  const auto depth = reinterpret_cast<uintptr_t>(frame);
+  const uint64_t generation = loader_generation();
+  if (const uint32_t id = table.recall(depth, generation)) return id;
+
+  const RawStack stack = unwind_from(reinterpret_cast<uintptr_t>(first_pc));
+  const uint32_t id = table.intern(stack.frames, generation);
+  table.remember(depth, stack.frames, id);
+  return table.with_python(id);
+}
+
 uintptr_t program_counter(const ucontext_t& context) {
 #ifdef __aarch64__
   return context.uc_mcontext.pc;
@@ -321,24 +334,17 @@ uintptr_t program_counter(const ucontext_t& context) {
 }  // namespace
 
 __attribute__((noinline)) HostStack HostStack::capture() {
-  StackTable& table = StackTable::instance();
-  const auto depth = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  const uint64_t generation = loader_generation();
-  if (const uint32_t id = table.recall(depth, generation)) return HostStack(id);
-
-  const RawStack stack = unwind_from(reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
-  const uint32_t id = table.intern(stack.frames, generation);
-  table.remember(depth, stack.frames, id);
-  return HostStack(table.with_python(id));
+  return HostStack(id_of_stack(__builtin_frame_address(0), __builtin_return_address(0)));
 }
 
 __attribute__((noinline)) HostStack HostStack::capture_repeat(uint64_t what) {
   StackTable& table = StackTable::instance();
-  std::optional place = Likeness() << what << reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  if (const uint32_t id = table.recall_repeat(place)) return HostStack(id);
-  const HostStack stack = capture();
-  if (place) table.remember_repeat(*place, stack.id_);
-  return stack;
+  const auto depth = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  std::optional place = Likeness() << what << depth;
+  if (const uint32_t id = table.recall_repeat(depth, place)) return HostStack(id);
+  const uint32_t id = id_of_stack(__builtin_frame_address(0), __builtin_return_address(0));
+  if (place) table.remember_repeat(*place, id);
+  return HostStack(id);
 }
 
 HostStack HostStack::capture_interrupted(const void* context) {
