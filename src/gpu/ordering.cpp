@@ -114,7 +114,8 @@ std::function<void()> announce_host_function(HookedCall& hooked, CUstream stream
   const std::optional<GpuStream> found = stream_after_sentinel(hooked, stream);
   if (!found) return {};
   const check::CommandPtr marker = mirror_marker(hooked, *found, Kind::kHostFunction);
-  HostPages::instance().note_meeting(*marker);
+  // The program's function is still to run when the host learns of the first marker.
+  HostPages::instance().note_meeting(*mirror_marker(hooked, *found));
   return [clock = marker->clock, &mirror = hooked.mirror] {
     const std::scoped_lock lock(mirror.arrivals_mutex);
     if (!mirror.arrivals) mirror.arrivals.emplace();

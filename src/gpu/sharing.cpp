@@ -102,8 +102,8 @@ std::optional<CUipcMemHandle> export_tenant(Address at) {
 
 void import_memory(HookedCall& hooked, CUdeviceptr* result, const CUipcMemHandle& handle) {
   const auto given = std::bit_cast<Handle>(handle);
-  const GpuContext* context = hooked.context();
-  if (given.magic != Handle::kMagic || context == nullptr || result == nullptr) return;
+  const GpuContext* context = given.magic == Handle::kMagic ? hooked.context() : nullptr;
+  if (context == nullptr || result == nullptr) return;
   if (given.pid == static_cast<uint64_t>(getpid())) return hooked.answer(CUDA_ERROR_INVALID_CONTEXT);
   const auto is_same = [&](const auto& entry) {
     return std::ranges::equal(entry.second.handle.reserved, handle.reserved);

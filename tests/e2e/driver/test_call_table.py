@@ -166,8 +166,8 @@ def newer_driver(tmp_path_factory):
         ("address cuDeviceGetCount count", "0 1\n", None),
         ("address cuIpcOpenMemHandle fail_to_open", "1 65\n", None),
         ("address cuNewerThanTheTable never", "", None),
-        ("address cuIpcOpenMemHandle open", "0 65\n", "cuIpcOpenMemHandle"),
-        ("dlsym cuIpcOpenMemHandle_v2 open", "0 65\n", "cuIpcOpenMemHandle"),
+        ("address cuIpcOpenMemHandle open", "0 65\n", None),
+        ("dlsym cuIpcOpenMemHandle_v2 open", "0 65\n", None),
         ("address cuNewerThanTheTable sum", "0 127.5\n", "cuNewerThanTheTable"),
         ("dlsym cuNewerThanTheTable sum", "0 127.5\n", "cuNewerThanTheTable"),
         ("address cuMemcpy sum", "0 127.5\n", "cuMemcpy"),
@@ -179,3 +179,4 @@ def test_on_a_gpu_each_call_reaches_the_driver_and_a_gap_is_named(run, newer_dri
     assert result.stdout == stdout, str(result)
     assert set(re.findall(r"`(\w+)` is not followed on a GPU", result.stderr)) == {gap} - {None}, str(result)
     assert gap is None or (result.status, result.complete) == (125, False)
+    assert ("memory was shared between processes" in result.stderr) == arguments.endswith(" open")

@@ -17,6 +17,7 @@ needs_keys = pytest.mark.skipif("ospke" not in Path("/proc/cpuinfo").read_text()
         ("write_other_half", 16384),
         ("read_in_callback", 63),
         ("write_in_callback", 9),
+        ("write_in_running_callback", 9),
         ("managed_beside", 7),
     ],
 )

@@ -54,12 +54,14 @@ void read_in_callback() {
   std::printf("%d\n", last.load());
 }
 
-void write_in_callback() {
+/// After the delay, the callback is under way.
+void write_in_callback(int delay) {
   const Pointer data = ints(64);
   int* host = pinned(64);
-  CU(cuLaunchHostFunc, nullptr, [](void* values) { usleep(50'000), *static_cast<int*>(values) = 9; }, host);
+  CU(cuLaunchHostFunc, nullptr, [](void* values) { usleep(250'000), *static_cast<int*>(values) = 9; }, host);
+  usleep(delay);
   CU(cuMemcpyHtoDAsync, data, host, 256, nullptr);
-  usleep(300'000);
+  usleep(400'000);
   print(data);
 }
 
@@ -147,7 +149,8 @@ int main(int, char** arguments) {
        {"write_other_half", [] { write_to_file(0); }},
        {"write_early", [] { write_to_file(1); }},
        {"read_in_callback", read_in_callback},
-       {"write_in_callback", write_in_callback},
+       {"write_in_callback", [] { write_in_callback(0); }},
+       {"write_in_running_callback", [] { write_in_callback(200'000); }},
        {"managed_early", [] { read_managed(63); }},
        {"managed_beside", [] { read_managed(100); }},
        {"garbage_copied", [] { garbage(pass_on); }},
