@@ -13,9 +13,10 @@ target_link_libraries(wg_cli PUBLIC
   wg_symbols
   ${EDIT_ARCHIVES}
   wg_timeline_render
+  wg_toml
 )
-# Parsing a few arguments needs no speed, and optimising CLI11 takes most of its compile time.
-set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Parsing a few arguments needs no speed, and optimising CLI11 and toml++ takes most of the compile time.
+set_source_files_properties(command.cpp run/settings_file.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(warpgrind commands/main.cpp)
 target_link_libraries(warpgrind PRIVATE wg_cli -static-libstdc++ -static-libgcc)

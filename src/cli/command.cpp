@@ -67,6 +67,15 @@ const CommandLine::Option* CommandLine::find(std::string_view name) const {
                    (near.empty() ? "" : "; did you mean `" + near + "`?"));
 }
 
+std::map<std::string, std::string> CommandLine::shown_options() const {
+  std::map<std::string, std::string> shown;
+  for (const Option& option : options_) {
+    for (const std::string& name : CLI::detail::split(option.names, ','))
+      if (!option.help.empty() && name.starts_with("--")) shown[name] = option.value_name;
+  }
+  return shown;
+}
+
 /// Returns the words that are ours. CLI11's own way of stopping at a command would also take options out of it.
 std::vector<std::string> CommandLine::split_off_command() {
   std::vector<std::string> ours;
@@ -107,7 +116,8 @@ void CommandLine::parse() {
   app.get_formatter()->label("OPTIONS",
                              command_ != nullptr ? "options] [--] " + command_name_ + " [ARGS..." : "options");
   for (const Option& option : options_) {
-    const auto handle = [&option](const std::string& value) {
+    const auto handle = [this, &option](const std::string& value) {
+      given_.insert(&option);
       try {
         option.handler(value);
       } catch (const UsageError& error) {

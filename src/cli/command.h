@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <set>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -79,6 +80,13 @@ class CommandLine {
 
   std::span<const std::string> arguments() const { return arguments_; }
 
+  /// The long options that --help shows, each with the name of its value, which is empty for a flag.
+  std::map<std::string, std::string> shown_options() const;
+  /// After parse(): whether the command line has this option, under any of its names.
+  bool has(std::string_view name) const { return given_.contains(find(name)); }
+  /// Acts as if the command line had this option. Throws UsageError.
+  void add(std::string_view name, const std::string& value) const { find(name)->handler(value); }
+
   /// A decimal number in [least, most]. Throws UsageError.
   static uint64_t parse_number(const std::string& text, uint64_t least, uint64_t most);
 
@@ -95,6 +103,7 @@ class CommandLine {
   std::string name_, summary_, heading_ = "Options", footer_, command_name_;
   std::span<const std::string> arguments_;
   std::vector<Option> options_;
+  std::set<const Option*> given_;
   std::vector<std::string>* command_ = nullptr;
   const bool* command_excused_ = nullptr;
   std::map<std::string, std::string> spellings_;

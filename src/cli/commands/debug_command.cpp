@@ -19,7 +19,7 @@ int debug_command(CommandLine& line) {
       "`help` at the prompt lists the commands. With --batch, the exit status is 1 if the last command failed.");
   line.respell({{"-ex", "--ex"}, {"-batch", "--batch"}, {"--args", "--"}});  // gdb's
   line.excuse_command_if(dap);                                               // an editor names the program itself
-  Session session(parse_run_settings(line, true));
+  Session session(parse_run_settings(line, Starter::kDebugger));
   if (session.settings.schedules != 1 || session.settings.timeout != 0)
     throw UsageError("the debugger takes neither --schedules nor --timeout; --seed chooses a schedule");
   if (session.settings.options.on_gpu || !session.settings.options.capture.empty())

@@ -15,10 +15,10 @@
 namespace wg::cli {
 namespace {
 
-RunSettings parse_env_settings(CommandLine& line, bool& plain) {
+RunSettings parse_env_settings(CommandLine& line, Starter starter, bool& plain) {
   line.flag("--plain", "Print NAME=value, unquoted and without `export`", plain);
   line.footer("Example:\n  (eval \"$(warpgrind env --json report.json)\"; ctest -j 8)");
-  RunSettings settings = parse_run_settings(line, false);
+  RunSettings settings = parse_run_settings(line, starter);
   if (settings.schedules > 1)
     throw UsageError("--schedules starts the program again, which only `warpgrind run` can do");
   if (settings.json == "-" || settings.sarif == "-" || settings.new_suppressions == "-") {
@@ -63,7 +63,7 @@ void watch(pid_t process, const RunSettings& settings, const report::Spool& spoo
 
 int env_command(CommandLine& line) {
   bool plain = false;
-  const RunSettings settings = parse_env_settings(line, plain);
+  const RunSettings settings = parse_env_settings(line, Starter::kUser, plain);
   const std::string libraries = library_folder();
   if (confuses_loader(libraries)) {
     throw Unsupported("the dynamic loader cannot take a path with : ; or $ in it; move warpgrind out of " + libraries +
@@ -78,6 +78,7 @@ int env_command(CommandLine& line) {
   reset_activity_files(settings);
 
   report::Destination destination{.collector = {own_executable(), "collect", "--merge", "--folder", current_folder()}};
+  destination.collector.insert(destination.collector.end(), settings.stated.begin(), settings.stated.end());
   destination.collector.insert(destination.collector.end(), line.arguments().begin(), line.arguments().end());
   Variables variables = preload_variables(libraries, settings.options, destination);
   if (!settings.timelines.empty()) add_nvtx_variable(variables, libraries, settings.options);
@@ -95,7 +96,7 @@ int collect_command(CommandLine& line) {
   std::string folder;
   bool plain = false;
   line.text("--folder", "FOLDER", "", folder);
-  const RunSettings settings = parse_env_settings(line, plain);
+  const RunSettings settings = parse_env_settings(line, Starter::kProgram, plain);
   if (folder.empty()) throw UsageError("`collect` is started by programs that run under `warpgrind env`");
   if (chdir(folder.c_str()) != 0) throw InputError("cannot enter " + folder + ": " + std::strerror(errno));
   closefrom(report::kCollectorSpoolFd + 1);

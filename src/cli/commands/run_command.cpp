@@ -40,7 +40,7 @@ int run_command(CommandLine& line) {
   line.footer(
       "Exit status: --error-exitcode if there is an error; else 125 if warpgrind could not do the job;\n"
       "else the program's own. Wrong usage is 2.");
-  const RunSettings settings = parse_run_settings(line, true);
+  const RunSettings settings = parse_run_settings(line, Starter::kRun);
   const ProgramStart program = program_for(settings);
   check_capture_path(settings);
 

@@ -11,6 +11,7 @@
 #include "cli/run/captures.h"
 #include "cli/run/outputs.h"
 #include "cli/run/sanitizer_flags.h"
+#include "cli/run/settings_file.h"
 #include "report/render/run_report.h"
 #include "snapshot/file.h"
 #include "support/arch.h"
@@ -160,6 +161,34 @@ void declare_gpu(CommandLine& line, RunOptions& options) {
               [&](const std::string& value) { options.guard_budget = value == "0" ? 0 : parse_size_option(value); });
 }
 
+/// One file serves every command, on the engine and on a GPU, so what is for another is passed over, and not refused.
+bool applies(const std::string& name, const CommandLine& line, Starter starter, const RunOptions& options) {
+  constexpr std::array kForEngine{"--arch", "--devices", "--sms", "--schedules", "--coverage"};
+  constexpr std::array kForGpu{"--deep-checks", "--compare", "--guard-budget"};
+  if (options.on_gpu ? std::ranges::count(kForEngine, name) != 0 : std::ranges::count(kForGpu, name) != 0) return false;
+  if (starter != Starter::kRun && (name == "--schedules" || name == "--capture")) return false;
+  if (starter == Starter::kDebugger && (name == "--on" || name == "--timeout")) return false;
+  if (name == "--check" && line.has("--tool")) return false;
+  return name == "--suppressions" || !line.has(name);
+}
+
+void apply_settings_file(SettingsFile file, const CommandLine& line, Starter starter, RunSettings& settings) {
+  std::ranges::stable_partition(file.options, [](const StatedOption& option) { return option.name == "--on"; });
+  for (const StatedOption& option : file.options) {
+    if (!applies(option.name, line, starter, settings.options)) continue;
+    for (const std::string& value : option.values) {
+      try {
+        line.add(option.name, value);
+      } catch (const UsageError& error) {
+        throw InputError(fmt::format("{}: {}: {}", option.place, option.name.substr(2), printable(error.what())));
+      }
+      settings.stated.push_back(value.empty() ? option.name : option.name + '=' + value);
+    }
+  }
+  if (!settings.stated.empty())
+    settings.notes.push_back(printable(fmt::format("{} adds {}", file.path, shell_command(settings.stated))));
+}
+
 void check_mode(const RunSettings& settings) {
   const RunOptions& options = settings.options;
   const auto refuse = [](bool given, std::string_view name, std::string_view why) {
@@ -197,10 +226,13 @@ void check_outputs_differ(const RunSettings& settings) {
 
 }  // namespace
 
-RunSettings parse_run_settings(CommandLine& line, bool takes_program) {
+RunSettings parse_run_settings(CommandLine& line, Starter starter) {
   RunSettings settings;
   Choices chosen;
-  if (takes_program) line.command("PROGRAM", settings.command);
+  std::string settings_file;
+  if (starter == Starter::kRun || starter == Starter::kDebugger) line.command("PROGRAM", settings.command);
+  line.text("--settings", "FILE",
+            "The project's settings, or none (default: the nearest warpgrind.toml or pyproject.toml)", settings_file);
   declare_device(line, settings);
   declare_checks(line, settings, chosen);
   declare_verdict(line, settings, chosen);
@@ -210,6 +242,11 @@ RunSettings parse_run_settings(CommandLine& line, bool takes_program) {
   declare_sanitizer_flags(line, settings, chosen);
   line.parse();
 
+  if (starter != Starter::kProgram && settings_file != "none") {
+    std::optional<SettingsFile> file =
+        settings_file.empty() ? find_settings_file(line, settings.notes) : read_settings_file(settings_file, line);
+    if (file) apply_settings_file(std::move(*file), line, starter, settings);
+  }
   apply_choices(chosen, settings);
   // Only a serial run is sure to repeat from its seed.
   if (settings.schedules > 1 && settings.options.jobs == 0) settings.options.jobs = 1;

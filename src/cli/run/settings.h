@@ -42,8 +42,9 @@ struct RunSettings {
   std::optional<double> progress;  // seconds between progress lines; 0: none
 
   std::string summary_prefix = "=========";
-  std::string tool;                // compute-sanitizer's, if one is named
-  std::vector<std::string> notes;  // about the command line itself
+  std::string tool;                 // compute-sanitizer's, if one is named
+  std::vector<std::string> notes;   // about the command line itself
+  std::vector<std::string> stated;  // what the project's settings add to it, as options
 };
 
 /// The position of `value` in `choices`. Throws UsageError.
