@@ -8,6 +8,7 @@
 #include "debugger/tensor_memory.h"
 #include "debugger/time/recording.h"
 #include "debugger/values/format.h"
+#include "debugger/values/printf.h"
 #include "device/model/devices.h"
 #include "support/dim3_text.h"
 #include "support/error.h"
@@ -79,6 +80,14 @@ Reply Inspector::answer(const Request& request) {
       return backtrace(request);
     case Verb::kEvaluate:
       return evaluate(request);
+    case Verb::kConstant: {
+      const Expression expression = parse_expression(request.text);
+      if (expression.assigns()) throw InputError("assign to one thing at a time");
+      const auto view = view_for(request);
+      return {.lines = {constant_of(debugger::evaluate(expression, *view), *view)}};
+    }
+    case Verb::kPrintf:
+      return {.lines = {format_like_printf(request.text, *view_for(request))}};
     case Verb::kChildren:
       return children(request);
     case Verb::kLanes:
@@ -108,6 +117,8 @@ Reply Inspector::answer(const Request& request) {
       return tensor_allocations(threads());
     case Verb::kTensorCells:
       return tensor_cells(*view_for(request), request);
+    case Verb::kDevices:
+      return device_table(debuggee_.recordings, recording_);
     case Verb::kKernels:
       return kernel_table(debuggee_.recordings, recording_);
     default:

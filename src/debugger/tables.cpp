@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "debugger/time/recording.h"
+#include "device/model/devices.h"
 #include "engine/simt/worker.h"
 #include "support/dim3_text.h"
 
@@ -132,6 +133,22 @@ class Tables {
 };
 
 }  // namespace
+
+Reply device_table(const std::vector<Recording*>& recordings, const Recording* stopped) {
+  constexpr int kSmCount = 16, kMajor = 75, kMinor = 76;  // as cudaDeviceAttr numbers them
+  Reply reply{.table = {{"", "Device", "Type", "SMs", "Running kernels"}}};
+  for (const device::Device& each : device::all_devices()) {
+    const auto runs_there = [&](const Recording* recording) {
+      return recording != nullptr && recording->surroundings().threads->grid.spec.gpu->ordinal == each.ordinal;
+    };
+    const auto attribute = [&](int which) { return device::attribute_of_device(which, each.ordinal); };
+    reply.table.push_back({mark(runs_there(stopped)), std::to_string(each.ordinal),
+                           fmt::format("sm_{}{}", attribute(kMajor), attribute(kMinor)),
+                           std::to_string(attribute(kSmCount)),
+                           std::to_string(std::ranges::count_if(recordings, runs_there))});
+  }
+  return reply;
+}
 
 Reply kernel_table(const std::vector<Recording*>& recordings, const Recording* stopped) {
   Reply reply{.table = {{"", "Launch", "Device", "Grid", "Block", "Dynamic shared", "Kernel"}}};

@@ -92,6 +92,26 @@ DebugObject::DebugObject(std::string path) : path_(std::move(path)), session_(dw
   dwfl_report_end(session_.get(), nullptr, nullptr);
 }
 
+std::string DebugObject::function_at(const std::string& file, int line) {
+  Dwarf_Addr bias = 0;
+  for (Dwarf_Die* unit = nullptr; module_ != nullptr && (unit = dwfl_module_nextcu(module_, unit, &bias)) != nullptr;) {
+    Dwarf_Lines* rows = nullptr;
+    size_t count = 0;
+    if (dwarf_getsrclines(unit, &rows, &count) != 0) continue;
+    for (size_t index = 0; index < count; ++index) {
+      Dwarf_Line* row = dwarf_onesrcline(rows, index);
+      int number = 0;
+      Dwarf_Addr address = 0;
+      if (dwarf_lineno(row, &number) != 0 || number != line || dwarf_lineaddr(row, &address) != 0) continue;
+      const std::string path = '/' + full_path(*unit, dwarf_linesrc(row, nullptr, nullptr));
+      if (!path.ends_with('/' + file)) continue;
+      const report::Frame& frame = frames_at(address + bias).front();
+      if (frame.line == line) return frame.function;
+    }
+  }
+  return "";
+}
+
 const report::Stack& DebugObject::frames_at(uint64_t offset) {
   const auto [entry, added] = known_.try_emplace(offset);
   if (added) entry->second = look_up(offset);

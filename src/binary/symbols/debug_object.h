@@ -19,6 +19,9 @@ class DebugObject {
   /// The frames at one address, innermost first; never empty.
   const report::Stack& frames_at(uint64_t offset);
 
+  /// The function that has code at this line, or an empty string. `file` may be only the end of the path.
+  std::string function_at(const std::string& file, int line);
+
   bool has_device_code() const { return has_device_code_; }
 
  private:

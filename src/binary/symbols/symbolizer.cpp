@@ -72,6 +72,10 @@ DebugObject& Symbolizer::object(const std::string& path) {
   return *known;
 }
 
+std::string Symbolizer::function_at(const std::string& path, const std::string& file, int line) {
+  return object(path).function_at(file, line);
+}
+
 bool Symbolizer::has_device_code(const std::string& path) { return object(path).has_device_code(); }
 
 Stack Symbolizer::resolve(const Stack& stack) {

@@ -21,6 +21,9 @@ class Symbolizer {
   /// has only its function, and without symbols only its object and offset.
   report::Stack resolve(const report::Stack& stack);
 
+  /// The host function in `path` that has code at this line of `file`, or an empty string.
+  std::string function_at(const std::string& path, const std::string& file, int line);
+
   /// Whether nvcc embedded device code in the executable or library at `path`.
   bool has_device_code(const std::string& path);
 

@@ -34,6 +34,7 @@ int debug_command(CommandLine& line) {
   for (const std::string& command : commands) {
     if (!console.finished()) fine = console.execute(command);
   }
+  if (batch && console.is_listing()) throw UsageError("`commands` has no `end`");
   if (!batch) converse(console);
   return batch && !fine ? 1 : 0;
 }

@@ -4,7 +4,10 @@
 #include <algorithm>
 
 #include "cli/debug/console.h"
+#include "cli/debug/host_code.h"
+#include "cli/run/program.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace wg::cli {
 namespace {
@@ -59,8 +62,16 @@ void Console::add_breakpoint(const Arguments& arguments) {
   wanted.condition = condition;
   UserBreakpoint& added = session_.add_breakpoint(std::move(wanted));
   added.temporary = arguments.variant != 0;
-  say(fmt::format("{} {} at {}", added.temporary ? "Temporary breakpoint" : "Breakpoint", added.number,
-                  place_of(added, session_.sources)));
+  announce(added);
+}
+
+void Console::announce(const UserBreakpoint& added) {
+  const char* noun = !added.format.empty() ? "Dprintf" : added.temporary ? "Temporary breakpoint" : "Breakpoint";
+  say(fmt::format("{} {} at {}", noun, added.number, place_of(added, session_.sources)));
+  if (is_host_code(added, program_for(session_.settings).path)) {
+    say(fmt::format("That is host code, and this debugger stops only in kernels. {}{}", kGdbAdvice,
+                    shell_command(session_.settings.command)));
+  }
 }
 
 void Console::add_watchpoint(const Arguments& arguments) {
@@ -121,12 +132,15 @@ void Console::list_breakpoints(const Arguments& /*arguments*/) {
     const char* type = breakpoint.kind == Kind::kRead     ? "rwatch"
                        : breakpoint.kind == Kind::kAccess ? "awatch"
                        : breakpoint.kind == Kind::kWrite  ? "watch"
+                       : !breakpoint.format.empty()       ? "dprintf"
                        : breakpoint.temporary             ? "tbreak"
                                                           : "break";
     rows.push_back({std::to_string(number), type, breakpoint.enabled ? "yes" : "no", std::to_string(breakpoint.hits),
                     place_of(breakpoint, session_.sources) +
+                        (breakpoint.format.empty() ? "" : ", " + breakpoint.format) +
                         (breakpoint.condition.empty() ? "" : " if " + breakpoint.condition) +
                         (breakpoint.bound ? "" : " (in no kernel so far)")});
+    for (const std::string& line : breakpoint.commands) rows.push_back({"", "", "", "", "  " + line});
   }
   say_table(rows);
 }

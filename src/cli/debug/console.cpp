@@ -66,6 +66,8 @@ std::span<const Console::Command> Console::commands() {
       {"kill", "k", &C::kill, 0, "", "End the program"},
       {"break", "b", &C::add_breakpoint, 0, "LOCATION [if EXPR]", "Stop at FILE:LINE, LINE, a kernel or a function"},
       {"tbreak", "", &C::add_breakpoint, 1, "LOCATION [if EXPR]", "The same, once"},
+      {"dprintf", "", &C::add_dprintf, 0, R"(LOCATION, "FORMAT", EXPR...)", "Print there, and go on"},
+      {"commands", "", &C::begin_commands, 0, "[N...]", "Run the next lines, up to `end`, at each hit of a breakpoint"},
       {"watch", "", &C::add_watchpoint, number(Kind::kWrite), "EXPR [if EXPR]",
        "Stop when shared or global memory is written"},
       {"rwatch", "", &C::add_watchpoint, number(Kind::kRead), "EXPR [if EXPR]", "The same, when it is read"},
@@ -84,6 +86,8 @@ std::span<const Console::Command> Console::commands() {
       {"list", "l", &C::list, 0, "[[FILE:]LINE[,LINE]]", "Show the source"},
       {"disassemble", "", &C::inquire, number(Verb::kInstructions), "[N]", "Show the PTX round the next instruction"},
       {"print", "p", &C::print, 0, "[/F] EXPR", "Show a C expression; F is x, d, u, o, t, c or f"},
+      {"printf", "", &C::printf, 0, R"("FORMAT", EXPR...)", "Show values as C's printf does"},
+      {"echo", "", &C::echo, 0, "TEXT", "Show text"},
       {"lanes", "", &C::inquire, number(Verb::kLanes), "[/F] EXPR", "Show it for each lane of the warp"},
       {"display", "", &C::display, 0, "[/F] EXPR", "Show it at each stop"},
       {"undisplay", "", &C::undisplay, 0, "", "Stop doing so"},
@@ -91,9 +95,11 @@ std::span<const Console::Command> Console::commands() {
       {"tmem", "", &C::inquire, number(Verb::kTensorCells), "[/NF] ADDRESS", "Show N columns of tensor memory"},
       {"ptype", "whatis", &C::inquire, number(Verb::kTypeOf), "EXPR|TYPE", "Show a type"},
       {"who-wrote", "", &C::inquire, number(Verb::kWhoWrote), "EXPR", "Name the last write to shared or global memory"},
-      {"set", "", &C::set, 0, "var EXPR = EXPR", "Change a variable or memory; also `set args`"},
+      {"set", "", &C::set, 0, "var EXPR = EXPR",
+       "Change a variable or memory; also `$NAME = EXPR`, `args` and `environment`"},
       {"info", "i", &C::info, 0, "TOPIC",
-       "args, locals, registers, breakpoints, or cuda kernels|blocks|warps|threads|barriers|tmem"},
+       "args, locals, registers, breakpoints, frame, threads, or cuda "
+       "devices|kernels|blocks|warps|threads|barriers|tmem"},
       {"cuda", "", &C::focus, 0, "[block X,Y,Z] [thread X,Y,Z]", "Select a thread; also by `warp N` and `lane N`"},
       {"source", "", &C::source, 0, "FILE", "Run the commands in a file"},
       {"help", "h", &C::help, 0, "[COMMAND]", "Show this"},
@@ -110,12 +116,15 @@ std::span<const Console::Command> Console::topics() {
       {"registers", "r", &Console::inquire, number(Verb::kRegisters)},
       {"breakpoints", "b", &Console::list_breakpoints, 0},
       {"watchpoints", "", &Console::list_breakpoints, 0},
+      {"threads", "", &Console::info_threads, 0},
+      {"frame", "", &Console::info_frame, 0},
       {"cuda", "", &Console::info_cuda, 0},
   });
   return kTopics;
 }
 
 Console::Console(Session& session) : session_(session) {
+  session.on_printed = write;
   session.on_bound = [](const UserBreakpoint& breakpoint) {
     if (breakpoint.bound_line != breakpoint.line) {
       say(fmt::format("Line {} has no code in this kernel, so breakpoint {} is at line {}.", breakpoint.line,
@@ -159,32 +168,45 @@ const Console::Command& Console::find(std::span<const Command> table, std::strin
     names.emplace_back(command.name);
     if (!command.name.starts_with(word)) continue;
     begun.emplace_back(command.name);
-    found = &command;
+    if (found == nullptr) found = &command;
   }
-  if (begun.size() == 1) return *found;
+  // `pr` is `print`, though `printf` begins so too.
+  const auto extends_first = [&](const std::string& name) { return name.starts_with(begun.front()); };
+  if (found != nullptr && std::ranges::all_of(begun, extends_first)) return *found;
   if (!begun.empty()) throw InputError(fmt::format("which {}? {}", noun, fmt::join(begun, ", ")));
   const std::string near = nearest_spelling(word, names);
   throw InputError(
       fmt::format("there is no {} `{}`; {}", noun, word, near.empty() ? "try `help`" : "did you mean `" + near + "`?"));
 }
 
+const Console::Command& Console::command_at(std::string_view& line) {
+  const std::string_view word = line.substr(0, line.find_first_not_of("abcdefghijklmnopqrstuvwxyz-"));
+  const Command& command = find(commands(), word.empty() ? line : word, "command");
+  line = trimmed(line.substr(word.size()));
+  return command;
+}
+
 bool Console::execute(std::string_view line) try {
   line = trimmed(line);
   if (line.empty() || line.starts_with('#')) return true;
-  const std::string_view word = line.substr(0, line.find_first_not_of("abcdefghijklmnopqrstuvwxyz-"));
-  const Command& command = find(commands(), word.empty() ? line : word, "command");
-  const bool repeats =
-      command.handler == &Console::move || (command.handler == &Console::select_frame && command.variant != 0);
-  repeated_ = repeats ? line : command.handler == &Console::list ? "list" : "";
-  std::string_view rest = trimmed(line.substr(word.size()));
-  Arguments arguments{.variant = command.variant};
-  if (rest.starts_with('/') && command.usage.starts_with("[/")) arguments.letters = take_word(rest).substr(1);
-  arguments.text = rest;
-  (this->*command.handler)(arguments);
+  is_listing() ? list_command(line) : perform(line);
+  run_due_commands();
   return true;
 } catch (const std::exception& error) {
   write_all(STDERR_FILENO, "error: " + printable(error.what()) + '\n');
   return false;
+}
+
+void Console::perform(std::string_view line) {
+  std::string_view rest = line;
+  const Command& command = command_at(rest);
+  const bool repeats =
+      command.handler == &Console::move || (command.handler == &Console::select_frame && command.variant != 0);
+  repeated_ = repeats ? line : command.handler == &Console::list ? "list" : "";
+  Arguments arguments{.variant = command.variant};
+  if (rest.starts_with('/') && command.usage.starts_with("[/")) arguments.letters = take_word(rest).substr(1);
+  arguments.text = rest;
+  (this->*command.handler)(arguments);
 }
 
 void Console::help(const Arguments& arguments) {
@@ -205,22 +227,6 @@ void Console::info(const Arguments& arguments) {
   (this->*topic.handler)({.text = std::string(rest), .variant = topic.variant});
 }
 
-void Console::set(const Arguments& arguments) {
-  std::string_view rest = arguments.text;
-  const std::string_view word = take_word(rest);
-  if (word == "args") return set_arguments(std::string(rest));
-  // Scripts for cuda-gdb begin with these, which are always so here.
-  constexpr std::array kAlways = {"pagination off", "confirm off", "breakpoint pending on", "height 0", "width 0"};
-  if (std::ranges::count(kAlways, arguments.text) != 0) return;
-  if (word == "cuda" && rest == "break_on_launch application") {
-    session_.add_breakpoint({.kind = Kind::kAnyKernel});
-    return;
-  }
-  const std::string assignment = word == "var" || word == "variable" ? std::string(rest) : arguments.text;
-  if (assignment.find('=') == std::string::npos) throw InputError("`set` takes `var EXPR = EXPR` or `args ARGS...`");
-  session_.ask(request(Verb::kEvaluate, assignment));
-}
-
 void Console::source(const Arguments& arguments) {
   if (nesting_ == kDeepestNesting) throw InputError("the command files include each other");
   const std::string text = read_text_file(arguments.text);
@@ -232,6 +238,7 @@ void Console::source(const Arguments& arguments) {
     fine = execute(std::string_view(text).substr(start, end - start));
   }
   --nesting_;
+  if (std::exchange(listing_, std::nullopt) && fine) throw InputError(arguments.text + " ends before `end`");
   if (!fine) throw InputError(fmt::format("{} was left at line {}", arguments.text, line));
 }
 
@@ -253,7 +260,7 @@ std::pair<size_t, std::vector<std::string>> Console::completions(std::string_vie
     } else if (handler == &Console::info && before.empty()) {
       add_names(topics());
     } else if (handler == &Console::info) {
-      all = {"kernels", "blocks", "warps", "threads", "barriers", "tmem"};
+      all = {"devices", "kernels", "blocks", "warps", "threads", "barriers", "tmem"};
     } else if (handler == &Console::focus) {
       all = {"block", "thread", "warp", "lane"};
     } else if (before.empty() &&

@@ -144,10 +144,12 @@ void Console::list(const Arguments& arguments) {
 void Console::print(const Arguments& arguments) {
   debugger::Request question = request(Verb::kEvaluate, arguments.text.empty() ? "$" : arguments.text);
   take_letters(arguments.letters, question);
+  question.text = session_.assign_own(question).value_or(question.text);
   question.count = 1;
   const Item item = session_.ask(question).items.at(0);
   const bool is_pointer = item.type.ends_with('*') && item.value.starts_with("0x") && question.format == 0;
-  say(fmt::format("{} = {}{}", item.name, is_pointer ? '(' + item.type + ") " : "", item.value));
+  say(fmt::format("{} = {}{}", item.name.empty() ? question.text : item.name, is_pointer ? '(' + item.type + ") " : "",
+                  item.value));
 }
 
 void Console::display(const Arguments& arguments) {
@@ -190,6 +192,7 @@ void Console::inquire(const Arguments& arguments) {
 
 void Console::info_cuda(const Arguments& arguments) {
   static constexpr auto kTables = std::to_array<Command>({
+      {"devices", "", nullptr, static_cast<int>(Verb::kDevices)},
       {"kernels", "", nullptr, static_cast<int>(Verb::kKernels)},
       {"blocks", "", nullptr, static_cast<int>(Verb::kBlocks)},
       {"warps", "lanes", nullptr, static_cast<int>(Verb::kWarps)},
@@ -201,6 +204,19 @@ void Console::info_cuda(const Arguments& arguments) {
   const Reply reply = session_.ask(request(static_cast<Verb>(table.variant)));
   reply.table.size() > 1 ? say_table(reply.table) : say(fmt::format("No {} are in use.", table.name));
   for (const std::string& line : reply.lines) say(line);
+}
+
+void Console::info_threads(const Arguments& /*arguments*/) { info_cuda({.text = "threads"}); }
+
+void Console::info_frame(const Arguments& /*arguments*/) {
+  session_.ask(request(Verb::kBacktrace));  // for its refusal
+  if (frame_ >= stack_.size()) throw InputError("no frame is selected");
+  const bool on_device = thread_ && frame_ < device_frames_;
+  say(fmt::format("Frame {}, {}:", frame_, on_device ? "of " + thread_text(*thread_) : "on the host"));
+  say("  " + describe_frame(frame_));
+  if (frame_ + 1 < stack_.size())
+    say(fmt::format("  {} by {}", frame_ + 1 == device_frames_ ? "launched" : "called", describe(stack_[frame_ + 1])));
+  if (frame_ > 0) say("  caller of " + describe(stack_[frame_ - 1]));
 }
 
 void Console::focus(const Arguments& arguments) {

@@ -48,6 +48,12 @@ std::string history_path() {
   return path;
 }
 
+const char* prompt(EditLine* editor) {
+  Console* console = nullptr;
+  el_get(editor, EL_CLIENTDATA, &console);
+  return console->is_listing() ? "> " : "(warpgrind) ";
+}
+
 unsigned char complete(EditLine* editor, int /*key*/) {
   Console* console = nullptr;
   el_get(editor, EL_CLIENTDATA, &console);
@@ -73,7 +79,7 @@ void converse_on_terminal(Console& console) {
   history(past.get(), &event, H_LOAD, path.c_str());
   el_set(editor.get(), EL_EDITOR, "emacs");
   el_set(editor.get(), EL_SIGNAL, 1);
-  el_set(editor.get(), EL_PROMPT, +[](EditLine*) { return "(warpgrind) "; });
+  el_set(editor.get(), EL_PROMPT, prompt);
   el_set(editor.get(), EL_HIST, history, past.get());
   el_set(editor.get(), EL_CLIENTDATA, &console);
   el_set(editor.get(), EL_ADDFN, "complete", "Complete a word", complete);

@@ -8,6 +8,7 @@
 #include "cli/debug/console.h"
 #include "debugger/code/names.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace wg::cli {
 
@@ -69,6 +70,8 @@ void Console::kill(const Arguments& /*arguments*/) {
 }
 
 void Console::await() {
+  ++waits_;
+  due_.clear();
   std::optional<Clock::time_point> interrupted;
   bool told = false;
   const auto explain_delay = [&] {
@@ -94,6 +97,8 @@ void Console::announce_stop() {
       stop.thread && thread_ && stop.launch == launch_ && thread_text(*stop.thread) == thread_text(*thread_);
   std::tie(thread_, launch_) = std::pair(stop.thread, stop.launch);
   load_stack();
+  if (session_.hit) due_ = session_.hit->commands;
+  if (!due_.empty() && due_.front() == "silent" && !stop.finding) return;
 
   const auto has_thread = [](const report::Site& site) { return site.thread.has_value(); };
   if (stop.finding) write_all(STDOUT_FILENO, '\n' + session_.finding_text);
@@ -118,10 +123,13 @@ void Console::announce_stop() {
 void Console::announce_exit() {
   thread_.reset();
   stack_.clear();
+  bool any_unmet = false;
   for (const auto& [number, breakpoint] : session_.breakpoints) {
-    if (breakpoint.enabled && !breakpoint.bound)
-      say(fmt::format("Breakpoint {} was in no kernel that was launched.", number));
+    if (!breakpoint.enabled || breakpoint.bound) continue;
+    say(fmt::format("Breakpoint {} was in no kernel that was launched.", number));
+    any_unmet = true;
   }
+  if (any_unmet) say(std::string(kGdbAdvice) + shell_command(session_.settings.command));
   say(session_.exit_status == 0 ? "[The program exited normally]"
                                 : fmt::format("[The program exited with status {}]", session_.exit_status));
 }

@@ -57,6 +57,7 @@ void Session::start() {
   preload[debugger::kSocketVariable] = run_->socket_name;
   for (auto& [number, breakpoint] : breakpoints) breakpoint.hits = 0;
   last_resume_ = {};
+  going_back_ = false;
   program_ = start_program({.path = program.path,
                             .arguments = program.arguments,
                             .variables = std::move(preload),
@@ -151,14 +152,19 @@ bool Session::take_stop(Channel& channel, debugger::Stop made) {
   if (const auto found = breakpoints.find(stop->breakpoint); found != breakpoints.end()) {
     UserBreakpoint& breakpoint = found->second;
     ++breakpoint.hits;
-    if (breakpoint.ignored != 0 && last_resume_.verb == Verb::kContinue) {
-      --breakpoint.ignored;
+    const bool ignored = breakpoint.ignored != 0 && last_resume_.verb == Verb::kContinue;
+    const bool prints = !breakpoint.format.empty();
+    if (!stop->printed.empty() && !(ignored && prints)) on_printed(stop->printed);
+    if (ignored) --breakpoint.ignored;
+    if (ignored || (prints && last_resume_.verb == Verb::kContinue && stop->lines.empty() && !interrupting_)) {
       resume(last_resume_);
       return false;
     }
-    hit = breakpoint;
-    if (breakpoint.temporary) breakpoints.erase(found);
-    if (hit->temporary) send_breakpoints();
+    if (!prints) hit = breakpoint;
+    if (breakpoint.temporary) {
+      breakpoints.erase(found);
+      send_breakpoints();
+    }
   }
   interrupting_ = false;
   while (run_->collector.poll()) {
@@ -173,12 +179,37 @@ void Session::interrupt() {
   for (Channel& channel : run_->channels) channel.send(Request{Verb::kInterrupt});
 }
 
+std::string Session::refusal() const {
+  return is_alive() ? "the program is running host code" : "the program is not being run";
+}
+
 Channel& Session::stopped_channel() const {
-  if (!stop) throw InputError(is_alive() ? "the program is running host code" : "the program is not being run");
+  if (!stop) throw InputError(refusal());
   return *stopped_;
 }
 
+std::optional<std::string> Session::assign_own(Request request) {
+  const std::optional<OwnVariables::Assignment> assignment = OwnVariables::assignment_in(request.text);
+  if (!assignment) return std::nullopt;
+  if (stop && request.thread && !own_.values.contains(assignment->name)) {
+    request.verb = Verb::kRegisters;
+    try {
+      // Inline PTX may give a register any name.
+      if (std::ranges::count(ask(request).items, assignment->name, &debugger::Item::name) != 0) return std::nullopt;
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a host frame has no registers
+    }
+  }
+  request.verb = Verb::kConstant;
+  request.text = assignment->value;
+  own_.values[assignment->name] = ask(std::move(request)).lines.at(0);
+  send_breakpoints();
+  return assignment->name;
+}
+
 Reply Session::ask(Request request) {
+  request.text = own_.substituted(request.text);
+  if (!stop && (request.verb == Verb::kEvaluate || request.verb == Verb::kConstant || request.verb == Verb::kPrintf))
+    return answer_alone(request, refusal());
   Channel& channel = stopped_channel();
   channel.send(std::move(request));
   while (std::optional<debugger::Message> message = channel.receive(true)) {
@@ -203,6 +234,7 @@ Reply Session::ask_for_stack(Request request) {
 
 void Session::resume(Request request) {
   const bool goes_on = is_alive() && !stop && request.verb == Verb::kContinue && !request.backward;
+  if (std::exchange(going_back_, request.backward) != request.backward) send_breakpoints();
   if (!goes_on) ask(request);
   last_resume_ = std::move(request);
   stop.reset();
@@ -211,7 +243,10 @@ void Session::resume(Request request) {
 Request Session::breakpoint_list() const {
   Request request{Verb::kBreakpoints};
   for (const auto& [number, breakpoint] : breakpoints) {
-    if (breakpoint.enabled) request.breakpoints.push_back(breakpoint);
+    if (!breakpoint.enabled || (going_back_ && !breakpoint.format.empty())) continue;
+    debugger::Breakpoint& sent = request.breakpoints.emplace_back(breakpoint);
+    sent.condition = own_.substituted(sent.condition);
+    sent.format = own_.substituted(sent.format);
   }
   return request;
 }

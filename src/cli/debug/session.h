@@ -10,6 +10,7 @@
 #include <set>
 #include <string>
 
+#include "cli/debug/own_variables.h"
 #include "cli/run/collector.h"
 #include "cli/run/preload.h"
 #include "cli/run/signals.h"
@@ -21,7 +22,8 @@ struct UserBreakpoint : debugger::Breakpoint {
   bool enabled = true, temporary = false;
   bool bound = false;  // some launch has had its code
   int bound_line = 0;
-  uint64_t hits = 0, ignored = 0;  // `ignored` counts down
+  uint64_t hits = 0, ignored = 0;     // `ignored` counts down
+  std::vector<std::string> commands;  // which the console runs at each hit
 };
 
 /// The kinds of finding that begin with a value, at whose making the debugger can stop.
@@ -46,6 +48,8 @@ class Session {
   void interrupt();
   void resume(debugger::Request request);
   debugger::Reply ask(debugger::Request request);
+  /// If the request's text assigns to a variable of the user's own, does that and returns its name.
+  std::optional<std::string> assign_own(debugger::Request request);
   /// With the host's frames resolved.
   debugger::Reply ask_for_stack(debugger::Request request);
 
@@ -63,6 +67,7 @@ class Session {
   int input = -1;       // its standard input, if not ours
   std::map<uint32_t, UserBreakpoint> breakpoints;
   std::function<void(const UserBreakpoint&)> on_bound;
+  std::function<void(std::string_view)> on_printed;  // by a dprintf
   report::Sources sources;
   std::set<report::Kind> caught;  // of these it stops where the value is made, whatever becomes of it
 
@@ -80,6 +85,8 @@ class Session {
   bool take(debugger::Channel& channel, debugger::Message message);
   bool take_stop(debugger::Channel& channel, debugger::Stop made);
   debugger::Request breakpoint_list() const;
+  /// Why nothing can be asked, when the program is not stopped.
+  std::string refusal() const;
   debugger::Channel& stopped_channel() const;
   bool reap();
   void end_run();
@@ -89,7 +96,9 @@ class Session {
   pid_t program_ = 0;
   debugger::Channel* stopped_ = nullptr;
   debugger::Request last_resume_;
+  OwnVariables own_;
   bool interrupting_ = false;
+  bool going_back_ = false;  // and so passing each dprintf in silence
   uint32_t last_number_ = 0;
 };
 

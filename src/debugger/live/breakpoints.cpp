@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "debugger/values/format.h"
+#include "debugger/values/printf.h"
 #include "engine/simt/worker.h"
 #include "report/render/sources.h"
 #include "support/error.h"
@@ -76,6 +77,12 @@ std::vector<std::string> lambdas_at(const engine::Program& program, const std::s
       symbols.push_back(function.name);
   }
   return symbols;
+}
+
+std::string text_from(const Breakpoint& dprintf, Scope& scope) try {
+  return format_like_printf(dprintf.format, scope);
+} catch (const InputError& error) {
+  return fmt::format("Dprintf {} cannot print: {}.\n", dprintf.number, error.what());
 }
 
 }  // namespace
@@ -156,9 +163,12 @@ std::optional<Halt> Breakpoints::check(const Surroundings& around, uint32_t oper
     const auto [first, last] = map.marks.indices.equal_range(at);
     return std::any_of(first, last, [&](const auto& mark) { return mark.second == index; });
   };
+  std::optional<Halt> stopping, printing;
+  std::string printed;
   for (uint32_t index = 0; index < entries_.size(); ++index) {
-    if (!is_marked(operation, index)) continue;
     const Entry& entry = entries_[index];
+    const bool prints = !entry.given.format.empty();
+    if (!is_marked(operation, index) || (stopping && !prints)) continue;
     const auto copy_at = [&](uint32_t at) {
       const Position* position = &map.position(at);
       while (position->caller != nullptr && !covers(entry, *position)) position = position->caller;
@@ -183,10 +193,15 @@ std::optional<Halt> Breakpoints::check(const Surroundings& around, uint32_t oper
       Halt halt{{.reason = Stop::Reason::kBreakpoint, .breakpoint = entry.given.number, .thread = threads.name(thread)},
                 depth};
       View view(around, thread, depth);
-      if (condition_holds(entry, view, halt.stop)) return halt;
+      if (!condition_holds(entry, view, halt.stop)) continue;
+      if (prints) printed += text_from(entry.given, view);
+      (prints ? printing : stopping) = std::move(halt);
+      break;
     }
   }
-  return std::nullopt;
+  if (!stopping) stopping = std::move(printing);
+  if (stopping) stopping->stop.printed = std::move(printed);
+  return stopping;
 }
 
 void Breakpoints::look_at(const engine::Context& context, const engine::Access& access,

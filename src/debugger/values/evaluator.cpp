@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "debugger/values/arithmetic.h"
 #include "debugger/values/expression.h"
@@ -23,7 +24,6 @@ class Evaluator {
 
   Value value(const Expression& node) { return referent(evaluate_node(node), scope_); }
 
-  /// An array gives the address of its first element.
   Scalar scalar(const Expression& node) {
     const Value given = value(node);
     if (!given.missing.empty() && node.kind == Expression::Kind::kName) {
@@ -31,10 +31,7 @@ class Evaluator {
       if (given.missing == kNotSet) throw NotSetError(message);
       throw InputError(message);
     }
-    if (given.type->kind == Kind::kArray && given.address) return {pointer_to(given.type->target), *given.address};
-    if (!given.type->is_scalar()) throw InputError(fmt::format("`{}` is no number or pointer", given.type->name));
-    const Bytes bytes = contents(given, scope_);
-    return {given.type, bytes.bits(), bytes.undefined_bits() != 0};
+    return scalar_of(given, scope_);
   }
 
   Scalar defined(const Expression& node, std::string_view role) {
@@ -166,6 +163,32 @@ class Evaluator {
 }  // namespace
 
 Value evaluate(const Expression& expression, Scope& scope) { return Evaluator(scope).value(expression); }
+
+Scalar scalar_of(const Value& value, Scope& scope) {
+  if (value.type->kind == Kind::kArray && value.address) return {pointer_to(value.type->target), *value.address};
+  if (!value.type->is_scalar()) throw InputError(fmt::format("`{}` is no number or pointer", value.type->name));
+  const Bytes bytes = contents(value, scope);
+  return {value.type, bytes.bits(), bytes.undefined_bits() != 0};
+}
+
+std::string constant_of(const Value& value, Scope& scope) {
+  const Scalar given = scalar_of(value, scope);
+  const Type& type = *given.type;
+  if (given.undefined) throw InputError("the value is undefined");
+  if (type.is_floating()) {
+    const double number = floating_in(type, given.bits);
+    const std::string digits = std::isfinite(number) ? fmt::format("{:.17e}", number)
+                               : std::isnan(number)  ? "(0.0/0.0)"
+                               : number > 0          ? "(1.0/0.0)"
+                                                     : "(-1.0/0.0)";
+    return fmt::format("(({}){})", type.size == 8 ? "double" : "float", digits);
+  }
+  const bool keeps_name = type.kind == Kind::kPointer || type.kind == Kind::kBool;
+  const Type& named = keeps_name ? type : *integer_type(type.size, type.kind == Kind::kSigned);
+  // A cast cannot spell every type, such as a pointer to an array.
+  const bool spelled = type.kind != Kind::kPointer || named.name.find_first_of("(<[") == std::string::npos;
+  return fmt::format("(({}){:#x})", spelled ? named.name : "void *", integer_in(type, given.bits));
+}
 
 bool holds(const Expression& condition, Scope& scope) {
   return Evaluator(scope).defined(condition, "the condition").truth();

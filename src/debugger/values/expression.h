@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "debugger/values/arithmetic.h"
 #include "debugger/values/value.h"
 
 namespace wg::debugger {
@@ -35,5 +36,9 @@ Expression parse_expression(std::string_view text);
 /// These throw InputError too. What is computed from an undefined value is undefined.
 Value evaluate(const Expression& expression, Scope& scope);
 bool holds(const Expression& condition, Scope& scope);
+/// An array gives the address of its first element.
+Scalar scalar_of(const Value& value, Scope& scope);
+/// An expression that gives this number or pointer wherever it is evaluated.
+std::string constant_of(const Value& value, Scope& scope);
 
 }  // namespace wg::debugger

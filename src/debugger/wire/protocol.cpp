@@ -13,7 +13,7 @@ namespace wg::debugger {
 
 using report::Is;
 
-auto fields(Is<Breakpoint> auto& v) { return std::tie(v.number, v.kind, v.place, v.line, v.condition); }
+auto fields(Is<Breakpoint> auto& v) { return std::tie(v.number, v.kind, v.place, v.line, v.condition, v.format); }
 auto fields(Is<Request> auto& v) {
   return std::tie(v.verb, v.text, v.thread, v.frame, v.backward, v.format, v.unit, v.start, v.count, v.breakpoints);
 }
@@ -22,7 +22,7 @@ auto fields(Is<Reply> auto& v) {
   return std::tie(v.error, v.lines, v.items, v.table, v.stack, v.device_frames, v.threads);
 }
 auto fields(Is<Stop> auto& v) {
-  return std::tie(v.reason, v.breakpoint, v.lines, v.finding, v.thread, v.kernel, v.launch);
+  return std::tie(v.reason, v.breakpoint, v.lines, v.finding, v.thread, v.kernel, v.launch, v.printed);
 }
 auto fields(Is<Offer> auto& v) { return std::tie(v.finding); }
 auto fields(Is<Bound> auto& v) { return std::tie(v.number, v.file, v.line); }

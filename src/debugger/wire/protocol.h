@@ -25,6 +25,7 @@ struct Breakpoint {
   std::string place;  // a file, a function, or the watched expression
   int line = 0;
   std::string condition;
+  std::string format;  // with its values, for a dprintf
 
   bool watches() const { return kind >= Kind::kWrite; }
 };
@@ -46,6 +47,8 @@ enum class Verb : uint8_t {
   // These only have a Reply.
   kBacktrace,
   kEvaluate,
+  kConstant,  // the value, as an expression that needs no program
+  kPrintf,
   kChildren,
   kLanes,
   kExamine,
@@ -58,6 +61,7 @@ enum class Verb : uint8_t {
   kWatch,
   kFocus,
   kNames,
+  kDevices,
   kKernels,
   kBlocks,
   kWarps,
@@ -106,6 +110,7 @@ struct Stop {
   std::optional<report::Thread> thread;  // none outside a launch, and at its end
   std::string kernel;
   uint64_t launch = 0;
+  std::string printed;  // by each dprintf at this place
 };
 
 /// Asks whether to stop for a finding: only the command can tell one that is suppressed or has been shown.
