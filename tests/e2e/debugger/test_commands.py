@@ -256,7 +256,7 @@ WRONG = [
 
 def test_a_wrong_command_gets_a_message_and_the_debugger_goes_on(sample, debug):
     talk = debug(
-        [sample], ";".join(["print 1", "next", "break @call", "run", *WRONG, "print t", "continue", "print t"])
+        [sample], ";".join(["print t", "next", "break @call", "run", *WRONG, "print t", "continue", "print t"])
     )
     assert len(talk.errors) == len(WRONG) + 2 and talk.values == ["32", "0"] and talk.status == 0, talk.text
     for advice in ("did you mean `break`?", "did you mean `sum`?", "did you mean `scale`?"):
