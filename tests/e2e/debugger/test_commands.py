@@ -261,7 +261,7 @@ def test_a_wrong_command_gets_a_message_and_the_debugger_goes_on(sample, debug):
     assert len(talk.errors) == len(WRONG) + 2 and talk.values == ["32", "0"] and talk.status == 0, talk.text
     for advice in ("did you mean `break`?", "did you mean `sum`?", "did you mean `scale`?"):
         assert advice in talk.text
-    assert debug([sample], "print 1").status == 1
+    assert debug([sample], "print t").status == 1
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
