@@ -17,8 +17,8 @@ static void with_data(int size, Body body) {
   });
 }
 
-static void sum(const Rank& own, int* at, size_t count = 8, ncclDataType_t type = ncclInt, ncclRedOp_t op = ncclSum) {
-  ncclAllReduce(at, at, count, type, op, own.comm, own.stream);
+static int sum(const Rank& own, int* at, size_t count = 8, ncclDataType_t type = ncclInt, ncclRedOp_t op = ncclSum) {
+  return ncclAllReduce(at, at, count, type, op, own.comm, own.stream);
   //~^ [count] api-error: different counts
   //~^^ [type, reduction] api-error: with different
   //~^^^ [left] deadlock: waits for rank 2, which has destroyed the communicator
@@ -70,8 +70,9 @@ SCENARIO(killed) {
     sum(own, at);
     cudaStreamSynchronize(own.stream);
     if (own.rank == 2) raise(SIGKILL);
-    sum(own, at);
-    EXPECT(cudaStreamSynchronize(own.stream) != cudaSuccess);
+    // A rank that comes after another has met the failure is told by the call, and has nothing to wait for.
+    EXPECT(sum(own, at) != ncclSuccess || cudaStreamSynchronize(own.stream) != cudaSuccess);
+    EXPECT(sum(own, at) != ncclSuccess);
   });
 }
 
