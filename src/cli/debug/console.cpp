@@ -25,6 +25,17 @@ constexpr int kDeepestNesting = 16;
 
 constexpr int number(auto value) { return static_cast<int>(value); }
 
+/// Writes `text` with its control characters made harmless, but for those in `kept`.
+void write_keeping(std::string_view kept, std::string_view text) {
+  std::string shown;
+  for (size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
+    end = text.find_first_of(kept, start);
+    shown += printable(text.substr(start, end - start));
+    if (end != std::string_view::npos) shown += text[end];
+  }
+  write_all(STDOUT_FILENO, shown);
+}
+
 }  // namespace
 
 std::string_view take_word(std::string_view& text) {
@@ -133,14 +144,9 @@ Console::Console(Session& session) : session_(session) {
   };
 }
 
-void Console::say(std::string_view text) {
-  std::string shown;
-  for (size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
-    end = text.find('\n', start);
-    shown += printable(text.substr(start, end - start)) + '\n';
-  }
-  write_all(STDOUT_FILENO, shown);
-}
+void Console::say(std::string_view text) { write_keeping("\n", std::string(text) + '\n'); }
+
+void Console::write(std::string_view text) { write_keeping("\n\t", text); }
 
 void Console::say_table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths(rows.front().size());

@@ -47,6 +47,8 @@ class Console {
   /// The command that `line` starts with. `line` keeps the rest.
   static const Command& command_at(std::string_view& line);
   static void say(std::string_view text);
+  /// Unlike say(), it adds no line break and keeps tabs.
+  static void write(std::string_view text);
   static void say_table(const std::vector<std::vector<std::string>>& rows);
   static void say_line(int number, std::string_view text);
   debugger::Request request(debugger::Verb verb, std::string text = {}) const;
@@ -64,8 +66,6 @@ class Console {
   void set(const Arguments& arguments);
   void set_cuda(std::string_view text);
   void set_environment(std::string_view text);
-  /// Unlike say(), it adds no line break and keeps tabs.
-  static void write(std::string_view text);
   void printf(const Arguments& arguments);
   void echo(const Arguments& arguments);
   void add_dprintf(const Arguments& arguments);

@@ -6,7 +6,6 @@
 #include "cli/debug/console.h"
 #include "debugger/values/printf.h"
 #include "support/error.h"
-#include "support/printable.h"
 #include "support/trimmed.h"
 
 namespace wg::cli {
@@ -68,16 +67,6 @@ void Console::set_environment(std::string_view text) {
   if (name.empty()) throw InputError("`set environment` needs a name");
   text = trimmed(text.substr(name.size()));
   session_.variables[std::string(name)] = text.starts_with('=') ? trimmed(text.substr(1)) : text;
-}
-
-void Console::write(std::string_view text) {
-  std::string shown;
-  for (size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
-    end = text.find_first_of("\n\t", start);
-    shown += printable(text.substr(start, end - start));
-    if (end != std::string_view::npos) shown += text[end];
-  }
-  write_all(STDOUT_FILENO, shown);
 }
 
 void Console::printf(const Arguments& arguments) {
