@@ -65,6 +65,7 @@ struct Digest {
   std::map<std::string, Fact, std::less<>> facts;
   Outcome outcome = Outcome::kUnknown;
   std::vector<Evidence> outcome_lines;
+  bool ends_at_link = false;  // nothing follows a link command, so the link may have failed or not
   std::shared_ptr<const Job> last_job, failed_job;
 };
 

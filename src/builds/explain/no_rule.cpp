@@ -20,6 +20,22 @@ std::string_view rerun_command(const Digest& digest) {
   return "MAX_JOBS=1 YOUR_COMMAND 2>&1 | tee build.log";
 }
 
+std::string rerun_steps(const Digest& digest) {
+  return fmt::format(
+      "Run the build again with one job and keep all of its output, then explain that:\n$ {}\n"
+      "$ warpgrind explain build.log",
+      rerun_command(digest));
+}
+
+// make and ninja print nothing after a last link that succeeds, so such a log may also be whole.
+Cause cut_off_at_link(const Digest& digest) {
+  return {.id = "error-not-in-log",
+          .summary = "the log is cut off: it ends at a link command, with no error and no sign that the link finished",
+          .evidence = digest.outcome_lines,
+          .fix = "If the build's exit status was 0, it finished, and there is nothing to fix.\n" + rerun_steps(digest),
+          .certain = false};
+}
+
 Cause error_not_in_log(const Digest& digest) {
   const bool failed = digest.outcome == Outcome::kFailed;
   const Job* job = (digest.failed_job ? digest.failed_job : digest.last_job).get();
@@ -44,10 +60,7 @@ Cause error_not_in_log(const Digest& digest) {
       cause.fix += fmt::format("Repeat that compile alone, in the folder where it ran:\n$ {}\n", job->command);
     }
   }
-  cause.fix += fmt::format(
-      "Run the build again with one job and keep all of its output, then explain that:\n$ {}\n"
-      "$ warpgrind explain build.log",
-      rerun_command(digest));
+  cause.fix += rerun_steps(digest);
   return cause;
 }
 
@@ -94,6 +107,8 @@ Explanation explain_without_rule(const Digest& digest, std::span<const ErrorLine
     explanation.why_none =
         digest.has_text ? "the log shows no build, and no error that warpgrind knows" : "the log is empty";
     explanation.unexplained = digest.outcome_lines;
+  } else if (digest.ends_at_link) {
+    explanation.causes.push_back(cut_off_at_link(digest));
   } else if (digest.outcome == Outcome::kFinished) {
     explanation.causes.push_back({"no-failure", "", 0, "the build finished", digest.outcome_lines, "Nothing to fix."});
   } else {

@@ -78,6 +78,7 @@ Digest Scanner::finish() {
 
 void Scanner::read(uint64_t number, std::string_view text, size_t indent) {
   LineForm form = classify(text);
+  if (form.kind != LineKind::kBlank) digest_.ends_at_link = false;
   if (in_traceback_ && form.kind == LineKind::kPlain && names_a_class(text)) form.kind = LineKind::kException;
   if (continues_traceback(form.kind, text, indent)) {
     close();
@@ -270,8 +271,10 @@ void Scanner::read_step(uint64_t number, std::string_view text, std::string_view
     if (!job_->source.empty()) digest_.last_job = job_;
   }
   // After a last compile, setuptools has yet to link.
-  if (text.starts_with("[100%] Built") || (is_last_step(text) && job_ && job_->source.empty())) {
+  if (text.starts_with("[100%] Built")) {
     mark(Role::kFinished, number, text);
+  } else if (is_last_step(text) && job_ && job_->source.empty()) {
+    mark_link(number, text);
   }
 }
 
@@ -294,7 +297,7 @@ void Scanner::read_command(uint64_t number, std::string_view command) {
   in_probe_ = !in_cmake_error_ && (is_probe(files.source) || is_probe(files.object));
   errors_in_job_ = 0;
   mark_building();
-  if (links && !in_probe_ && contains_any(command, {" -o", " /OUT"})) mark(Role::kFinished, number, command);
+  if (links && !in_probe_ && contains_any(command, {" -o", " /OUT"})) mark_link(number, command);
 }
 
 // The known job with these files, or a new one.
@@ -479,6 +482,12 @@ void Scanner::mark(Role role, uint64_t number, std::string_view line) {
   if (lines.size() < kMostOutcomeLines && (lines.empty() || lines.back().number != number)) {
     lines.push_back(evidence_of(number, line));
   }
+}
+
+// Tools print a command before its errors, so only what comes after a link shows that it succeeded.
+void Scanner::mark_link(uint64_t number, std::string_view line) {
+  mark(Role::kFinished, number, line);
+  digest_.ends_at_link = digest_.outcome == Outcome::kFinished;
 }
 
 void Scanner::mark_building() {

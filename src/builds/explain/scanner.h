@@ -58,6 +58,7 @@ class Scanner {
   void learn_from(uint64_t number, std::string_view line);
 
   void mark(Role role, uint64_t number, std::string_view line);
+  void mark_link(uint64_t number, std::string_view line);
   void mark_building();
   void blame_job(uint64_t number, std::string_view line);
   void forget_recovered();

@@ -220,8 +220,20 @@ TEST(Outcome, WarningsAndQuotedSourceAreNoFailure) {
       answer("fatal: not a git repository\nnvcc -c a.cu -o a.o\n"
              "a.cu(3): warning #20011-D: calling a __host__ function(\"f\") from a __host__ __device__ function(\"g\") "
              "is not allowed\n"
-             "    puts(\"No space left on device\")\n    ^\n   44 | puts(\"a.c:1:1: error: x\");\nnvcc a.o -o app\n"),
+             "    puts(\"No space left on device\")\n    ^\n   44 | puts(\"a.c:1:1: error: x\");\nnvcc a.o -o app\n$ "
+             "ls\n"),
       "no-failure");
+}
+
+TEST(Outcome, ALogThatEndsAtItsLinkMayBeCutOff) {
+  for (const std::string log :
+       {"nvcc -c a.cu -o a.o\nnvcc a.o -o app\n\n", "nvcc -c a.cu -o a.o\ng++ a.o -o app\n  -lcudart",
+        "[1/2] Building CUDA object a.cu.o\n[2/2] Linking CUDA executable app\n"}) {
+    EXPECT_EQ(answer(log), "error-not-in-log") << log;
+    EXPECT_FALSE(explain(log).causes.at(0).certain) << log;
+    EXPECT_EQ(answer(log + "\nmake: Leaving directory '/p'\n"), "no-failure") << log;
+    EXPECT_EQ(answer(log + "\nme@host:~$ ./app\n"), "no-failure") << log;
+  }
 }
 
 TEST(Outcome, AMissingErrorNamesTheSourceAndTheCommand) {
