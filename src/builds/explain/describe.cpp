@@ -61,6 +61,10 @@ Cause describe(const Hit& hit, const Rule& rule, const RuleBook& book, const Dig
   cause.id = kind.id;
   locate(*hit.message, kind, scope, cause);
   cause.summary = scope.fill(rule.summary).value_or(scope.get("text"));
+  cause.certain = rule.certain ||
+                  std::ranges::any_of(rule.proofs, [&](const Condition& proof) { return scope.meets({&proof, 1}); });
+  if (!cause.certain && !rule.likely.empty())
+    cause.summary = scope.fill(rule.likely).value_or("") + ": " + cause.summary;
   cause.evidence = evidence_for(hit, rule, kind, digest);
   for (const Step& step : rule.fix) {
     if (!scope.meets(step.conditions)) continue;

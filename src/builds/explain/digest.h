@@ -63,6 +63,7 @@ struct Digest {
   std::vector<ErrorLine> errors;      // the first ones that are more than a wrapper's report
   std::vector<Evidence> last_output;  // the last few lines that have the form of no message, in no order
   std::map<std::string, Fact, std::less<>> facts;
+  uint64_t open_traceback = 0;  // a line of a traceback whose exception is cut off
   Outcome outcome = Outcome::kUnknown;
   std::vector<Evidence> outcome_lines;
   bool ends_at_link = false;  // nothing follows a link command, so the link may have failed or not

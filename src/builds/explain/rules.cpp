@@ -145,14 +145,17 @@ class Loader {
     }
   }
 
+  void add_conditions(View table, bool wanted, std::vector<Condition>& conditions) const {
+    each_entry(table, [&](const std::string& variable, View pattern) {
+      conditions.push_back({variable, expand(pattern.value_or(std::string())), wanted});
+    });
+  }
+
   // What rules and guesses have in common.
   Rule read_rule(View cause, View entry) const {
     Rule rule;
-    for (const bool wanted : {true, false}) {
-      each_entry(entry[wanted ? "when" : "unless"], [&](const std::string& variable, View pattern) {
-        rule.conditions.push_back({variable, expand(pattern.value_or(std::string())), wanted});
-      });
-    }
+    add_conditions(entry["when"], true, rule.conditions);
+    add_conditions(entry["unless"], false, rule.conditions);
     rule.compile_only = entry["when"]["kind"] == "compile";
     rule.summary = (entry["summary"] ? entry : cause)["summary"].value_or(std::string());
     add_steps((entry["fix"] ? entry : cause)["fix"], rule);
@@ -177,8 +180,8 @@ class Loader {
   }
 
   void add_rule(View cause, View entry) {
-    allow_keys(entry, {"match", "when", "unless", "follows", "rank", "certain", "vague", "in_warnings", "summary",
-                       "fix", "samples"});
+    allow_keys(entry, {"match", "when", "unless", "follows", "rank", "certain", "proof", "likely", "vague",
+                       "in_warnings", "summary", "fix", "samples"});
     Rule rule = read_rule(cause, entry);
     rule.cause = book_.causes.size();
     const std::string rank = entry["rank"].value_or(std::string("cause"));
@@ -190,7 +193,9 @@ class Loader {
       throw InternalError("the rules have the unknown rank `" + rank + "`");
     }
     rule.follows = strings(entry["follows"]);
-    rule.certain = entry["certain"].value_or(rule.rank != Rank::kSymptom);
+    add_conditions(entry["proof"], true, rule.proofs);
+    rule.likely = entry["likely"].value_or(std::string());
+    rule.certain = entry["certain"].value_or(rule.rank != Rank::kSymptom && rule.proofs.empty() && rule.likely.empty());
     rule.in_warnings = entry["in_warnings"].value_or(rule.rank == Rank::kHint);
     rule.patterns = add_patterns(entry["match"], {Role::kRule, book_.rules.size()});
     book_.rules.push_back(std::move(rule));

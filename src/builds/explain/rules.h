@@ -34,7 +34,7 @@ struct Step {
 struct Rule {
   size_t cause = 0;
   Rank rank = Rank::kCause;
-  bool certain = true;        // false if other causes print the same
+  bool certain = true;        // false if other causes print the same, so that it takes a proof
   bool in_warnings = false;   // a match in a warning counts, as a hint
   bool compile_only = false;  // its condition on `kind` says so, and other messages need not be searched
   bool vague = false;         // it says little, so a guess that is not vague is better
@@ -42,6 +42,8 @@ struct Rule {
   std::vector<std::string> patterns;
   std::vector<std::string> follows;  // causes that explain this rule's match, though not all of its cause
   std::vector<Condition> conditions;
+  std::vector<Condition> proofs;  // any one of these makes the answer certain
+  std::string likely;             // the usual causes of what `summary` reports, which lead an answer that has no proof
   std::string summary;
   std::vector<Step> fix;
   std::vector<std::string> samples;

@@ -79,10 +79,15 @@ Digest Scanner::finish() {
 void Scanner::read(uint64_t number, std::string_view text, size_t indent) {
   LineForm form = classify(text);
   if (form.kind != LineKind::kBlank) digest_.ends_at_link = false;
+  // A notebook's traceback starts so, and has frames of many forms.
+  if (text.ends_with("Traceback (most recent call last)")) digest_.open_traceback = number;
   if (in_traceback_ && form.kind == LineKind::kPlain && names_a_class(text)) form.kind = LineKind::kException;
   if (continues_traceback(form.kind, text, indent)) {
     close();
-    if (form.kind == LineKind::kFrame) learn_from(number, text);
+    if (form.kind == LineKind::kFrame) {
+      learn_from(number, text);
+      digest_.open_traceback = number;
+    }
     previous_ = form.kind;
     return;
   }
@@ -114,6 +119,7 @@ void Scanner::read(uint64_t number, std::string_view text, size_t indent) {
     case LineKind::kException:
       open(Kind::kException, number, text);
       draft_.message.traceback = std::exchange(traceback_, {});
+      digest_.open_traceback = 0;
       break;
     case LineKind::kCMakeError:
     case LineKind::kCMakeWarning:

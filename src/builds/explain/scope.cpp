@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "builds/explain/strings.h"
+#include "builds/explain/syntax.h"
 #include "builds/explain/version_advice.h"
 #include "support/demangle.h"
 #include "support/function_name.h"
@@ -98,6 +99,8 @@ std::optional<std::string> Scope::of_message(std::string_view name) const {
   }
   if (name == "source_name") return std::string(base_name(get("source")));
   if (name == "file") return message.file;
+  if (name == "project_file") return is_foreign_path(message.file) ? "" : message.file;
+  if (name == "fresh_source") return is_fresh_source() ? "yes" : "";
   if (name == "raised_in") return message.traceback.innermost.file;
   if (name == "statement") return std::string(trim(message.traceback.statement));
   if (name == "building") return message.during_build ? "yes" : "";
@@ -138,6 +141,15 @@ std::string Scope::get(std::string_view name) const {
     return row == family->second.end() ? "" : row->first;
   }
   return version_advice(name, [this](std::string_view other) { return get(other); });
+}
+
+// A released project compiles for others, so its errors come from the tools and libraries around it. An error is the
+// source's own only in a file of a project that nobody downloaded, and in a log that shows which error came first.
+bool Scope::is_fresh_source() const {
+  const Message& message = *hit_.message;
+  const bool shows_start = message.job && message.job->shown_at.number < message.lines[0].number;
+  return !get("project_file").empty() && !digest_.facts.contains("downloaded") &&
+         (shows_start || digest_.facts.contains("only_error"));
 }
 
 // The command that ran the program, to be run again under warpgrind.

@@ -20,6 +20,7 @@ class Scope {
   bool meets(std::span<const Condition> conditions) const;
 
  private:
+  bool is_fresh_source() const;
   std::string program() const;
   std::optional<std::string> of_message(std::string_view name) const;
 

@@ -1,6 +1,10 @@
 // A build reports its root cause first and its consequences after, so the earliest error wins. Three things bend
 // that: a cause goes before those that it `explains`, a hint needs a failure that it could account for, and a symptom
 // yields to everything else. Where the rules have nothing, or only something vague, a guess may do better.
+//
+// A message proves only what it says. "`x` is not declared" is true, but the cause may be a typing mistake or a library
+// that dropped `x`. So a rule whose message has several causes is certain only if the log has one of its `proofs`, and
+// any answer loses its certainty if the rest of the log speaks against it.
 #include "builds/explain/verdict.h"
 
 #include <algorithm>
@@ -17,6 +21,7 @@ namespace wg::builds::logs {
 namespace {
 
 constexpr size_t kMostCauses = 3;
+constexpr uint64_t kNearLines = 4;  // errors this close together come from one run of a tool
 
 struct Candidate {
   const Hit* hit;
@@ -125,16 +130,30 @@ std::vector<Candidate> choose(const std::vector<Candidate>& all, bool hints_coun
   return chosen;
 }
 
-// A match is thin evidence if its rule is broad, or if the program went on after it and then stopped on something else.
-bool is_certain(const Candidate& candidate, std::span<const ErrorLine> unknown) {
+uint64_t line_of(const Hit& hit) { return hit.message->lines[hit.first].number; }
+
+// The program printed this and went on, and then stopped on something else.
+bool was_survived(const Candidate& candidate, std::span<const ErrorLine> unknown, const Digest& digest) {
   const Message& message = *candidate.hit->message;
-  if (!candidate.rule->certain) return false;
-  if (message.is_error() && !candidate.hit->in_warning) return true;
-  if (candidate.hit->in_warning && !unknown.empty()) return false;
-  return std::ranges::none_of(unknown, [&](const ErrorLine& error) {
-    return !message.during_build && error.message->kind == Message::Kind::kException &&
-           error.message->lines[0].number > message.lines[0].number && !concerns_gpu(error);
-  });
+  if (message.is_error() && !candidate.hit->in_warning) return false;
+  if (candidate.hit->in_warning && !unknown.empty()) return true;
+  if (message.during_build) return false;
+  const uint64_t line = line_of(*candidate.hit);
+  return digest.open_traceback > line || std::ranges::any_of(unknown, [&](const ErrorLine& error) {
+           return error.message->kind == Message::Kind::kException && error.message->lines[0].number > line &&
+                  !concerns_gpu(error);
+         });
+}
+
+// A tool's first error is the cause of its others, so one that no rule knows casts doubt on those after it.
+bool follows_unknown_error(const Candidate& candidate, std::span<const ErrorLine> unknown) {
+  return candidate.hit->message->kind == Message::Kind::kToolError &&
+         std::ranges::any_of(unknown, [&](const ErrorLine& error) {
+           const uint64_t line = error.message->lines[error.index].number;
+           return error.message->kind == Message::Kind::kToolError &&
+                  error.message->job == candidate.hit->message->job && line < line_of(*candidate.hit) &&
+                  line + kNearLines >= line_of(*candidate.hit);
+         });
 }
 
 struct Choice {
@@ -189,7 +208,8 @@ Verdict judge(const RuleBook& book, const Digest& digest) {
   Explanation& explanation = verdict.explanation;
   for (const Candidate& candidate : choice.causes) {
     explanation.causes.push_back(describe(*candidate.hit, *candidate.rule, book, digest));
-    explanation.causes.back().certain = is_certain(candidate, choice.unknown);
+    explanation.causes.back().certain &=
+        !was_survived(candidate, choice.unknown, digest) && !follows_unknown_error(candidate, choice.unknown);
   }
   if (!explanation.causes[0].certain) quote_unexplained(choice.unknown, explanation);
   return verdict;

@@ -309,6 +309,52 @@ TEST(Certainty, ThinEvidenceIsMarked) {
   EXPECT_EQ(survived.unexplained.at(0).text, "KeyError: 'name'");
 }
 
+bool is_certain(const std::string& log) { return explain(log).causes.at(0).certain; }
+
+TEST(Certainty, AnErrorIsTheSourcesOwnOnlyIfItIsTheFirstInAWorkingCopy) {
+  const std::string syntax = "a.cu(4): error: expected a \";\"\n";
+  EXPECT_TRUE(is_certain("nvcc -c a.cu -o a.o\n" + syntax));
+  EXPECT_TRUE(is_certain(syntax + "1 error detected in the compilation of \"a.cu\".\n"));
+  EXPECT_FALSE(is_certain(syntax));
+  EXPECT_FALSE(is_certain("nvcc -c /tmp/pip-req-build-x/a.cu -o a.o\n" + syntax));
+  EXPECT_TRUE(says(syntax, "another compiler, standard or toolkit: expected a"));
+  EXPECT_FALSE(says("nvcc -c a.cu -o a.o\n" + syntax, "another compiler, standard or toolkit"));
+}
+
+TEST(Certainty, ANameThatIsAbsentProvesNoCause) {
+  EXPECT_TRUE(is_certain(kTypo));
+  EXPECT_FALSE(is_certain("nvcc -c a.cu\na.cu(4): error: identifier \"open_pool\" is undefined\n"));
+  EXPECT_FALSE(is_certain("nvcc -c a.cu\na.cu(4): error: too few arguments in function call\n"));
+  EXPECT_FALSE(is_certain("a.cpp:(.text+0x9): undefined reference to `open_pool'\n"));
+  EXPECT_TRUE(is_certain("a.cpp:(.text+0x9): undefined reference to `cuInit'\n"));
+}
+
+TEST(Certainty, WhatAnEarlierStepShouldHaveMadeProvesNoCause) {
+  EXPECT_FALSE(is_certain("g++: error: pool.o: No such file or directory\n"));
+  EXPECT_FALSE(is_certain("/usr/bin/ld: cannot find -lpool\n"));
+  EXPECT_TRUE(is_certain("/usr/bin/ld: cannot find -lcudart\n"));
+  EXPECT_FALSE(is_certain("RuntimeError: CUDA error: operation failed due to a previous error during capture\n"));
+}
+
+TEST(Certainty, AStatusWithSeveralCausesNeedsAnotherLineToChoose) {
+  const std::string insufficient = "CUDA error: CUDA driver version is insufficient for CUDA runtime version\n";
+  EXPECT_FALSE(is_certain(insufficient));
+  EXPECT_TRUE(is_certain("| NVIDIA-SMI 470.57  Driver Version: 470.57 |\n" + insufficient));
+  const std::string no_device = "CUDA driver API error: no CUDA-capable device is detected\n";
+  EXPECT_FALSE(is_certain(no_device));
+  EXPECT_TRUE(is_certain("sh: 1: nvidia-smi: not found\n" + no_device));
+}
+
+TEST(Certainty, TheRestOfTheLogMaySpeakAgainstAMessage) {
+  const std::string printed = "the fast path requires a GPU of compute capability 8.0\n";
+  EXPECT_TRUE(is_certain(printed));
+  EXPECT_FALSE(is_certain(printed + "Traceback (most recent call last):\n  File \"fit.py\", line 3, in <module>\n"));
+  EXPECT_FALSE(is_certain(printed + "KeyError          Traceback (most recent call last)\n"));
+  const std::string twice = "nvcc fatal   : redefinition of argument 'std'\n";
+  EXPECT_TRUE(is_certain(twice));
+  EXPECT_FALSE(is_certain("sh: error: the flags could not be expanded\n" + twice));
+}
+
 TEST(NoRule, TheFirstErrorIsQuotedWithItsPlace) {
   const auto first_error = [](const std::string& log) {
     const Explanation explanation = explain(log);
