@@ -60,6 +60,16 @@ std::string over_words(std::string_view pattern) {
   return out;
 }
 
+std::map<std::string, Variables, std::less<>> patterns_by_value(View tables) {
+  std::map<std::string, Variables, std::less<>> result;
+  each_entry(tables, [&](const std::string& variable, View rows) {
+    each_entry(rows, [&](const std::string& value, View pattern) {
+      result[variable][value] = pattern.value_or(std::string());
+    });
+  });
+  return result;
+}
+
 class Loader {
  public:
   explicit Loader(const toml::table& document) : root_(document) {}
@@ -70,11 +80,8 @@ class Loader {
         for (const std::string& name : strings(names)) book_.tables[variable][name] = value;
       });
     });
-    each_entry(root_["family"], [&](const std::string& variable, View rows) {
-      each_entry(rows, [&](const std::string& value, View pattern) {
-        book_.families[variable][value] = pattern.value_or(std::string());
-      });
-    });
+    book_.families = patterns_by_value(root_["family"]);
+    book_.mentions = patterns_by_value(root_["mention"]);
     book_.complaint = over_words(expand("<<complaint>>"));
     book_.warning = over_words(expand("<<warning>>"));
     book_.aside = over_words(expand("<<aside>>"));

@@ -78,6 +78,7 @@ struct RuleBook {
   std::vector<std::string> cuda_names;
   std::map<std::string, Variables, std::less<>> tables;    // a variable's value by the `name` that a rule captured
   std::map<std::string, Variables, std::less<>> families;  // the same by a pattern: each value with its own
+  std::map<std::string, Variables, std::less<>> mentions;  // the same, with the patterns sought in the whole message
 };
 
 /// Read and compiled on the first call.

@@ -75,6 +75,11 @@ std::string include_folder(std::string_view command, std::string_view header) {
   return {};
 }
 
+std::string value_that_fits(const Variables& patterns, const std::string& text) {
+  const auto row = std::ranges::find_if(patterns, [&](const auto& entry) { return occurs(entry.second, text); });
+  return row == patterns.end() ? "" : row->first;
+}
+
 // ptxas gives sizes in hexadecimal.
 std::string in_decimal(const std::string& value) {
   return value.starts_with("0x") ? std::to_string(std::strtoull(value.c_str(), nullptr, 16)) : value;
@@ -135,10 +140,12 @@ std::string Scope::get(std::string_view name) const {
     return row == table->second.end() ? "" : row->second;
   }
   if (const auto family = book_.families.find(name); family != book_.families.end()) {
-    const std::string member = hit_.captures.contains("linker_name") ? get("symbol_name") : get("name");
-    const auto row =
-        std::ranges::find_if(family->second, [&](const auto& entry) { return occurs(entry.second, member); });
-    return row == family->second.end() ? "" : row->first;
+    return value_that_fits(family->second, get(hit_.captures.contains("linker_name") ? "symbol_name" : "name"));
+  }
+  if (const auto mention = book_.mentions.find(name); mention != book_.mentions.end()) {
+    // The diagnostic's own words say more than the source and the notes that come with it.
+    const std::string value = value_that_fits(mention->second, get("words"));
+    return value.empty() ? value_that_fits(mention->second, get("context")) : value;
   }
   return version_advice(name, [this](std::string_view other) { return get(other); });
 }
