@@ -14,6 +14,9 @@ namespace wg::builds::logs {
 namespace {
 
 constexpr size_t kLongestValue = 200;
+// A source that a program wrote to compile at run time: straight in a temporary folder or in a cache, under a long
+// number.
+const std::string kGeneratedFile = R"((?i)(?:/tmp/|\\Temp\\|cache[/\\].*)[^/\\]*[0-9a-f]{8}[^/\\]*$|^default_program$)";
 
 std::string kind_name(Message::Kind kind) {
   switch (kind) {
@@ -105,6 +108,7 @@ std::optional<std::string> Scope::of_message(std::string_view name) const {
   if (name == "source_name") return std::string(base_name(get("source")));
   if (name == "file") return message.file;
   if (name == "project_file") return is_foreign_path(message.file) ? "" : message.file;
+  if (name == "generated") return occurs(kGeneratedFile, message.file) ? "yes" : "";
   if (name == "fresh_source") return is_fresh_source() ? "yes" : "";
   if (name == "raised_in") return message.traceback.innermost.file;
   if (name == "statement") return std::string(trim(message.traceback.statement));
@@ -155,7 +159,7 @@ std::string Scope::get(std::string_view name) const {
 bool Scope::is_fresh_source() const {
   const Message& message = *hit_.message;
   const bool shows_start = message.job && message.job->shown_at.number < message.lines[0].number;
-  return !get("project_file").empty() && !digest_.facts.contains("downloaded") &&
+  return !get("project_file").empty() && get("generated").empty() && !digest_.facts.contains("downloaded") &&
          (shows_start || digest_.facts.contains("only_error"));
 }
 
