@@ -75,8 +75,7 @@ std::vector<Suspect> last_complaints(const RuleBook& book, const Digest& digest,
   std::ranges::sort(lines, {}, &Evidence::number);
   std::vector<ErrorLine> complaints;
   for (const Evidence& line : lines) {
-    const bool only_passes_it_on = std::ranges::count(digest.outcome_lines, line.number, &Evidence::number) != 0;
-    if (only_passes_it_on || !occurs(book.complaint, line.text) || occurs(book.aside, line.text) ||
+    if (!occurs(book.complaint, line.text) || occurs(book.aside, line.text) ||
         occurs(book.warning, line.text) != warnings) {
       continue;
     }
@@ -119,6 +118,10 @@ std::optional<Guess> first_guess(std::span<const Suspect> suspects, bool vague, 
 }
 
 }  // namespace
+
+bool ends_with_complaint(const RuleBook& book, const Digest& digest) {
+  return !last_complaints(book, digest, false).empty();
+}
 
 std::optional<Guess> guess_at_failure(const RuleBook& book, const Digest& digest, std::span<const ErrorLine> unknown) {
   const std::vector<Suspect> errors = suspects_among(unknown);

@@ -17,4 +17,7 @@ std::optional<Guess> guess_at_failure(const RuleBook& book, const Digest& digest
 std::optional<Guess> better_guess(const RuleBook& book, const Digest& digest, const ErrorLine& error,
                                   std::span<const ErrorLine> unknown);
 
+/// Whether one of the last lines of ordinary output may report a failure.
+bool ends_with_complaint(const RuleBook& book, const Digest& digest);
+
 }  // namespace wg::builds::logs

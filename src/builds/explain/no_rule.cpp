@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "builds/explain/guess.h"
 #include "builds/explain/strings.h"
 #include "builds/explain/syntax.h"
 
@@ -36,13 +37,15 @@ Cause cut_off_at_link(const Digest& digest) {
           .certain = false};
 }
 
-Cause error_not_in_log(const Digest& digest) {
+Cause error_not_in_log(const RuleBook& book, const Digest& digest) {
   const bool failed = digest.outcome == Outcome::kFailed;
   const Job* job = (digest.failed_job ? digest.failed_job : digest.last_job).get();
   Cause cause;
   cause.id = "error-not-in-log";
-  cause.summary = failed ? "the build failed, but the error itself is not in this log"
-                         : "the log stops in the middle of the build, with no error";
+  cause.summary = failed ? "the error that stopped the build is not in this log"
+                         : "the log is cut off: it stops in the middle of the build, with no error";
+  // That the error is absent is proved only by a report of failure, with no complaint near it that could be the error.
+  cause.certain = failed && !ends_with_complaint(book, digest);
   if (failed) cause.evidence = digest.outcome_lines;
   if (job != nullptr && !(job->source.empty() && job->object.empty())) {
     cause.file = job->source;
@@ -98,7 +101,7 @@ void quote_unexplained(std::span<const ErrorLine> errors, Explanation& explanati
   if (own != explanation.arose_at) explanation.called_from = own;
 }
 
-Explanation explain_without_rule(const Digest& digest, std::span<const ErrorLine> errors) {
+Explanation explain_without_rule(const RuleBook& book, const Digest& digest, std::span<const ErrorLine> errors) {
   Explanation explanation;
   if (!errors.empty()) {
     explanation.why_none = "warpgrind has no rule for this failure. This is the first error in the log";
@@ -112,7 +115,7 @@ Explanation explain_without_rule(const Digest& digest, std::span<const ErrorLine
   } else if (digest.outcome == Outcome::kFinished) {
     explanation.causes.push_back({"no-failure", "", 0, "the build finished", digest.outcome_lines, "Nothing to fix."});
   } else {
-    explanation.causes.push_back(error_not_in_log(digest));
+    explanation.causes.push_back(error_not_in_log(book, digest));
   }
   return explanation;
 }

@@ -11,6 +11,6 @@ namespace wg::builds::logs {
 void quote_unexplained(std::span<const ErrorLine> errors, Explanation& explanation);
 
 /// The answer for a log in which no rule found a cause. `errors` are those that did not pass without harm.
-Explanation explain_without_rule(const Digest& digest, std::span<const ErrorLine> errors);
+Explanation explain_without_rule(const RuleBook& book, const Digest& digest, std::span<const ErrorLine> errors);
 
 }  // namespace wg::builds::logs

@@ -481,7 +481,13 @@ void Scanner::mark(Role role, uint64_t number, std::string_view line) {
   digest_.has_build |= role != Role::kFailed;
   // pip and uv report a failed build before they show its output.
   building_ |= role == Role::kBuildFailed;
-  if (failed) settle();
+  if (failed) {
+    settle();
+    // A line that only passes on a failure is no complaint of its own.
+    for (Evidence& output : digest_.last_output) {
+      if (output.number == number) output.text.clear();
+    }
+  }
   if (!failed || digest_.outcome != Outcome::kFailed) digest_.outcome_lines.clear();
   digest_.outcome = failed ? Outcome::kFailed : Outcome::kFinished;
   std::vector<Evidence>& lines = digest_.outcome_lines;

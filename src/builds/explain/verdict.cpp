@@ -203,7 +203,7 @@ Verdict judge(const RuleBook& book, const Digest& digest) {
   if (digest.is_binary) return {{.why_none = "the input is binary data, not text; unpack a compressed log first"}};
   const Choice choice = choose_by_rules(book, digest);
   if (std::optional<Verdict> guessed = guess_verdict(book, digest, choice)) return std::move(*guessed);
-  if (choice.causes.empty()) return {explain_without_rule(digest, choice.unknown)};
+  if (choice.causes.empty()) return {explain_without_rule(book, digest, choice.unknown)};
   Verdict verdict{.root_rule = choice.causes[0].rule};
   Explanation& explanation = verdict.explanation;
   for (const Candidate& candidate : choice.causes) {

@@ -355,6 +355,34 @@ TEST(Certainty, TheRestOfTheLogMaySpeakAgainstAMessage) {
   EXPECT_FALSE(is_certain("sh: error: the flags could not be expanded\n" + twice));
 }
 
+TEST(Certainty, AnErrorIsAbsentOnlyIfNothingElseComplains) {
+  const std::string compile = "nvcc -c a.cu -o a.o\n", failed = "make: *** [a.o] Error 1\n";
+  EXPECT_TRUE(is_certain(compile + failed));
+  EXPECT_FALSE(is_certain(compile));
+  EXPECT_EQ(answer(compile + "that went badly\n" + failed), "error-not-in-log a.cu");
+  EXPECT_FALSE(is_certain(compile + "that went badly\n" + failed));
+}
+
+TEST(Certainty, WhatTheGpuRefusedMayHaveItsCauseElsewhere) {
+  const std::string timeout = "CUDA error: the launch timed out and was terminated\n";
+  EXPECT_FALSE(is_certain(timeout));
+  EXPECT_TRUE(says(timeout, "unstable"));
+  EXPECT_FALSE(is_certain("CUDA error: invalid configuration argument\n"));
+  EXPECT_TRUE(is_certain("CUDA error: no kernel image is available for execution on the device\n"));
+}
+
+TEST(Choice, AGeneratedKernelIsItsPackagesFault) {
+  const std::string error = "(9): error: calling a constexpr __host__ function(\"fmax\") from a __global__ function\n";
+  EXPECT_EQ(explain("/tmp/kernel_5f3a09c1d2.cu" + error).causes.at(0).id, "runtime-compile-failed");
+  EXPECT_EQ(answer("/tmp/k.cu" + error), "host-function-in-device-code /tmp/k.cu:9");
+}
+
+TEST(Choice, TheNamesInAnErrorSayWhoseInterfaceItIs) {
+  const std::string error = "a.cu(4): error: too few arguments in function call\n";
+  EXPECT_TRUE(says(error + "    cudnnSetTensor(d);\n    ^\n", "another release of cuDNN"));
+  EXPECT_EQ(answer(error + "    set_tensor(d);\n    ^\n"), "compile-error a.cu:4");
+}
+
 TEST(NoRule, TheFirstErrorIsQuotedWithItsPlace) {
   const auto first_error = [](const std::string& log) {
     const Explanation explanation = explain(log);
