@@ -130,36 +130,47 @@ std::vector<Candidate> choose(const std::vector<Candidate>& all, bool hints_coun
   return chosen;
 }
 
+struct Choice {
+  std::vector<Candidate> causes;
+  std::vector<Candidate> candidates;  // all that a rule fits, chosen or not
+  std::vector<ErrorLine> unknown;
+};
+
 uint64_t line_of(const Hit& hit) { return hit.message->lines[hit.first].number; }
 
 // The program printed this and went on, and then stopped on something else.
-bool was_survived(const Candidate& candidate, std::span<const ErrorLine> unknown, const Digest& digest) {
+bool was_survived(const Candidate& candidate, const Choice& choice, const Digest& digest) {
   const Message& message = *candidate.hit->message;
   if (message.is_error() && !candidate.hit->in_warning) return false;
-  if (candidate.hit->in_warning && !unknown.empty()) return true;
+  if (candidate.hit->in_warning && !choice.unknown.empty()) return true;
   if (message.during_build) return false;
   const uint64_t line = line_of(*candidate.hit);
-  return digest.open_traceback > line || std::ranges::any_of(unknown, [&](const ErrorLine& error) {
-           return error.message->kind == Message::Kind::kException && error.message->lines[0].number > line &&
-                  !concerns_gpu(error);
+  const auto stops_later = [&](const Message& other) {
+    return other.kind == Message::Kind::kException && other.lines[0].number > line;
+  };
+  const auto has_other_cause = [&](const Candidate& other) {
+    return other.cause != candidate.cause && !explains(candidate, other);
+  };
+  return digest.open_traceback > line ||
+         std::ranges::any_of(
+             choice.unknown,
+             [&](const ErrorLine& error) { return stops_later(*error.message) && !concerns_gpu(error); }) ||
+         std::ranges::any_of(choice.candidates, [&](const Candidate& other) {
+           return stops_later(*other.hit->message) && has_other_cause(other) && !concerns_gpu({other.hit->message});
          });
 }
 
 // A tool's first error is the cause of its others, so one that no rule knows casts doubt on those after it.
 bool follows_unknown_error(const Candidate& candidate, std::span<const ErrorLine> unknown) {
-  return candidate.hit->message->kind == Message::Kind::kToolError &&
-         std::ranges::any_of(unknown, [&](const ErrorLine& error) {
-           const uint64_t line = error.message->lines[error.index].number;
-           return error.message->kind == Message::Kind::kToolError &&
-                  error.message->job == candidate.hit->message->job && line < line_of(*candidate.hit) &&
-                  line + kNearLines >= line_of(*candidate.hit);
-         });
+  const Message& message = *candidate.hit->message;
+  const bool from_cmake = message.kind == Message::Kind::kCMakeError;
+  if (!from_cmake && message.kind != Message::Kind::kToolError) return false;
+  return std::ranges::any_of(unknown, [&](const ErrorLine& error) {
+    const uint64_t earlier = error.message->lines[error.index].number, line = line_of(*candidate.hit);
+    return error.message->kind == message.kind && error.message->job == message.job && earlier < line &&
+           (from_cmake || line - earlier <= kNearLines);
+  });
 }
-
-struct Choice {
-  std::vector<Candidate> causes;
-  std::vector<ErrorLine> unknown;
-};
 
 Choice choose_by_rules(const RuleBook& book, const Digest& digest) {
   std::vector<Candidate> candidates = candidates_in(book, digest);
@@ -167,7 +178,8 @@ Choice choose_by_rules(const RuleBook& book, const Digest& digest) {
   // A vague warning about the GPU says nothing of an error that has no bearing on it.
   if (!unknown.empty() && !digest.has_build && std::ranges::none_of(unknown, concerns_gpu))
     std::erase_if(candidates, [](const Candidate& c) { return c.rank == Rank::kSymptom && c.hit->in_warning; });
-  return {choose(candidates, hints_count(digest, candidates, unknown)), std::move(unknown)};
+  std::vector<Candidate> causes = choose(candidates, hints_count(digest, candidates, unknown));
+  return {std::move(causes), std::move(candidates), std::move(unknown)};
 }
 
 // The guess's own answer, or that of the rule for what it takes the error to mean.
@@ -209,7 +221,7 @@ Verdict judge(const RuleBook& book, const Digest& digest) {
   for (const Candidate& candidate : choice.causes) {
     explanation.causes.push_back(describe(*candidate.hit, *candidate.rule, book, digest));
     explanation.causes.back().certain &=
-        !was_survived(candidate, choice.unknown, digest) && !follows_unknown_error(candidate, choice.unknown);
+        !was_survived(candidate, choice, digest) && !follows_unknown_error(candidate, choice.unknown);
   }
   if (!explanation.causes[0].certain) quote_unexplained(choice.unknown, explanation);
   return verdict;

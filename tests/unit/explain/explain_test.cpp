@@ -355,6 +355,24 @@ TEST(Certainty, TheRestOfTheLogMaySpeakAgainstAMessage) {
   EXPECT_FALSE(is_certain("sh: error: the flags could not be expanded\n" + twice));
 }
 
+TEST(Certainty, ALaterExceptionWithAnotherCauseCastsDoubt) {
+  const std::string printed = "plugin.so: version `GLIBC_2.34' not found\n";
+  EXPECT_TRUE(is_certain(printed));
+  EXPECT_FALSE(is_certain(printed + "ModuleNotFoundError: No module named 'tables'\n"));
+}
+
+TEST(Certainty, CMakesLaterErrorsMayFollowFromItsFirst) {
+  const std::string later =
+      "CMake Error at CMakeLists.txt:9 (cuda_compile):\n  Unknown CMake command \"cuda_compile\".\n";
+  EXPECT_TRUE(is_certain(later));
+  EXPECT_FALSE(is_certain("CMake Error at CMakeLists.txt:2 (message):\n  Choose one precision.\n\n\n" + later));
+}
+
+TEST(Certainty, ACrashNeedsACompilerToHaveRun) {
+  EXPECT_TRUE(is_certain("nvcc error   : 'cicc' died due to signal 11\n"));
+  EXPECT_FALSE(is_certain("the script hit an internal compiler error\n"));
+}
+
 TEST(Certainty, AnErrorIsAbsentOnlyIfNothingElseComplains) {
   const std::string compile = "nvcc -c a.cu -o a.o\n", failed = "make: *** [a.o] Error 1\n";
   EXPECT_TRUE(is_certain(compile + failed));
