@@ -161,11 +161,30 @@ void declare_gpu(CommandLine& line, RunOptions& options) {
               [&](const std::string& value) { options.guard_budget = value == "0" ? 0 : parse_size_option(value); });
 }
 
+/// An option that has a meaning only on the engine, or only on a GPU.
+struct ModeOption {
+  std::string_view name;
+  bool is_for_gpu;
+  bool is_set;
+};
+
+auto mode_options(const RunSettings& settings) {
+  const RunOptions& options = settings.options;
+  return std::to_array<ModeOption>({{"--deep-checks", true, !options.deep_checks},
+                                    {"--compare", true, options.compare},
+                                    {"--guard-budget", true, options.guard_budget.has_value()},
+                                    {"--arch", false, options.arch != RunOptions{}.arch},
+                                    {"--devices", false, options.devices != 1},
+                                    {"--sms", false, options.sms != 0},
+                                    {"--schedules", false, settings.schedules > 1},
+                                    {"--coverage", false, !settings.coverage.empty()}});
+}
+
 /// One file serves every command, on the engine and on a GPU, so what is for another is passed over, and not refused.
-bool applies(const std::string& name, const CommandLine& line, Starter starter, const RunOptions& options) {
-  constexpr std::array kForEngine{"--arch", "--devices", "--sms", "--schedules", "--coverage"};
-  constexpr std::array kForGpu{"--deep-checks", "--compare", "--guard-budget"};
-  if (options.on_gpu ? std::ranges::count(kForEngine, name) != 0 : std::ranges::count(kForGpu, name) != 0) return false;
+bool applies(const std::string& name, const CommandLine& line, Starter starter, const RunSettings& settings) {
+  for (const ModeOption& option : mode_options(settings)) {
+    if (option.name == name && option.is_for_gpu != settings.options.on_gpu) return false;
+  }
   if (starter != Starter::kRun && (name == "--schedules" || name == "--capture")) return false;
   if (starter == Starter::kDebugger && (name == "--on" || name == "--timeout")) return false;
   if (name == "--check" && line.has("--tool")) return false;
@@ -175,7 +194,7 @@ bool applies(const std::string& name, const CommandLine& line, Starter starter, 
 void apply_settings_file(SettingsFile file, const CommandLine& line, Starter starter, RunSettings& settings) {
   std::ranges::stable_partition(file.options, [](const StatedOption& option) { return option.name == "--on"; });
   for (const StatedOption& option : file.options) {
-    if (!applies(option.name, line, starter, settings.options)) continue;
+    if (!applies(option.name, line, starter, settings)) continue;
     for (const std::string& value : option.values) {
       try {
         line.add(option.name, value);
@@ -190,23 +209,13 @@ void apply_settings_file(SettingsFile file, const CommandLine& line, Starter sta
 }
 
 void check_mode(const RunSettings& settings) {
-  const RunOptions& options = settings.options;
-  const auto refuse = [](bool given, std::string_view name, std::string_view why) {
-    if (given) throw UsageError(fmt::format("{} {}", name, why));
-  };
-  refuse(!options.capture.empty() && settings.schedules > 1, "--capture",
-         "takes one run, and --schedules makes several");
-  if (!options.on_gpu) {
-    refuse(!options.deep_checks, "--deep-checks", "needs `--on gpu`");
-    refuse(options.compare, "--compare", "needs `--on gpu`");
-    return refuse(options.guard_budget.has_value(), "--guard-budget", "needs `--on gpu`");
+  if (!settings.options.capture.empty() && settings.schedules > 1)
+    throw UsageError("--capture takes one run, and --schedules makes several");
+  for (const auto& [name, is_for_gpu, is_set] : mode_options(settings)) {
+    if (!is_set || is_for_gpu == settings.options.on_gpu) continue;
+    throw UsageError(std::string(name) +
+                     (is_for_gpu ? " needs `--on gpu`" : " is for the engine, and does not go with `--on gpu`"));
   }
-  constexpr std::string_view kOnlyEngine = "is for the engine, and does not go with `--on gpu`";
-  refuse(options.arch != RunOptions{}.arch, "--arch", kOnlyEngine);
-  refuse(options.devices != 1, "--devices", kOnlyEngine);
-  refuse(options.sms != 0, "--sms", kOnlyEngine);
-  refuse(settings.schedules > 1, "--schedules", kOnlyEngine);
-  refuse(!settings.coverage.empty(), "--coverage", kOnlyEngine);
 }
 
 void check_outputs_differ(const RunSettings& settings) {
