@@ -24,8 +24,20 @@ function(wg_fuzz name)
 endfunction()
 
 wg_fuzz(captures wg_snapshot)
+wg_fuzz(compiles wg_defer)
 wg_fuzz(expressions wg_debugger)
 wg_fuzz(fatbin wg_binary)
 wg_fuzz(logs wg_explain)
 wg_fuzz(ptx wg_debugger)
+wg_fuzz(records wg_provenance)
+wg_fuzz(reports wg_render)
 wg_fuzz(suppressions wg_render)
+
+# The sanitized builds have no other use for the command's library, which is large.
+if(WARPGRIND_SANITIZE)
+  wg_fuzz(settings wg_support wg_toml)
+  target_sources(fuzz_settings PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/command.cpp
+                                       ${PROJECT_SOURCE_DIR}/src/cli/run/settings_file.cpp)
+else()
+  wg_fuzz(settings wg_cli)
+endif()
