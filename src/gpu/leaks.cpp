@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include <gnu/libc-version.h>
 #include "device/model/devices.h"
 #include "device/model/run.h"
 #include "frameworks/owners.h"
@@ -50,7 +51,7 @@ Segments loaded_segments() {
       [](dl_phdr_info* object, size_t /*size*/, void* data) {
         const bool is_own = holds(*object, reinterpret_cast<void*>(&loaded_segments));
         const bool is_drivers = holds(*object, driver_function("cuInit"));
-        const bool is_others = is_own || is_drivers || holds(*object, reinterpret_cast<void*>(&gettid)) ||
+        const bool is_others = is_own || is_drivers || holds(*object, reinterpret_cast<void*>(&gnu_get_libc_version)) ||
                                holds(*object, &_r_debug) || !early_objects().contains(object->dlpi_addr) ||
                                frameworks::owner_of(object->dlpi_name).pools_memory;
         auto& found = *static_cast<Segments*>(data);

@@ -29,7 +29,7 @@ bool Worker::wait(std::chrono::steady_clock::duration patience) {
 
 void Worker::serve() {
   constexpr int kNiceness = 10;  // the engine's threads inherit it
-  setpriority(PRIO_PROCESS, gettid(), kNiceness);
+  setpriority(PRIO_PROCESS, system_thread_id(), kNiceness);
   for (std::unique_lock lock(mutex_);; changed_.notify_all()) {
     changed_.wait(lock, [this] { return !tasks_.empty(); });
     std::function<void()> task = std::move(tasks_.front());

@@ -1,9 +1,11 @@
 #include "preload/loaded_object.h"
 
+#include <dlfcn.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 #include <cstring>
+#include <utility>
 
 namespace wg::preload {
 namespace {
@@ -75,6 +77,14 @@ std::optional<LoadedObject> loaded_object_at(const void* address) {
     if (object.segment_at(reinterpret_cast<uintptr_t>(address)) != nullptr) return object;
   }
   return std::nullopt;
+}
+
+void start_before(const void* caller) {
+  static bool is_started = false;
+  if (std::exchange(is_started, true)) return;
+  const std::optional<LoadedObject> own = loaded_object_at(&is_started);
+  if (own && own->segment_at(reinterpret_cast<uintptr_t>(caller)) == nullptr)
+    dlopen(own->path().c_str(), RTLD_LAZY | RTLD_NOLOAD);  // which runs the constructors that are still due
 }
 
 }  // namespace wg::preload

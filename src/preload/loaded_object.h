@@ -43,4 +43,8 @@ struct LoadedObject {
 std::vector<LoadedObject> loaded_objects();
 std::optional<LoadedObject> loaded_object_at(const void* address);
 
+/// For the hook that each object calls before its constructors, from `caller`: runs ours first. `-z initfirst` does
+/// that too, but the loader grants it to only one object, and before glibc 2.34 that is libpthread.
+void start_before(const void* caller);
+
 }  // namespace wg::preload

@@ -55,7 +55,8 @@ int use_spool(const std::string& path, uint64_t token, Use use) {
   int error = open_and_use(path, token, use);
   if (error != EMFILE) return error;
   const auto apart = [&] {
-    if (close_range(0, ~0U, CLOSE_RANGE_UNSHARE) == 0) error = open_and_use(path, token, use);
+    constexpr int kCloseRange = 436, kUnshare = 2;  // newer than the oldest C library that we support
+    if (syscall(kCloseRange, 0, ~0U, kUnshare) == 0) error = open_and_use(path, token, use);
   };
   try {
     pthread_join(start_thread("warpgrind", apart), nullptr);

@@ -19,4 +19,8 @@ std::string_view library_name(std::string_view path) {
   return name;
 }
 
+bool is_c_library(std::string_view path) {
+  return path.ends_with("/libc.so.6") || path.ends_with("/libpthread.so.0") || path.ends_with("/libdl.so.2");
+}
+
 }  // namespace wg

@@ -8,4 +8,7 @@ namespace wg {
 /// that a wheel makes of it. "_ctypes" for _ctypes.cpython-311-x86_64-linux-gnu.so. Empty for any other kind of file.
 std::string_view library_name(std::string_view path);
 
+/// Before release 2.34, glibc kept its threads and dlopen() in files of their own.
+bool is_c_library(std::string_view path);
+
 }  // namespace wg

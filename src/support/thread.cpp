@@ -5,6 +5,8 @@
 #include <csignal>
 #include <memory>
 
+#include <sys/syscall.h>
+#include <unistd.h>
 #include "support/error.h"
 #include "support/resource_limits.h"
 
@@ -48,5 +50,7 @@ pthread_t start_thread(const char* name, std::function<void()> body) {
   start.release();  // NOLINT(bugprone-unused-return-value): the thread has it
   return thread;
 }
+
+pid_t system_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 }  // namespace wg

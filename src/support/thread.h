@@ -11,4 +11,7 @@ namespace wg {
 /// naming the limit, if there can be no more threads.
 pthread_t start_thread(const char* name, std::function<void()> body);
 
+/// The system's number for the calling thread. glibc has gettid() only from release 2.30.
+pid_t system_thread_id();
+
 }  // namespace wg

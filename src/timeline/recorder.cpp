@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <utility>
+#include "support/thread.h"
 
 namespace wg::timeline {
 namespace {
@@ -78,7 +79,7 @@ activity::Id Recorder::this_thread() {
   thread_local const Recorder* asked = nullptr;
   thread_local activity::Id lane = 0;
   if (std::exchange(asked, this) == this) return lane;
-  const auto thread = static_cast<uint64_t>(gettid());
+  const auto thread = static_cast<uint64_t>(system_thread_id());
   return lane = add_once({.id = lane_of_thread(thread), .number = thread});
 }
 

@@ -9,6 +9,7 @@
 #include "binary/symbols/debug_object.h"
 #include "support/demangle.h"
 #include "support/function_name.h"
+#include "support/soname.h"
 
 namespace wg::binary {
 namespace {
@@ -21,8 +22,7 @@ constexpr std::string_view kStub = "__device_stub_";
 bool is_start_up(const Frame& frame) {
   constexpr std::array<std::string_view, 6> kNames{"_start", "start_thread",      "clone",
                                                    "clone3", "__libc_start_main", "__libc_start_call_main"};
-  return std::ranges::count(kNames, frame.function) != 0 ||
-         (frame.function.empty() && frame.object.ends_with("/libc.so.6"));
+  return std::ranges::count(kNames, frame.function) != 0 || (frame.function.empty() && is_c_library(frame.object));
 }
 
 /// nvcc's stubs, and the C++ overloads of the runtime API, which bear the names of the calls that they wrap.

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <filesystem>
 
 #include "cli/answer.h"
 #include "cli/command.h"
@@ -14,6 +15,16 @@
 
 namespace wg::cli {
 namespace {
+
+/// glibc has closefrom() only from release 2.34.
+void close_descriptors_above(int last_kept) {
+  std::vector<int> open;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
+    open.push_back(std::stoi(entry.path().filename()));
+  for (const int descriptor : open) {
+    if (descriptor > last_kept) close(descriptor);
+  }
+}
 
 RunSettings parse_env_settings(CommandLine& line, Starter starter, bool& plain) {
   line.flag("--plain", "Print NAME=value, unquoted and without `export`", plain);
@@ -99,7 +110,7 @@ int collect_command(CommandLine& line) {
   const RunSettings settings = parse_env_settings(line, Starter::kProgram, plain);
   if (folder.empty()) throw UsageError("`collect` is started by programs that run under `warpgrind env`");
   if (chdir(folder.c_str()) != 0) throw InputError("cannot enter " + folder + ": " + std::strerror(errno));
-  closefrom(report::kCollectorSpoolFd + 1);
+  close_descriptors_above(report::kCollectorSpoolFd);
 
   const pid_t process = getppid();
   report::Spool spool{FileDescriptor(report::kCollectorSpoolFd)};

@@ -14,6 +14,7 @@
 
 #include "support/file_descriptor.h"
 #include "support/function_ref.h"
+#include "support/thread.h"
 
 namespace wg::device {
 namespace {
@@ -48,7 +49,7 @@ ThreadState state_of_thread(int tasks, const std::string& thread) {
 bool all_other_threads(FunctionRef<bool(int, const std::string&)> holds) {
   const std::unique_ptr<DIR, int (*)(DIR*)> tasks(opendir("/proc/self/task"), closedir);
   if (!tasks) return false;
-  const std::string self = std::to_string(gettid());
+  const std::string self = std::to_string(system_thread_id());
   while (const dirent* entry = readdir(tasks.get())) {  // NOLINT(concurrency-mt-unsafe): the stream is our own
     if (entry->d_name[0] == '.' || entry->d_name == self) continue;
     if (!holds(dirfd(tasks.get()), entry->d_name)) return false;

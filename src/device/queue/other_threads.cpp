@@ -11,6 +11,7 @@
 #include "device/model/stream.h"
 #include "device/queue/blocked_threads.h"
 #include "device/queue/executor.h"
+#include "support/thread.h"
 
 namespace wg::device {
 namespace {
@@ -38,7 +39,7 @@ void let_other_threads_overtake(Call& call, const check::StreamClock& clock, con
   // Threads that share the default stream are ordered by it.
   if (executor().host_clock().covers(clock) || context.legacy_stream->clock.covers(clock)) return;
   ++call.thread.times_held;
-  held_threads.push_back(gettid());
+  held_threads.push_back(system_thread_id());
   HoldClock::time_point busy_since = HoldClock::now();
   for (int still_steps = 0; still_steps < kStillStepsToEnd && time_held < kHoldingInAll;) {
     const HoldClock::time_point step = HoldClock::now();
@@ -56,7 +57,7 @@ void let_other_threads_overtake(Call& call, const check::StreamClock& clock, con
     const bool moving = others.sleeping != 0 || (others.busy != 0 && step - busy_since < kHoldingForBusyThreads);
     still_steps = moving ? 0 : still_steps + 1;
   }
-  std::erase(held_threads, gettid());
+  std::erase(held_threads, system_thread_id());
 }
 
 }  // namespace wg::device

@@ -69,6 +69,7 @@ __attribute__((constructor)) void start(int /*count*/, char** /*arguments*/, cha
 /// As in preload/start/start.cpp.
 WG_EXPORT void __gmon_start__() {
   using namespace wg::preload;
+  start_before(__builtin_return_address(0));
   if (on_gpu::objects_at_start == 0) return;
   const std::optional<LoadedObject> object = loaded_object_at(__builtin_return_address(0));
   if (object && object->position >= on_gpu::objects_at_start) compilers::interpose(*object);

@@ -76,6 +76,7 @@ __attribute__((constructor)) void start() {
 /// stays as it is.
 WG_EXPORT void __gmon_start__() {
   using namespace wg::preload;
+  start_before(__builtin_return_address(0));
   const std::optional<LoadedObject> object = loaded_object_at(__builtin_return_address(0));
   if (!object || object->segment_at(reinterpret_cast<uintptr_t>(&objects_at_start)) != nullptr) return;
   if (object->position == 0) compilers::ask_nvcc_for_lines();

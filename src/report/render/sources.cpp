@@ -9,6 +9,7 @@
 #include "frameworks/owners.h"
 #include "support/error.h"
 #include "support/function_name.h"
+#include "support/soname.h"
 #include "support/text_file.h"
 
 namespace wg::report {
@@ -95,11 +96,11 @@ bool Sources::is_library(const Frame& frame) {
     constexpr auto kScopes =
         std::to_array<std::string_view>({"std::", "thrust::", "cub::", "cuda::", "cooperative_groups::", "__"});
     const std::string name = bare_function_name(frame.function);
-    return name.empty() || frame.object.ends_with("/libc.so.6") || frameworks::is_framework_name(name) ||
+    return name.empty() || is_c_library(frame.object) || frameworks::is_framework_name(name) ||
            std::ranges::any_of(kScopes, [&](std::string_view scope) { return name.starts_with(scope); });
   }
   if (frame.file.starts_with("/usr/include/") || frame.file.starts_with("/usr/lib/gcc/")) return true;
-  if (frame.object.ends_with("/libc.so.6")) return true;
+  if (is_c_library(frame.object)) return true;
   constexpr std::string_view kInclude = "/include";
   for (size_t at = frame.file.find("/include/"); at != std::string::npos; at = frame.file.find("/include/", at + 1)) {
     if (is_toolkit_folder(frame.file.substr(0, at + kInclude.size()))) return true;

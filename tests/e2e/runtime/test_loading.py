@@ -56,6 +56,16 @@ def test_a_library_with_a_static_runtime_is_redirected_each_time_it_is_opened(co
     assert_prints(run(tmp_path / "loader", "libplugin.so"), "2\n4\n")
 
 
+def test_a_library_that_the_program_is_linked_to_may_use_cuda_in_its_constructor(compile, run, tmp_path):
+    """Before glibc 2.34, the loader starts libpthread first, and this library before warpgrind's."""
+    library = compile("data/plugin.cu", "-shared", "-Xcompiler=-fPIC")
+    (tmp_path / "app.c").write_text('#include <stdio.h>\nint plugin(int);\nint main() { printf("%d\\n", plugin(21)); }')
+    subprocess.run(
+        ["cc", tmp_path / "app.c", library, "-Wl,--allow-shlib-undefined", "-o", tmp_path / "app"], check=True
+    )
+    assert_prints(run(tmp_path / "app"), "42\n")
+
+
 @pytest.mark.parametrize("tags", ["--disable-new-dtags", "--enable-new-dtags"], ids=["rpath", "runpath"])
 def test_a_shared_runtime_is_replaced_whatever_path_the_program_names(compile, run, tmp_path, tags):
     runtime = toolkit_runtime()
