@@ -5,7 +5,7 @@ VENV := .venv/bin
 
 .NOTPARALLEL:
 .PHONY: all configure demo test test-python test-ecosystem build-sanitized test-sanitized test-gpu fuzz bench lint format \
-  refresh-reports install clean
+  lint-workflows refresh-reports wheel test-wheel install clean
 
 all: configure
 	cmake --build build --target product
@@ -68,6 +68,10 @@ lint: configure
 	$(VENV)/mypy --no-error-summary tests/random_kernels/*.py
 	$(VENV)/python scripts/tidy.py "$$(scripts/setup clang-tidy)"
 
+lint-workflows:
+	@tools=$$(scripts/setup actionlint) && PATH="$$tools/bin:$$PATH" && actionlint && \
+	  git grep -lz '^#!/usr/bin/env bash' -- .ci bench scripts | xargs -0 shellcheck --severity=warning
+
 format:
 	@scripts/setup python lint
 	scripts/format
@@ -75,6 +79,12 @@ format:
 refresh-reports: all
 	@scripts/setup python test
 	$(VENV)/pytest -q -n auto -m golden --refresh-reports
+
+wheel:
+	@scripts/wheel
+
+test-wheel:
+	@scripts/test-wheel
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"

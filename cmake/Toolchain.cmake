@@ -22,7 +22,7 @@ add_compile_options(-fno-strict-aliasing)  # the engine's rows of registers are 
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 # With half a gigabyte to use before it collects garbage, GCC takes about 7% less time. The code is the same.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=524288>)
-add_link_options(-Wl,--gc-sections)
+add_link_options(-Wl,--gc-sections -Wl,--enable-new-dtags)
 if(WARPGRIND_WERROR)
   # g++ 12 sees overlapping copies in plain std::string code (GCC bug 105329).
   add_compile_options(-Werror $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
