@@ -146,3 +146,10 @@ def test_missing_libraries_are_named_with_the_line_that_installs_them(tmp_path):
     done = finished("cmake", "-S", ROOT, "-B", tmp_path, *nowhere)
     assert done.returncode != 0
     assert re.search(r"apt-get install -y .*libdw-dev .*libzstd-dev", done.stderr)
+
+
+def test_the_action_puts_the_command_on_the_path_and_nothing_else(wheel, buggy, tmp_path):
+    runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_PATH": str(tmp_path / "path"), "PACKAGE": str(wheel)}
+    output_of(ROOT / "scripts/action", "install", env={**os.environ, **runner})
+    [command] = Path((tmp_path / "path").read_text().strip()).iterdir()
+    assert "error[data-race]" in finished(command, buggy).stderr
