@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "support/soname.h"
 
@@ -31,10 +32,27 @@ bool owns_header(const Framework& framework, std::string_view path) {
          std::ranges::all_of(framework.header_folders, exists);
 }
 
+/// Whether `pip install --target` has filled the folder, or the package was installed there from its own sources.
+bool has_installed(const std::string& folder, std::string_view package) {
+  std::error_code error;
+  const std::string own_record = fmt::format("{}.egg-info", package.substr(0, package.find('/')));
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (entry->path().extension() == ".dist-info" || entry->path().filename() == own_record) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool is_in_package(std::string_view path, std::string_view package) {
-  return is_below(below(path, "/site-packages/"), package) || is_below(below(path, "/dist-packages/"), package);
+  for (const std::string_view usual : {"/site-packages/", "/dist-packages/"}) {
+    if (const std::string_view inside = below(path, usual); !inside.empty()) return is_below(inside, package);
+  }
+  for (size_t slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/', slash + 1)) {
+    if (is_below(path.substr(slash + 1), package) && has_installed(std::string(path.substr(0, slash + 1)), package))
+      return true;
+  }
+  return false;
 }
 
 const Framework& owner_of(std::string_view path) {

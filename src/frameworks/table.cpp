@@ -10,7 +10,8 @@ constexpr Term kTritonKernelTerms[] = {
     {"__threadfence()", "an atomic with sem=\"acq_rel\""},
     {"__threadfence_block()", "one with scope=\"cta\""},
     {"run fence.proxy.async",
-     "upgrade Triton, whose compiler places this fence: release 3.6 leaves it out after pipelined loads. In Gluon, "
+     "upgrade Triton, whose compiler places this fence: releases before 3.7.1 leave it out after pipelined loads. In "
+     "Gluon, "
      "call fence_async_shared()"},
 };
 

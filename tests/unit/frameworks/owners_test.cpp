@@ -46,6 +46,18 @@ TEST(Owners, KnowHeadersByTheFoldersBesideThem) {
   std::filesystem::remove_all(root);
 }
 
+TEST(Owners, KnowAPackageWhereverItWasInstalled) {
+  const std::string root = testing::TempDir() + "packages_" + std::to_string(getpid());
+  for (const char* folder : {"/target/cupy_cuda13x-14.dist-info", "/checkout/triton.egg-info", "/mine/mine.egg-info"})
+    std::filesystem::create_directories(root + folder);
+  EXPECT_EQ(owner_of(root + "/target/cupy/cuda/compiler.py").name, "CuPy");
+  EXPECT_TRUE(is_in_package(root + "/target/cupyx/jit/_compile.py", "cupyx/jit"));
+  EXPECT_EQ(owner_of(root + "/checkout/triton/runtime/jit.py").name, "Triton");
+  for (const char* file : {"/mine/triton/kernels.py", "/target/mine/triton/kernels.py", "/checkout/torch/ops.py"})
+    EXPECT_TRUE(owner_of(root + file).is_user()) << file;
+  std::filesystem::remove_all(root);
+}
+
 TEST(Table, GivesEachPackageAndLibraryToOneRow) {
   std::set<std::string_view> packages, libraries;
   for (const Framework& framework : table()) {
