@@ -111,12 +111,24 @@ class SpareLoads {
     return (bits.base == 0 ? bits.offset : UINT32_MAX) % kWarpSize;
   }
 
+  static bool only_computes(const Operation& op) {
+    return is_lanewise(op.detail.opcode) || op.is(Opcode::kLoadParameter) || op.is(Opcode::kThreadIndex) ||
+           op.is(Opcode::kBlockValue) || (op.is(Opcode::kLoad) && !op.memory_op().strong());
+  }
+
+  /// Whether it only computes values that nothing uses from operation `end` on.
+  bool is_private(size_t at, size_t end) const {
+    const Operation& op = listing_.operations[at];
+    return only_computes(op) && !op.detail.guarded && std::ranges::all_of(listing_.results(op), [&](Reg reg) {
+             return def_use_.definitions(reg.id).size() == 1 &&
+                    std::ranges::all_of(def_use_.uses(reg.id), [&](uint32_t use) { return use > at && use < end; });
+           });
+  }
+
   /// The bits of the threads in which it does not matter whether the operation runs, leaving its guard aside.
   uint16_t idle_for(size_t at, const SymbolicAddresses& values) const {
     const Operation& op = listing_.operations[at];
-    if (is_lanewise(op.detail.opcode) || op.is(Opcode::kLoadParameter) || op.is(Opcode::kThreadIndex) ||
-        op.is(Opcode::kBlockValue) || (op.is(Opcode::kLoad) && !op.memory_op().strong()))
-      return skipped_[at] | idle_for_results(op);
+    if (only_computes(op)) return skipped_[at] | idle_for_results(op);
     const bool exchanges = op.is(Opcode::kCollective) || op.is(Opcode::kShuffle) || op.is(Opcode::kButterfly);
     return skipped_[at] | (exchanges ? idle_for_results(op) & ~crossed_bits(op, values) : 0);
   }
@@ -130,7 +142,7 @@ class SpareLoads {
       const Operation& op = listing_.operations[at];
       if (end - branch > kLongestChoice || (op.detail.has_target() && op.detail.target <= at)) return 0;
       if (op.detail.has_target()) end = std::max<size_t>(end, op.detail.target);
-      if (!op.detail.has_target()) bits &= idle_for(at, values) | excluded_by_guard(op);
+      if (!op.detail.has_target() && !is_private(at, end)) bits &= idle_for(at, values) | excluded_by_guard(op);
     }
     return bits;
   }

@@ -2,6 +2,7 @@
 //@ scenarios: relay relay_ok reused_barrier reused_barrier_ok guess_for_other_word guess_for_other_word_ok
 //@ scenarios: swap_tried_once init_fence init_fence_ok shared_fence shared_fence_ok last_block last_block_ok
 //@ scenarios: reduced_sum reduced_sum_ok spare_threads spare_threads_ok pair_of_blocks
+//@ scenarios: spare_choice spare_choice_ok
 //@ scenarios: unfenced_init unfenced_init_ok read_together read_together_ok late_init late_init_ok
 #include <cooperative_groups.h>
 
@@ -137,6 +138,17 @@ template <bool Bug> __global__ void in_place(int* data, int* out) {
   if (Bug) out[threadIdx.x] = value;
 }
 TWINS(spare_threads) { in_place<Bug><<<1, 64>>>(Ramp<>(32), Raw<>(64)); }
+
+// The other threads may take either way, unless they too store something on one of them.
+template <bool AllStore>
+__global__ void raise_to_one(int* word, int* out) {
+  if (*word >= 1) return;  //~ [spare_choice] data-race
+  asm volatile(
+      "{ .reg .u32 t; .reg .pred first; mov.u32 t, %%tid.x; setp.eq.u32 first, t, 0; @first st.global.u32 [%0], 1; }"
+      :: "l"(word));
+  if (AllStore) out[threadIdx.x] = 1;
+}
+TWINS(spare_choice) { raise_to_one<Bug><<<1, 64>>>(Ramp<>(1), Raw<>(64)); }
 
 template <bool Bug> __global__ void scale_by_one_of_them(int* data) {
   if (Bug && __any_sync(kFull, data == nullptr)) return;  // it comes before the load, so it is of no help
