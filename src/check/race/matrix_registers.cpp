@@ -25,12 +25,14 @@ using engine::Reg;
 /// One wgmma of the code, in one warp.
 struct Product {
   uint32_t group = 0;  // of its latest run, counted from 1
+  uint32_t waits = 0;  // the warp's, before that run
   engine::Site issued = 0;
   std::optional<engine::Site> touched;  // where other code has used its registers since the last wgmma.fence
 };
 
 struct WarpProducts {
   uint32_t retired = 0;                           // the groups that a wait has covered
+  uint32_t waits = 0;                             // how many it has made
   uint32_t fenced = 0;                            // the group that was open at the last wgmma.fence
   std::vector<std::vector<Product>> by_function;  // in the order of its code
 };
@@ -54,6 +56,7 @@ class Probe {
   /// It follows the wgmma.
   void take_registers() {
     product_.group = context_.warp->matrix_commits + 1;
+    product_.waits = warp_.waits;
     product_.issued = here();
     if (warp_.fenced == 0) {
       report(product_.issued, std::nullopt, "a warp issues a wgmma before its first wgmma.fence", "", kFenceHelp);
@@ -74,9 +77,12 @@ class Probe {
   void touch_registers() {
     feed_registers();
     if (product_.group <= warp_.retired) return;
+    // Code that has neither committed nor waited leaves that to ptxas, as Triton's partial sums of fp8 products do.
+    const bool is_left = product_.group > context_.warp->matrix_commits && product_.waits == warp_.waits;
     report(here(), product_.issued,
            "a thread touches an accumulator or operand register of a wgmma that is still in flight", "wgmma issued",
-           "commit the wgmma, and wait for it with wgmma.wait_group first");
+           "commit the wgmma, and wait for it with wgmma.wait_group first",
+           is_left ? Misuse::Kind::kAwaitedByCompiler : Misuse::Kind::kInFlight);
   }
 
  private:
@@ -99,9 +105,10 @@ class Probe {
   engine::Site here() const { return context_.frame->line_site(instr_); }
 
   [[gnu::noinline]] void report(engine::Site site, std::optional<engine::Site> other, const char* text,
-                                const char* other_label, const char* help) const {
+                                const char* other_label, const char* help,
+                                Misuse::Kind kind = Misuse::Kind::kInFlight) const {
     const engine::Where where = engine::where(context_, instr_, context_.lanes);
-    Misuse misuse{.kind = Misuse::Kind::kInFlight,
+    Misuse misuse{.kind = kind,
                   .where = {site, where.thread, where.block},
                   .count = engine::lane_count(context_.lanes),
                   .text = text,
@@ -144,8 +151,10 @@ class ProductObserver final : public engine::Observer {
 
   void on_wait(Context& context, engine::Agent agent, uint32_t pending) override {
     const uint32_t committed = context.warp->matrix_commits;
-    uint32_t& retired = products_of(context).retired;
-    if (agent == engine::Agent::kMatrix) retired = std::max(retired, committed - std::min(committed, pending));
+    if (agent != engine::Agent::kMatrix) return;
+    WarpProducts& warp = products_of(context);
+    ++warp.waits;
+    warp.retired = std::max(warp.retired, committed - std::min(committed, pending));
   }
 
   LaunchFindings& findings_;

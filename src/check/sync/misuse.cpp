@@ -62,7 +62,8 @@ Finding describe_misuse(const LaunchFindings& findings, const Misuse& misuse) {
       there = count_text(misuse.other_value) + " expected";
       break;
     default:
-      if (misuse.kind == Misuse::Kind::kTolerated) finding.severity = report::Severity::kWarning;
+      if (misuse.kind == Misuse::Kind::kTolerated || misuse.kind == Misuse::Kind::kAwaitedByCompiler)
+        finding.severity = report::Severity::kWarning;
       finding.message = misuse.text;
       finding.help = misuse.help;
       if (!misuse.other_label.empty()) there = misuse.other_label;
@@ -77,8 +78,8 @@ Finding describe_misuse(const LaunchFindings& findings, const Misuse& misuse) {
 
 void report_misuse(LaunchFindings& findings, const Misuse& misuse) {
   const uint64_t here = misuse.where.site, there = misuse.other ? misuse.other->site : 0;
-  const report::Kind kind =
-      misuse.kind == Misuse::Kind::kInFlight ? report::Kind::kDataRace : report::Kind::kBarrierError;
+  const bool is_race = misuse.kind == Misuse::Kind::kInFlight || misuse.kind == Misuse::Kind::kAwaitedByCompiler;
+  const report::Kind kind = is_race ? report::Kind::kDataRace : report::Kind::kBarrierError;
   findings.add({kind, 0, std::min(here, there), std::max(here, there), static_cast<uint64_t>(misuse.kind)},
                misuse.where, misuse.count, [&] {
                  Finding finding = describe_misuse(findings, misuse);

@@ -104,6 +104,7 @@ struct Misuse {
     kDescribed,            // see `text`
     kTolerated,            // the same, but a GPU is known to cope
     kInFlight,             // a register or memory that an asynchronous operation still owns; see `text`
+    kAwaitedByCompiler,    // the same, but ptxas adds the wait
   };
 
   Kind kind = Kind::kDescribed;

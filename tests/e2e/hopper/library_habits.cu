@@ -1,7 +1,7 @@
 // What CUTLASS and FlashAttention-3 do that is correct, each beside the mistake that it resembles.
 //@ scenarios: unused_empty_mbarrier used_empty_mbarrier wait_loops wait_tests_once
 //@ scenarios: warp_stores_one_tile lanes_store_other_tiles multicast_awaited multicast_abandoned
-//@ scenarios: store_abandoned product_awaited product_copied_early
+//@ scenarios: store_abandoned product_awaited product_copied_early product_left_to_ptxas product_not_committed
 //@ scenarios: map_rewritten_early map_rewritten_after_load map_rewritten_after_group copies_share_a_source
 //@ scenarios: operand_signalled operand_signalled_strict operand_awaited read_before_product read_during_product
 //@ nvcc: -gencode=arch=compute_90a,code=compute_90a
@@ -66,7 +66,7 @@ __global__ void __cluster_dims__(2) multicast(int* data, bool both_wait) {
 }
 
 // The accumulator is stored through a copy, as the compiler does for a cast between float and int.
-template <bool Waits>
+template <bool Waits, bool Commits = true>
 __global__ void product(int* data) {
   __shared__ alignas(128) int zeros[kInts];
   zeros[threadIdx.x % kInts] = 0;
@@ -76,14 +76,16 @@ __global__ void product(int* data) {
   float d[4] = {};
   asm volatile(
       "wgmma.fence.sync.aligned;\n"
-      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;\n"
-      "wgmma.commit_group.sync.aligned;"
+      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;"
       : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
       : "l"(matrix));
+  if (Commits) asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
   int bits;
   asm volatile("mov.b32 %0, %1;" : "=r"(bits) : "f"(d[0]));
   if (Waits) asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-  *data = bits;  //~ [product_copied_early] data-race: still in flight
+  *data = bits;  //~ [product_copied_early, product_not_committed] data-race: still in flight
+  //~^ [product_left_to_ptxas] warning data-race: still in flight
+  if (!Commits) asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
   asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
 }
 
@@ -120,6 +122,12 @@ SCENARIO(product_awaited) {
 }
 SCENARIO(product_copied_early) {
   run([](int* data) { product<false><<<1, 128>>>(data); });
+}
+SCENARIO(product_left_to_ptxas) {
+  run([](int* data) { product<false, false><<<1, 128>>>(data); });
+}
+SCENARIO(product_not_committed) {
+  run([](int* data) { product<true, false><<<1, 128>>>(data); });
 }
 SCENARIO(multicast_awaited) {
   run([](int* data) { multicast<<<2, 1>>>(data, true); });
