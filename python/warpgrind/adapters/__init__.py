@@ -16,6 +16,8 @@ TABLE = (
     ("cutile_cache._env", "cutile", CPU),
     ("cutlass.cutlass_dsl.cutlass_env_manager", "cute_dsl", CPU),
     ("flash_attn.cute.cache_utils", "flash_attention", CPU),
+    ("flashinfer.jit.cpp_ext", "flashinfer.builds", CPU),
+    ("flashinfer.jit.env", "flashinfer.cache", CPU),
     ("jax", "gpu.jax", GPU),
     ("jax._src.xla_bridge", "jax.backend", CPU),
     ("jaxlib.xla_client", "jax.custom_calls", CPU),
