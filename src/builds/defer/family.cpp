@@ -32,7 +32,7 @@ constexpr std::string_view kMemberLabel = "warpgrind_member_";
 struct Member {
   std::string path, text;
   SplitSource parts;
-  std::string hollow;
+  std::string hollow, pointers;  // two forms of its body, of which the second is for `extern template`
   Words strong, weak;
 };
 
@@ -78,15 +78,11 @@ class Survey {
   /// if the family must be compiled.
   Words run(const std::string& guard) {
     if (members_.size() < kFewestMembers || !hollow_members() || members_.size() < kFewestMembers) return {};
-    std::string hollow = includes_;
-    for (const Member& member : members_) hollow += member.hollow;
     const Member& sample = members_.front();
-    // Without line tables, since they would name every member in each member's object.
-    Question shared(command(std::string(kStandInStem), hollow, {"-c", "-include", guard, "-Xcompiler=-g0"}, "shared.o"),
-                    {"SUNPRO_DEPENDENCIES=" + folder_ + "/headers"});
     Question host_side(
         command("sample", "#ifndef __CUDA_ARCH__\n" + includes_ + body_of(sample) + "#endif\n", {"-c"}, "sample.o"));
-    if (!shared.answer().ok() || !find_functions() || !host_side.answer().ok()) return {};
+    if (!compile_shared(&Member::hollow, guard) && !compile_shared(&Member::pointers, guard)) return {};
+    if (!find_functions() || !host_side.answer().ok()) return {};
     const std::optional<Words> imports = imports_of_sample();
     const std::optional<std::string> bundle = make_bundle(recipe_, folder_ + "/headers", started_);
     if (!imports || !bundle || !undefine_functions()) return {};
@@ -111,6 +107,16 @@ class Survey {
     return call.words();
   }
 
+  bool compile_shared(std::string Member::* form, const std::string& guard) const {
+    std::string text = includes_;
+    for (const Member& member : members_) text += member.*form;
+    // Without line tables, since they would name every member in each member's object.
+    return Question(command(std::string(kStandInStem), text, {"-c", "-include", guard, "-Xcompiler=-g0"}, "shared.o"),
+                    {"SUNPRO_DEPENDENCIES=" + folder_ + "/headers"})
+        .answer()
+        .ok();
+  }
+
   /// Keeps those that only instantiate, once their macros have been expanded.
   bool hollow_members() {
     const std::string separator = "\nwarpgrind_next_member\n";
@@ -128,8 +134,10 @@ class Survey {
         return fmt::format(R"(asm volatile("nop\n{}{}_{}_{}: nop"); __builtin_unreachable();)", kMemberLabel,
                            kept.size(), ++labels, linkage == Linkage::kStrong ? "strong" : "weak");
       };
-      if (std::optional<std::string> hollow = hollow_out(std::string_view(expanded).substr(start, at - start), label)) {
+      const std::string_view body = std::string_view(expanded).substr(start, at - start);
+      if (std::optional<std::string> hollow = hollow_out(body, label)) {
         member.hollow = std::move(*hollow);
+        member.pointers = hollow_out(body, label, fmt::format("{}{}", kMemberLabel, kept.size())).value_or("");
         kept.push_back(std::move(member));
       }
     }
@@ -144,6 +152,7 @@ class Survey {
     std::vector<Elf::Symbol> definitions = elf.symbols(Elf::Table::kStatic);
     std::erase_if(definitions, std::not_fn(is_global_definition));
     for (const Elf::Symbol& label : elf.symbols(Elf::Table::kStatic, kMemberLabel)) {
+      if (label.type != STT_NOTYPE) continue;  // a pointer, or a section of them
       Member& member = members_.at(leading_number(label.name.substr(kMemberLabel.size())).value_or(0));
       const size_t found = std::erase_if(definitions, [&](const Elf::Symbol& function) {
         if (function.section != label.section || label.value - function.value >= function.size) return false;
@@ -153,8 +162,33 @@ class Survey {
       });
       if (found == 0) return false;
     }
+    if (!take_pointers(elf)) return false;
     const auto defines_nothing = [](const Member& member) { return member.strong.empty() && member.weak.empty(); };
     return definitions.empty() && std::ranges::none_of(members_, defines_nothing);
+  }
+
+  /// Gives each member the functions that its pointers name, and leaves no reference to them in the object. Returns
+  /// false if one is defined there or hidden.
+  bool take_pointers(const Elf& elf) {
+    const std::string path = folder_ + "/shared.o", prefix = ".rela" + std::string(kMemberLabel);
+    const binary::Bytes table = elf.section(".symtab")->bytes, strings = elf.section(".strtab")->bytes;
+    const std::string_view names(reinterpret_cast<const char*>(strings.data()), strings.size());
+    for (const Elf::Section& section : elf.sections()) {
+      if (!section.name.starts_with(prefix)) continue;
+      Member& member = members_.at(leading_number(section.name.substr(prefix.size())).value_or(0));
+      for (size_t at = 0; at < section.bytes.size(); at += sizeof(Elf64_Rela)) {
+        const size_t offset =
+            ELF64_R_SYM(binary::load<Elf64_Rela>(section.bytes, at, "a relocation").r_info) * sizeof(Elf64_Sym);
+        auto symbol = binary::load<Elf64_Sym>(table, offset, "a symbol");
+        if (symbol.st_shndx != SHN_UNDEF || ELF64_ST_VISIBILITY(symbol.st_other) != STV_DEFAULT) return false;
+        const std::string_view name = names.substr(symbol.st_name);
+        member.weak.emplace_back(name.substr(0, name.find('\0')));
+        symbol.st_info = ELF64_ST_INFO(STB_WEAK, STT_NOTYPE);
+        overwrite(path, elf, &table[offset], {reinterpret_cast<const char*>(&symbol), sizeof symbol});
+      }
+      overwrite(path, elf, section.bytes.data(), std::string(section.bytes.size(), '\0'));  // R_X86_64_NONE
+    }
+    return true;
   }
 
   /// Nothing if the sample has a static initialiser that the headers alone do not, or lacks a function of its hollow
@@ -163,7 +197,8 @@ class Survey {
     const Elf shared = Elf::open(folder_ + "/shared.o"), sample = Elf::open(folder_ + "/sample.o");
     std::set<std::string_view> from_headers, expected;
     for (const Elf::Symbol& symbol : shared.symbols(Elf::Table::kStatic)) {
-      if (!is_global_definition(symbol)) from_headers.insert(symbol.name);
+      const bool is_pointed_to = !symbol.defined() && symbol.binding == STB_WEAK;
+      if (!is_global_definition(symbol) && !is_pointed_to) from_headers.insert(symbol.name);
     }
     for (const Words* names : {&members_.front().strong, &members_.front().weak})
       expected.insert(names->begin(), names->end());

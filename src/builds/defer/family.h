@@ -5,9 +5,10 @@
 // calls. Two compiles, which instantiate no device code, tell that for the whole family:
 //
 //  1. The headers, followed by every member with its functions hollowed out. A label in each function shows which
-//  member
-//     a symbol belongs to. What else is in the object comes from the headers, static initialisers included, and goes
-//     into each member's object, just as it would if the member were compiled.
+//     member a symbol belongs to. What else is in the object comes from the headers, static initialisers included, and
+//     goes into each member's object, just as it would if the member were compiled. If the headers declare the
+//     functions as `extern template`, they cannot be hollowed out. Each member then has a section of pointers to its
+//     functions, and the relocations name them.
 //  2. The host side of one member as it is. That shows what the members call, and whether instantiating these templates
 //     brings static initialisers of its own.
 //

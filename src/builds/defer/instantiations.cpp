@@ -1,5 +1,7 @@
 #include "builds/defer/instantiations.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <span>
@@ -95,6 +97,36 @@ bool declares_host_function(Tokens declaration) {
   return std::ranges::count(declaration, "(") != 0 && std::ranges::none_of(declaration, is_other);
 }
 
+/// Where the group opens that `tokens` end with, such as `(int a)` or `<half, (1 > 0)>`. 0 if it does not.
+size_t start_of_last_group(Tokens tokens) {
+  int parentheses = 0, angles = 0;
+  for (size_t at = tokens.size(); at-- > 0;) {
+    parentheses += int{tokens[at] == ")"} - int{tokens[at] == "("};
+    if (parentheses == 0) angles += int{tokens[at] == ">"} - int{tokens[at] == "<"};
+    if (parentheses == 0 && angles == 0) return at;
+  }
+  return 0;
+}
+
+/// Where the qualified name starts that `tokens` end with, such as `a::b<1>::c<2>`.
+size_t start_of_last_name(Tokens tokens) {
+  while (!tokens.empty()) {
+    if (tokens.back() == ">") tokens = tokens.first(start_of_last_group(tokens));
+    if (!tokens.empty()) tokens = tokens.first(tokens.size() - 1);
+    if (tokens.size() < 2 || spelt(tokens.last(2)) != "::") break;
+    tokens = tokens.first(tokens.size() - 2);
+  }
+  return tokens.size();
+}
+
+/// A variable that points to the function, without instantiating it.
+std::string pointer_to(Tokens declaration, std::string_view section, int number) {
+  const size_t parameters = start_of_last_group(declaration), name = start_of_last_name(declaration.first(parameters));
+  return fmt::format("extern template {0};\n__attribute__((used, section(\"{1}\"))) static {2} (*{1}_{3}){4} = &{5};\n",
+                     spelt(declaration), section, spelt(declaration.first(name)), number,
+                     spelt(declaration.subspan(parameters)), spelt(declaration.subspan(name, parameters - name)));
+}
+
 }  // namespace
 
 std::optional<SplitSource> split_source(std::string_view text) {
@@ -120,7 +152,8 @@ std::optional<SplitSource> split_source(std::string_view text) {
   return split;
 }
 
-std::optional<std::string> hollow_out(std::string_view body, FunctionRef<std::string(Linkage)> statements) {
+std::optional<std::string> hollow_out(std::string_view body, FunctionRef<std::string(Linkage)> statements,
+                                      std::string_view pointers) {
   const std::vector<std::string_view> tokens = tokens_of(body);
   std::string hollow;
   int namespaces = 0, functions = 0;
@@ -138,8 +171,12 @@ std::optional<std::string> hollow_out(std::string_view body, FunctionRef<std::st
         return std::nullopt;
       if (specialises) size = head.size() + braced_size({stop, rest.end()});
       if (size == head.size()) return std::nullopt;
-      hollow += "template <> __attribute__((noinline)) " + spelt(declaration) + " { " +
-                statements(specialises ? Linkage::kStrong : Linkage::kWeak) + " }\n";
+      if (specialises || pointers.empty()) {
+        hollow += "template <> __attribute__((noinline)) " + spelt(declaration) + " { " +
+                  statements(specialises ? Linkage::kStrong : Linkage::kWeak) + " }\n";
+      } else {
+        hollow += pointer_to(declaration, pointers, functions);
+      }
       ++functions;
     } else {
       const bool opens = first == "namespace" && head.size() > 1 && *stop == "{", closes = head.empty() && *stop == "}";

@@ -31,6 +31,10 @@ enum class Linkage : uint8_t { kWeak, kStrong };
 /// A preprocessed body, with each explicit instantiation (weak) and specialisation (strong) turned into a
 /// specialisation whose statements are `statements(linkage)`. It defines the same symbols, and instantiates nothing.
 /// Nothing if the body has anything but those, named namespaces and `using`, or has none of them.
-std::optional<std::string> hollow_out(std::string_view body, FunctionRef<std::string(Linkage)> statements);
+///
+/// What a header has declared as `extern template` can no longer be specialised. So if `pointers` names a section, each
+/// instantiation instead becomes a pointer to its function in that section, and leaves the function undefined.
+std::optional<std::string> hollow_out(std::string_view body, FunctionRef<std::string(Linkage)> statements,
+                                      std::string_view pointers = {});
 
 }  // namespace wg::builds

@@ -155,6 +155,37 @@ def test_a_family_whose_templates_register_themselves_is_compiled(warpgrind, tmp
     assert deferred(warpgrind("build", "--ptx-only", "--", "nvcc", "-c", "e2.cu")) == {"e2.cu": "kernels"}
 
 
+def test_a_family_is_put_off_though_its_header_has_extern_templates(tmp_path):
+    project = Project(tmp_path)
+    (project.folder / "times.h").write_text("""
+template <int N> __global__ void multiply(int* x) { *x *= N; }
+namespace steps {
+template <int N, bool Twice> void times(int* x) { for (int i = 0; i <= Twice; ++i) multiply<N><<<1, 1>>>(x); }
+}
+#define TIMES(N) template void steps::times<N, (N > 2)>(int* x)
+extern TIMES(2); extern TIMES(3); extern TIMES(4);
+""")
+    for number in (2, 3, 4, 5):
+        (project.folder / f"times_{number}.cu").write_text(f'#include "times.h"\nTIMES({number});\n')
+    (project.folder / "use.cu").write_text("""
+#include <cstdio>
+#include "times.h"
+int main() {
+  int* x;
+  cudaMallocManaged(&x, 4);
+  *x = 1;
+  steps::times<3, true>(x);
+  cudaDeviceSynchronize();
+  printf("%d\\n", *x);
+  cudaFree(x);
+}
+""")
+    # The other members are not built, so the link fails if an object still refers to them.
+    commands = "nvcc -arch=sm_90 -c times_3.cu && nvcc -arch=sm_90 -c use.cu && nvcc use.o times_3.o -o use"
+    assert deferred(project("build", "--ptx-only", "--", "sh", "-c", commands))["times_3.cu"] == "file"
+    assert project.output_of("./use") == "9"
+
+
 def test_an_eager_build_has_the_ptx_of_one_architecture(warpgrind, tmp_path):
     (tmp_path / "a.cu").write_text("__global__ void k(int* out) { *out = 1; }\n")
     flags = [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in (75, 80, 90)]
