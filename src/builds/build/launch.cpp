@@ -39,6 +39,22 @@ bool has_visible_gpu() {
   return !paths_matching("/dev", "nvidia[0-9]*").empty() || status_of("/dev/dxg").has_value();
 }
 
+/// A library that was linked against the toolkit's stub needs libcuda.so.1, and ld links no program to it without that.
+void offer_driver_stub(const std::string& folder) {
+  Words toolkits{variable("CUDA_HOME"), variable("CUDA_PATH")};
+  for (const std::string& nvcc : find_programs("nvcc")) toolkits.push_back(folder_of(folder_of(full_path(nvcc))));
+  toolkits.emplace_back("/usr/local/cuda");
+  std::erase(toolkits, "");
+  for (const std::string& toolkit : toolkits) {
+    for (const char* pattern : {"lib*/stubs/libcuda.so", "targets/*/lib/stubs/libcuda.so"}) {
+      const Words stubs = paths_matching(toolkit, pattern);
+      if (stubs.empty() || symlink(full_path(stubs.front()).c_str(), (folder + "/libcuda.so.1").c_str()) != 0) continue;
+      setenv(WG_DRIVER_VARIABLE, folder.c_str(), 1);
+      return;
+    }
+  }
+}
+
 }  // namespace
 
 void install_hook(const BuildOptions& options, const std::string& helpers, const std::string& folder) {
@@ -59,6 +75,7 @@ void install_hook(const BuildOptions& options, const std::string& helpers, const
     setenv("PIP_NO_CACHE_DIR", "1", 0);
     setenv("UV_NO_CACHE", "1", 0);
     if (has_visible_gpu()) return;
+    offer_driver_stub(folder);
     // CMake, nvcc and PyTorch's extension builder may ask the GPU what to build for, and fail if there is none.
     setenv(WG_NATIVE_VARIABLE, std::to_string(options.gpu).c_str(), 1);
     if (is_one_of(variable("TORCH_CUDA_ARCH_LIST"), {"", "native"}))

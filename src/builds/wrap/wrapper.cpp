@@ -49,6 +49,12 @@ void forget_flag_variables() {
   unsetenv("NVCC_APPEND_FLAGS");
 }
 
+/// ld looks there for what a library needs. Only the link gets it, so that no program of the build loads the stub.
+void show_driver_stub() {
+  const std::string folder = variable(WG_DRIVER_VARIABLE), before = variable("LD_LIBRARY_PATH");
+  if (!folder.empty()) setenv("LD_LIBRARY_PATH", (before.empty() ? folder : before + ":" + folder).c_str(), 1);
+}
+
 /// Has the supervisor check the objects.
 Order announce_link(const Invocation& call) {
   Words message{"link"};
@@ -214,6 +220,7 @@ void wrap(const std::string& program, const std::string& executable, const Words
     become(program, words);
   }
   setenv(WG_INSIDE_VARIABLE, "1", 1);
+  if (call.links()) show_driver_stub();
   if (call.is_probe(working_folder())) become(program, words);
   if (!call.compiles() && (call.links() || !call.objects().empty())) link_objects(program, call, words);
   // With no supervisor, this is a child of a daemon that has outlived the build.

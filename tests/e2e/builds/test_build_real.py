@@ -253,6 +253,23 @@ def test_native_is_the_gpu_of_the_run_if_there_is_none(warpgrind, tmp_path):
         assert (done.returncode, done.report["warnings"]) == (0, []), done.stdout + done.stderr
 
 
+def test_a_program_links_to_a_library_that_needs_the_driver_if_there_is_none(warpgrind, tmp_path):
+    # As the toolkit's stub, which not every installation of nvcc has.
+    (stubs := tmp_path / "toolkit" / "lib64" / "stubs").mkdir(parents=True)
+    (tmp_path / "stub.c").write_text("int cuInit(unsigned flags) { return 34; }\n")
+    (tmp_path / "start.c").write_text("int cuInit(unsigned);\nint start(void) { return cuInit(0); }\n")
+    (tmp_path / "main.c").write_text("int start(void);\nint main(void) { return start(); }\n")
+    script = (
+        f"gcc -shared -fPIC stub.c -Wl,-soname,libcuda.so.1 -o {stubs}/libcuda.so && "
+        f"gcc -shared -fPIC start.c -L{stubs} -lcuda -o libstart.so"
+    )
+    assert warpgrind("build", "--", "sh", "-c", script).returncode == 0
+    link = ["gcc", "main.c", "./libstart.so", "-o", "app"]
+    done = warpgrind("build", "--ptx", "--", *link, CUDA_VISIBLE_DEVICES="", CUDA_HOME=str(tmp_path / "toolkit"))
+    assert done.returncode == 0, done.stderr
+    assert warpgrind("run", "./app").returncode == 0
+
+
 def test_what_cmake_and_meson_try_out_and_what_sccache_renames_is_not_called_stale(warpgrind, shell, tmp_path):
     # sccache compiles through temporary files of such a name.
     write_kernels(tmp_path, "x_0", "a")
