@@ -118,6 +118,7 @@ class InitChecker final : public engine::Observer {
   void on_barrier_complete(engine::Block& block, uint32_t barrier) override;
   void on_access(engine::Context& context, const engine::Access& access) override;
   void on_staging(uint32_t bytes) override;
+  void on_staged_excess(engine::Context& context, const engine::Instr* instr, uint32_t at, uint32_t bytes) override;
   bool follows_staged_bytes() const override { return staged_origin_ != 0; }
   void on_tensor_access(engine::Context& context, const engine::TensorAccess& access) override;
   void follow_access(engine::Context& context, const engine::Access& access, InitBlock* owner);

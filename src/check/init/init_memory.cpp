@@ -281,6 +281,16 @@ void InitChecker::on_staging(uint32_t bytes) {
   staged_origin_ = 0;
 }
 
+void InitChecker::on_staged_excess(engine::Context& context, const engine::Instr* instr, uint32_t at, uint32_t bytes) {
+  if (!state_of(*context.block).followed) return;
+  const Origin origin = origins_.begin(context.frame->line_site(instr), 2, [] {
+    return report::Finding{.message = "the bytes past the end of an allocation"};
+  });
+  if (staged_origin_ == 0) staged_.reset(staged_bytes_, 0);
+  staged_origin_ = dominant(staged_origin_, origin);
+  for (const uint32_t end = at + bytes; at < end; ++at) staged_.write(at, 1, {UINT8_MAX, origin});
+}
+
 void InitChecker::on_tensor_access(engine::Context& context, const engine::TensorAccess& access) {
   InitBlock& owner = state_of(*access.owner);
   if (!follows_ || !owner.followed || access.action == engine::TensorAction::kFree) return;

@@ -72,6 +72,13 @@ Finding describe_fault(const LaunchFindings& findings, const Fault& fault) {
     case Fault::Kind::kOutside:
       fault.object ? describe_outside(fault, *fault.object, access, finding) : describe_wild(fault, access, finding);
       break;
+    case Fault::Kind::kOverhang:
+      describe_outside(fault, fault.object.value_or(Fault::Object()), access, finding);
+      finding.severity = report::Severity::kWarning;
+      finding.why = "the copy ends in the same aligned 16 bytes as the allocation, so a GPU cannot fault on it.";
+      finding.notes.emplace_back("the bytes past the end are undefined, and to use them is an error");
+      finding.help = "round the allocation's size up to 16 bytes, or give a tensor map the true extent";
+      break;
     case Fault::Kind::kFreed:
       say(fmt::format("at byte {} of {}, which has been freed", offset, name_object(fault)));
       break;

@@ -41,10 +41,11 @@ bool refills_shared(const engine::Access& access) {
          (access.bytes > 16 || !std::has_single_bit(access.lanes));
 }
 
-/// The lanes of a spare load that have a use for it.
+/// The lanes of a spare load that have a use for it. For a wgmma, that is all or none.
 LaneMask busy_lanes(const engine::Context& context, const engine::Access& access) {
   const Dim3 block = context.worker->grid.spec.block;
   const uint32_t idle_bits = block.volume() == block.x ? context.frame->function->detail(access.instr).idle_bits : 0;
+  if (idle_bits == 0) return access.lanes;
   const uint32_t first = context.warp->index * engine::kWarpSize;
   return access.lanes & engine::lanes_where([&](unsigned lane) { return ((first + lane) & idle_bits) == 0; });
 }
@@ -152,7 +153,8 @@ void RaceChecker::on_access(engine::Context& context, const engine::Access& acce
   // Cooperative groups order their own scratch space with shuffles, which is NVIDIA's privilege.
   if (owner != nullptr && access.offsets[first_lane(access.lanes)] < engine::shared_address::kReservedBytes) return;
   const engine::MemoryOp op = access.op;
-  const LaneMask lanes = op.trait == engine::Trait::kSpare ? busy_lanes(context, access) : access.lanes;
+  const bool may_be_spare = op.trait == engine::Trait::kSpare || op.agent == Agent::kMatrix;
+  const LaneMask lanes = may_be_spare ? busy_lanes(context, access) : access.lanes;
   if (lanes != access.lanes) allow(Allowance::kSpareLoad);
   if (lanes == 0) return;
   if (op.trait == engine::Trait::kFirstGuess) allow(Allowance::kFirstGuess);

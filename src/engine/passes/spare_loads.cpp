@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "engine/ir/addresses.h"
 #include "engine/ir/flow_graph.h"
@@ -22,13 +23,18 @@ bool is_plain_global_load(const Operation& op) {
          load.agent == Agent::kThread;
 }
 
+/// A wgmma's read of an operand from shared memory, for one warp.
+bool is_matrix_fetch(const Operation& op) {
+  return op.is(Opcode::kOtherAccess) && op.has(effect::kAsynchronous) && op.result_count != 0;
+}
+
 class SpareLoads {
  public:
   explicit SpareLoads(Listing& listing)
       : listing_(listing),
         def_use_(listing),
         blocks_(find_blocks(listing)),
-        conditions_(listing, def_use_),
+        conditions_(listing, def_use_, blocks_),
         skipped_(listing.operations.size()),
         idle_(listing.registers.size() + listing.operands.size(), kEveryThreadBit) {}
 
@@ -41,6 +47,7 @@ class SpareLoads {
       for (size_t at = listing_.operations.size(); at-- > 0;) changed |= use_sources(at, values);
     }
     for (Operation& op : listing_.operations) {
+      if (is_matrix_fetch(op)) op.detail.idle_bits = idle_for_results(op) & ~(kWarpSize - 1);
       if (!is_plain_global_load(op)) continue;
       op.detail.idle_bits = idle_for_results(op);
       if (op.detail.idle_bits != 0) op.set_trait(Trait::kSpare);
@@ -50,25 +57,33 @@ class SpareLoads {
  private:
   /// Returns whether any threads are known to skip a store.
   bool find_skipped() {
-    bool any = false;
-    for (const BasicBlock& block : blocks_) {
-      uint16_t bits = 0;
-      if (block.first != 0 && block.predecessors.size() == 1) {
-        const uint32_t from = blocks_[block.predecessors[0]].end - 1;
-        const Operation& last = listing_.operations[from];
-        bits = skipped_[from];
-        const bool taken = last.detail.target == block.first;
-        if (last.is(Opcode::kBranch))
-          bits |= conditions_.excluded_bits(listing_.sources(last)[0], taken != last.detail.guard_negated);
+    std::vector<uint16_t> absent(blocks_.size(), kEveryThreadBit);
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (size_t index = 0; index < blocks_.size(); ++index) {
+        const BasicBlock& block = blocks_[index];
+        uint16_t bits = block.first == 0 || block.predecessors.empty() ? 0 : kEveryThreadBit;
+        for (const uint32_t from : block.predecessors) bits &= absent[from] | excluded_by_edge(blocks_[from], block);
+        changed |= std::exchange(absent[index], bits) != bits;
       }
-      for (uint32_t at = block.first; at < block.end; ++at) {
+    }
+    bool any = false;
+    for (size_t index = 0; index < blocks_.size(); ++index) {
+      for (uint32_t at = blocks_[index].first; at < blocks_[index].end; ++at) {
         const Operation& op = listing_.operations[at];
         const bool writes = info_of(op.detail.opcode).writes_through != 0;
-        skipped_[at] = bits;
-        any |= writes && (bits | excluded_by_guard(op)) != 0;
+        skipped_[at] = absent[index];
+        any |= writes && (absent[index] | excluded_by_guard(op)) != 0;
       }
     }
     return any;
+  }
+
+  uint16_t excluded_by_edge(const BasicBlock& from, const BasicBlock& to) {
+    const Operation& last = listing_.operations[from.end - 1];
+    if (!last.is(Opcode::kBranch) || last.detail.target == from.end) return 0;
+    const bool taken = last.detail.target == to.first;
+    return conditions_.excluded_bits(listing_.sources(last)[0], taken != last.detail.guard_negated);
   }
 
   /// Compilers reuse registers. So a source that its own block has written stands for that one result, and any other
@@ -129,7 +144,8 @@ class SpareLoads {
   uint16_t idle_for(size_t at, const SymbolicAddresses& values) const {
     const Operation& op = listing_.operations[at];
     if (only_computes(op)) return skipped_[at] | idle_for_results(op);
-    const bool exchanges = op.is(Opcode::kCollective) || op.is(Opcode::kShuffle) || op.is(Opcode::kButterfly);
+    const bool exchanges = op.is(Opcode::kCollective) || op.is(Opcode::kShuffle) || op.is(Opcode::kButterfly) ||
+                           op.is(Opcode::kMatrixProduct);
     return skipped_[at] | (exchanges ? idle_for_results(op) & ~crossed_bits(op, values) : 0);
   }
 
@@ -179,7 +195,8 @@ class SpareLoads {
 }  // namespace
 
 void find_spare_loads(Listing& listing) {
-  if (std::ranges::any_of(listing.operations, is_plain_global_load)) SpareLoads(listing).mark();
+  const auto may_be_spare = [](const Operation& op) { return is_plain_global_load(op) || is_matrix_fetch(op); };
+  if (std::ranges::any_of(listing.operations, may_be_spare)) SpareLoads(listing).mark();
 }
 
 }  // namespace wg::engine

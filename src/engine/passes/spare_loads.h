@@ -7,6 +7,9 @@
 //
 // The other threads' loads race with that store, and nothing comes of it. If they did use the value, as when it is
 // spread over a larger tile, the race would be real.
+//
+// A wgmma always has 64 rows, 16 for each warp. With a shorter tile, the last warps multiply whatever follows it in
+// shared memory, such as a stage that is being refilled, and store nothing.
 #pragma once
 
 #include "engine/ir/listing.h"
@@ -14,7 +17,8 @@
 namespace wg::engine {
 
 /// Gives such loads Trait::kSpare, and sets their `idle_bits`: nothing depends on what they load in a thread whose
-/// %tid.x has one of those bits. For an ordered listing.
+/// %tid.x has one of those bits. A wgmma's fetches get only the bits, and only those of whole warps. For an ordered
+/// listing.
 void find_spare_loads(Listing& listing);
 
 }  // namespace wg::engine

@@ -89,6 +89,21 @@ const ThreadConditions::Rows* ThreadConditions::evaluate(Reg reg, Block block, u
   return (values[reg.id] = std::move(agreed)).get();
 }
 
+const ThreadConditions::Rows* ThreadConditions::evaluate_source(const Operation& op, Reg reg, Block block,
+                                                                unsigned depth) {
+  const auto at = static_cast<uint32_t>(&op - listing_.operations.data());
+  const std::span<const uint32_t> definitions = def_use_.definitions(reg.id);
+  const auto later = std::ranges::lower_bound(definitions, at);
+  if (definitions.size() == 1 || later == definitions.begin() || depth == kDeepestCondition)
+    return evaluate(reg, block, depth);
+  const uint32_t latest = later[-1], first = std::ranges::upper_bound(blocks_, at, {}, &BasicBlock::first)[-1].first;
+  if (latest < first || listing_.operations[latest].detail.guarded) return evaluate(reg, block, depth);
+  auto& values = values_[static_cast<size_t>(block)];
+  const uint64_t key = uint64_t{latest + 1} << 32 | reg.id;
+  if (values.try_emplace(key).second) values[key] = run(listing_.operations[latest], reg, block, depth);
+  return values[key].get();
+}
+
 std::unique_ptr<ThreadConditions::Rows> ThreadConditions::run(const Operation& op, Reg result, Block block,
                                                               unsigned depth) {
   if (block != Block::kUnknown && result.width == Width::k32 && is_block_number(op)) {
@@ -116,7 +131,7 @@ std::unique_ptr<ThreadConditions::Rows> ThreadConditions::run(const Operation& o
     } else if (reg.constant) {
       const auto bits = static_cast<uint32_t>(listing_.constants[reg.id].bits);
       scratch[i].fill(reg.width == Width::kPred && bits != 0 ? kAllLanes : bits);
-    } else if (inputs[i] = evaluate(reg, block, depth + 1); inputs[i] == nullptr) {
+    } else if (inputs[i] = evaluate_source(op, reg, block, depth + 1); inputs[i] == nullptr) {
       return nullptr;
     }
   }

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "engine/ir/def_use.h"
+#include "engine/ir/flow_graph.h"
 
 namespace wg::engine {
 
@@ -17,7 +18,8 @@ class ThreadConditions {
  public:
   static constexpr uint32_t kThreads = 1024;
 
-  ThreadConditions(const Listing& listing, const DefUse& def_use) : listing_(listing), def_use_(def_use) {}
+  ThreadConditions(const Listing& listing, const DefUse& def_use, std::span<const BasicBlock> blocks)
+      : listing_(listing), def_use_(def_use), blocks_(blocks) {}
 
   /// In a thread whose number has any of these bits, the predicate never has the value `wanted`.
   uint16_t excluded_bits(Reg predicate, bool wanted, unsigned depth = 0);
@@ -33,11 +35,15 @@ class ThreadConditions {
   bool is_block_number(const Operation& op) const;
   /// Null if the register depends on something else. Its definitions must all agree.
   const Rows* evaluate(Reg reg, Block block, unsigned depth = 0);
+  /// The same for a source of `op`. If its own basic block has written the register, only that definition counts.
+  const Rows* evaluate_source(const Operation& op, Reg reg, Block block, unsigned depth);
   std::unique_ptr<Rows> run(const Operation& op, Reg result, Block block, unsigned depth);
 
   const Listing& listing_;
   const DefUse& def_use_;
-  std::array<std::unordered_map<uint32_t, std::unique_ptr<Rows>>, 4> values_;  // for each Block
+  std::span<const BasicBlock> blocks_;
+  /// For each Block. A key is a register, and above it 0 or one more than the place of a single definition.
+  std::array<std::unordered_map<uint64_t, std::unique_ptr<Rows>>, 4> values_;
   std::map<std::pair<uint32_t, bool>, uint16_t> excluded_;
 };
 

@@ -256,6 +256,12 @@ bool access_memory(Context& context, Access& access, uint64_t address, unsigned 
   return access_memory(context, access, addresses.data(), lane_bit(lane), alignment, move) != 0;
 }
 
+void report_overhang(Context& context, const Access& access, uint64_t address) {
+  Fault fault = explain(context, access, address, 0, 1);
+  fault.kind = Fault::Kind::kOverhang;
+  context.worker->fault(fault, Outcome::kSuccess);
+}
+
 bool read_escaping(Context& context, const Instr* instr, unsigned lane, uint64_t address, std::span<uint8_t> bytes) {
   Access access;
   begin_access(access, instr, MemoryOp(), static_cast<uint32_t>(bytes.size()));

@@ -132,6 +132,9 @@ inline uint32_t rank_named(const Context& context, const Access& access, uint32_
 bool access_memory(Context& context, Access& access, uint64_t address, unsigned lane, uint32_t alignment,
                    FunctionRef<void(const Access&)> move);
 
+/// Reports a piece of a bulk read as Fault::Kind::kOverhang.
+void report_overhang(Context& context, const Access& access, uint64_t address);
+
 /// Copies bytes out of any space for one lane; zeroes if they are not valid. They are about to leave the GPU.
 bool read_escaping(Context& context, const Instr* instr, unsigned lane, uint64_t address, std::span<uint8_t> bytes);
 

@@ -14,8 +14,10 @@ constexpr uint32_t kScratchRowBytes = 256;
 void run_body(Context& context, const Instr& instr, const Detail& detail, Site site) {
   context.collective_site = site;
   if (detail.aligned && context.warp->live != kAllLanes) [[unlikely]] {
+    // setmaxnreg acts on the warp, and takes nothing from its lanes.
     context.worker->misuse(
-        {.where = {site, context.warp->index * kWarpSize + first_lane(context.active), context.block->index},
+        {.kind = detail.opcode == Opcode::kHint ? Misuse::Kind::kTolerated : Misuse::Kind::kDescribed,
+         .where = {site, context.warp->index * kWarpSize + first_lane(context.active), context.block->index},
          .text = "an instruction that needs all 32 lanes runs in a warp that lacks some",
          .help = "keep the whole warp alive, and guard only its loads and stores"});
   }

@@ -48,7 +48,8 @@ struct Access {
 /// An access that is not carried out. A load gives zero.
 struct Fault {
   enum class Kind : uint8_t {
-    kOutside,  // of `object`, or of everything if there is none
+    kOutside,   // of `object`, or of everything if there is none
+    kOverhang,  // a bulk read of the last bytes of an allocation and the rest of their 16. It is carried out
     kFreed,
     kMisaligned,
     kReadOnly,

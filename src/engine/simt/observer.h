@@ -161,6 +161,8 @@ class Observer {
   // kStaging.
   /// A bulk operation starts to fill the worker's staging buffer. What it does not read from memory is a constant.
   virtual void on_staging(uint32_t /*bytes*/) {}
+  /// These staged bytes were read from past the end of an allocation, and so may hold anything.
+  virtual void on_staged_excess(Context& /*context*/, const Instr* /*instr*/, uint32_t /*at*/, uint32_t /*bytes*/) {}
   /// Whether the observer follows some of the staged bytes, and so must be shown where each piece of them goes.
   virtual bool follows_staged_bytes() const { return false; }
 

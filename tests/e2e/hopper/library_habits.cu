@@ -1,9 +1,11 @@
-// What CUTLASS and FlashAttention-3 do that is correct, each beside the mistake that it resembles.
+// What CUTLASS, FlashAttention-3 and DeepGEMM do that is correct, each beside the mistake that it resembles.
 //@ scenarios: unused_empty_mbarrier used_empty_mbarrier wait_loops wait_tests_once
 //@ scenarios: warp_stores_one_tile lanes_store_other_tiles multicast_awaited multicast_abandoned
 //@ scenarios: store_abandoned product_awaited product_copied_early product_left_to_ptxas product_not_committed
 //@ scenarios: map_rewritten_early map_rewritten_after_load map_rewritten_after_group copies_share_a_source
 //@ scenarios: operand_signalled operand_signalled_strict operand_awaited read_before_product read_during_product
+//@ scenarios: short_tile short_tile_all_stored length_rounded_up rounded_up_and_used length_too_long
+//@ scenarios: one_lane_gives_registers
 //@ nvcc: -gencode=arch=compute_90a,code=compute_90a
 #include <cooperative_groups.h>
 #include <cuda.h>
@@ -232,3 +234,58 @@ __global__ void refill_scales(int* data) {
 }
 SCENARIO(read_before_product) { refill_scales<true><<<1, 128>>>(Ints(kDevice, kInts + 128)); }
 SCENARIO(read_during_product) { refill_scales<false><<<1, 128>>>(Ints(kDevice, kInts + 128)); }
+
+// A has the 16 rows of the first warp. The other warps multiply the next stage, which is still being loaded.
+template <unsigned StoringWarps>
+__global__ void multiply_short_tile(int* data) {
+  __shared__ alignas(128) int stages[4 * kInts];
+  __shared__ uint64_t full;
+  for (int i = threadIdx.x; i < 4 * kInts; i += 128) stages[i] = 0;
+  if (threadIdx.x == 0) prepare(&full);
+  ptx::fence_proxy_async();
+  __syncthreads();
+  if (threadIdx.x == 0) ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, stages + kInts, data, uint32_t{kBytes}, &full);
+  constexpr uint64_t kRowGroupsApart = uint64_t{128 >> 4} << 32;
+  float d[4] = {};
+  asm volatile(
+      "wgmma.fence.sync.aligned;\n"
+      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;\n"
+      "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+      : "l"(__cvta_generic_to_shared(stages) >> 4 | kRowGroupsApart)  //~ [short_tile_all_stored] data-race
+      : "memory");
+  while (!ptx::mbarrier_try_wait_parity(&full, 0)) continue;
+  unsigned warp;  // the compiler may reuse the register that names the lane
+  asm volatile("{.reg .b32 r; mov.b32 r, 0; shfl.sync.idx.b32 %0, %1, r, 31, -1; mov.b32 r, %%clock;}" : "=r"(warp) : "r"(threadIdx.x / 32));
+  if (warp >= StoringWarps) return;
+  if (data[0] != 0) __nanosleep(1);
+  data[kInts + threadIdx.x] = d[0];
+}
+SCENARIO(short_tile) { multiply_short_tile<1><<<1, 128>>>(Ints(kDevice, kInts + 128)); }
+SCENARIO(short_tile_all_stored) { multiply_short_tile<2><<<1, 128>>>(Ints(kDevice, kInts + 128)); }
+
+__global__ void load_rounded(const int* data, int used, int* out) {
+  __shared__ alignas(16) int tile[kInts];
+  __shared__ uint64_t full;
+  prepare(&full);
+  ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, data, uint32_t{kBytes}, &full);
+  //~^ [length_rounded_up, rounded_up_and_used] warning out-of-bounds: 12 bytes over the end
+  //~^^ [length_too_long] out-of-bounds: 16 bytes over the end
+  while (!ptx::mbarrier_try_wait_parity(&full, 0)) continue;
+  *out = tile[used] + 1;  //~ [rounded_up_and_used] uninitialized-read: past the end of an allocation
+}
+static int add_one(int count, int used) {
+  const Ints data(kDevice, count), out(kDevice, 1);
+  OK(cudaMemset(data, 1, count * sizeof(int)));
+  load_rounded<<<1, 1>>>(data, used, out);
+  return fetch(out);
+}
+SCENARIO(length_rounded_up) { EXPECT(add_one(kInts - 3, kInts - 4) == 0x01010102); }
+SCENARIO(rounded_up_and_used) { add_one(kInts - 3, kInts - 3); }
+SCENARIO(length_too_long) { add_one(kInts - 4, 0); }
+
+__global__ void __launch_bounds__(128, 1) give_registers() {
+  if (threadIdx.x == 0) asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
+  //~^ [one_lane_gives_registers] warning barrier-error: lacks some
+}
+SCENARIO(one_lane_gives_registers) { give_registers<<<1, 128>>>(); }

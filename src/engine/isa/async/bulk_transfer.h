@@ -34,6 +34,9 @@ class BulkTransfer {
 
  private:
   void move(MemoryOp op, std::span<const uint64_t> addresses, uint32_t bytes, uint32_t staged_at);
+  /// Libraries round the length of an array up to 16 bytes for a copy, but not for its allocation. This reads the
+  /// pieces that overhang by no more than that, and returns which they were.
+  LaneMask read_overhangs(const Access& access, const uint64_t* addresses, LaneMask pieces, uint32_t alignment);
 
   Context& context_;
   const Instr* instr_;
