@@ -44,6 +44,11 @@ def test_compiled_code_agrees_with_the_cpu_in_every_mode(python):
     assert result.clean and result.stdout.split() == ["default", "reduce-overhead", "max-autotune"], str(result)
 
 
+def test_compiled_code_may_fall_back_on_built_in_operators(python):
+    result = python("data/compiled.py", "fallbacks")
+    assert result.clean and result.stdout == "ok\n", str(result)
+
+
 def test_a_race_in_a_configuration_that_inductor_drops_is_found_in_every_run(python):
     for _ in range(2):
         result = python("data/compiled.py", "tuning")

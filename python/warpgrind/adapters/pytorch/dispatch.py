@@ -49,6 +49,10 @@ def replace_kernels() -> None:
         f"aten::{name}" for name in _SHARED_KERNELS if not has_kernel(f"aten::{name}", "CompositeImplicitAutograd")
     }
     names.update(name for name in torch._C._dispatch_get_registrations_for_dispatch_key("CUDA") if name[:6] == "aten::")
+    # After a break in its graph, torch.compile would take our kernels for more of the user's code.
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(kernel.__code__, frames._FrameExecStrategy(skip, skip))
     registrations = torch._C._dispatch_library("IMPL", "aten", "CUDA", __file__, 0)
     _registrations.append(registrations)
     with warnings.catch_warnings():

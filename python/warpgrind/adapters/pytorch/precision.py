@@ -18,6 +18,7 @@ _MISSING = re.compile(r"not (implemented|supported) for '?(Half|BFloat16|Complex
 # The CPU rounds their partial sums, or is very slow.
 _ALWAYS = re.compile(
     r"(addb?|badd|b)?mm_?|addmv_?|addr|v?dot|_addmm_activation|_?convolution(_backward)?|_fft_.*|_log_softmax"
+    r"|nll_loss(2d)?_forward|embedding_dense_backward"
 )
 
 # Their arguments may mix types. Each result has the type of the argument named here; the statistics stay float32.
@@ -32,6 +33,11 @@ _NORMS: dict[str, tuple[str | None, ...]] = {
 @functools.cache
 def _is_small(dtype: torch.dtype) -> bool:
     return bool(dtype == torch.complex32 or (dtype.is_floating_point and dtype.itemsize < 4))
+
+
+def _indices(name: str) -> set[torch.dtype]:
+    """The types of the operands that only choose elements."""
+    return {torch.uint8, torch.int32, torch.int64} if name.startswith(("nll_loss", "embedding")) else set()
 
 
 def _widen(tensor: torch.Tensor) -> torch.Tensor:
@@ -66,7 +72,7 @@ def compute_as_gpu(name: str, compute: Compute, values: dict[str, Any], written:
     if small is None or "out_dtype" in values or values.get("half_to_float"):
         return compute(values)
     # A product of mixed types is left to fail, as it does on a GPU.
-    if name in _NORMS or (_ALWAYS.fullmatch(name) and all(map(_is_small, types)) and len(set(types)) == 1):
+    if name in _NORMS or (_ALWAYS.fullmatch(name) and set(types) - _indices(name) == {small}):
         return _widened(name, compute, values, written, small)
     try:
         return compute(values)

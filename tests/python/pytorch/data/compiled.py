@@ -1,4 +1,4 @@
-"""compiled.py modes | tuning"""
+"""compiled.py modes | tuning | fallbacks"""
 
 import sys
 
@@ -37,6 +37,19 @@ def tuning():
 
     reversed_count(out := torch.zeros(128, device="cuda"))
     print(out[0].item())
+
+
+def fallbacks():
+    """`ctc_loss` breaks the graph and copies its lengths, and Inductor checks the strides of `nonzero_static`."""
+
+    def step(scores, targets, lengths):
+        loss = torch.nn.functional.ctc_loss(scores.log_softmax(2), targets, lengths * 3, lengths)
+        return loss, torch.nonzero_static(targets > 1, size=5) + 1
+
+    inputs = torch.randn(6, 2, 5), torch.tensor([[1, 2], [3, 4]]), torch.tensor([2, 2])
+    results = torch.compile(step)(*(each.cuda() for each in inputs))
+    torch.testing.assert_close(results, step(*inputs), check_device=False)
+    print("ok")
 
 
 globals()[sys.argv[1]]()

@@ -207,6 +207,16 @@ def test_log_softmax_rounds_only_its_result():
     assert torch.equal(scores.log_softmax(1), scores.float().log_softmax(1).bfloat16())
 
 
+def test_losses_and_the_gradients_of_embeddings_add_in_float32():
+    scores, first = torch.full((1000, 2), -1.0, device="cuda").bfloat16(), torch.zeros(1000, device="cuda").long()
+    scores[::3] = -0.3
+    exact = torch.nn.functional.nll_loss(scores.float(), first, reduction="sum")
+    assert torch.nn.functional.nll_loss(scores, first, reduction="sum") == exact.bfloat16()
+    table = torch.ones(2, 4, device="cuda", dtype=torch.bfloat16, requires_grad=True)
+    torch.nn.functional.embedding(first, table).sum().backward()
+    assert table.grad[0].tolist() == [1000] * 4
+
+
 def test_modes_see_each_operator_once():
     class Recorder(TorchDispatchMode):
         def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
