@@ -40,15 +40,21 @@ def tuning():
 
 
 def fallbacks():
-    """`ctc_loss` breaks the graph and copies its lengths, and Inductor checks the strides of `nonzero_static`."""
+    """`ctc_loss` breaks the graph and copies its lengths. Inductor checks the layouts of the other results."""
+    layers = torch.nn.functional
 
     def step(scores, targets, lengths):
-        loss = torch.nn.functional.ctc_loss(scores.log_softmax(2), targets, lengths * 3, lengths)
-        return loss, torch.nonzero_static(targets > 1, size=5) + 1
+        loss = layers.ctc_loss(scores.log_softmax(2), targets, lengths * 3, lengths)
+        bags = [layers.embedding_bag(targets, scores[:, 0], mode=mode).sum() for mode in ("sum", "mean", "max")]
+        total = loss + sum(bags) + torch.linalg.matrix_norm(scores[:, 1], "nuc")
+        return total, torch.nonzero_static(targets > 1, size=5) + 1, torch.view_as_real(torch.fft.rfftn(scores)) + 1
 
-    inputs = torch.randn(6, 2, 5), torch.tensor([[1, 2], [3, 4]]), torch.tensor([2, 2])
-    results = torch.compile(step)(*(each.cuda() for each in inputs))
-    torch.testing.assert_close(results, step(*inputs), check_device=False)
+    results = []
+    for device, function in ("cuda", torch.compile(step)), ("cpu", step):
+        scores = torch.randn(6, 2, 5, generator=torch.Generator().manual_seed(0)).to(device).requires_grad_()
+        outputs = function(scores, torch.tensor([[1, 2], [3, 4]], device=device), torch.tensor([2, 2], device=device))
+        results.append([*outputs, *torch.autograd.grad(outputs[0], scores)])
+    torch.testing.assert_close(*results, check_device=False, atol=1e-4, rtol=1e-4)
     print("ok")
 
 

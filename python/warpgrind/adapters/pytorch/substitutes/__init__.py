@@ -6,6 +6,8 @@ A substitute takes the operator's arguments by name. One that has a `generator` 
 from collections.abc import Callable
 from typing import Any
 
-from warpgrind.adapters.pytorch.substitutes import attention, layers, products
+from warpgrind.adapters.pytorch.substitutes import attention, layers, layouts, products
 
-SUBSTITUTES: dict[str, Callable[..., Any]] = attention.SUBSTITUTES | layers.SUBSTITUTES | products.SUBSTITUTES
+SUBSTITUTES: dict[str, Callable[..., Any]] = (
+    attention.SUBSTITUTES | layers.SUBSTITUTES | layouts.SUBSTITUTES | products.SUBSTITUTES
+)

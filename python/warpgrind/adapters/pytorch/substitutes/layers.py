@@ -134,13 +134,7 @@ def _histogram(self: Tensor, **values: Any) -> Tensor:
     return torch.histc(self if self.is_floating_point() else self.double(), **values).to(self.dtype)
 
 
-def _nonzero_static(self: Tensor, **values: Any) -> Tensor:
-    """CUDA's result is stored by columns, and Inductor relies on that."""
-    return torch.nonzero_static(self, **values).t().contiguous().t()
-
-
 SUBSTITUTES: dict[str, Callable[..., Any]] = {
-    "nonzero_static": _nonzero_static,
     "histc": _histogram,
     "native_dropout": _native_dropout,
     "_fused_dropout": _fused_dropout,
