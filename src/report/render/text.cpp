@@ -196,15 +196,22 @@ class Story {
     const bool plain_python =
         shown != site.stack.data() && is_python(*shown) && !is_device_site(site) && sources_.is_library(shown[-1]);
     if (shown != site.stack.data() && !plain_python) lines.push_back(subject + "through " + library_place(shown[-1]));
-    size_t callers = 0;
+    std::vector<const Frame*> callers;
     for (const Frame& frame : std::span(shown + 1, site.stack.data() + site.stack.size())) {
       // The outermost device frame is the kernel, which is worth naming even if it is a library's.
-      if (sources_.is_library(frame) && !(is_device_site(site) && &frame == &site.stack.back())) continue;
-      if (++callers > kMostCallers) continue;
-      lines.push_back((lines.empty() ? subject : std::string(subject.size(), ' ')) + "called from " +
-                      (sources_.is_library(frame) ? library_place(frame) : place(frame)));
+      if (!sources_.is_library(frame) || (is_device_site(site) && &frame == &site.stack.back()))
+        callers.push_back(&frame);
     }
-    if (callers > kMostCallers) lines.push_back("and " + counted(callers - kMostCallers, "more caller"));
+    const auto add = [&](const std::string& line) {
+      lines.push_back((lines.empty() ? subject : std::string(subject.size(), ' ')) + line);
+    };
+    // A deep stack in a kernel ends in layers of templates, and the lines that tell are those nearest the kernel.
+    const size_t excess = callers.size() - std::min<size_t>(callers.size(), kMostCallers);
+    const size_t inner = is_device_site(site) ? excess : 0;
+    if (inner != 0) add("called through " + counted(inner, "more function"));
+    for (const Frame* frame : std::span(callers).subspan(inner, callers.size() - excess))
+      add("called from " + (sources_.is_library(*frame) ? library_place(*frame) : place(*frame)));
+    if (excess != inner) lines.push_back("and " + counted(excess, "more caller"));
     std::string text;
     for (const std::string& line : lines) text += excerpts_.row("|", printable(line));
     return text;

@@ -70,3 +70,14 @@ def test_kernels_that_are_left_out_make_the_run_incomplete(compile, run, options
     assert [finding["kernel"] for finding in result.findings] == kernels, str(result)
     assert (result.status, result.complete) == (1 if kernels else 125, False)
     assert f"{6 - len(kernels)} of 6 launches ran unchecked" in result.stderr
+
+
+def test_a_deep_stack_in_a_kernel_keeps_the_lines_nearest_the_kernel(compile, run, tmp_path):
+    layers = "".join(f"__device__ __forceinline__ void f{n + 1}(int* x) {{ f{n}(x); }}\n" for n in range(9))
+    (source := tmp_path / "deep.cu").write_text(
+        "__device__ __forceinline__ void f0(int* x) { *x = 1; }\n" + layers + "__global__ void top(int* x) { f9(x); }\n"
+        "int main() { top<<<1, 1>>>(nullptr); cudaDeviceSynchronize(); }\n"
+    )
+    text = run(compile(source)).stderr
+    assert "called through 4 more functions" in text and "deep.cu:11, in top" in text, text
+    assert "deep.cu:6, in f5" in text and "deep.cu:5," not in text, text
