@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "check/common/checked_launch.h"
 #include "check/order/family.h"
@@ -19,6 +20,7 @@ struct SeenValues {
     uint32_t bytes = 0;
     LaneMask lanes = 0;
     Stamp stamp{};
+    std::optional<uint64_t> reset_to;  // by a plain store that came after this read
   };
 
   /// Loads and atomics have so many each, newest first, so that a run of either keeps the other's.
@@ -197,14 +199,20 @@ class LaunchOrder final : public WorkerObservers<OrderObserver, SharedOrder> {
 
 }  // namespace
 
-bool has_seen_value(const engine::Context& context, const engine::Access& access, unsigned lane) {
-  const SeenValues* values = context.block->attached.find<SeenValues>();
+bool has_seen_value(const engine::Context& context, const engine::Access& access, unsigned lane, const void* stored) {
+  auto* values = context.block->attached.find<SeenValues>();
+  if (values == nullptr) return false;
   const BlockOrder& order = order_of(*context.block);
-  return values != nullptr && std::ranges::any_of(values->all, [&](const SeenValues::Seen& seen) {
-           return seen.place == access.pointer(lane) && seen.stamp.block == order.id() && seen.bytes >= access.bytes &&
-                  std::memcmp(seen.place, &seen.value, seen.bytes) == 0 &&
-                  (order.known_to_lane(context.warp->index, lane, seen.stamp) & seen.lanes) != 0;
-         });
+  for (SeenValues::Seen& seen : values->all) {
+    if (seen.place != access.pointer(lane) || seen.stamp.block != order.id() || seen.bytes < access.bytes ||
+        (order.known_to_lane(context.warp->index, lane, seen.stamp) & seen.lanes) == 0)
+      continue;
+    if (seen.reset_to && std::memcmp(seen.place, &*seen.reset_to, seen.bytes) == 0) return true;
+    if (std::memcmp(seen.place, &seen.value, seen.bytes) != 0) continue;
+    std::memcpy(&seen.reset_to.emplace(seen.value), stored, access.bytes);
+    return true;
+  }
+  return false;
 }
 
 // A block outside the sample is followed too, since order passes through it.

@@ -59,7 +59,9 @@ inline bool orders_whole_block(const engine::Block& block, const engine::Barrier
 /// after the strong write that left that value, with no fence (PTX ISA, "Causality Order").
 ///
 /// Blocks often count themselves with atomicInc, and the last one resets the counter with a plain store. That store
-/// does not race with the increments, because its thread has already seen them all.
-bool has_seen_value(const engine::Context& context, const engine::Access& access, unsigned lane);
+/// does not race with the increments, because its thread has already seen them all. If every thread of the block
+/// makes that store, the later ones find the first one's value there, so `stored`, the lane's value, then counts as
+/// seen.
+bool has_seen_value(const engine::Context& context, const engine::Access& access, unsigned lane, const void* stored);
 
 }  // namespace wg::check

@@ -95,10 +95,12 @@ bool RaceChecker::refills_after_product(const Current& current, const Record& ol
 bool RaceChecker::is_observed(const Current& current, const Record& older) {
   const Record& record = current.record;
   const BlockOrder& order = *current.state->order;
-  if (!older.strong || older.reads() || !record.valued || !std::has_single_bit(record.lanes) ||
-      (!older.wide && older.block != order.id()))
-    return false;
-  return has_seen_value(*current.context, *current.access, first_lane(record.lanes));
+  if (!older.strong || older.reads() || !record.valued || (!older.wide && older.block != order.id())) return false;
+  for (const unsigned lane : lanes_of(record.lanes)) {
+    const LaneBytes stored = stored_by(*current.context, *current.access, lane);
+    if (!has_seen_value(*current.context, *current.access, lane, stored.data())) return false;
+  }
+  return true;
 }
 
 bool RaceChecker::compare_lanes(const Current& current, const Record& older, uint32_t first, uint32_t end,
@@ -153,13 +155,17 @@ bool RaceChecker::compare_lanes(const Current& current, const Record& older, uin
 bool RaceChecker::follows_flag(const Current& current, const Record& older, uint32_t offset, unsigned lane,
                                LaneMask others) {
   const BlockOrder& order = *current.state->order;
-  if (missing_lanes(current, older, others, order.pending_for(current.warp, lane, older.stamp())) != 0) return false;
+  const auto has_read_flag = [&](unsigned reader) {
+    return missing_lanes(current, older, others, order.pending_for(current.warp, reader, older.stamp())) == 0;
+  };
   // A volatile access passes by the cache that a fence would have to empty.
-  if (engine::is_volatile(current.record.trait)) {
+  if (engine::is_volatile(current.record.trait) && has_read_flag(lane)) {
     allow(Allowance::kVolatileAfterFlag);
     return true;
   }
-  if (!order.has_drawn_after(older.stamp())) return false;
+  // The lane that drew the block's number may have told the others with a shuffle.
+  if (!order.has_drawn_after(older.stamp()) || (!has_read_flag(lane) && engine::lanes_where(has_read_flag) == 0))
+    return false;
   Race race = describe(current, older, offset, lane, first_lane(others));
   race.reason = Race::Reason::kLastBlock;
   race.count = 1;

@@ -1,5 +1,6 @@
 // The edges of the memory model: where a release ends, what a narrow fence covers, and what the race check allows.
 //@ scenarios: relay relay_ok reused_barrier reused_barrier_ok guess_for_other_word guess_for_other_word_ok
+//@ scenarios: ticket_shuffled ticket_shuffled_unfenced all_clear_counter all_clear_counter_ok
 //@ scenarios: swap_tried_once init_fence init_fence_ok shared_fence shared_fence_ok last_block last_block_ok
 //@ scenarios: reduced_sum reduced_sum_ok spare_threads spare_threads_ok pair_of_blocks
 //@ scenarios: spare_choice spare_choice_ok
@@ -115,6 +116,25 @@ template <bool Bug> __global__ void sum_at_last(int* parts, unsigned* done, int*
   for (int i = 0; i < gridDim.x; ++i) *out += parts[i];  //~ [last_block] warning data-race: __threadfence() after
 }
 TWINS(last_block) { sum_at_last<Bug><<<3, 1>>>(Raw<>(3), Zeros<unsigned>(1), Zeros<>(1)); }
+
+// As in Kokkos, the warp learns by a shuffle that its block is the last.
+template <bool Fences> __global__ void sum_in_last_warp(int* parts, unsigned* count, int* out) {
+  unsigned ticket = 0;
+  if (threadIdx.x == 0) parts[blockIdx.x] = 1;
+  if (Fences) __threadfence();
+  if (threadIdx.x == 0) ticket = atomicAdd(count, 1);
+  if (__shfl_sync(~0U, ticket, 0) == 2 && threadIdx.x == 1) *out = parts[1];
+  //~^ [ticket_shuffled] warning data-race: __threadfence() after
+  //~^^ [ticket_shuffled_unfenced] data-race
+}
+SCENARIO(ticket_shuffled) { sum_in_last_warp<true><<<3, 32>>>(Zeros<>(3), Zeros<unsigned>(1), Zeros<>(1)); }
+SCENARIO(ticket_shuffled_unfenced) { sum_in_last_warp<false><<<3, 32>>>(Zeros<>(3), Zeros<unsigned>(1), Zeros<>(1)); }
+
+template <bool Bug> __global__ void clear_together(unsigned* count) {
+  const bool is_last = threadIdx.x == 0 && atomicAdd(count, 1) == gridDim.x - (Bug ? 2 : 1);
+  if (__syncthreads_or(is_last)) *count = 0;  //~ [all_clear_counter] data-race
+}
+TWINS(all_clear_counter) { clear_together<Bug><<<3, 96>>>(Zeros<unsigned>(1)); }
 
 template <bool Bug> __global__ void sum_of_squares(const float* in, float* out) {
   const float x = in[threadIdx.x % 32] * 0.1f + 0.37f;
