@@ -23,6 +23,12 @@ void add_argument(const Listing& listing, uint32_t call, uint32_t offset, std::v
   }
 }
 
+/// A copy, or the packing of a struct's fields into one word.
+bool only_moves(const Operation& op) {
+  return op.is(Opcode::kCopy) ||
+         (op.is(Opcode::kCompute) && op.flow.rule == Flow::Rule::kMove && !op.detail.computes && op.source_count > 1);
+}
+
 void relax(Operation& load) {
   MemoryOp op = load.memory_op();
   if (op.strong() || op.agent != Agent::kThread) return;
@@ -65,7 +71,7 @@ ComparedArguments relax_first_guesses(Listing& listing, std::span<const Compared
   }
 
   const std::vector<bool> guesses =
-      def_use.backward_slice(std::move(compared), [](const Operation& op, Reg) { return op.is(Opcode::kCopy); });
+      def_use.backward_slice(std::move(compared), [](const Operation& op, Reg) { return only_moves(op); });
   ComparedArguments arguments;
   for (Operation& op : listing.operations) {
     if (op.result_count == 0 || !guesses[listing.results(op)[0].id]) continue;

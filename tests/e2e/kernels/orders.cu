@@ -3,7 +3,7 @@
 //@ scenarios: ticket_shuffled ticket_shuffled_unfenced all_clear_counter all_clear_counter_ok
 //@ scenarios: swap_tried_once init_fence init_fence_ok shared_fence shared_fence_ok last_block last_block_ok
 //@ scenarios: reduced_sum reduced_sum_ok spare_threads spare_threads_ok pair_of_blocks
-//@ scenarios: spare_choice spare_choice_ok
+//@ scenarios: spare_choice spare_choice_ok guess_in_two_fields
 //@ scenarios: unfenced_init unfenced_init_ok read_together read_together_ok late_init late_init_ok
 #include <cooperative_groups.h>
 
@@ -50,6 +50,15 @@ __global__ void swap_same(int* words) {
   for (int guess = words[1], seen; (seen = atomicCAS(words + 1, guess, guess + 1)) != guess;) guess = seen;
 }
 TWINS(guess_for_other_word) { (Bug ? swap_other : swap_same)<<<2, 1>>>(Zeros<>(2)); }
+
+// As the compiler loads a complex number.
+__global__ void swap_pair(unsigned long long* pair) {
+  unsigned long long guess, seen;
+  asm volatile("{.reg .b32 a, b; ld.v2.u32 {a, b}, [%1]; mov.b64 %0, {a, b};}" : "=l"(seen) : "l"(pair));
+  do seen = atomicCAS(pair, guess = seen, seen + 1);
+  while (seen != guess);
+}
+SCENARIO(guess_in_two_fields) { swap_pair<<<2, 1>>>(Zeros<unsigned long long>(1)); }
 
 __global__ void swap_once(int* word) {
   const int guess = *word;  //~ [swap_tried_once] data-race
