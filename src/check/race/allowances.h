@@ -19,11 +19,12 @@ enum class Allowance : uint8_t {
   kSignalledCopy,
   kReadBeforeProduct,
   kStoreAtExit,
+  kDuplicateStore,
 };
 
 /// In the order of Allowance.
 inline constexpr auto kAllowanceNames = std::to_array<std::string_view>(
     {"same-value", "reduced-value", "spare-load", "first-guess", "reads-before-flag", "volatile-after-flag",
-     "read-together", "stored-together", "signalled-copy", "read-before-product", "store-at-exit"});
+     "read-together", "stored-together", "signalled-copy", "read-before-product", "store-at-exit", "duplicate-store"});
 
 }  // namespace wg::check

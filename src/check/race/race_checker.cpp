@@ -472,6 +472,12 @@ bool RaceChecker::compare_with_history(const Current& current, const Store& stor
     const bool is_stale = is_stale_after(current, older);
     if (!ordered || is_stale || (current.needs_proxy_fence && unfenced_lanes(current, older) != 0)) {
       if (current.is_whole) return false;
+      if (kGlobal && !ordered && meets_duplicate_store(current, store, head, older, first, end)) {
+        allow(Allowance::kDuplicateStore);
+        entered.covers = false;
+        id = older.next;
+        continue;
+      }
       ordered = compare_parts(current, older, first, end, ordered, entered);
       if (ordered && is_stale) return true;
     }
@@ -486,6 +492,37 @@ bool RaceChecker::compare_with_history(const Current& current, const Store& stor
   if (first_write == 0 || steps < kLongHistory || !block_knows_all) return true;
   if (std::exchange(state.verified_generation, launch_.generation) != launch_.generation) state.verified = {};
   state.verified[first_write % state.verified.size()] = first_write;
+  return true;
+}
+
+template <class Store>
+bool RaceChecker::meets_duplicate_store(const Current& current, const Store& store, RecordId head, const Record& older,
+                                        uint32_t first, uint32_t end) const {
+  const Record& record = current.record;
+  if (launch_.strict || record.reads() == older.reads() || record.block == older.block) return false;
+  const Record &read = record.reads() ? record : older, &duplicate = record.reads() ? older : record;
+  if (!duplicate.valued || duplicate.strong || read.strong || read.trait != engine::Trait::kNone) return false;
+  // Stores that nothing orders have been compared by value. One that covers is ordered after the rest, so was not.
+  const Record* own = nullptr;
+  bool is_before_read = record.reads(), has_met_duplicate = !record.reads();
+  for (RecordId id = head; store.holds(id) && !(own != nullptr && has_met_duplicate); id = store[id].next) {
+    const Record& each = store[id];
+    is_before_read |= &each == &read;
+    if (each.reads()) continue;
+    if (each.site != duplicate.site || !each.valued || each.differed) return false;
+    has_met_duplicate |= &each == &duplicate;
+    if (each.block == read.block && is_before_read) own = &each;
+    if (each.covers) break;
+  }
+  if (own == nullptr || !has_met_duplicate) return false;
+  // A read that is not ordered after its own block's store is reported against that one.
+  if (record.reads()) return true;
+  if (is_known_to_access(current, *own)) return false;
+  for (uint32_t offset = first; offset < end; ++offset) {
+    for (const unsigned lane : engine::lanes_of(record.lanes_at(offset))) {
+      if (!stores_the_same(current, *own, lane, offset, 1)) return false;
+    }
+  }
   return true;
 }
 

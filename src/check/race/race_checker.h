@@ -165,6 +165,12 @@ class RaceChecker final : public engine::Observer {
   bool compare_with_history(const Current& current, const Store& store, RecordId head, uint32_t first, uint32_t end,
                             Record& entered);
 
+  /// Of the access and `older`, one reads and the other stores, in different blocks. Returns whether the reader's block
+  /// had itself stored the same values before, with the same statement, so that it cannot tell whose it gets.
+  template <class Store>
+  bool meets_duplicate_store(const Current& current, const Store& store, RecordId head, const Record& older,
+                             uint32_t first, uint32_t end) const;
+
   /// `look_up()`, through known_stamps.h if it can be.
   template <class LookUp>
   static LaneMask remembered(const Current& current, LaneMask lanes, Facet facet, const Record& older, LookUp look_up);

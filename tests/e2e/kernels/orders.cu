@@ -4,6 +4,7 @@
 //@ scenarios: swap_tried_once init_fence init_fence_ok shared_fence shared_fence_ok last_block last_block_ok
 //@ scenarios: reduced_sum reduced_sum_ok spare_threads spare_threads_ok pair_of_blocks
 //@ scenarios: spare_choice spare_choice_ok guess_in_two_fields
+//@ scenarios: appended_by_each appended_differently appended_by_others
 //@ scenarios: unfenced_init unfenced_init_ok read_together read_together_ok late_init late_init_ok
 #include <cooperative_groups.h>
 
@@ -202,3 +203,14 @@ SCENARIO(pair_of_blocks) {
   into_even_block<<<4, 1>>>(out);
   EXPECT(out.all() == std::vector({1, 0, 5, 0}));
 }
+
+// As in attention with a cache: each block appends the same new keys, and then reads the whole cache.
+__global__ void append_and_read(int* cache, int step, unsigned writers, int* out) {
+  if (blockIdx.x < writers) cache[threadIdx.x] = threadIdx.x + step * blockIdx.x;
+  __syncthreads();
+  out[global_id()] = cache[63 - threadIdx.x];
+  //~^ [appended_differently, appended_by_others] data-race
+}
+SCENARIO(appended_by_each) { append_and_read<<<4, 64>>>(Zeros<>(64), 0, 4, Raw<>(256)); }
+SCENARIO(appended_differently) { append_and_read<<<4, 64>>>(Zeros<>(64), 1, 4, Raw<>(256)); }
+SCENARIO(appended_by_others) { append_and_read<<<4, 64>>>(Zeros<>(64), 0, 3, Raw<>(256)); }
