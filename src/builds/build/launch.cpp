@@ -48,10 +48,16 @@ void offer_driver_stub(const std::string& folder) {
   for (const std::string& toolkit : toolkits) {
     for (const char* pattern : {"lib*/stubs/libcuda.so", "targets/*/lib/stubs/libcuda.so"}) {
       const Words stubs = paths_matching(toolkit, pattern);
-      if (stubs.empty() || symlink(full_path(stubs.front()).c_str(), (folder + "/libcuda.so.1").c_str()) != 0) continue;
-      setenv(WG_DRIVER_VARIABLE, folder.c_str(), 1);
-      return;
+      if (!stubs.empty() && symlink(full_path(stubs.front()).c_str(), (folder + "/libcuda.so.1").c_str()) == 0) return;
     }
+  }
+}
+
+/// Not every toolkit has a stub for `-lnvidia-ml`. Our stand-in has the same name and symbols.
+void offer_nvml(const std::string& helpers, const std::string& folder) {
+  for (const auto& [file, name] :
+       {std::pair{"/nvml/libnvidia-ml.so.1", "/libnvidia-ml.so"}, {"/libwarpgrind.so", "/libwarpgrind.so"}}) {
+    [[maybe_unused]] const int failed = symlink((helpers + file).c_str(), (folder + name).c_str());
   }
 }
 
@@ -76,6 +82,8 @@ void install_hook(const BuildOptions& options, const std::string& helpers, const
     setenv("UV_NO_CACHE", "1", 0);
     if (has_visible_gpu()) return;
     offer_driver_stub(folder);
+    offer_nvml(helpers, folder);
+    setenv(WG_DRIVER_VARIABLE, folder.c_str(), 1);
     // CMake, nvcc and PyTorch's extension builder may ask the GPU what to build for, and fail if there is none.
     setenv(WG_NATIVE_VARIABLE, std::to_string(options.gpu).c_str(), 1);
     if (is_one_of(variable("TORCH_CUDA_ARCH_LIST"), {"", "native"}))

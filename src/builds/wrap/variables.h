@@ -7,7 +7,7 @@
 #define WG_FOLDER_VARIABLE "WARPGRIND_BUILD_FOLDER"
 /// The capability, such as "90", that stands for the machine's GPU. Set only if it has none.
 #define WG_NATIVE_VARIABLE "WARPGRIND_BUILD_NATIVE"
-/// A folder in which the toolkit's stub has the name of the driver's library. Set only if the machine has no GPU.
+/// A folder with what a link may take for the driver's libraries. Set only if the machine has no GPU.
 #define WG_DRIVER_VARIABLE "WARPGRIND_BUILD_DRIVER"
 /// Set below a compiler that has been through the wrapper, so that the tools that it starts are left alone.
 #define WG_INSIDE_VARIABLE "WARPGRIND_BUILD_INSIDE"

@@ -49,10 +49,14 @@ void forget_flag_variables() {
   unsetenv("NVCC_APPEND_FLAGS");
 }
 
-/// ld looks there for what a library needs. Only the link gets it, so that no program of the build loads the stub.
+/// ld looks there for `-l`, and for what a library needs. Only the link gets it, so that no program loads the stub.
 void show_driver_stub() {
-  const std::string folder = variable(WG_DRIVER_VARIABLE), before = variable("LD_LIBRARY_PATH");
-  if (!folder.empty()) setenv("LD_LIBRARY_PATH", (before.empty() ? folder : before + ":" + folder).c_str(), 1);
+  const std::string folder = variable(WG_DRIVER_VARIABLE);
+  if (folder.empty()) return;
+  for (const char* name : {"LIBRARY_PATH", "LD_LIBRARY_PATH"}) {
+    std::string path = variable(name);
+    setenv(name, path.append(path.empty() ? "" : ":").append(folder).c_str(), 1);
+  }
 }
 
 /// Has the supervisor check the objects.

@@ -253,6 +253,15 @@ def test_native_is_the_gpu_of_the_run_if_there_is_none(warpgrind, tmp_path):
         assert (done.returncode, done.report["warnings"]) == (0, []), done.stdout + done.stderr
 
 
+def test_a_program_links_to_nvml_if_there_is_no_driver(warpgrind, tmp_path):
+    (tmp_path / "main.c").write_text("int nvmlInit_v2(void);\nint main(void) { return nvmlInit_v2(); }\n")
+    link = ["gcc", "main.c", "-lnvidia-ml", "-o", "app"]
+    done = warpgrind("build", "--ptx", "--", *link, CUDA_VISIBLE_DEVICES="")
+    assert done.returncode == 0, done.stderr
+    assert b"libwarpgrind" not in (tmp_path / "app").read_bytes()
+    assert warpgrind("run", "--require-cuda-init", "no", "./app").returncode == 0
+
+
 def test_a_program_links_to_a_library_that_needs_the_driver_if_there_is_none(warpgrind, tmp_path):
     # As the toolkit's stub, which not every installation of nvcc has.
     (stubs := tmp_path / "toolkit" / "lib64" / "stubs").mkdir(parents=True)
