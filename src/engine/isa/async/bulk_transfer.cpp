@@ -85,8 +85,7 @@ LaneMask BulkTransfer::read_overhangs(const Access& access, const uint64_t* addr
   LaneMask done = 0;
   for (const unsigned piece : lanes_of(pieces)) {
     const uint64_t address = addresses[piece], stop = address + access.bytes;
-    if (!allocation->contains(address, 1) || address % alignment != 0 || stop <= end ||
-        (stop - 1) / kBulkUnit != end / kBulkUnit)
+    if (!allocation->contains(address, 1) || address % alignment != 0 || stop != (end / kBulkUnit + 1) * kBulkUnit)
       continue;
     const auto inside = static_cast<uint32_t>(end - address);
     const uint32_t staged_at = access.staged_at + piece * access.bytes;
